@@ -1,0 +1,40 @@
+"""The errors that users are meant to read, each with the command's exit status."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SweepError(Exception):
+    """A failure whose message is the whole story."""
+
+    exit_status = 1
+
+
+class InputError(SweepError, ValueError):
+    """Bad input, refused before anything changed."""
+
+    exit_status = 2
+
+
+class RunError(SweepError, RuntimeError):
+    """A run could not go on. What it had committed is safe."""
+
+
+class DamagedCubeError(SweepError):
+    """Stored results do not match their checksums."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[object]) -> str:
+    """Say that `name` is not one of `choices`, suggest the nearest, and list them."""
+    names = [str(choice) for choice in choices]
+    lowered = {choice.lower(): choice for choice in names}
+    close = get_close_matches(str(name).lower(), lowered, n=1)
+    hint = f" (did you mean {lowered[close[0]]!r}?)" if close else ""
+    return f"unknown {kind} {name!r}{hint}; choose from {listing(names)}"
+
+
+def listing(names: list[str], most: int = 40) -> str:
+    """Join names with commas, leaving out the middle of a long list."""
+    if len(names) > most:
+        names = [*names[: most - 2], "…", names[-1]]
+    return ", ".join(names)

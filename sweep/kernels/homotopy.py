@@ -1,0 +1,210 @@
+"""The lasso's exact path, followed kink by kink on the Gram matrix.
+
+With t = λ/2, each active weight and each inactive correlation is `start + t * slope` between two
+kinks. The optimality conditions are checked afresh at every kink, and so hold along the straight
+piece between. The path stops where they fail, and leaves the smaller λ to `active_set`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints
+
+from .jit import helper, kernel
+from .lanes import WIDTH, if_less, least, load, magnitude, padded, splat, store, total, zeros
+
+TOLERANCE = 1e-9
+"""The largest violation of the optimality conditions that passes, as a fraction of λ."""
+
+_SMALLEST_PIVOT = 1e-10
+_HUGE = 1e300
+
+
+class _Work(NamedTuple):
+    gram: Floats
+    swept: Floats  # the Gram matrix, swept on the active columns
+    cross: Floats  # Zᵀy
+    penalty: Floats
+    slack: Floats  # the tolerance of each column, over t
+    place: Floats  # 0, 1, 2, ...
+    active: Floats  # 1 or 0
+    pull: Floats  # sign times penalty where active, else 0
+    w: Floats
+    correlation: Floats
+    start: Floats
+    slope: Floats
+    pivot_row: Floats
+
+
+def follow(
+    design: Floats, y: Floats, lam: Floats, penalty: Floats, w: Floats, measures: Floats
+) -> Ints:
+    """Minimize ‖Zw − y‖² + λ Σ penalty·|w| from the largest of the rising `lam` down.
+
+    Fills `w` (trial, response, λ, column) and `measures` (rss | Ω | d_eff, trial, response, λ).
+    Returns, for each trial and response, how many of the smallest λ are left unsolved.
+    """
+    p = len(penalty)
+    work = _Work(*zeros(2, p, padded(p)), *zeros(len(_Work._fields) - 2, padded(p)))
+    work.penalty[:p] = penalty
+    work.slack[:] = TOLERANCE * np.maximum(work.penalty, min(penalty[penalty > 0], default=0.0))
+    work.place[:] = np.arange(padded(p))
+    rows = design.swapaxes(1, 2)
+    unsolved = np.empty(y.shape[:2], np.int64)
+    energy = np.einsum("tsn,tsn->ts", y, y)
+    _follow(design @ rows, y @ rows, energy, lam / 2, work, w, measures, unsolved)
+    return unsolved
+
+
+@kernel
+def _follow(
+    grams: Floats,
+    crosses: Floats,
+    energy: Floats,
+    grid: Floats,
+    work: _Work,
+    w: Floats,
+    measures: Floats,
+    unsolved: Ints,
+) -> None:
+    p = len(work.gram)
+    for trial in range(len(grams)):
+        for i in range(p):
+            for j in range(p):
+                work.gram[i, j] = grams[trial, i, j]
+        for s in range(crosses.shape[1]):
+            for j in range(p):
+                work.cross[j] = crosses[trial, s, j]
+            rss, omega, d_eff = measures[0, trial, s], measures[1, trial, s], measures[2, trial, s]
+            unsolved[trial, s] = _path(work, energy[trial, s], grid, w[trial, s], rss, omega, d_eff)
+
+
+@helper
+def _path(
+    work: _Work, energy: float, grid: Floats, w: Floats, rss: Floats, omega: Floats, d_eff: Floats
+) -> int:
+    p, left = len(work.gram), len(grid)
+    zeros_in_grid = 1 if grid[0] == 0.0 else 0
+    if left == zeros_in_grid or not _begin(work):
+        return left
+    t, end, start, slope = _HUGE, grid[zeros_in_grid], work.start, work.slope
+    for _ in range(20 * p + 20):
+        kink, column = _next_kink(work, t)
+        t = max(kink, end)
+        if not _move(work, t, column if kink > end else -1):
+            break
+        if grid[left - 1] >= t:
+            fit0, fit1, size0, size1, count = _piece(work)
+            while left > 0 and grid[left - 1] >= t:
+                left -= 1
+                at = grid[left]
+                for j in range(0, p - WIDTH + 1, WIDTH):
+                    value = load(start, j) + at * load(slope, j)
+                    store(if_less(0.0, load(work.active, j), value, 0.0), w, left, j)
+                for j in range(p - p % WIDTH, p):
+                    w[left, j] = start[j] + at * slope[j] if work.active[j] else 0.0
+                omega[left], d_eff[left] = max(size0 + at * size1, 0.0), count
+                rss[left] = max(energy - fit0 - at * (fit1 + omega[left]), 0.0)
+        if t == end or not _toggle(work, column):
+            break
+    return left
+
+
+@helper
+def _begin(work: _Work) -> bool:
+    """Start at λ = ∞, with only the free columns fitted."""
+    p, width = work.gram.shape
+    for j in range(0, width, WIDTH):
+        for i in range(p):
+            store(load(work.gram, i, j), work.swept, i, j)
+        store(splat(0.0), work.active, j)
+        store(splat(0.0), work.pull, j)
+    for j in range(p):
+        if work.penalty[j] == 0.0 and not _toggle(work, j):
+            return False
+    for j in range(0, width, WIDTH):
+        projected = splat(0.0)
+        for i in range(p):
+            projected += work.active[i] * work.cross[i] * load(work.swept, i, j)
+        store(load(work.active, j) * (0.0 - projected), work.w, j)
+        store(load(work.cross, j) - projected, work.correlation, j)
+    return True
+
+
+@helper
+def _next_kink(work: _Work, t: float) -> tuple[float, int]:
+    """Lay out the piece that leaves `t`, and find where it ends and which column ends it."""
+    p, width = work.gram.shape
+    latest, which = splat(0.0), splat(0.0)
+    for j in range(0, width, WIDTH):
+        slope = splat(0.0)
+        for i in range(p):
+            slope += work.pull[i] * load(work.swept, i, j)
+        active, pull = load(work.active, j), load(work.pull, j)
+        start = if_less(0.0, active, load(work.w, j), load(work.correlation, j)) - t * slope
+        store(start, work.start, j)
+        store(slope, work.slope, j)
+        # A weight leaves where it reaches 0, and enters where its correlation reaches the bound.
+        outward = if_less(start, 0.0, 0.0 - slope, slope)
+        overshoot = if_less(0.0, active, 0.0 - pull * start, magnitude(start))
+        rate = if_less(0.0, active, pull * slope, load(work.penalty, j) - outward)
+        kink = if_less(0.0, overshoot, if_less(0.0, rate, overshoot / rate, t), 0.0)
+        which = if_less(latest, kink, load(work.place, j), which)
+        latest = if_less(latest, kink, kink, latest)
+    kink = -least(0.0 - latest)
+    return min(kink, t), int(least(if_less(latest, kink, _HUGE, which)))
+
+
+@helper
+def _move(work: _Work, t: float, changing: int) -> bool:
+    """Go to `t`, recompute the correlations there, and say whether they are optimal."""
+    p, width = work.gram.shape
+    for j in range(0, width, WIDTH):
+        value = load(work.active, j) * (load(work.start, j) + t * load(work.slope, j))
+        store(if_less(magnitude(load(work.place, j) - changing), 0.5, 0.0, value), work.w, j)
+    passed = splat(1.0)
+    for j in range(0, width, WIDTH):
+        correlation = load(work.cross, j)
+        for i in range(p):
+            correlation -= work.w[i] * load(work.gram, i, j)
+        store(correlation, work.correlation, j)
+        allowed = (1.0 - load(work.active, j)) * load(work.penalty, j) + load(work.slack, j)
+        passed = if_less(magnitude(correlation - t * load(work.pull, j)), t * allowed, passed, 0.0)
+    return least(passed) == 1.0
+
+
+@helper
+def _piece(work: _Work) -> tuple[float, float, float, float, float]:
+    """w·Zᵀy and Ω along this piece, each as intercept and slope, and the active count."""
+    fit0 = fit1 = size0 = size1 = count = splat(0.0)
+    for j in range(0, len(work.w), WIDTH):
+        active, start, slope = load(work.active, j), load(work.start, j), load(work.slope, j)
+        cross, pull = active * load(work.cross, j), load(work.pull, j)
+        fit0, fit1 = fit0 + cross * start, fit1 + cross * slope
+        size0, size1 = size0 + pull * start, size1 + pull * slope
+        count += active
+    return total(fit0), total(fit1), total(size0), total(size1), total(count)
+
+
+@helper
+def _toggle(work: _Work, k: int) -> bool:
+    """Sweep column `k` in or out. Fails if it nearly depends on the active ones."""
+    swept, row = work.swept, work.pivot_row
+    p, width = swept.shape
+    entering = work.active[k] == 0.0
+    if entering and not swept[k, k] > _SMALLEST_PIVOT * work.gram[k, k]:
+        return False
+    inverse, sign = 1.0 / swept[k, k], 1.0 if entering else -1.0
+    pull = np.copysign(work.penalty[k], work.start[k]) if entering else 0.0
+    for j in range(0, width, WIDTH):
+        store(load(swept, k, j), row, j)
+    for j in range(0, width, WIDTH):
+        away = magnitude(load(work.place, j) - k)
+        scaled = inverse * if_less(away, 0.5, -sign, load(row, j))
+        for i in range(p):
+            store(if_less(away, 0.5, 0.0, load(swept, i, j)) - row[i] * scaled, swept, i, j)
+        store(sign * scaled, swept, k, j)
+        store(if_less(away, 0.5, 1.0 if entering else 0.0, load(work.active, j)), work.active, j)
+        store(if_less(away, 0.5, pull, load(work.pull, j)), work.pull, j)
+    return True

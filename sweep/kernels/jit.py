@@ -1,0 +1,49 @@
+"""How kernels are compiled: without the GIL, and cached on disk."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Fused multiply-adds only: reordering sums would make the bits depend on an array's length.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls."""
+    compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # Neither the install nor the home directory is writable.
+        compiled.enable_caching()
+    return cast(F, compiled)
+
+
+def helper(function: F) -> F:
+    """Compile a function that only kernels call. It cannot allocate or return arrays.
+
+    Doing without reference counts keeps atomic operations out of the inner loops.
+    """
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(F, numba.njit(**options, **_OPTIONS)(function))
+
+
+class _Watch(event.Listener):
+    depth = 0
+
+    def on_start(self, event: event.Event) -> None:
+        self.depth += 1
+
+    def on_end(self, event: event.Event) -> None:
+        self.depth -= 1
+
+
+_watch = _Watch()
+event.register("numba:compile", _watch)
+
+
+def compiling() -> bool:
+    """Whether a thread of this process is compiling, as opposed to loading from the cache."""
+    return _watch.depth > 0

@@ -1,0 +1,161 @@
+"""Eight doubles as one value, so that a kernel can use vector instructions and read as scalar code.
+
+Inside a kernel, `load(array, i, j)` gives the eight elements from `array[i, j]` onward, and
+`store(value, array, i, j)` writes them. Arithmetic works lane by lane, and a number stands for
+eight copies of itself. LLVM maps the type to whatever registers the processor has.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from sweep.arrays import Floats
+
+WIDTH = 8
+
+Lanes = Any
+"""A vector value, in annotations."""
+
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_INDEX = ir.IntType(32)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("lanes")
+
+
+_lanes = _LanesType()
+
+
+@register_model(_LanesType)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def padded(count: int) -> int:
+    """Round `count` up to whole vectors."""
+    return -(-count // WIDTH) * WIDTH
+
+
+def zeros(*shape: int) -> Floats:
+    """A zeroed array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    buffer = np.zeros(size + WIDTH)
+    start = -buffer.ctypes.data // buffer.itemsize % WIDTH
+    return buffer[start : start + size].reshape(shape)
+
+
+def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(_INDEX, WIDTH), order))
+
+
+def _operation(emit: Callable[..., Any], result: Any = _lanes) -> Any:
+    """Turn `emit(builder, *vectors)` into a function that kernels can call."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vectors = []
+        for value, kind in zip(cgutils.unpack_tuple(builder, args[0]), signature.args[0], strict=True):
+            if kind != _lanes:
+                number = context.cast(builder, value, kind, types.float64)
+                value = builder.insert_element(_VECTOR(ir.Undefined), number, _INDEX(0))
+                value = _shuffle(builder, value, [0] * WIDTH)
+            vectors.append(value)
+        return emit(builder, *vectors)
+
+    def typer(context: Any, *operands: Any) -> Any:
+        return result(types.StarArgTuple.from_types(operands)), codegen
+
+    return intrinsic(typer)
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, value: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
+        return builder.call(function, [value])
+
+    return emit
+
+
+def _across(combine: Callable[..., Any]) -> Any:
+    def emit(builder: Any, value: Any) -> Any:
+        for step in (4, 2, 1):
+            value = combine(builder, value, _shuffle(builder, value, [i ^ step for i in range(WIDTH)]))
+        return builder.extract_element(value, _INDEX(0))
+
+    return _operation(emit, types.float64)
+
+
+def _if_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+
+splat = _operation(lambda builder, number: number)
+sqrt = _operation(_llvm("sqrt"))
+magnitude = _operation(_llvm("fabs"))
+if_less = _operation(_if_less)  # if_less(a, b, then, otherwise)
+total = _across(lambda builder, a, b: builder.fadd(a, b))
+least = _across(lambda builder, a, b: _if_less(builder, a, b, a, b))
+
+
+def _define(python_operators: tuple[Any, Any], instruction: str) -> None:
+    apply = _operation(lambda builder, a, b: getattr(builder, instruction)(a, b))
+
+    def choose(a: Any, b: Any) -> Any:
+        def implementation(a: Any, b: Any) -> Any:
+            return apply(a, b)
+
+        return implementation if _lanes in (a, b) else None
+
+    for python_operator in python_operators:
+        overload(python_operator, jit_options={"fastmath": {"contract"}})(choose)
+
+
+_define((operator.add, operator.iadd), "fadd")
+_define((operator.sub, operator.isub), "fsub")
+_define((operator.mul, operator.imul), "fmul")
+_define((operator.truediv, operator.itruediv), "fdiv")
+
+
+def _address(context: Any, builder: Any, kinds: Any, args: Any) -> Any:
+    array = context.make_array(kinds[0])(context, builder, args[0])
+    index = [
+        context.cast(builder, value, kind, types.intp)
+        for value, kind in zip(cgutils.unpack_tuple(builder, args[1]), kinds[1], strict=True)
+    ]
+    index += [context.get_constant(types.intp, 0)] * (kinds[0].ndim - len(index))
+    pointer = cgutils.get_item_pointer(context, builder, kinds[0], array, index)
+    return builder.bitcast(pointer, _VECTOR.as_pointer())
+
+
+def _index_type(array: Any, index: Any) -> Any:
+    """The index as one argument. An index that is one short means the start of that row."""
+    assert array.layout == "C" and array.dtype == types.float64
+    assert array.ndim - len(index) in (0, 1)
+    return types.StarArgTuple.from_types(index)
+
+
+@intrinsic
+def load(context: Any, array: Any, *index: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature.args, args), align=8)
+
+    return _lanes(array, _index_type(array, index)), codegen
+
+
+@intrinsic
+def store(context: Any, value: Any, array: Any, *index: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[0], _address(context, builder, signature.args[1:], args[1:]), align=8)
+        return context.get_dummy_value()
+
+    return types.none(_lanes, array, _index_type(array, index)), codegen

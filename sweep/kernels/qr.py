@@ -1,0 +1,151 @@
+"""Orthogonal elimination on a tableau: the ground that every stable solver stands on.
+
+A tableau holds columns of Z and y side by side, with rows padded to whole vectors.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sweep.arrays import Bools, Floats, Ints
+
+from .jit import helper, kernel
+from .lanes import WIDTH, if_less, load, magnitude, padded, splat, store, zeros
+
+NEGLIGIBLE = 1e-13
+"""A column whose remainder is this small beside its own length depends on the others."""
+
+_CANCELLED = 4e-15
+
+
+class Reduced(NamedTuple):
+    """Smaller problems with the same solutions: ‖Zw − y‖² = ‖Rw − c‖² + rest."""
+
+    tableau: Floats  # (trial, row, column): R, then c for each response, then padding
+    rank: Ints  # (trial,): R has full row rank on this many rows, and is zero below
+    rest: Floats  # (trial, response)
+
+
+def reduce(design: Floats, y: Floats, first: Bools) -> Reduced:
+    """Reduce designs (trial, column, point) and responses (trial, response, point).
+
+    Columns marked `first` are eliminated first, so they are zero below their own rank. Rank does
+    not depend on the scale of a column.
+    """
+    z, c = design.swapaxes(1, 2), y.swapaxes(1, 2)
+    trials, n, p = z.shape
+    rest = np.zeros(y.shape[:2])
+    if n > 4 * p:  # LAPACK is quicker on the bulk of a tall matrix.
+        q, z = np.linalg.qr(z)
+        inside = q.swapaxes(1, 2) @ c
+        rest, c, n = ((c - q @ inside) ** 2).sum(axis=1), inside, p
+    width = p + c.shape[2]
+    tableau, rank = zeros(trials, n, padded(width)), np.zeros(trials, np.int64)
+    tableau[..., :p], tableau[..., p:width] = z, c
+    _reduce(tableau, first, rank, rest, zeros(2, padded(p)), zeros(n))
+    return Reduced(tableau, rank, rest)
+
+
+@kernel
+def _reduce(
+    tableaux: Floats, first: Bools, rank: Ints, rest: Floats, squares: Floats, spare: Floats
+) -> None:
+    n, p = tableaux.shape[1], len(first)
+    whole, left = squares[0], squares[1]
+    for t in range(len(tableaux)):
+        tableau, k = tableaux[t], np.int64(0)
+        column_squares(tableau, k, n, whole)
+        while k < n:
+            column_squares(tableau, k, n, left)
+            pivot = -1
+            for j in range(p):
+                if left[j] > NEGLIGIBLE**2 * whole[j]:
+                    if pivot < 0 or (first[j], left[j]) > (first[pivot], left[pivot]):
+                        pivot = j
+                elif left[j] > 0.0:
+                    for i in range(k, n):
+                        tableau[i, j] = 0.0
+            if pivot < 0:
+                break
+            eliminate(tableau, k, n, pivot, tableau.shape[1], spare)
+            k += 1
+        rank[t] = k
+        for s in range(rest.shape[1]):
+            for i in range(k, n):
+                rest[t, s] += tableau[i, p + s] ** 2
+
+
+@helper
+def column_squares(tableau: Floats, top: int, bottom: int, out: Floats) -> None:
+    """Sum the squares of the leading `len(out)` columns over rows `top:bottom`."""
+    for j in range(0, len(out), WIDTH):
+        square = splat(0.0)
+        for i in range(top, bottom):
+            square += load(tableau, i, j) * load(tableau, i, j)
+        store(square, out, j)
+
+
+@helper
+def eliminate(tableau: Floats, top: int, bottom: int, column: int, width: int, v: Floats) -> None:
+    """Reflect rows `top:bottom`, over `width` columns, so that `column` is zero below `top`.
+
+    The largest entry is swapped to the top first, which keeps very small rows accurate. What
+    cancels down to rounding error becomes an exact zero, so that repeated columns stay repeated.
+    """
+    largest, square = top, 0.0
+    for i in range(top, bottom):
+        v[i] = tableau[i, column]
+        square += v[i] * v[i]
+        if abs(v[i]) > abs(v[largest]):
+            largest = i
+    if square == 0.0:
+        return
+    v[top], v[largest] = v[largest], v[top]
+    length = np.copysign(np.sqrt(square), v[top])
+    v[top] += length
+    scale = 1.0 / (length * v[top])
+    for j in range(0, width, WIDTH):
+        swapped = load(tableau, largest, j)
+        store(load(tableau, top, j), tableau, largest, j)
+        store(swapped, tableau, top, j)
+        along = splat(0.0)
+        for i in range(top, bottom):
+            along += v[i] * load(tableau, i, j)
+        along *= scale
+        for i in range(top, bottom):
+            old = load(tableau, i, j)
+            new = old - v[i] * along
+            store(if_less(magnitude(new), _CANCELLED * magnitude(old), 0.0, new), tableau, i, j)
+    tableau[top, column] = -length
+    for i in range(top + 1, bottom):
+        tableau[i, column] = 0.0
+
+
+@helper
+def back_substitute(tableau: Floats, order: Ints, k: int, b: Floats) -> None:
+    """Solve in place with the triangle that the columns `order[:k]` form."""
+    for i in range(k - 1, -1, -1):
+        b[i] /= tableau[i, order[i]]
+        for above in range(i):
+            b[above] -= tableau[above, order[i]] * b[i]
+
+
+@helper
+def forward_substitute(tableau: Floats, order: Ints, k: int, b: Floats) -> None:
+    """Solve in place with the transpose of that triangle."""
+    for i in range(k):
+        b[i] /= tableau[i, order[i]]
+        for below in range(i + 1, k):
+            b[below] -= tableau[i, order[below]] * b[i]
+
+
+@helper
+def residual_square(tableau: Floats, rank: int, response: int, w: Floats) -> float:
+    """‖Rw − c‖² for one response of a reduced problem."""
+    square = 0.0
+    for i in range(rank):
+        residual = tableau[i, len(w) + response]
+        for j in range(len(w)):
+            residual -= tableau[i, j] * w[j]
+        square += residual * residual
+    return square

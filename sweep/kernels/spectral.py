@@ -1,0 +1,281 @@
+"""Quadratic penalties with targets and noise integrated out, eight draws of x at a time.
+
+With Φ = QR on the sample, the rows of R are rotated until they are orthogonal. Row i is then one
+component of the fit, which least squares keeps whole and λ shrinks by s²/(s² + λ). No Gram matrix
+is formed and columns are never mixed, so neither λ = 0 nor uneven weights cost any digits.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints
+
+from .jit import helper, kernel
+from .lanes import WIDTH, Lanes, if_less, least, load, magnitude, padded, splat, sqrt, store, total, zeros
+from .legendre import jacobi_matrix, triangular_factor
+
+_TINY = 1e-300
+_MOST_SWEEPS = 60
+
+
+class Sums(NamedTuple):
+    """Sums over the trials of each batch, shaped (batch, source, λ), or (batch, λ) for `d_eff`.
+
+    A source is a band of target orders, each with its given variance. The last is unit noise.
+    """
+
+    eout: Floats
+    rss: Floats
+    omega: Floats
+    d_eff: Floats
+
+
+def integrate(
+    x: Floats, basis: Floats, inverse: Floats, free: int, variance: Floats, cuts: Ints, lam: Floats
+) -> Sums:
+    """Sum the expected errors of ‖Zu − y‖² + λ‖u[free:]‖² over the samples `x`.
+
+    Parameters
+    ----------
+    x : (batch, trial, point)
+    basis, inverse : (column, order) and (order, column)
+        The columns of Z in Legendre coordinates, and the inverse of that map.
+    free : int
+        This many leading columns are not penalized.
+    variance : (order,)
+        Of each target coefficient. It covers at least the orders of `basis`.
+    cuts : (band,)
+        The last order of each band. Bands lie wholly inside or wholly outside the model.
+    """
+    batches, trials, n = x.shape
+    p, orders, rank = len(basis), len(variance), min(n, len(basis))
+    lanes = np.pad(x, [(0, 0), (0, padded(trials) - trials), (0, 0)], mode="edge")
+    lanes = np.ascontiguousarray(lanes.reshape(batches, -1, WIDTH, n).swapaxes(2, 3))
+    counted = (np.arange(padded(trials)) < trials).astype(float).reshape(-1, WIDTH)
+    sums = np.zeros((batches, 4, len(cuts) + 1, len(lam)))
+    work = _Work(
+        recurrence=zeros(2, min(n, orders), WIDTH),
+        factor=zeros(orders, min(n, orders), WIDTH),
+        rows=zeros(rank, p + rank, WIDTH),
+        strength=zeros(rank, WIDTH),
+        fit=zeros(rank, p, WIDTH),
+        overlap=zeros(rank, rank, WIDTH),
+        kept=zeros(len(lam), rank, WIDTH),
+        dropped=zeros(len(lam), rank, WIDTH),
+        form=zeros(rank, rank, WIDTH),
+        vectors=zeros(4, rank, WIDTH),
+        sums=zeros(*sums.shape[1:], WIDTH),
+    )
+    _integrate(lanes, counted, basis, inverse, free, variance, cuts, lam, work, sums)
+    return Sums(sums[:, 0], sums[:, 1], sums[:, 2], sums[:, 3, 0])
+
+
+class _Work(NamedTuple):
+    """Scratch space. The last axis of each array is the lane."""
+
+    recurrence: Floats  # the two diagonals of the Jacobi matrix
+    factor: Floats  # (order, row): R
+    rows: Floats  # (component, column): the rotated rows of Z's factor, then the rotation itself
+    strength: Floats  # s²
+    fit: Floats  # (component, order): the polynomial that one unit of a component adds to g
+    overlap: Floats  # (component, component): inner products of those polynomials
+    kept: Floats  # (λ, component): s²/(s² + λ)
+    dropped: Floats  # (λ, component): λ/(s² + λ)
+    form: Floats  # (component, component): second moments of one source
+    vectors: Floats
+    sums: Floats
+
+
+@kernel
+def _integrate(
+    x: Floats,
+    counted: Floats,
+    basis: Floats,
+    inverse: Floats,
+    free: int,
+    variance: Floats,
+    cuts: Ints,
+    lam: Floats,
+    work: _Work,
+    out: Floats,
+) -> None:
+    p, rank = len(basis), len(work.rows)
+    unshrunk = min(free, rank)
+    sums = work.sums.reshape(-1, WIDTH)
+    for batch in range(len(x)):
+        for group in range(x.shape[1]):
+            jacobi_matrix(x[batch, group], work.recurrence[0], work.recurrence[1])
+            triangular_factor(work.recurrence[0], work.recurrence[1], work.factor)
+            _start_rows(work.factor, basis, unshrunk, work.rows)
+            _orthogonalize(work.rows[:unshrunk], 0, free, work.strength[:unshrunk])
+            _orthogonalize(work.rows[unshrunk:], free, p, work.strength[unshrunk:])
+            _components(work, basis, free, lam)
+            _score(work, counted[group], inverse, free, variance, cuts, x.shape[2])
+        flat = out[batch].reshape(-1)
+        for i in range(len(flat)):
+            flat[i] = total(load(sums, i))
+            store(splat(0.0), sums, i)
+
+
+@helper
+def _start_rows(factor: Floats, basis: Floats, unshrunk: int, rows: Floats) -> None:
+    """Set `rows` to Z's factor beside the identity, and clear the free columns below the top."""
+    p, rank = len(basis), len(rows)
+    for i in range(rank):
+        for j in range(p):
+            value = splat(0.0)
+            for q in range(i, p):
+                if basis[j, q] != 0.0:
+                    value += basis[j, q] * load(factor, q, i)
+            store(value, rows, i, j)
+        for j in range(rank):
+            store(splat(1.0 if i == j else 0.0), rows, i, p + j)
+    for i in range(unshrunk):
+        for k in range(i + 1, rank):
+            a, b = load(rows, i, i), load(rows, k, i)
+            length = sqrt(a * a + b * b)
+            cos, sin = if_less(0.0, length, a / length, 1.0), if_less(0.0, length, b / length, 0.0)
+            for j in range(p + rank):
+                a, b = load(rows, i, j), load(rows, k, j)
+                store(cos * a + sin * b, rows, i, j)
+                store(cos * b - sin * a, rows, k, j)
+            store(splat(0.0), rows, k, i)
+
+
+@helper
+def _orthogonalize(rows: Floats, first: int, last: int, strength: Floats) -> None:
+    """Rotate whole rows until their columns `first:last` are orthogonal (one-sided Jacobi).
+
+    A lane that has converged is rotated by exactly nothing, so it does not feel its neighbours.
+    Pairs are taken along anti-diagonals: neighbouring rotations then share no row, and the
+    processor overlaps their divisions and square roots.
+    """
+    count = len(rows)
+    for _ in range(_MOST_SWEEPS):
+        settled = splat(1.0)
+        for diagonal in range(1, 2 * count - 2):
+            for i in range(max(0, diagonal - count + 1), (diagonal + 1) // 2):
+                k = diagonal - i
+                aa, bb, ab = splat(0.0), splat(0.0), splat(0.0)
+                for j in range(first, last):
+                    a, b = load(rows, i, j), load(rows, k, j)
+                    aa, bb, ab = aa + a * a, bb + b * b, ab + a * b
+                skew = if_less(1e-30 * aa * bb, ab * ab, 0.0, 1.0)
+                if least(skew) == 1.0:
+                    continue
+                settled *= skew
+                half = 0.5 * (bb - aa)
+                root = magnitude(half) + sqrt(half * half + ab * ab)
+                tan = if_less(skew, 1.0, ab / if_less(half, 0.0, 0.0 - root, root), 0.0)
+                cos = 1.0 / sqrt(1.0 + tan * tan)
+                sin = cos * tan
+                for j in range(rows.shape[1]):
+                    a, b = load(rows, i, j), load(rows, k, j)
+                    store(cos * a - sin * b, rows, i, j)
+                    store(cos * b + sin * a, rows, k, j)
+        if least(settled) == 1.0:
+            break
+    for i in range(count):
+        square = splat(_TINY)
+        for j in range(first, last):
+            square += load(rows, i, j) * load(rows, i, j)
+        store(square, strength, i)
+
+
+@helper
+def _components(work: _Work, basis: Floats, free: int, lam: Floats) -> None:
+    """Find what each component adds to the fit, and how much of it each λ keeps."""
+    rows, strength, fit = work.rows, work.strength, work.fit
+    p, rank = len(basis), len(rows)
+    for i in range(rank):
+        scale = 1.0 / load(strength, i)
+        for q in range(p):
+            store(splat(0.0), fit, i, q)
+        for j in range(0 if i < free else free, free if i < free else p):
+            weight = scale * load(rows, i, j)
+            for q in range(p):
+                if basis[j, q] != 0.0:
+                    store(load(fit, i, q) + basis[j, q] * weight, fit, i, q)
+        # The free weights make up for whatever a penalized component adds to their rows.
+        for k in range(0 if i < free else free):
+            spill = splat(0.0)
+            for j in range(free, p):
+                spill += load(rows, k, j) * scale * load(rows, i, j)
+            for q in range(p):
+                store(load(fit, i, q) - spill * load(fit, k, q), fit, i, q)
+        for k in range(i + 1):
+            product = splat(0.0)
+            for q in range(p):
+                product += load(fit, i, q) * load(fit, k, q) * (1.0 / (2 * q + 1))
+            store(product, work.overlap, i, k)
+        for m in range(len(lam)):
+            penalty = 0.0 if i < free else lam[m]
+            share = 1.0 / (load(strength, i) + penalty)
+            store(load(strength, i) * share, work.kept, m, i)
+            store(penalty * share, work.dropped, m, i)
+
+
+@helper
+def _score(
+    work: _Work, counted: Floats, inverse: Floats, free: int, variance: Floats, cuts: Ints, n: int
+) -> None:
+    """Add each source's expected Eout, residual and Ω at every λ to the sums."""
+    rows, factor, form = work.rows, work.factor, work.form
+    loading, cross, energy, cost = work.vectors[0], work.vectors[1], work.vectors[2], work.vectors[3]
+    p, rank = len(inverse), len(rows)
+    for source in range(len(cuts) + 1):
+        noise = source == len(cuts)
+        for i in range(rank):
+            store(splat(0.0), cross, i)
+            for k in range(i + 1):
+                store(splat(1.0 if noise and i == k else 0.0), form, i, k)
+        size, unfitted = 0.0, splat(n - rank if noise else 0)
+        start = cuts[source - 1] + 1 if source else 0
+        for q in range(start, start if noise else cuts[source] + 1):
+            size += variance[q] / (2 * q + 1)
+            for k in range(rank, min(q + 1, factor.shape[1])):
+                unfitted += variance[q] * load(factor, q, k) * load(factor, q, k)
+            for i in range(rank):
+                value = splat(0.0)
+                if q < p:  # From the rotated rows, whose rounding the weakest components share.
+                    for j in range(p):
+                        if inverse[q, j] != 0.0:
+                            value += inverse[q, j] * load(rows, i, j)
+                    gain = variance[q] / (2 * q + 1) * value * load(work.fit, i, q)
+                    store(load(cross, i) + gain, cross, i)
+                else:
+                    for k in range(rank):
+                        value += load(rows, i, p + k) * load(factor, q, k)
+                store(value, loading, i)
+                for k in range(i + 1):
+                    store(load(form, i, k) + variance[q] * value * load(loading, k), form, i, k)
+        for i in range(rank):
+            store(load(form, i, i), energy, i)
+            store((0.0 if i < free else 1.0) * load(form, i, i) / load(work.strength, i), cost, i)
+            for k in range(i + 1):
+                twice = 1.0 if i == k else 2.0
+                store(twice * load(form, i, k) * load(work.overlap, i, k), form, i, k)
+        _add_path(work, counted, source, size, unfitted)
+
+
+@helper
+def _add_path(work: _Work, counted: Floats, source: int, size: float, unfitted: Lanes) -> None:
+    """Evaluate one source's quadratic forms along λ."""
+    cross, energy, cost = work.vectors[1], work.vectors[2], work.vectors[3]
+    kept, form, sums, count = work.kept, work.form, work.sums, load(counted)
+    for m in range(len(kept)):
+        eout, rss, omega, d_eff = splat(size), unfitted, splat(0.0), splat(0.0)
+        for i in range(len(form)):
+            inner = -2.0 * load(cross, i)
+            for k in range(i + 1):
+                inner += load(form, i, k) * load(kept, m, k)
+            keep, drop = load(kept, m, i), load(work.dropped, m, i)
+            eout += keep * inner
+            rss += drop * drop * load(energy, i)
+            omega += keep * keep * load(cost, i)
+            d_eff += keep
+        store(load(sums, 0, source, m) + count * eout, sums, 0, source, m)
+        store(load(sums, 1, source, m) + count * rss, sums, 1, source, m)
+        store(load(sums, 2, source, m) + count * omega, sums, 2, source, m)
+        store(load(sums, 3, source, m) + count * d_eff, sums, 3, source, m)
