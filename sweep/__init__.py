@@ -1,0 +1,53 @@
+"""How much should I regularize, and what error should I then expect?
+
+Importing the package adds the `sweep` accessor to xarray Datasets.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from . import accessor as accessor
+from .errors import DamagedCubeError, InputError, RunError, SweepError
+from .version import __version__
+
+if TYPE_CHECKING:
+    from .cube import open
+    from .engine import run
+    from .fitting import Model, fit
+    from .regularizers import UserRegularizer
+    from .solving import lam_for_budget, solve
+
+__all__ = [
+    "DamagedCubeError",
+    "InputError",
+    "Model",
+    "RunError",
+    "SweepError",
+    "UserRegularizer",
+    "__version__",
+    "fit",
+    "lam_for_budget",
+    "open",
+    "run",
+    "solve",
+]
+
+_HOMES = {
+    "Model": "fitting",
+    "UserRegularizer": "regularizers",
+    "fit": "fitting",
+    "lam_for_budget": "solving",
+    "open": "cube",
+    "run": "engine",
+    "solve": "solving",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sweep' has no attribute {name!r}")
+    return getattr(import_module(f"sweep.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

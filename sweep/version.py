@@ -1,4 +1,8 @@
-"""The versions that a cube records."""
+"""The versions that a cube records, and that a driver and its workers must share."""
+
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
 
 __version__ = "0.1.0"
 
@@ -7,3 +11,17 @@ FORMAT_VERSION = 1
 
 METHOD_VERSION = 1
 """How trials are drawn and averaged. Trials of different methods never share a cube."""
+
+
+@cache
+def _source_hash() -> str:
+    package, digest = Path(__file__).parent, sha256()
+    for folder in "kernels", "regularizers", "problems", "spec", "engine":
+        for file in sorted((package / folder).glob("*.py")):
+            digest.update(file.read_text("utf-8").encode())
+    return digest.hexdigest()[:8]
+
+
+def build() -> str:
+    """The version and a hash of the code that workers run, which tells two commits apart."""
+    return f"{__version__}+{_source_hash()}"

@@ -1,0 +1,7 @@
+"""Questions to ask of a cube: xarray in, xarray out."""
+
+from .contrasts import compare, overfit_measure
+from .optimum import optimal_lambda
+from .trials import deterministic_noise, replay
+
+__all__ = ["compare", "deterministic_noise", "optimal_lambda", "overfit_measure", "replay"]

@@ -1,0 +1,61 @@
+"""Differences in expected Eout. Both sides saw the same trials, so batches are paired."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .estimates import T_95, estimates, named, piecewise, standard_error
+from .optimum import optima
+from .selection import locate, require
+
+
+def compare(ds: xr.Dataset, a: str, b: str) -> xr.Dataset:
+    """Eout of regularizer `a` minus that of `b`, each at its own optimal λ.
+
+    `winner` is "undecided" where the 95% interval holds zero, or either side is unreliable.
+    """
+    require(ds, "regularizer")
+    require(ds, "lam")
+    places = [locate(ds, "regularizer", name) for name in (a, b)]
+    names = np.array([*ds.regularizer.values[places], "undecided"], object)
+
+    def query(piece: xr.Dataset, dims: list[str]) -> dict[str, Any]:
+        first, second = (optima(piece.isel(regularizer=place), dims) for place in places)
+        difference, reliable = first.eout - second.eout, first.reliable & second.reliable
+        noise = standard_error(first.deviations - second.deviations)
+        se = np.sqrt(noise**2 + first.grid_error**2 + second.grid_error**2)
+        rounding = 1e-9 * first.eout + (0.0 if "holdout" in piece.coords else 1e-12)
+        decided = reliable & (abs(difference) > T_95 * se + rounding)
+        winner = np.asarray(names[np.where(decided, difference > 0, 2)], object)
+        return {"difference": difference, "difference_se": se, "winner": winner, "reliable": reliable}
+
+    return named(
+        piecewise(ds, ["regularizer", "lam"], query),
+        difference=f"Eout of {names[0]} minus Eout of {names[1]}, each at its optimal λ",
+        difference_se="standard error of the difference",
+        winner="the regularizer of lower Eout",
+        reliable="both optima are reliable",
+    )
+
+
+def overfit_measure(ds: xr.Dataset, high: int = 10, low: int = 2) -> xr.Dataset:
+    """Eout at degree `high` minus Eout at degree `low`. Where it is positive, `high` overfits."""
+    require(ds, "degree")
+    places = [locate(ds, "degree", degree) for degree in (high, low)]
+
+    def query(piece: xr.Dataset, dims: list[str]) -> dict[str, Any]:
+        first, second = (estimates(piece.isel(degree=place), dims) for place in places)
+        with np.errstate(invalid="ignore"):
+            return {
+                "difference": first.eout - second.eout,
+                "difference_se": standard_error(first.deviations - second.deviations),
+                "reliable": first.reliable & second.reliable,
+            }
+
+    return named(
+        piecewise(ds, ["degree"], query),
+        difference=f"Eout at degree {high} minus Eout at degree {low}",
+        difference_se="standard error of the difference",
+        reliable="both cells are reliable",
+    )

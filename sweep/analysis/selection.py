@@ -1,0 +1,55 @@
+"""Picking cells by label, with errors that list what is there."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sweep.errors import InputError, listing, unknown
+
+
+def axes(ds: xr.Dataset) -> list[str]:
+    """The cube's dimensions that this selection keeps."""
+    if "eout_batch" not in ds:
+        raise InputError("this needs a cube's eout_batch variable, which the selection has dropped")
+    return [str(dim) for dim in ds.eout_batch.dims if dim != "batch"]
+
+
+def require(ds: xr.Dataset, axis: str) -> None:
+    if axis not in axes(ds):
+        raise InputError(f"this needs the {axis} axis, but the selection has only {listing(axes(ds)) or 'one cell'}")
+
+
+def show(label: Any) -> str:
+    """A label as a person would type it."""
+    return label if isinstance(label, str) else f"{label:.12g}"
+
+
+def locate(ds: xr.Dataset, axis: str, label: Any) -> int:
+    """Where a label is on an axis. It may be text, in any letter case."""
+    labels = np.atleast_1d(ds[axis].values).tolist()
+    if isinstance(labels[0], str):
+        matches = [x == label for x in labels]
+        if not any(matches):
+            matches = [x.lower() == str(label).strip().lower() for x in labels]
+    else:
+        try:
+            matches = np.isclose(labels, float(label), rtol=1e-9, atol=0).tolist()
+        except (TypeError, ValueError):
+            matches = []
+    if not any(matches):
+        raise InputError(f"{axis} has no value {label}; it has {listing([*map(show, labels)], 16)}")
+    return matches.index(True)
+
+
+def select(ds: xr.Dataset, choices: Mapping[str, Any]) -> xr.Dataset:
+    """Keep the given label, or list of labels, on each named axis. The axes stay."""
+    places = {}
+    for axis, labels in choices.items():
+        if axis not in ds.coords or axis in ("batch", "holdout"):
+            raise InputError(unknown("axis", axis, axes(ds)))
+        found = sorted({locate(ds, axis, label) for label in np.ravel(np.array(labels, object))})
+        if axis in ds.dims:
+            places[axis] = found
+    return ds.isel(places)

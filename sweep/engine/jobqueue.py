@@ -1,0 +1,168 @@
+"""Workers from a batch queue, through dask-jobqueue. Jobs that end are replaced."""
+
+import getpass
+import os
+import shlex
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass
+from hashlib import sha256
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import dask
+from distributed import Client
+
+from sweep.errors import InputError, RunError, unknown
+
+from .pools import NO_ROUTES, Pool, quiet
+
+KINDS = ("slurm", "pbs", "lsf", "sge", "oar", "moab", "htcondor")
+_TRIES = 3  # rounds of jobs that may end without ever bringing a worker
+_REJOIN_SECONDS = 20  # A nanny restarts its worker well within this.
+_POLL_SECONDS = 10  # Queue managers are shared, so they are asked sparingly.
+
+
+@dataclass
+class _Job:
+    handle: Any
+    started_at: float | None = None
+    seen_at: float | None = None
+
+
+class BatchQueue(Pool):
+    def __init__(self, kind: str, jobs: int | None, cube: Path, wait: float) -> None:
+        super().__init__(wait)
+        self._kind, self._size, self._cube = kind.lower(), jobs or 1, cube.resolve()
+        self._cluster_class = _cluster_class(self._kind)
+        for key in "cores", "memory":
+            if self._setting(key) is None:
+                raise InputError(
+                    f"set jobqueue.{self._kind}.{key} in Dask's configuration, "
+                    "such as ~/.config/dask/jobqueue.yaml"
+                )
+        if not shutil.which(submit := self._cluster_class.job_cls.submit_command):
+            raise InputError(f"--cluster {self._kind} needs {submit}, which is not on the PATH")
+        self._jobs: dict[str, _Job] = {}
+        self._numbers, self._failures = count(), 0
+        self._polled_at = self._submit_at = time.monotonic()
+
+    def _setting(self, key: str) -> Any:
+        return dask.config.get(f"jobqueue.{self._kind}.{key}", None)
+
+    def _start(self) -> Client:
+        self.enter_context(quiet())
+        self.enter_context(dask.config.set(NO_ROUTES))
+        closed = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+        try:
+            self._folder = self._private_folder()
+            self._cluster = self._cluster_class(
+                security=True,
+                shared_temp_directory=str(self._folder),
+                scheduler_options=(self._setting("scheduler-options") or {}) | closed,
+                worker_extra_args=[
+                    *(self._setting("worker-extra-args") or []),
+                    *("--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
+                ],
+            )
+        except (OSError, ValueError, RuntimeError) as error:
+            raise RunError(f"cannot start the {self._kind} cluster: {error}") from error
+        self.enter_context(self._cluster)
+        self.callback(lambda: [self._cancel(name) for name in list(self._jobs)])
+        return self.enter_context(Client(self._cluster, set_as_default=False))
+
+    def _private_folder(self) -> Path:
+        """A folder for the keys. This run holds the cube's lock, so older ones are a dead run's."""
+        shared = self._setting("shared-temp-directory")
+        parent = Path(os.path.expandvars(shared)).expanduser() if shared else self._cube.parent
+        if shlex.quote(str(parent.absolute())) != str(parent.absolute()):
+            raise ValueError(
+                f"dask-jobqueue does not quote paths, so keys cannot be kept in {parent}; "
+                f"set jobqueue.{self._kind}.shared-temp-directory"
+            )
+        prefix = f".sweep-keys-{sha256(bytes(self._cube)).hexdigest()[:12]}-"
+        for stale in parent.glob(f"{prefix}*"):
+            shutil.rmtree(stale, ignore_errors=True)
+        folder = TemporaryDirectory(prefix=prefix, dir=parent.absolute(), ignore_cleanup_errors=True)
+        return Path(self.enter_context(folder))
+
+    def _tend(self, workers: list[str]) -> None:
+        now = time.monotonic()
+        unlisted = self._unlisted(now)
+        for name, job in list(self._jobs.items()):
+            if any(worker.startswith(name) for worker in workers):
+                job.seen_at, self._failures = now, 0
+            elif job.handle.job_id in unlisted or self._ended(name, job, now):
+                self._failures += job.seen_at is None
+                self._cancel(name)
+        if self._failures >= _TRIES * self._size:
+            raise RunError(
+                f"{self._failures} {self._kind} jobs ended without a worker reaching the scheduler "
+                f"at {self._cluster.scheduler_address}; their logs say why"
+            )
+        if now >= self._submit_at:
+            self._fill()
+        waiting = sum(job.seen_at is None for job in self._jobs.values())
+        self.note = f"{waiting} of {self._size} jobs waiting in the {self._kind} queue" * bool(waiting)
+
+    def _fill(self) -> None:
+        """Submit the missing jobs. A queue that takes only some, at a user's limit, will do."""
+        while len(self._jobs) < self._size:
+            name = f"sweep-{next(self._numbers)}-job"
+            try:
+                self._submit(name)
+            except (RuntimeError, ValueError) as error:
+                del self._jobs[name]
+                if not self._jobs:
+                    cause = str(error).rpartition("stderr:")[2].strip()
+                    raise RunError(f"the {self._kind} queue refused a job: {cause}") from error
+                self._submit_at = time.monotonic() + 6 * _POLL_SECONDS
+                return
+
+    def _ended(self, name: str, job: _Job, now: float) -> bool:
+        """Whether a job with no worker has been silent for too long since it left the queue."""
+        if job.seen_at is not None:
+            return now - job.seen_at > _REJOIN_SECONDS
+        if job.started_at is None and (self._folder / name).exists():
+            job.started_at = now
+        return job.started_at is not None and now - job.started_at > self.wait
+
+    def _unlisted(self, now: float) -> set[str]:
+        """The jobs that Slurm no longer has, which includes any cancelled before they started."""
+        if self._kind != "slurm" or now - self._polled_at < _POLL_SECONDS:
+            return set()
+        self._polled_at = now
+        command = ["squeue", "--noheader", "--all", "--format=%A", "--user", getpass.getuser()]
+        try:
+            listed = subprocess.run(command, capture_output=True, text=True, timeout=20, check=True)
+        except (OSError, subprocess.SubprocessError):  # A busy controller says nothing of the jobs.
+            return set()
+        return {job.handle.job_id for job in self._jobs.values()} - set(listed.stdout.split())
+
+    def _submit(self, name: str) -> None:
+        prologue = [
+            f"touch {self._folder / name}",
+            *(self._setting("job-script-prologue") or []),
+            "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES=[]",
+        ]
+        scheduler = self._cluster.scheduler
+        options = self._cluster.new_spec["options"] | {"job_script_prologue": prologue}
+        job = self._cluster.job_cls(scheduler.contact_address or scheduler.address, name, **options)
+        self._jobs[name] = _Job(job)
+        self._cluster.sync(job.start)
+
+    def _cancel(self, name: str) -> None:
+        self._cluster.sync(self._jobs.pop(name).handle.close)
+
+
+def _cluster_class(kind: str) -> Any:
+    if kind not in KINDS:
+        raise InputError(unknown("cluster kind", kind, KINDS))
+    try:
+        import dask_jobqueue
+    except ImportError:
+        raise InputError("--cluster needs dask-jobqueue: install the [jobqueue] extra") from None
+    return getattr(dask_jobqueue, f"{'HTCondor' if kind == 'htcondor' else kind.upper()}Cluster")

@@ -1,0 +1,141 @@
+"""Where workers come from: this machine, or a cluster that is already running."""
+
+import logging
+import math
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from typing import Any
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster
+
+from sweep.errors import InputError, RunError
+
+SCHEDULER_LOST = "lost the Dask scheduler. What was committed is safe; run the same command again"
+NO_ROUTES: dict[str, Any] = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+_ANSWER_SECONDS = 60
+
+
+class Pool(ExitStack):
+    """Workers behind a Dask client. Nothing starts until `client` is used, and exit cleans up."""
+
+    in_process = False
+
+    def __init__(self, wait: float) -> None:
+        super().__init__()
+        self.wait = wait
+        self.note = ""  # for the progress line
+        self._threads, self._checked_at, self._worked_at = 0, -math.inf, math.inf
+
+    @cached_property
+    def client(self) -> Client:
+        return self._start()
+
+    def _start(self) -> Client:
+        raise NotImplementedError
+
+    def threads(self) -> int:
+        """How many tasks can run at once. Raises if the run cannot go on."""
+        if time.monotonic() - self._checked_at > 1:
+            workers = self._workers()
+            self._threads = sum(worker["nthreads"] for worker in workers)
+            self._checked_at = time.monotonic()
+            self._worked_at = self._checked_at if workers else min(self._worked_at, self._checked_at)
+            self._tend([str(worker["name"]) for worker in workers])
+        return self._threads
+
+    def _workers(self) -> list[dict[str, Any]]:
+        client = self.client
+        if client.status != "running" or client.scheduler is None:
+            raise RunError(SCHEDULER_LOST)
+        try:
+            identity = client.sync(client.scheduler.identity, n_workers=-1, callback_timeout=_ANSWER_SECONDS)
+        except (OSError, RuntimeError) as error:
+            raise RunError(SCHEDULER_LOST) from error
+        return list(identity["workers"].values())
+
+    def _tend(self, workers: list[str]) -> None:
+        self.note = "" if workers else "waiting for workers"
+        if self._checked_at - self._worked_at > self.wait:
+            raise RunError(
+                f"the scheduler has had no workers for {self.wait:g} s. "
+                "Start some and run the same command again, or allow longer with --wait"
+            )
+
+
+class Laptop(Pool):
+    """Threads of this process, on loopback, behind TLS keys that exist only in memory."""
+
+    in_process = True
+
+    def __init__(self, threads: int | None, wait: float) -> None:
+        super().__init__(wait)
+        self._size = threads or CPU_COUNT
+
+    def _start(self) -> Client:
+        self.enter_context(quiet())
+        self.enter_context(dask.config.set(NO_ROUTES | {"distributed.worker.profile.enabled": False}))
+        cluster = LocalCluster(
+            n_workers=1,
+            threads_per_worker=self._size,
+            processes=False,
+            memory_limit=0,  # The caller's own memory must not pause the worker.
+            host="127.0.0.1",
+            protocol="tls://",
+            security=True,
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,
+        )
+        self.enter_context(cluster)
+        (worker,) = cluster.workers.values()
+        self.callback(cluster.sync, worker.close, executor_wait=False)  # A running task is not awaited.
+        return self.enter_context(Client(cluster, set_as_default=False))
+
+
+class Borrowed(Pool):
+    """The caller's client, which is left open."""
+
+    def __init__(self, client: Client, wait: float) -> None:
+        if not isinstance(client, Client):
+            raise InputError(f"client must be a dask.distributed.Client, not {type(client).__name__}")
+        if client.status != "running":
+            raise InputError(f"the Dask client is {client.status}")
+        super().__init__(wait)
+        self.client = client
+
+
+class Remote(Pool):
+    """A scheduler at an address. It is reached at once, before anything is written."""
+
+    def __init__(self, address: str, wait: float) -> None:
+        super().__init__(wait)
+        self.enter_context(quiet())
+        try:
+            client = Client(address, timeout=min(wait, 10), set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            self.close()
+            raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        self.client = client
+        self.callback(_hang_up, client)
+
+
+def _hang_up(client: Client) -> None:
+    with suppress(OSError):  # The scheduler may be past answering.
+        client.close(timeout=3)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Silence Dask's log, for a cluster whose failures we report ourselves."""
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

@@ -1,0 +1,26 @@
+"""The model's basis functions, in Legendre coordinates."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from sweep.arrays import Floats
+
+
+def mean_squares(count: int) -> Floats:
+    """E[L_q²] for x uniform on [-1, 1], for the first `count` orders."""
+    return 1 / (2 * np.arange(count) + 1.0)
+
+
+@lru_cache(maxsize=32)
+def change_of_basis(basis: str, degree: int) -> tuple[Floats, Floats]:
+    """The matrix whose row q is basis function q as a Legendre series, and its inverse."""
+    p = degree + 1
+    if basis != "monomial":
+        scale = mean_squares(p) ** (-0.5 if basis == "orthonormal" else 0)
+        return np.diag(scale), np.diag(1 / scale)
+    forward, inverse = np.zeros((2, p, p))
+    for q, unit in enumerate(np.eye(p)):
+        forward[q, : q + 1], inverse[q, : q + 1] = legendre.poly2leg(unit), legendre.leg2poly(unit)
+    return forward, inverse

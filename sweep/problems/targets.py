@@ -1,0 +1,193 @@
+"""The lecture's experiment: random Legendre targets, seen through noise at uniform inputs."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+from numpy.polynomial import legendre
+
+from sweep import kernels
+from sweep.arrays import Floats, Ints
+from sweep.errors import InputError
+from sweep.regularizers import Paths
+from sweep.regularizers.quadratic import Quadratic
+from sweep.spec import Spec
+
+from .base import Cells, Picture, Problem
+from .bases import change_of_basis, mean_squares
+from .divergence import diverges
+from .streams import Stream, Trials
+
+_NUMBERS_AT_ONCE = 2**20
+MOST_REPLAYED = 10**8
+
+
+class _Sample(NamedTuple):
+    x: Floats  # (trial, point)
+    y: Floats  # (trial, qf × σ², point)
+    a: Floats  # (trial, order): the target before it is cut at qf and scaled
+    paths: Paths
+    distance: Floats  # (trial, qf × σ², λ): E_x[(g − f)²] over the model's own orders
+
+
+class RandomTargets(Problem):
+    """Targets and noise are integrated out where the fit is linear in y, and drawn otherwise."""
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        self.own_axes = {"qf": "order of the target, Qf", "sigma2": "noise variance, σ²"}
+        self.extra_variables = {}
+
+    def sums(self, cells: Cells, batches: range, indices: range) -> dict[str, Floats]:
+        trials = Trials.rectangle(self.spec.seed, batches, indices)
+        route = self._integrated if isinstance(cells.regularizer, Quadratic) else self._drawn
+        distance, rss, omega, d_eff = route(cells, trials, len(batches))
+        sigma2 = cells.own["sigma2"][:, None]
+        eout = np.where(self._infinite(cells) & (sigma2 > 0), np.inf, distance + len(indices) * sigma2)
+        return {"eout_batch": eout, "ein": rss / cells.n, "omega": omega, "d_eff": d_eff}
+
+    def trials_at_once(self, cells: Cells) -> int:
+        if isinstance(cells.regularizer, Quadratic):
+            return max(_NUMBERS_AT_ONCE // cells.n // 8, 1) * 8
+        responses, p = cells.shape[0] * cells.shape[1], cells.degree + 1
+        numbers = responses * len(cells.lam) * (p + 4) + (p + 2 * responses) * cells.n
+        return max(_NUMBERS_AT_ONCE // (numbers + p * p + cells.own["qf"][-1]), 1)
+
+    def seconds(self, cells: Cells) -> float:
+        (bands, noises, lams), n, p = cells.shape, cells.n, cells.degree + 1
+        orders, rank = max(int(cells.own["qf"][-1]) + 1, p), min(n, p)
+        if isinstance(cells.regularizer, Quadratic):
+            forms = rank * (rank + 16) * (2 * orders + (bands + 2) * lams) / 100
+            return 1e-9 * (500 + n * (20 + min(n, orders)) + 2 * p * rank**2 + forms)
+        path = cells.regularizer.seconds(n, p, lams) + 2e-9 * n
+        return 1e-9 * (30 * (n + orders) + n * (orders + p * p / 16)) + bands * noises * path
+
+    def deterministic_noise(self, degree: Ints | int, qf: Ints) -> Floats:
+        """The expected energy of the target's orders above `degree`."""
+        return self._variance(qf) * (self._energy(qf) - self._energy(np.minimum(degree, qf)))
+
+    def _kept(self, count: int) -> Floats:
+        """1 for each order that the target's parity allows."""
+        remainders = {"any": (0, 1), "even": (0,), "odd": (1,)}[self.spec.target.parity]
+        return np.array([float(0 in remainders), float(1 in remainders)])[np.arange(count) % 2]
+
+    def _variance(self, qf: Ints) -> Floats:
+        """The variance of each allowed coefficient, which makes E[f²] = 1."""
+        return 1 / self._energy(qf)
+
+    def _energy(self, last: Ints) -> Floats:
+        """Σ E[L_q²] over the allowed orders up to `last`."""
+        count = np.max(last) + 1
+        return np.cumsum(self._kept(count) * mean_squares(count))[last]
+
+    def _infinite(self, cells: Cells) -> Floats:
+        orders, basis = np.arange(cells.degree + 1), self.spec.model.basis
+        at_zero, above = (
+            diverges(orders[cells.regularizer.unshrunk(orders, lam)], cells.n, basis)
+            for lam in (0, 1)
+        )
+        return np.where(cells.lam == 0, at_zero or above, above)
+
+    def _integrated(self, cells: Cells, trials: Trials, batches: int) -> list[Floats]:
+        """Exact expectations over targets and noise, summed over the draws of x."""
+        degree, qf, sigma2 = cells.degree, cells.own["qf"], cells.own["sigma2"]
+        penalty = cells.regularizer.penalty(np.arange(degree + 1))
+        columns = np.argsort(penalty > 0, kind="stable")
+        scale = np.sqrt(np.where(penalty > 0, penalty, 1.0))[columns]
+        basis, inverse = change_of_basis(self.spec.model.basis, degree)
+        cuts = np.union1d(qf, min(degree, qf[-1]))
+        eout, rss, omega, d_eff = kernels.spectral.integrate(
+            trials.inputs(cells.n).reshape(batches, -1, cells.n),
+            basis[columns] / scale[:, None],
+            np.ascontiguousarray(inverse[:, columns] * scale),
+            int(np.count_nonzero(penalty == 0)),
+            self._kept(max(degree, qf[-1]) + 1),
+            cuts,
+            cells.lam,
+        )
+        if cells.n > degree and cells.lam[0] == 0:  # Least squares recovers these orders exactly.
+            eout[:, np.flatnonzero(cuts <= degree), 0] = 0.0
+
+        def combine(sources: Floats) -> Floats:
+            sources = np.maximum(sources, 0.0)
+            target = np.cumsum(sources, axis=1)[:, np.searchsorted(cuts, qf), None]
+            return target * self._variance(qf)[:, None, None] + sources[:, -1, None, None] * sigma2[:, None]
+
+        return [combine(eout), combine(rss), combine(omega), d_eff[:, None, None]]
+
+    def _drawn(self, cells: Cells, trials: Trials, batches: int) -> list[Floats]:
+        """Sums over drawn trials. What no fit can reach enters by its known expectation."""
+        sample = self._sample(cells, trials)
+        distance, *others = (
+            values.reshape(batches, -1, *cells.shape).sum(axis=1)
+            for values in (sample.distance, *sample.paths[1:])
+        )
+        beyond = self.deterministic_noise(cells.degree, cells.own["qf"])[:, None, None]
+        return [distance + len(sample.x) // batches * beyond, *others]
+
+    def _sample(self, cells: Cells, trials: Trials) -> _Sample:
+        qf, sigma2, p = cells.own["qf"], cells.own["sigma2"], cells.degree + 1
+        count, density = max(p, qf[-1] + 1), self.spec.target.density
+        x = trials.inputs(cells.n)
+        a = trials.normals(Stream.TARGET, count) * self._kept(count)
+        if density < 1:
+            a *= (trials.uniforms(Stream.SPARSITY, count) < density) / np.sqrt(density)
+        scale = np.sqrt(self._variance(qf))[:, None]
+        design, f = kernels.legendre.evaluate(x, cells.degree, a, qf)
+        noise = np.sqrt(sigma2)[:, None] * trials.normals(Stream.NOISE, cells.n)[:, None, None]
+        y = ((scale * f)[:, :, None] + noise).reshape(len(x), -1, cells.n)
+
+        basis, _ = change_of_basis(self.spec.model.basis, cells.degree)
+        standard = self.spec.model.basis == "legendre"
+        paths = cells.solve(design if standard else basis @ design, y, np.arange(p))
+        series = np.ascontiguousarray(paths.weights if standard else paths.weights @ basis)
+        truth = np.repeat(a[:, None, :p] * (scale * (np.arange(p) <= qf[:, None])), len(sigma2), 1)
+        distance = np.empty(paths.rss.shape)
+        kernels.scoring.squared_distance(
+            series.reshape(-1, len(cells.lam), p),
+            truth.reshape(-1, p),
+            mean_squares(p),
+            distance.reshape(-1, len(cells.lam)),
+        )
+        return _Sample(x, y, a, paths, distance)
+
+    def replay(self, cells: Cells, trials: range) -> xr.Dataset:
+        (qf,), (sigma2,), p = cells.own["qf"], cells.own["sigma2"], cells.degree + 1
+        if len(trials) * (p * (cells.n + len(cells.lam)) + qf) > MOST_REPLAYED:
+            raise InputError(f"a replay holds at most {MOST_REPLAYED:,} numbers; ask for fewer trials")
+        x, y, a, paths, distance = self._sample(cells, Trials.dealt(self.spec.seed, trials))
+        target = a[:, : qf + 1] * np.sqrt(self._variance(cells.own["qf"]))
+        beyond = (target**2 * mean_squares(qf + 1))[:, p:].sum(axis=1, keepdims=True)
+        along = ("trial", "lam")
+        return xr.Dataset(
+            {
+                "x": (("trial", "point"), x),
+                "y": (("trial", "point"), y[:, 0]),
+                "target": (("trial", "target_order"), target),
+                "weights": ((*along, "order"), paths.weights[:, 0]),
+                "ein": (along, paths.rss[:, 0] / cells.n),
+                "eout": (along, distance[:, 0] + beyond + sigma2),
+                "omega": (along, paths.omega[:, 0]),
+                "d_eff": (along, paths.d_eff[:, 0]),
+            },
+            {"trial": trials, "lam": cells.lam, "order": range(p), "target_order": range(qf + 1)},
+        )
+
+    def picture(self, cells: Cells, trial: int) -> Picture:
+        one = self.replay(cells, range(trial, trial + 1)).isel(trial=0)
+        count = min(max(12 * cells.degree, 4 * int(cells.own["qf"][0]), 120), 600)
+        along = -np.cos(np.linspace(0, np.pi, count))
+        basis, _ = change_of_basis(self.spec.model.basis, cells.degree)
+        return Picture(
+            labels=("x", "y"),
+            points=np.array([one.x, one.y]),
+            held_out=np.empty((2, 0)),
+            along=along,
+            target=legendre.legval(along, one.target.values),
+            fits=legendre.legval(along, (one.weights.values @ basis).T),
+            is_curve=True,
+            features=[f"order {q}" for q in one.order.values],
+            weights=one.weights.values,
+            ein=one.ein.values,
+            omega=one.omega.values,
+        )
