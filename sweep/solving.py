@@ -62,12 +62,16 @@ def strengths(name: str, values: ArrayLike | None) -> Floats:
     return array
 
 
-def _problem(Z: ArrayLike, y: ArrayLike, choice: object) -> tuple[Regularizer, Floats, Floats, Ints]:
+def _problem(
+    Z: ArrayLike, y: ArrayLike, choice: object
+) -> tuple[Regularizer, Floats, Floats, Ints]:
     z, response = _numbers("Z", Z), _numbers("y", y)
     if z.ndim != 2 or not z.size:
         raise InputError(f"Z must be a matrix with a row for each point, not of shape {z.shape}")
     if response.shape != z.shape[:1]:
-        raise InputError(f"Z has {len(z)} rows, so y must have shape ({len(z)},), not {response.shape}")
+        raise InputError(
+            f"Z has {len(z)} rows, so y must have shape ({len(z)},), not {response.shape}"
+        )
     for name, array in ("Z", z), ("y", response):
         if (bad := np.argwhere(~np.isfinite(array))).size:
             raise InputError(f"{name} holds NaN or an infinite value at {bad[0].tolist()}")

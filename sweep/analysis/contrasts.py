@@ -28,7 +28,12 @@ def compare(ds: xr.Dataset, a: str, b: str) -> xr.Dataset:
         rounding = 1e-9 * first.eout + (0.0 if "holdout" in piece.coords else 1e-12)
         decided = reliable & (abs(difference) > T_95 * se + rounding)
         winner = np.asarray(names[np.where(decided, difference > 0, 2)], object)
-        return {"difference": difference, "difference_se": se, "winner": winner, "reliable": reliable}
+        return {
+            "difference": difference,
+            "difference_se": se,
+            "winner": winner,
+            "reliable": reliable,
+        }
 
     return named(
         piecewise(ds, ["regularizer", "lam"], query),

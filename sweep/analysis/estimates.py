@@ -65,7 +65,9 @@ def piecewise(
             if name not in results:
                 results[name] = np.empty([ds.sizes[dim] for dim in dims], values.dtype)
             results[name][(*region, ...)] = values
-    coords = {name: c for name, c in ds.coords.items() if set(c.dims) <= set(dims) and name != "holdout"}
+    coords = {
+        name: c for name, c in ds.coords.items() if set(c.dims) <= set(dims) and name != "holdout"
+    }
     return xr.Dataset({name: (dims, values) for name, values in results.items()}, coords)
 
 
@@ -80,4 +82,6 @@ def _regions(ds: xr.Dataset, dims: list[str]) -> Iterator[tuple[slice, ...]]:
 
 def named(ds: xr.Dataset, **long_names: str) -> xr.Dataset:
     """Keep these variables, in this order, with these long names."""
-    return ds[list(long_names)].assign({n: ds[n].assign_attrs(long_name=t) for n, t in long_names.items()})
+    return ds[list(long_names)].assign(
+        {n: ds[n].assign_attrs(long_name=t) for n, t in long_names.items()}
+    )

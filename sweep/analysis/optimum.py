@@ -75,7 +75,8 @@ def _minimize(lam: Floats, curves: Estimates) -> Optima:
         np.zeros(len(eout)),
         deviations[each, best],
         at_edge=np.zeros(len(eout), bool),
-        reliable=reliable[each, best] & (reliable | ~finite)[each[:, None], np.c_[before, after]].all(axis=1),
+        reliable=reliable[each, best]
+        & (reliable | ~finite)[each[:, None], np.c_[before, after]].all(axis=1),
     )
     inner = (best > 0) & (best < last) & finite[each, before] & finite[each, after]
     inner &= (found.eout > 0) & (eout[each, after] > found.eout)
@@ -123,7 +124,9 @@ def _refine(lam: Floats, curves: Estimates, best: Ints, inner: Ints, found: Opti
     shift = np.where(lam[places[:, 1]] == 0, lam[places[:, 2]], 0.0)  # makes room for λ = 0
     knots = np.log(lam[places] + shift[:, None])
     heights = np.where(usable, np.log(curves.eout[cells] / found.eout[inner, None]), 0.0)
-    relative = np.where(usable[..., None], curves.deviations[cells] / curves.eout[cells][..., None], 0.0)
+    relative = np.where(
+        usable[..., None], curves.deviations[cells] / curves.eout[cells][..., None], 0.0
+    )
 
     at, weights = _lowest(knots, heights, usable)
     height, _, curvature = np.einsum("dck,ck->dc", weights, heights)
@@ -157,7 +160,9 @@ def _lowest(knots: Floats, heights: Floats, usable: Bools) -> tuple[Floats, Floa
     lagrange[0] = usable
     for other in range(5):
         factor = usable[:, other, None] & (np.arange(5) != other) & usable
-        product = (np.roll(lagrange, 1, axis=0) - u[:, other, None] * lagrange) / (u - u[:, other, None])
+        product = (np.roll(lagrange, 1, axis=0) - u[:, other, None] * lagrange) / (
+            u - u[:, other, None]
+        )
         lagrange = np.where(factor, product, lagrange)
     slope = polynomial.polyder((lagrange * heights).sum(axis=2))
     # Knot 2 is the lowest of the three, so a minimum lies on the side that it slopes down to.
@@ -167,7 +172,8 @@ def _lowest(knots: Floats, heights: Floats, usable: Bools) -> tuple[Floats, Floa
         falling = polynomial.polyval(middle, slope, tensor=False) * end < 0
         start, end = np.where(falling, middle, start), np.where(falling, end, middle)
     weights = [
-        polynomial.polyval(start[:, None], polynomial.polyder(lagrange, d), tensor=False) / unit[:, None] ** d
+        polynomial.polyval(start[:, None], polynomial.polyder(lagrange, d), tensor=False)
+        / unit[:, None] ** d
         for d in range(3)
     ]
     return centre + unit * start, np.array(weights)

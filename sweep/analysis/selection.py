@@ -18,7 +18,9 @@ def axes(ds: xr.Dataset) -> list[str]:
 
 def require(ds: xr.Dataset, axis: str) -> None:
     if axis not in axes(ds):
-        raise InputError(f"this needs the {axis} axis, but the selection has only {listing(axes(ds)) or 'one cell'}")
+        raise InputError(
+            f"this needs the {axis} axis, but the selection has only {listing(axes(ds)) or 'one cell'}"
+        )
 
 
 def show(label: Any) -> str:

@@ -37,7 +37,9 @@ def deterministic_noise(ds: xr.Dataset) -> xr.DataArray:
     spec = spec_of(ds)
     if spec.data:
         raise InputError("a table's target is unknown, and so is its deterministic noise")
-    noise = xr.apply_ufunc(RandomTargets(spec).deterministic_noise, ds.degree, ds.qf, keep_attrs=False)
+    noise = xr.apply_ufunc(
+        RandomTargets(spec).deterministic_noise, ds.degree, ds.qf, keep_attrs=False
+    )
     return noise.rename("deterministic_noise").assign_attrs(long_name="deterministic noise")
 
 
@@ -78,7 +80,11 @@ def _runnable(recorded: Regularizer, given: Custom | None) -> Regularizer:
     if not isinstance(recorded, Custom) or recorded.user is not None:
         return recorded
     if given is None:
-        raise InputError(f"a cube stores no code: pass your {recorded.name!r} object as regularizer=")
+        raise InputError(
+            f"a cube stores no code: pass your {recorded.name!r} object as regularizer="
+        )
     if given.version != recorded.version:
-        raise InputError(f"the cube used version {recorded.version} of {given.name!r}, not {given.version}")
+        raise InputError(
+            f"the cube used version {recorded.version} of {given.name!r}, not {given.version}"
+        )
     return replace(recorded, user=given.user)

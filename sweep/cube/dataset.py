@@ -75,9 +75,15 @@ class _Variable(BackendArray):
 
 def _pieces(wanted: range, length: int) -> list[tuple[int, slice, slice]]:
     """Split rising places by tile: its number, the places within it, and where they go."""
-    tiles, starts, counts = np.unique(np.array(wanted) // length, return_index=True, return_counts=True)
+    tiles, starts, counts = np.unique(
+        np.array(wanted) // length, return_index=True, return_counts=True
+    )
     return [
-        (int(tile), slice(wanted[i] % length, wanted[i + n - 1] % length + 1, wanted.step), slice(i, i + n))
+        (
+            int(tile),
+            slice(wanted[i] % length, wanted[i + n - 1] % length + 1, wanted.step),
+            slice(i, i + n),
+        )
         for tile, i, n in zip(tiles, starts, counts, strict=True)
     ]
 

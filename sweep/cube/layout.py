@@ -56,7 +56,9 @@ class Layout:
 
     def dims(self, name: str) -> tuple[str, ...]:
         dims = tuple(self.axes)
-        return dims[:-1] if name == "trials" else (*dims, "batch") if name.endswith("_batch") else dims
+        return (
+            dims[:-1] if name == "trials" else (*dims, "batch") if name.endswith("_batch") else dims
+        )
 
     def shape(self, name: str) -> tuple[int, ...]:
         return tuple(len(self.coordinates[dim][1]) for dim in self.dims(name))
@@ -87,7 +89,10 @@ class Layout:
 
     @cached_property
     def tile_counts(self) -> list[int]:
-        return [-(-size // step) for size, step in zip(self.shape("trials"), self.tile_shape, strict=True)]
+        return [
+            -(-size // step)
+            for size, step in zip(self.shape("trials"), self.tile_shape, strict=True)
+        ]
 
     def tiles(self) -> Iterator[Tile]:
         return product(*map(range, self.tile_counts))
@@ -103,7 +108,9 @@ class Layout:
         """How many cells a tile has, or the whole cube."""
         if tile is None:
             return math.prod(self.shape("eout"))
-        return math.prod(s.stop - s.start for s in self.region(tile).values()) * len(self.axes["lam"])
+        return math.prod(s.stop - s.start for s in self.region(tile).values()) * len(
+            self.axes["lam"]
+        )
 
     def chunk_key(self, name: str, tile: Tile) -> str:
         place = (*tile, *[0] * (len(self.dims(name)) - len(tile)))
@@ -111,4 +118,6 @@ class Layout:
 
     @cached_property
     def tile_bytes(self) -> int:
-        return sum(math.prod(self.chunks(name)) * self.fill(name).itemsize for name in self.variables)
+        return sum(
+            math.prod(self.chunks(name)) * self.fill(name).itemsize for name in self.variables
+        )

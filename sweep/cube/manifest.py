@@ -4,7 +4,7 @@ import json
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
@@ -35,6 +35,7 @@ def _root(path: Path) -> Any:
     return json.loads((path / ROOT).read_bytes())
 
 
+@cache
 def _versions() -> dict[str, str]:
     packages = "numpy", "scipy", "numba", "dask", "distributed", "xarray", "zarr"
     return {"lambda-sweep": __version__} | {name: version(name) for name in packages}
@@ -137,7 +138,9 @@ def _zarr_files(layout: Layout) -> dict[str, bytes]:
     for name, (dim, values, attributes) in layout.coordinates.items():
         dtype = str if values.dtype == object else values.dtype
         sizes: dict[str, Any] = {"shape": values.shape, "chunks": values.shape, "dtype": dtype}
-        array = group.create_array(name, dimension_names=[dim], attributes={**attributes}, **sizes, **common)
+        array = group.create_array(
+            name, dimension_names=[dim], attributes={**attributes}, **sizes, **common
+        )
         array[:] = values
     for name, long_name in layout.variables.items():
         group.create_array(
@@ -147,7 +150,8 @@ def _zarr_files(layout: Layout) -> dict[str, bytes]:
             dtype=layout.fill(name).dtype,
             fill_value=layout.fill(name),
             dimension_names=layout.dims(name),
-            attributes={"long_name": long_name} | ({"coordinates": "holdout"} if layout.holdout else {}),
+            attributes={"long_name": long_name}
+            | ({"coordinates": "holdout"} if layout.holdout else {}),
             **common,
         )
     with warnings.catch_warnings():
@@ -157,7 +161,9 @@ def _zarr_files(layout: Layout) -> dict[str, bytes]:
 
 
 def _consolidated_checksum(root: dict[str, Any]) -> int:
-    return google_crc32c.value(json.dumps(root.get("consolidated_metadata"), sort_keys=True).encode())
+    return google_crc32c.value(
+        json.dumps(root.get("consolidated_metadata"), sort_keys=True).encode()
+    )
 
 
 def _digest(value: Any) -> str:
@@ -177,7 +183,11 @@ def _describe(key: str, old: Any, new: Any) -> str:
         return "the table's data have changed (their hash differs)"
     if key.startswith("grid.") and old and new and set(old) != set(new):
         changes = {"adds": sorted({*new} - {*old}), "drops": sorted({*old} - {*new})}
-        words = (f"{verb} {listing([str(v) for v in values], 6)}" for verb, values in changes.items() if values)
+        words = (
+            f"{verb} {listing([str(v) for v in values], 6)}"
+            for verb, values in changes.items()
+            if values
+        )
         return f"{key} {' and '.join(words)}"
     was, now = ("not set" if value is None else json.dumps(value)[:80] for value in (old, new))
     return f"{key} was {was}, and is now {now}"

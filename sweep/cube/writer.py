@@ -20,6 +20,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from sweep.errors import DamagedCubeError, InputError, RunError, listing
+from sweep.files import check_parent
 
 from . import disk
 from .layout import Tile, summarize
@@ -41,15 +42,17 @@ class Writer(Store):
         """The cube that a run would resume, if any. Refuses what a run must not write to."""
         path = self.path
         if not os.path.lexists(path):
-            if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-                fault = "is not writable" if path.parent.is_dir() else "is not an existing folder"
-                raise InputError(f"cannot write {path}: {path.parent} {fault}")
+            check_parent(path)
             return None
         if not looks_like_cube(path):
-            raise InputError(f"{path} exists and is not a cube, so it is left alone; choose another path")
+            raise InputError(
+                f"{path} exists and is not a cube, so it is left alone; choose another path"
+            )
         if self._overwrite:
             if foreign := [entry.name for entry in path.iterdir() if not _is_ours(entry)]:
-                raise InputError(f"{path} holds files that are not the cube's: {listing(foreign, 5)}")
+                raise InputError(
+                    f"{path} holds files that are not the cube's: {listing(foreign, 5)}"
+                )
             return None
         old = Manifest.read(path)
         if changes := old.differences(self.manifest):
@@ -141,7 +144,10 @@ class Writer(Store):
             for name in layout.variables:
                 chunk = values[name].reshape(*extent, *layout.chunks(name)[len(extent) :])
                 if extent != layout.tile_shape:
-                    padding = [(0, full - size) for full, size in zip(layout.chunks(name), chunk.shape, strict=True)]
+                    padding = [
+                        (0, full - size)
+                        for full, size in zip(layout.chunks(name), chunk.shape, strict=True)
+                    ]
                     chunk = np.pad(chunk, padding, constant_values=layout.fill(name))
                 dtype = layout.fill(name).dtype.newbyteorder("<")
                 parts, checksums[name] = seal(chunk.astype(dtype, copy=False).tobytes())
@@ -180,4 +186,6 @@ def _is_ours(entry: Path) -> bool:
     if entry.is_symlink() or not entry.is_dir():
         return entry.name in (ROOT, ".DS_Store", "Thumbs.db")
     parts = (part.name for part in entry.iterdir())
-    return entry.name == LEDGER or all(p in (ROOT, ".DS_Store") or p.startswith("c.") for p in parts)
+    return entry.name == LEDGER or all(
+        p in (ROOT, ".DS_Store") or p.startswith("c.") for p in parts
+    )

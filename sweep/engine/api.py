@@ -107,7 +107,9 @@ def execute(
         if survey.damage:
             tell(f"recomputing {len(survey.damage)} damaged tiles")
         if survey.progress:
-            tell(f"resuming: {int(100 * survey.progress)}% of {survey.target:,} trials a cell are done")
+            tell(
+                f"resuming: {int(100 * survey.progress)}% of {survey.target:,} trials a cell are done"
+            )
         held = dict(survey.trials)
         if old:
             _copy(Donor(old, writer.manifest), writer, held, tell)

@@ -86,7 +86,9 @@ class BatchQueue(Pool):
         prefix = f".sweep-keys-{sha256(bytes(self._cube)).hexdigest()[:12]}-"
         for stale in parent.glob(f"{prefix}*"):
             shutil.rmtree(stale, ignore_errors=True)
-        folder = TemporaryDirectory(prefix=prefix, dir=parent.absolute(), ignore_cleanup_errors=True)
+        folder = TemporaryDirectory(
+            prefix=prefix, dir=parent.absolute(), ignore_cleanup_errors=True
+        )
         return Path(self.enter_context(folder))
 
     def _tend(self, workers: list[str]) -> None:
@@ -106,7 +108,9 @@ class BatchQueue(Pool):
         if now >= self._submit_at:
             self._fill()
         waiting = sum(job.seen_at is None for job in self._jobs.values())
-        self.note = f"{waiting} of {self._size} jobs waiting in the {self._kind} queue" * bool(waiting)
+        self.note = f"{waiting} of {self._size} jobs waiting in the {self._kind} queue" * bool(
+            waiting
+        )
 
     def _fill(self) -> None:
         """Submit the missing jobs. A queue that takes only some, at a user's limit, will do."""

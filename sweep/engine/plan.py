@@ -17,7 +17,7 @@ from sweep.spec import BATCHES
 
 TILE_CELLS = 2**15
 SHORTEST_SECONDS = 0.1  # long enough to hide the scheduler
-LONGEST_SECONDS = 2.0  # short enough to lose little in a crash
+LONGEST_SECONDS = 3.0  # short enough to lose little in a crash
 
 
 class Block(NamedTuple):
@@ -83,7 +83,9 @@ class Plan:
                     yield Block(tile, cells, start, stop, each * (stop - start))
 
     def tasks(self) -> int:
-        return sum(len(run) for tile, _, each in self._unfinished() for run in self._runs(tile, each))
+        return sum(
+            len(run) for tile, _, each in self._unfinished() for run in self._runs(tile, each)
+        )
 
     def seconds(self) -> float:
         """The estimated work that is left."""

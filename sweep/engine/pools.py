@@ -15,7 +15,10 @@ from distributed import Client, LocalCluster
 from sweep.errors import InputError, RunError
 
 SCHEDULER_LOST = "lost the Dask scheduler. What was committed is safe; run the same command again"
-NO_ROUTES: dict[str, Any] = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+NO_ROUTES: dict[str, Any] = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
 _ANSWER_SECONDS = 60
 
 
@@ -43,7 +46,9 @@ class Pool(ExitStack):
             workers = self._workers()
             self._threads = sum(worker["nthreads"] for worker in workers)
             self._checked_at = time.monotonic()
-            self._worked_at = self._checked_at if workers else min(self._worked_at, self._checked_at)
+            self._worked_at = (
+                self._checked_at if workers else min(self._worked_at, self._checked_at)
+            )
             self._tend([str(worker["name"]) for worker in workers])
         return self._threads
 
@@ -52,7 +57,9 @@ class Pool(ExitStack):
         if client.status != "running" or client.scheduler is None:
             raise RunError(SCHEDULER_LOST)
         try:
-            identity = client.sync(client.scheduler.identity, n_workers=-1, callback_timeout=_ANSWER_SECONDS)
+            identity = client.sync(
+                client.scheduler.identity, n_workers=-1, callback_timeout=_ANSWER_SECONDS
+            )
         except (OSError, RuntimeError) as error:
             raise RunError(SCHEDULER_LOST) from error
         return list(identity["workers"].values())
@@ -77,7 +84,9 @@ class Laptop(Pool):
 
     def _start(self) -> Client:
         self.enter_context(quiet())
-        self.enter_context(dask.config.set(NO_ROUTES | {"distributed.worker.profile.enabled": False}))
+        self.enter_context(
+            dask.config.set(NO_ROUTES | {"distributed.worker.profile.enabled": False})
+        )
         cluster = LocalCluster(
             n_workers=1,
             threads_per_worker=self._size,
@@ -93,7 +102,9 @@ class Laptop(Pool):
         )
         self.enter_context(cluster)
         (worker,) = cluster.workers.values()
-        self.callback(cluster.sync, worker.close, executor_wait=False)  # A running task is not awaited.
+        self.callback(
+            cluster.sync, worker.close, executor_wait=False
+        )  # A running task is not awaited.
         return self.enter_context(Client(cluster, set_as_default=False))
 
 
@@ -102,7 +113,9 @@ class Borrowed(Pool):
 
     def __init__(self, client: Client, wait: float) -> None:
         if not isinstance(client, Client):
-            raise InputError(f"client must be a dask.distributed.Client, not {type(client).__name__}")
+            raise InputError(
+                f"client must be a dask.distributed.Client, not {type(client).__name__}"
+            )
         if client.status != "running":
             raise InputError(f"the Dask client is {client.status}")
         super().__init__(wait)

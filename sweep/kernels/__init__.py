@@ -8,10 +8,22 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from . import active_set, homotopy, jit, legendre, qr, sampling, scoring, spectral, subsets
+    from . import (
+        active_set,
+        columns,
+        homotopy,
+        jit,
+        legendre,
+        qr,
+        sampling,
+        scoring,
+        spectral,
+        subsets,
+    )
 
 __all__ = [
     "active_set",
+    "columns",
     "homotopy",
     "jit",
     "legendre",

@@ -71,7 +71,9 @@ def finish(
     rows = int(reduced.rank.max()) + np.count_nonzero(l2)
     vectors = zeros(len(_Work._fields) - 6, padded(p + 1))
     order = np.zeros(p + 1, np.int64)
-    work = _Work(zeros(rows, padded(p + 1)), l1, l2, bool(l2.any()), order, *vectors, zeros(rows + 1))
+    work = _Work(
+        zeros(rows, padded(p + 1)), l1, l2, bool(l2.any()), order, *vectors, zeros(rows + 1)
+    )
     if not _finish(trials, *reduced, lam, work, unsolved, w, measures):
         raise RunError("the lasso did not reach its optimality conditions on these data")
 
@@ -177,7 +179,12 @@ def _drop_rounding(work: _Work, top: int, bottom: int) -> None:
             data, j = tableau[i, j] ** 2 > NEGLIGIBLE * work.whole[j], j + 1
         for j in range(0, width if data else 0, WIDTH):
             value = load(tableau, i, j)
-            store(if_less(NEGLIGIBLE**2 * load(work.whole, j), value * value, value, 0.0), tableau, i, j)
+            store(
+                if_less(NEGLIGIBLE**2 * load(work.whole, j), value * value, value, 0.0),
+                tableau,
+                i,
+                j,
+            )
 
 
 @helper

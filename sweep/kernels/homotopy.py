@@ -31,7 +31,6 @@ class _Work(NamedTuple):
     active: Floats  # 1 or 0
     pull: Floats  # sign times penalty where active, else 0
     w: Floats
-    correlation: Floats
     start: Floats
     slope: Floats
     pivot_row: Floats
@@ -92,7 +91,7 @@ def _path(
     for _ in range(20 * p + 20):
         kink, column = _next_kink(work, t)
         t = max(kink, end)
-        if not _move(work, t, column if kink > end else -1):
+        if not _optimal(work, t):
             break
         if grid[left - 1] >= t:
             fit0, fit1, size0, size1, count = _piece(work)
@@ -106,7 +105,7 @@ def _path(
                     w[left, j] = start[j] + at * slope[j] if work.active[j] else 0.0
                 omega[left], d_eff[left] = max(size0 + at * size1, 0.0), count
                 rss[left] = max(energy - fit0 - at * (fit1 + omega[left]), 0.0)
-        if t == end or not _toggle(work, column):
+        if t == end or not _toggle(work, column, t):
             break
     return left
 
@@ -120,31 +119,21 @@ def _begin(work: _Work) -> bool:
             store(load(work.gram, i, j), work.swept, i, j)
         store(splat(0.0), work.active, j)
         store(splat(0.0), work.pull, j)
-    for j in range(p):
-        if work.penalty[j] == 0.0 and not _toggle(work, j):
+        store(splat(0.0), work.slope, j)
+        store(load(work.cross, j), work.start, j)
+    for j in range(p):  # noqa: SIM110  Numba has no generator expressions.
+        if work.penalty[j] == 0.0 and not _toggle(work, j, 0.0):
             return False
-    for j in range(0, width, WIDTH):
-        projected = splat(0.0)
-        for i in range(p):
-            projected += work.active[i] * work.cross[i] * load(work.swept, i, j)
-        store(load(work.active, j) * (0.0 - projected), work.w, j)
-        store(load(work.cross, j) - projected, work.correlation, j)
     return True
 
 
 @helper
 def _next_kink(work: _Work, t: float) -> tuple[float, int]:
-    """Lay out the piece that leaves `t`, and find where it ends and which column ends it."""
-    p, width = work.gram.shape
+    """Where the piece that leaves `t` ends, and which column ends it."""
     latest, which = splat(0.0), splat(0.0)
-    for j in range(0, width, WIDTH):
-        slope = splat(0.0)
-        for i in range(p):
-            slope += work.pull[i] * load(work.swept, i, j)
+    for j in range(0, len(work.w), WIDTH):
         active, pull = load(work.active, j), load(work.pull, j)
-        start = if_less(0.0, active, load(work.w, j), load(work.correlation, j)) - t * slope
-        store(start, work.start, j)
-        store(slope, work.slope, j)
+        start, slope = load(work.start, j), load(work.slope, j)
         # A weight leaves where it reaches 0, and enters where its correlation reaches the bound.
         outward = if_less(start, 0.0, 0.0 - slope, slope)
         overshoot = if_less(0.0, active, 0.0 - pull * start, magnitude(start))
@@ -157,18 +146,16 @@ def _next_kink(work: _Work, t: float) -> tuple[float, int]:
 
 
 @helper
-def _move(work: _Work, t: float, changing: int) -> bool:
-    """Go to `t`, recompute the correlations there, and say whether they are optimal."""
+def _optimal(work: _Work, t: float) -> bool:
+    """Whether the weights at `t` meet the optimality conditions on the Gram matrix itself."""
     p, width = work.gram.shape
     for j in range(0, width, WIDTH):
-        value = load(work.active, j) * (load(work.start, j) + t * load(work.slope, j))
-        store(if_less(magnitude(load(work.place, j) - changing), 0.5, 0.0, value), work.w, j)
+        store(load(work.active, j) * (load(work.start, j) + t * load(work.slope, j)), work.w, j)
     passed = splat(1.0)
     for j in range(0, width, WIDTH):
         correlation = load(work.cross, j)
         for i in range(p):
             correlation -= work.w[i] * load(work.gram, i, j)
-        store(correlation, work.correlation, j)
         allowed = (1.0 - load(work.active, j)) * load(work.penalty, j) + load(work.slack, j)
         passed = if_less(magnitude(correlation - t * load(work.pull, j)), t * allowed, passed, 0.0)
     return least(passed) == 1.0
@@ -188,8 +175,8 @@ def _piece(work: _Work) -> tuple[float, float, float, float, float]:
 
 
 @helper
-def _toggle(work: _Work, k: int) -> bool:
-    """Sweep column `k` in or out. Fails if it nearly depends on the active ones."""
+def _toggle(work: _Work, k: int, t: float) -> bool:
+    """Sweep column `k` in or out at `t`. Fails if it nearly depends on the active ones."""
     swept, row = work.swept, work.pivot_row
     p, width = swept.shape
     entering = work.active[k] == 0.0
@@ -197,11 +184,15 @@ def _toggle(work: _Work, k: int) -> bool:
         return False
     inverse, sign = 1.0 / swept[k, k], 1.0 if entering else -1.0
     pull = np.copysign(work.penalty[k], work.start[k]) if entering else 0.0
+    was, turn = work.pull[k], work.slope[k] - pull
+    shift = -t * turn if work.penalty[k] else work.start[k]  # keeps the path unbroken at t
     for j in range(0, width, WIDTH):
         store(load(swept, k, j), row, j)
     for j in range(0, width, WIDTH):
         away = magnitude(load(work.place, j) - k)
         scaled = inverse * if_less(away, 0.5, -sign, load(row, j))
+        store(if_less(away, 0.5, was, load(work.slope, j)) - turn * scaled, work.slope, j)
+        store(if_less(away, 0.5, 0.0, load(work.start, j)) - shift * scaled, work.start, j)
         for i in range(p):
             store(if_less(away, 0.5, 0.0, load(swept, i, j)) - row[i] * scaled, swept, i, j)
         store(sign * scaled, swept, k, j)

@@ -24,9 +24,15 @@ def kernel(function: F) -> F:
 def helper(function: F) -> F:
     """Compile a function that only kernels call. It cannot allocate or return arrays.
 
-    Doing without reference counts keeps atomic operations out of the inner loops.
+    Reference counts would put atomic operations in the inner loops, and a call that is not
+    inlined copies every field of every array that it is given.
     """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    options = {
+        "no_cpython_wrapper": True,
+        "no_cfunc_wrapper": True,
+        "_nrt": False,
+        "forceinline": True,
+    }
     return cast(F, numba.njit(**options, **_OPTIONS)(function))
 
 

@@ -63,7 +63,9 @@ def _operation(emit: Callable[..., Any], result: Any = _lanes) -> Any:
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vectors = []
-        for value, kind in zip(cgutils.unpack_tuple(builder, args[0]), signature.args[0], strict=True):
+        for value, kind in zip(
+            cgutils.unpack_tuple(builder, args[0]), signature.args[0], strict=True
+        ):
             if kind != _lanes:
                 number = context.cast(builder, value, kind, types.float64)
                 value = builder.insert_element(_VECTOR(ir.Undefined), number, _INDEX(0))
@@ -89,7 +91,9 @@ def _llvm(name: str) -> Callable[..., Any]:
 def _across(combine: Callable[..., Any]) -> Any:
     def emit(builder: Any, value: Any) -> Any:
         for step in (4, 2, 1):
-            value = combine(builder, value, _shuffle(builder, value, [i ^ step for i in range(WIDTH)]))
+            value = combine(
+                builder, value, _shuffle(builder, value, [i ^ step for i in range(WIDTH)])
+            )
         return builder.extract_element(value, _INDEX(0))
 
     return _operation(emit, types.float64)

@@ -5,12 +5,10 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 
 from .jit import helper, kernel
-from .lanes import WIDTH, if_less, load, splat, sqrt, store, zeros, padded
+from .lanes import WIDTH, if_less, load, padded, splat, sqrt, store, zeros
 
 
-def evaluate(
-    x: Floats, degree: int, coefficients: Floats, cuts: Ints
-) -> tuple[Floats, Floats]:
+def evaluate(x: Floats, degree: int, coefficients: Floats, cuts: Ints) -> tuple[Floats, Floats]:
     """Evaluate the polynomials, and series of them, on each sample in `x` (trial, point).
 
     Returns

@@ -12,10 +12,24 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 
 from .jit import helper, kernel
-from .lanes import WIDTH, Lanes, if_less, least, load, magnitude, padded, splat, sqrt, store, total, zeros
+from .lanes import (
+    WIDTH,
+    Lanes,
+    if_less,
+    least,
+    load,
+    magnitude,
+    padded,
+    splat,
+    sqrt,
+    store,
+    total,
+    zeros,
+)
 from .legendre import jacobi_matrix, triangular_factor
 
 _TINY = 1e-300
+_ORTHOGONAL = 1e-15
 _MOST_SWEEPS = 60
 
 
@@ -50,8 +64,9 @@ def integrate(
     """
     batches, trials, n = x.shape
     p, orders, rank = len(basis), len(variance), min(n, len(basis))
-    lanes = np.pad(x, [(0, 0), (0, padded(trials) - trials), (0, 0)], mode="edge")
-    lanes = np.ascontiguousarray(lanes.reshape(batches, -1, WIDTH, n).swapaxes(2, 3))
+    if trials % WIDTH:
+        x = np.pad(x, [(0, 0), (0, -trials % WIDTH), (0, 0)], mode="edge")
+    lanes = np.ascontiguousarray(x.reshape(batches, -1, WIDTH, n).swapaxes(2, 3))
     counted = (np.arange(padded(trials)) < trials).astype(float).reshape(-1, WIDTH)
     sums = np.zeros((batches, 4, len(cuts) + 1, len(lam)))
     work = _Work(
@@ -108,8 +123,8 @@ def _integrate(
             jacobi_matrix(x[batch, group], work.recurrence[0], work.recurrence[1])
             triangular_factor(work.recurrence[0], work.recurrence[1], work.factor)
             _start_rows(work.factor, basis, unshrunk, work.rows)
-            _orthogonalize(work.rows[:unshrunk], 0, free, work.strength[:unshrunk])
-            _orthogonalize(work.rows[unshrunk:], free, p, work.strength[unshrunk:])
+            _orthogonalize(work.rows[:unshrunk], 0, free, work.strength[:unshrunk], work.vectors)
+            _orthogonalize(work.rows[unshrunk:], free, p, work.strength[unshrunk:], work.vectors)
             _components(work, basis, free, lam)
             _score(work, counted[group], inverse, free, variance, cuts, x.shape[2])
         flat = out[batch].reshape(-1)
@@ -144,36 +159,38 @@ def _start_rows(factor: Floats, basis: Floats, unshrunk: int, rows: Floats) -> N
 
 
 @helper
-def _orthogonalize(rows: Floats, first: int, last: int, strength: Floats) -> None:
+def _orthogonalize(rows: Floats, first: int, last: int, strength: Floats, turns: Floats) -> None:
     """Rotate whole rows until their columns `first:last` are orthogonal (one-sided Jacobi).
 
-    A lane that has converged is rotated by exactly nothing, so it does not feel its neighbours.
-    Pairs are taken along anti-diagonals: neighbouring rotations then share no row, and the
-    processor overlaps their divisions and square roots.
+    Pairs are taken an anti-diagonal at a time. Those share no row, so the processor can overlap
+    the divisions and square roots of their angles.
     """
     count = len(rows)
     for _ in range(_MOST_SWEEPS):
         settled = splat(1.0)
         for diagonal in range(1, 2 * count - 2):
-            for i in range(max(0, diagonal - count + 1), (diagonal + 1) // 2):
-                k = diagonal - i
+            pairs = range(max(0, diagonal - count + 1), (diagonal + 1) // 2)
+            for i in pairs:
                 aa, bb, ab = splat(0.0), splat(0.0), splat(0.0)
                 for j in range(first, last):
-                    a, b = load(rows, i, j), load(rows, k, j)
+                    a, b = load(rows, i, j), load(rows, diagonal - i, j)
                     aa, bb, ab = aa + a * a, bb + b * b, ab + a * b
-                skew = if_less(1e-30 * aa * bb, ab * ab, 0.0, 1.0)
-                if least(skew) == 1.0:
-                    continue
-                settled *= skew
                 half = 0.5 * (bb - aa)
                 root = magnitude(half) + sqrt(half * half + ab * ab)
-                tan = if_less(skew, 1.0, ab / if_less(half, 0.0, 0.0 - root, root), 0.0)
+                tan = ab / if_less(half, 0.0, 0.0 - root, root)
+                tan = if_less(_ORTHOGONAL**2 * aa * bb, ab * ab, tan, 0.0)
                 cos = 1.0 / sqrt(1.0 + tan * tan)
-                sin = cos * tan
-                for j in range(rows.shape[1]):
-                    a, b = load(rows, i, j), load(rows, k, j)
+                store(cos, turns, 0, i)
+                store(cos * tan, turns, 1, i)
+                # Convergence is quadratic, so after a sweep of such small turns none is left.
+                settled = if_less(_ORTHOGONAL * aa * bb, ab * ab, 0.0, settled)
+                settled = if_less(_ORTHOGONAL, tan * tan, 0.0, settled)
+            for i in pairs:
+                cos, sin = load(turns, 0, i), load(turns, 1, i)
+                for j in range(rows.shape[1] if least(0.0 - magnitude(sin)) < 0.0 else 0):
+                    a, b = load(rows, i, j), load(rows, diagonal - i, j)
                     store(cos * a - sin * b, rows, i, j)
-                    store(cos * b + sin * a, rows, k, j)
+                    store(cos * b + sin * a, rows, diagonal - i, j)
         if least(settled) == 1.0:
             break
     for i in range(count):
@@ -222,7 +239,12 @@ def _score(
 ) -> None:
     """Add each source's expected Eout, residual and Ω at every λ to the sums."""
     rows, factor, form = work.rows, work.factor, work.form
-    loading, cross, energy, cost = work.vectors[0], work.vectors[1], work.vectors[2], work.vectors[3]
+    loading, cross, energy, cost = (
+        work.vectors[0],
+        work.vectors[1],
+        work.vectors[2],
+        work.vectors[3],
+    )
     p, rank = len(inverse), len(rows)
     for source in range(len(cuts) + 1):
         noise = source == len(cuts)

@@ -75,7 +75,9 @@ def _best(
                 back_substitute(loose, order, k, work.gain)
                 for i in range(k):
                     w[t, s, size, order[i] - 1] = work.gain[i]
-                rss[t, s, size] = rest[t, s] + residual_square(reduced[t], ranks[t], s, w[t, s, size])
+                rss[t, s, size] = rest[t, s] + residual_square(
+                    reduced[t], ranks[t], s, w[t, s, size]
+                )
 
 
 @helper

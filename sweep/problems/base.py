@@ -56,8 +56,8 @@ class Picture(NamedTuple):
     labels: tuple[str, str]  # of the two axes
     points: Floats  # (2, point): the rows that were fitted
     held_out: Floats  # (2, point): the rows that scored the fit
-    along: Floats  # where `target` and `fits` are evaluated
-    target: Floats | None
+    target: Floats  # (2, point): a line, which is empty if it is unknown
+    along: Floats  # where `fits` are evaluated
     fits: Floats  # (λ, along)
     is_curve: bool
     features: list[str]

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Legendre, Polynomial
 
+from sweep import kernels
 from sweep.arrays import Floats, Ints
 from sweep.tables import Table
 
@@ -42,27 +44,32 @@ class Features:
     mean: Floats
     scale: Floats
 
-    def unscaled(self, x: Floats, spare: int = 0) -> Floats:
-        """The polynomials on rows `x`, as (feature, row), above `spare` unset rows."""
-        basis, columns, orders = self.terms
-        out = np.empty((len(orders) + spare, len(x)))
-        out[0] = 1.0
-        u = (x - self.middle).T
-        u *= self.stretch[:, None]
-        before, current = np.float64(1.0), u
-        for q in range(1, orders[-1] + 1):
-            first, last = np.searchsorted(orders, [q, q + 1])
-            out[first:last] = current if last - first == len(u) else current[columns[first:last]]
-            if basis == "orthonormal":
-                out[first:last] *= np.sqrt(2 * q + 1)
-            if q < orders[-1]:
-                up, down = (1, 0) if basis == "monomial" else ((2 * q + 1) / (q + 1), q / (q + 1))
-                before, current = current, up * u * current - down * before  # type: ignore[assignment]
+    def unscaled(self, x: Floats, rows: Ints, y: Floats | None = None) -> Floats:
+        """The polynomials on some rows, as (row, feature), and beside them y if it is given."""
+        recurrence, places = self._recipe
+        out = np.empty((len(rows), len(self.scale) + (y is not None)))
+        values = np.ones((len(recurrence) + 2, len(self.middle)))
+        kernels.columns.polynomials(
+            x, rows, self.middle, self.stretch, recurrence, places, values, out
+        )
+        if y is not None:
+            out[:, -1] = y[rows]
         return out
 
-    def design(self, x: Floats) -> Floats:
-        """The features as fitted, (feature, row)."""
-        return (self.unscaled(x) - self.mean[:, None]) * self.scale[:, None]
+    @cached_property
+    def _recipe(self) -> tuple[Floats, Ints]:
+        basis, columns, orders = self.terms
+        q = np.arange(orders[-1])
+        a, b = (
+            (np.ones(len(q)), 0.0 * q)
+            if basis == "monomial"
+            else ((2 * q + 1) / (q + 1), q / (q + 1))
+        )
+        if basis == "orthonormal":
+            a, b = a * np.sqrt((2 * q + 3) / (2 * q + 1)), b * np.sqrt((2 * q + 3) / abs(2 * q - 1))
+        return np.column_stack([a, b]), ((orders + 1) * len(self.middle) + columns)[1:].astype(
+            np.uint64
+        )
 
     def unscale(self, w: Floats) -> Floats:
         """Weights of the fitted features as weights of the unscaled ones."""
@@ -72,8 +79,9 @@ class Features:
 
     def predict(self, x: Floats, w: Floats) -> Floats:
         """Predictions (..., row) from weights (..., feature)."""
-        w, parts = self.unscale(w), chunks(np.arange(len(x)), w.shape[-1])
-        return np.concatenate([w @ self.unscaled(x[rows]) for rows in parts], axis=-1)
+        w, x = self.unscale(w), np.ascontiguousarray(x)
+        parts = chunks(np.arange(len(x)), w.shape[-1])
+        return np.concatenate([w @ self.unscaled(x, rows).T for rows in parts], axis=-1)
 
     def powers(self, w: Floats) -> Floats:
         """The same fit as coefficients of the plain powers of the columns."""
@@ -98,17 +106,19 @@ def chunks(rows: Ints, width: int) -> Iterator[Ints]:
     return (rows[start : start + size] for start in range(0, max(len(rows), 1), size))
 
 
-def learn(table: Table, rows: Ints, terms: Terms, standardize: bool) -> tuple[Features, Floats, Floats]:
-    """Learn the features on `rows`, and condense those rows.
+def learn(
+    table: Table, rows: Ints, terms: Terms, standardize: bool, condense: bool
+) -> tuple[Features, Floats, Floats]:
+    """Learn the features on `rows`, and return them with the Z and y of those rows.
 
-    Returns the features, and a Z and y of at most one more row than there are features, with the
-    same ‖Zw − y‖² for every w as the rows themselves.
+    Condensed, Z and y have at most one more row than there are features, and yet the same
+    ‖Zw − y‖² for every w.
     """
     p, width = len(terms.orders), table.x.shape[1]
     middle, stretch = np.zeros(width), np.ones(width)
     if terms.basis != "monomial":
-        ends = [(x.min(axis=0), x.max(axis=0)) for x in (table.x[r] for r in chunks(rows, width))]
-        low, high = np.min(ends, axis=(0, 1)), np.max(ends, axis=(0, 1))
+        low, high = np.full(width, np.inf), np.full(width, -np.inf)
+        kernels.columns.extremes(table.x, rows, low, high)
         middle, stretch = (low + high) / 2, 2 / np.where(high > low, high - low, np.inf)
     features = Features(terms, middle, stretch, np.zeros(p), np.ones(p))
     factor = _factor(table, rows, features)
@@ -119,6 +129,8 @@ def learn(table: Table, rows: Ints, terms: Terms, standardize: bool) -> tuple[Fe
         mean = z[0] / z[0, 0]
         mean[0], scale[0], z[0, 1:] = 0.0, 1.0, 0.0
         features, z = replace(features, mean=mean, scale=scale), z * scale
+    if not condense:
+        z, y = (features.unscaled(table.x, rows) - features.mean) * features.scale, table.y[rows]
     return features, z, y
 
 
@@ -128,17 +140,17 @@ def _factor(table: Table, rows: Ints, features: Features) -> Floats:
 
     def blocks(size: int) -> Iterator[Floats]:
         for part in chunks(rows, size):
-            block = features.unscaled(table.x[part], spare=1)
-            block[-1] = table.y[part] - level
+            block = features.unscaled(table.x, part, table.y)
+            block[:, -1] -= level
             yield block
 
     factor = None
     if len(rows) > max(_MANY_ROWS, 2 * width):
-        factor = _cholesky(sum((block @ block.T for block in blocks(width)), np.zeros(())))
+        factor = _cholesky(sum((block.T @ block for block in blocks(width)), np.zeros(())))
     if factor is None:
         factor = np.empty((0, width))
         for block in blocks(min(width, 16)):
-            factor = np.linalg.qr(np.vstack([factor, block.T]), mode="r")
+            factor = np.linalg.qr(np.vstack([factor, block]), mode="r")
     factor[0, -1] += level * factor[0, 0]
     return factor
 

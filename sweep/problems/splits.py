@@ -32,10 +32,10 @@ class _Trial(NamedTuple):
 
 
 def checked_terms(table: Table, spec: Spec) -> dict[int, Terms]:
-    """The features at each degree, unless they are too many for the table or a regularizer."""
+    """The features at each degree up to the largest, unless they are too many for the table or a regularizer."""
     degrees, basis = spec.grid.degree, spec.model.basis
     distinct = np.array([_distinct(column, degrees[-1] + 1) for column in table.x.T])
-    terms = {degree: Terms.of(basis, degree, distinct) for degree in degrees}
+    terms = {degree: Terms.of(basis, degree, distinct) for degree in range(degrees[-1] + 1)}
     orders = terms[degrees[-1]].orders
     if len(orders) - 1 > MOST_FEATURES or len(table.y) * (len(orders) - 1) > MOST_NUMBERS:
         raise InputError(
@@ -61,10 +61,14 @@ class TableSplits(Problem):
         assert spec.data
         rows = len(table.y)
         if rows < FEWEST_ROWS:
-            raise InputError(f"too few rows: {rows} are complete, and splitting needs {FEWEST_ROWS}")
+            raise InputError(
+                f"too few rows: {rows} are complete, and splitting needs {FEWEST_ROWS}"
+            )
         n, most = spec.grid.n or [round(0.8 * rows)], rows if test else rows - 1
         if n[-1] > most:
-            raise InputError(f"grid.n: {n[-1]} is too many; {rows} complete rows allow up to {most}")
+            raise InputError(
+                f"grid.n: {n[-1]} is too many; {rows} complete rows allow up to {most}"
+            )
         digest = sha256()
         for part in filter(None, (table, test)):
             digest.update(part.x.data)
@@ -89,7 +93,9 @@ class TableSplits(Problem):
         return cls(spec, table, test)
 
     def notes(self) -> list[str]:
-        return self.table.notes() + [f"test table: {n}" for n in (self.test.notes()[:1] if self.test else [])]
+        return self.table.notes() + [
+            f"test table: {n}" for n in (self.test.notes()[:1] if self.test else [])
+        ]
 
     def holdout(self) -> list[float]:
         return [self._test_rows(n) / n for n in self.spec.grid.n]
@@ -99,14 +105,16 @@ class TableSplits(Problem):
 
     def seconds(self, cells: Cells) -> float:
         p, lams = len(self.terms[cells.degree].orders), len(cells.lam)
-        rows = cells.n * p * (4 + p / 16) + self._test_rows(cells.n) * (p + 16) * (2 + lams / 16)
-        return 3e-4 + 1e-9 * rows + cells.regularizer.seconds(cells.n, p, lams)
+        rows = cells.n * p * (2 + p / 24) + self._test_rows(cells.n) * (p + 16) * (1 + lams / 24)
+        return 3e-4 + 1e-9 * rows + cells.regularizer.seconds(cells.n, p, cells.lam)
 
     def sums(self, cells: Cells, batches: range, indices: range) -> dict[str, Floats]:
         trials = Trials.rectangle(self.spec.seed, batches, indices)
         names = ["eout_batch", "ein", "omega", "d_eff", *self.extra_variables]
         sums = np.zeros((len(names), len(batches), len(cells.lam)))
-        for batch, u in zip(trials.batch, trials.uniforms(Stream.SPLIT, len(self.table.y)), strict=True):
+        for batch, u in zip(
+            trials.batch, trials.uniforms(Stream.SPLIT, len(self.table.y)), strict=True
+        ):
             trial = self._fit(cells, u)
             eout, *resampled = self._score(trial, batch)
             _, rss, omega, d_eff = trial.paths
@@ -122,9 +130,8 @@ class TableSplits(Problem):
         training[np.argpartition(u, cells.n - 1)[: cells.n]] = True
         train, terms = np.flatnonzero(training), self.terms[cells.degree]
         test = np.arange(len(self.test.y)) if self.test else np.flatnonzero(~training)
-        features, z, y = learn(self.table, train, terms, self.standardize)
-        if isinstance(cells.regularizer, Custom):  # Its fit may depend on more than ‖Zw − y‖².
-            z, y = features.design(self.table.x[train]).T, self.table.y[train]
+        condense = not isinstance(cells.regularizer, Custom)  # A user's may look at single rows.
+        features, z, y = learn(self.table, train, terms, self.standardize, condense)
         paths = cells.solve(np.ascontiguousarray(z.T)[None], np.array([[y]]), terms.orders)
         return _Trial(train, test, features, Paths(*(part[0, 0] for part in paths)))
 
@@ -134,9 +141,7 @@ class TableSplits(Problem):
         w = np.column_stack([w, np.full(len(w), -1.0)])
         errors = np.zeros((1 + len(self.extra_variables), len(w)))
         for rows in chunks(trial.test, max(w.shape)):
-            block = trial.features.unscaled(table.x[rows], spare=1)
-            block[-1] = table.y[rows]
-            residual = w @ block
+            residual = w @ trial.features.unscaled(table.x, rows, table.y).T
             errors[0] += np.vecdot(residual, residual)
             if self.test:
                 errors[1] += residual**2 @ self._resamples[batch, rows]
@@ -147,7 +152,9 @@ class TableSplits(Problem):
         """How often each batch's bootstrap resample holds each row of the test table."""
         rows = self._test_rows(0)
         u = Trials.dealt(self.spec.seed, range(BATCHES)).uniforms(Stream.BOOTSTRAP, rows)
-        return np.array([np.bincount((row * rows).astype(int), minlength=rows) for row in u], np.int8)
+        return np.array(
+            [np.bincount((row * rows).astype(int), minlength=rows) for row in u], np.int8
+        )
 
     def _single(self, cells: Cells, number: int) -> _Trial:
         trials = Trials.dealt(self.spec.seed, range(number, number + 1))
@@ -156,7 +163,9 @@ class TableSplits(Problem):
     def replay(self, cells: Cells, trials: range) -> xr.Dataset:
         names = self.terms[cells.degree].names(self.table.columns)
         if len(trials) * (len(self.table.y) + len(names) * len(cells.lam)) > MOST_NUMBERS:
-            raise InputError(f"a replay holds at most {MOST_NUMBERS:,} numbers; ask for fewer trials")
+            raise InputError(
+                f"a replay holds at most {MOST_NUMBERS:,} numbers; ask for fewer trials"
+            )
         fitted = (self._single(cells, number) for number in trials)
         results = [(trial.train, self._score(trial, 0)[0], *trial.paths) for trial in fitted]
         train, eout, weights, rss, omega, d_eff = map(np.array, zip(*results, strict=True))
@@ -196,7 +205,7 @@ class TableSplits(Problem):
             points=points,
             held_out=held_out,
             along=along,
-            target=None if is_curve else along,
+            target=np.empty((2, 0)) if is_curve else np.tile([along.min(), along.max()], (2, 1)),
             fits=fits,
             is_curve=is_curve,
             features=features.terms.names(table.columns),

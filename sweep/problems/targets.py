@@ -18,7 +18,7 @@ from .bases import change_of_basis, mean_squares
 from .divergence import diverges
 from .streams import Stream, Trials
 
-_NUMBERS_AT_ONCE = 2**20
+_NUMBERS_AT_ONCE = 2**19
 MOST_REPLAYED = 10**8
 
 
@@ -28,6 +28,11 @@ class _Sample(NamedTuple):
     a: Floats  # (trial, order): the target before it is cut at qf and scaled
     paths: Paths
     distance: Floats  # (trial, qf × σ², λ): E_x[(g − f)²] over the model's own orders
+
+
+def _drawing_points(order: int) -> Floats:
+    """Enough points to draw a polynomial smoothly, closer near the ends, where it turns faster."""
+    return -np.cos(np.linspace(0, np.pi, min(40 + 8 * order, 600)))
 
 
 class RandomTargets(Problem):
@@ -43,7 +48,9 @@ class RandomTargets(Problem):
         route = self._integrated if isinstance(cells.regularizer, Quadratic) else self._drawn
         distance, rss, omega, d_eff = route(cells, trials, len(batches))
         sigma2 = cells.own["sigma2"][:, None]
-        eout = np.where(self._infinite(cells) & (sigma2 > 0), np.inf, distance + len(indices) * sigma2)
+        eout = np.where(
+            self._infinite(cells) & (sigma2 > 0), np.inf, distance + len(indices) * sigma2
+        )
         return {"eout_batch": eout, "ein": rss / cells.n, "omega": omega, "d_eff": d_eff}
 
     def trials_at_once(self, cells: Cells) -> int:
@@ -57,10 +64,10 @@ class RandomTargets(Problem):
         (bands, noises, lams), n, p = cells.shape, cells.n, cells.degree + 1
         orders, rank = max(int(cells.own["qf"][-1]) + 1, p), min(n, p)
         if isinstance(cells.regularizer, Quadratic):
-            forms = rank * (rank + 16) * (2 * orders + (bands + 2) * lams) / 100
+            forms = rank * (rank + 16) * (8 * orders + (bands + 2) * lams) / 80
             return 1e-9 * (500 + n * (20 + min(n, orders)) + 2 * p * rank**2 + forms)
-        path = cells.regularizer.seconds(n, p, lams) + 2e-9 * n
-        return 1e-9 * (30 * (n + orders) + n * (orders + p * p / 16)) + bands * noises * path
+        path = cells.regularizer.seconds(n, p, cells.lam) + 2e-9 * n
+        return 1e-9 * (30 * (n + orders) + n * (orders + p * p / 16) / 3) + bands * noises * path
 
     def deterministic_noise(self, degree: Ints | int, qf: Ints) -> Floats:
         """The expected energy of the target's orders above `degree`."""
@@ -111,7 +118,10 @@ class RandomTargets(Problem):
         def combine(sources: Floats) -> Floats:
             sources = np.maximum(sources, 0.0)
             target = np.cumsum(sources, axis=1)[:, np.searchsorted(cuts, qf), None]
-            return target * self._variance(qf)[:, None, None] + sources[:, -1, None, None] * sigma2[:, None]
+            return (
+                target * self._variance(qf)[:, None, None]
+                + sources[:, -1, None, None] * sigma2[:, None]
+            )
 
         return [combine(eout), combine(rss), combine(omega), d_eff[:, None, None]]
 
@@ -154,7 +164,9 @@ class RandomTargets(Problem):
     def replay(self, cells: Cells, trials: range) -> xr.Dataset:
         (qf,), (sigma2,), p = cells.own["qf"], cells.own["sigma2"], cells.degree + 1
         if len(trials) * (p * (cells.n + len(cells.lam)) + qf) > MOST_REPLAYED:
-            raise InputError(f"a replay holds at most {MOST_REPLAYED:,} numbers; ask for fewer trials")
+            raise InputError(
+                f"a replay holds at most {MOST_REPLAYED:,} numbers; ask for fewer trials"
+            )
         x, y, a, paths, distance = self._sample(cells, Trials.dealt(self.spec.seed, trials))
         target = a[:, : qf + 1] * np.sqrt(self._variance(cells.own["qf"]))
         beyond = (target**2 * mean_squares(qf + 1))[:, p:].sum(axis=1, keepdims=True)
@@ -175,15 +187,14 @@ class RandomTargets(Problem):
 
     def picture(self, cells: Cells, trial: int) -> Picture:
         one = self.replay(cells, range(trial, trial + 1)).isel(trial=0)
-        count = min(max(12 * cells.degree, 4 * int(cells.own["qf"][0]), 120), 600)
-        along = -np.cos(np.linspace(0, np.pi, count))
+        along, fine = (_drawing_points(order) for order in (cells.degree, cells.own["qf"][0]))
         basis, _ = change_of_basis(self.spec.model.basis, cells.degree)
         return Picture(
             labels=("x", "y"),
             points=np.array([one.x, one.y]),
             held_out=np.empty((2, 0)),
             along=along,
-            target=legendre.legval(along, one.target.values),
+            target=np.array([fine, legendre.legval(fine, one.target.values)]),
             fits=legendre.legval(along, (one.weights.values @ basis).T),
             is_curve=True,
             features=[f"order {q}" for q in one.order.values],

@@ -40,7 +40,7 @@ class Regularizer(ABC):
         """Solve every problem at every λ. λ = 0 means the limit from above."""
 
     @abstractmethod
-    def seconds(self, n: int, p: int, lams: int) -> float:
+    def seconds(self, n: int, p: int, lam: Floats) -> float:
         """Roughly what one path costs. This sizes tasks, so it must not depend on the machine."""
 
     def order_weights(self, orders: Ints) -> Floats:
@@ -85,8 +85,13 @@ class Regularizer(ABC):
         unconstrained, tightest = self.path(z, y, np.array([0.0, high[0]]), orders).omega
         each = np.arange(len(budget))
         for _ in range(16):
-            probes = np.minimum(low[:, None] * (high / low)[:, None] ** np.linspace(0, 1, 17), high[:, None])
-            within = self.path(z, y, probes.ravel(), orders).omega.reshape(probes.shape) <= budget[:, None]
+            probes = np.minimum(
+                low[:, None] * (high / low)[:, None] ** np.linspace(0, 1, 17), high[:, None]
+            )
+            within = (
+                self.path(z, y, probes.ravel(), orders).omega.reshape(probes.shape)
+                <= budget[:, None]
+            )
             first = np.where(within[:, 1:].any(axis=1), within[:, 1:].argmax(axis=1) + 1, 16)
             low, high = probes[each, first - 1], probes[each, first]
         return np.select([unconstrained <= budget, tightest > budget], [0.0, np.inf], high)

@@ -92,8 +92,8 @@ class Custom(Regularizer):
     def unshrunk(self, orders: Ints, lam: float) -> Bools:
         return np.zeros(len(orders), bool)
 
-    def seconds(self, n: int, p: int, lams: int) -> float:
-        return 1e-2 + 1e-3 * lams + 1e-8 * n * p * lams
+    def seconds(self, n: int, p: int, lam: Floats) -> float:
+        return 1e-2 + 1e-3 * len(lam) + 1e-8 * n * p * len(lam)
 
 
 def _checked(method: str, call: Callable[[], Any], lam: Floats, *columns: int) -> Floats:

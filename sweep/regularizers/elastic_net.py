@@ -27,8 +27,8 @@ class ElasticNet(Regularizer):
         kernels.active_set.finish(design, y, lam, l1, l2, unsolved, w, measures)
         return Paths(w, *measures)
 
-    def seconds(self, n: int, p: int, lams: int) -> float:
-        return (lams + 2) * (1e-6 + 1e-9 * p * p * (p + 16))
+    def seconds(self, n: int, p: int, lam: Floats) -> float:
+        return (len(lam) + 2) * (1e-6 + 1e-9 * p * p * (p + 16))
 
 
 REGULARIZER = ElasticNet("elastic_net")

@@ -39,7 +39,7 @@ class BestSubset(Regularizer):
                 f"(degree {MOST_COLUMNS - 1}), not {len(orders)}"
             )
 
-    def seconds(self, n: int, p: int, lams: int) -> float:
+    def seconds(self, n: int, p: int, lam: Floats) -> float:
         return 5e-6 + 2e-7 * (2.0 if n < p else 1.6) ** p
 
 

@@ -21,8 +21,11 @@ class Lasso(Regularizer):
         kernels.active_set.finish(design, y, lam, l1, 0 * l1, unsolved, w, measures)
         return Paths(w, *measures)
 
-    def seconds(self, n: int, p: int, lams: int) -> float:
-        return 1e-6 + 1e-9 * p * (p * min(n, p) + lams + n / 4)
+    def seconds(self, n: int, p: int, lam: Floats) -> float:
+        stable = 3.0 if lam[0] < 1e-4 else 0.0  # So small a λ usually needs the slower method.
+        return 5e-7 + 4e-10 * p * (
+            (1 + stable) * p * min(n, p) + stable * 200 + 2 * len(lam) + n / 4
+        )
 
 
 REGULARIZER = Lasso("lasso")

@@ -25,8 +25,8 @@ class Quadratic(Regularizer):
         w *= scale
         return Paths(w, rss, w**2 @ penalty, d_eff)
 
-    def seconds(self, n: int, p: int, lams: int) -> float:
-        return 2e-4 + 1e-9 * p * min(n, p) * (p + lams)
+    def seconds(self, n: int, p: int, lam: Floats) -> float:
+        return 2e-4 + 1e-9 * p * min(n, p) * (p + len(lam))
 
 
 def _shrink(r: Floats, c: Floats, free: Bools, lam: Floats) -> tuple[Floats, Floats, Floats]:

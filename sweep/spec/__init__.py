@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from sweep.errors import InputError, unknown
-from sweep.text import read_text
+from sweep.files import read_text
 
 from .schema import BATCHES, Spec
 
@@ -56,7 +56,9 @@ def _read(source: Source) -> tuple[dict[str, Any], Path]:
     if source in presets() and not path.is_file():
         return tomllib.loads(preset(str(source))), Path()
     if not path.exists():
-        raise InputError(f"there is no file {source}, and {unknown('preset', str(source), presets())}")
+        raise InputError(
+            f"there is no file {source}, and {unknown('preset', str(source), presets())}"
+        )
     try:
         return tomllib.loads(read_text(path, most_bytes=10**7)), path.parent
     except tomllib.TOMLDecodeError as error:

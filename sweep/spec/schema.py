@@ -197,7 +197,9 @@ class Spec(Section):
             if isinstance(regularizer, Custom):
                 definitions[name] = {"version": regularizer.version}
             elif name in self.regularizers:
-                definitions[name] = self.regularizers[name].model_dump(mode="json", exclude_none=True)
+                definitions[name] = self.regularizers[name].model_dump(
+                    mode="json", exclude_none=True
+                )
         return record | {"grid": self.axes(), "regularizers": definitions}
 
     @classmethod
@@ -205,6 +207,8 @@ class Spec(Section):
         """The inverse of `record`."""
         defined = record["regularizers"]
         own = {n: Custom(n, version=d["version"]) for n, d in defined.items() if "version" in d}
-        grid = record["grid"] | {"regularizer": [own.get(n, n) for n in record["grid"]["regularizer"]]}
+        grid = record["grid"] | {
+            "regularizer": [own.get(n, n) for n in record["grid"]["regularizer"]]
+        }
         variants = {name: variant for name, variant in defined.items() if name not in own}
         return cls.model_validate(record | {"grid": grid, "regularizers": variants})

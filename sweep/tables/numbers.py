@@ -39,6 +39,7 @@ class Column:
     parts: list[Floats] = field(default_factory=list)
     words: int = 0  # cells that are not numbers and not missing
     ambiguous: int = 0
+    has_commas: bool = False  # in a cell that could be a number
     fault: str = ""  # where the first of those is, and what is wrong with it
 
     @cached_property
@@ -68,7 +69,9 @@ class Column:
             raise InputError(f"{origin}, {self.fault}")
         return self.values
 
-    def add(self, cells: Sequence[str] | Floats, lines: Sequence[int], unit: str, mark: str) -> None:
+    def add(
+        self, cells: Sequence[str] | Floats, lines: Sequence[int], unit: str, mark: str
+    ) -> None:
         """Append cells whose decimal mark is `mark`, or is not known if that is empty."""
 
         def complain(i: int, problem: str) -> None:
@@ -78,6 +81,8 @@ class Column:
         if values is None:
             values = np.full(len(cells), np.nan)
             for i, cell in enumerate(map(str, cells)):
+                if "," in cell and any(number.fullmatch(cell) for number in _NUMBER.values()):
+                    self.has_commas = True
                 if not mark and "," in cell and _NUMBER["."].fullmatch(cell):
                     self.ambiguous += 1
                     complain(i, f"{cell!r} may hold a decimal comma or a thousands separator")
@@ -94,11 +99,15 @@ class Column:
 
 def parse(sheet: Sheet) -> list[Column]:
     """Read every column of a sheet."""
-    columns = []
-    for place, name in enumerate(sheet.names, 1):
-        unnamed = bool(re.fullmatch(r"(Unnamed: \d+)?", name))
-        columns.append(Column(name or f"column {place}", unnamed))
-    marks = _decimal_marks(sheet)
+    columns = _read(sheet, [""] * len(sheet.names))
+    return _read(sheet, _decimal_marks(sheet)) if any(c.has_commas for c in columns) else columns
+
+
+def _read(sheet: Sheet, marks: list[str]) -> list[Column]:
+    columns = [
+        Column(name or f"column {place}", unnamed=bool(re.fullmatch(r"(Unnamed: \d+)?", name)))
+        for place, name in enumerate(sheet.names, 1)
+    ]
     for lines, block in sheet.blocks():
         for column, cells, mark in zip(columns, block, marks, strict=True):
             column.add(cells, lines, sheet.unit, mark)

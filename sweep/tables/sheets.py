@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from sweep.errors import InputError
-from sweep.text import check_file, read_text
+from sweep.files import check_file, read_text
 
 MOST_BYTES = 10**9
 MOST_ROWS = 5_000_000
@@ -62,7 +62,10 @@ def from_frame(frame: pd.DataFrame, origin: str) -> Sheet:
     columns = [
         column.to_numpy(float, na_value=np.nan)
         if column.dtype.kind in "biuf"
-        else ["" if gap else str(cell).strip() for cell, gap in zip(column, column.isna(), strict=True)]
+        else [
+            "" if gap else str(cell).strip()
+            for cell, gap in zip(column, column.isna(), strict=True)
+        ]
         for _, column in frame.items()
     ]
     block = range(1, len(frame) + 1), columns
@@ -97,7 +100,9 @@ def from_file(path: Path, wanted: str) -> Sheet:
 
 def _check_size(origin: object, rows: int, columns: int) -> None:
     if rows > MOST_ROWS or rows * columns > MOST_CELLS:
-        raise InputError(f"{origin} is past the limits of {MOST_ROWS:,} rows and {MOST_CELLS:,} cells")
+        raise InputError(
+            f"{origin} is past the limits of {MOST_ROWS:,} rows and {MOST_CELLS:,} cells"
+        )
 
 
 def _from_parquet(path: Path) -> Sheet:
@@ -134,14 +139,16 @@ def _dialects(path: Path) -> list[tuple[str, Callable[[], Rows]]]:
         try:
             yield from _tidy((reader.line_num, cells) for cells in reader)
         except csv.Error as error:
-            raise InputError(f"{path}, line {reader.line_num}: {error}; is a quote left open?") from None
+            raise InputError(
+                f"{path}, line {reader.line_num}: {error}; is a quote left open?"
+            ) from None
 
     return [(separator, partial(rows, separator)) for separator in (",", ";", "\t", "|", " ", "  ")]
 
 
 def _tidy(rows: Rows) -> Rows:
     for line, cells in rows:
-        cells = [cell.strip() for cell in cells]
+        cells = list(map(str.strip, cells))
         if any(cells):
             yield line, cells
 
@@ -197,6 +204,10 @@ def _blocks(
                     )
                 cells[:] = (cells + [""] * width)[:width]
         yield [line for line, _ in block], list(zip(*(cells for _, cells in block), strict=True))
-    if last and any(map(_TOTAL.fullmatch, last[1])):
-        if sum(any(map(_TOTAL.fullmatch, cells)) for line, cells in rows() if line > header) == 1:
-            raise InputError(f"{origin}, line {last[0]}: this looks like a row of totals; remove it")
+    labelled = (line for line, cells in rows() if line > header and _is_total(cells))
+    if last and _is_total(last[1]) and next(labelled) == last[0]:
+        raise InputError(f"{origin}, line {last[0]}: this looks like a row of totals; remove it")
+
+
+def _is_total(cells: list[str]) -> bool:
+    return any(map(_TOTAL.fullmatch, cells))

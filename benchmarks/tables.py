@@ -1,0 +1,87 @@
+"""A user's table: the same splits and λ, against scikit-learn's RidgeCV and LassoCV.
+
+Set WINE_TABLE to the red wine table of Cortez et al. (2009) to measure on that too.
+"""
+
+import os
+import tracemalloc
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LassoCV, RidgeCV
+
+import sweep
+from sweep import tables
+
+from .common import laptop, report, timed, timed_run
+
+LAM = np.geomspace(0.01, 1e4, 50)
+
+
+def generated(folder, rows):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((rows, 50)) + rng.standard_normal((rows, 1))
+    y = x[:, :10] @ rng.standard_normal(10) + 3 * rng.standard_normal(rows)
+    pd.DataFrame(x).add_prefix("x").assign(y=y).to_parquet(path := Path(folder, f"{rows}.parquet"))
+    return path
+
+
+def written(path, y, regularizer, splits):
+    return {
+        "trials": splits,
+        "grid": {"regularizer": regularizer, "lam": LAM},
+        "data": {"path": path, "y": y},
+    }
+
+
+def against_scikit_learn(label, path, y, splits, client):
+    """The peers get the table read and standardized, and LassoCV keeps its loose tolerance."""
+    table = tables.read(path, y)
+    x, rows = (table.x - table.x.mean(axis=0)) / table.x.std(axis=0), np.arange(len(table.y))
+    for name in "ridge", "lasso":
+        timed_run(written(path, y, name, 16), client)
+        ours, ds = timed_run(written(path, y, name, splits), client)
+        folds = [
+            (train, np.setdiff1d(rows, train))
+            for train in ds.sweep.replay(splits, lam=1).train.values
+        ]
+        if name == "ridge":
+            peer = RidgeCV(LAM, cv=folds, scoring="neg_mean_squared_error")
+            theirs, error = timed(peer.fit, x, table.y)[0], -peer.best_score_
+        else:
+            peer = LassoCV(alphas=LAM / (2 * ds.n.item()), cv=folds, precompute=True)
+            theirs, error = timed(peer.fit, x, table.y)[0], peer.mse_path_.mean(axis=1).min()
+        gap = abs(float(ds.eout.min()) / error - 1)
+        report(
+            f"{label}, {splits} splits, {name}",
+            f"{ours:.2f} s: {theirs / ours:.1f}× faster; least errors differ by {gap:.0e}",
+        )
+
+
+def main():
+    warnings.simplefilter("ignore")
+    with laptop(1) as pool, TemporaryDirectory() as folder:
+        if wine := os.environ.get("WINE_TABLE"):
+            against_scikit_learn("red wine", wine, "quality", 256, pool.client)
+        paths = {rows: generated(folder, rows) for rows in (100_000, 1_000_000)}
+        against_scikit_learn("100,000 × 50", paths[100_000], "y", 16, pool.client)
+        small, large = (
+            timed_run(written(path, "y", "lasso", 32), pool.client)[0] for path in paths.values()
+        )
+        report("ten times the rows", f"{large / small:.1f}× the time")
+        pd.read_parquet(paths[100_000]).to_csv(
+            text := Path(folder, "table.csv"), index=False, float_format="%.6g"
+        )
+        report("reading 100,000 × 50 from CSV", f"{timed(tables.read, text, 'y')[0]:.1f} s")
+        for path in paths[100_000], text:
+            tracemalloc.start()
+            sweep.fit(path, "y", client=pool.client)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            report(
+                f"peak allocation of sweep.fit on that {path.suffix}",
+                f"{peak / (100_000 * 51 * 8):.1f} copies of the table",
+            )

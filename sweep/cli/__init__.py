@@ -1,0 +1,38 @@
+"""The `sweep` command: its exit status, its signals and its error messages."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import Any
+
+from sweep.errors import SweepError
+
+from .commands import app
+
+
+def invoke(arguments: list[str]) -> int:
+    """Run a command line, and return its exit status."""
+    try:
+        app(arguments, prog_name="sweep")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except (SweepError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_status if isinstance(error, SweepError) else 1
+    return 0
+
+
+def main() -> None:
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, _interrupt)
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    if status := invoke(sys.argv[1:]):
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)  # Everything is closed by now, but for tasks that are not worth awaiting.
+
+
+def _interrupt(*_: Any) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A queue may send it again during the clean-up.
+    raise KeyboardInterrupt

@@ -1,0 +1,235 @@
+"""Each command parses its options, calls the library and prints."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+import xarray as xr
+from typer import Argument, Option
+
+from sweep import analysis, cube, engine, fitting, problems, spec, tables
+from sweep.analysis.selection import select
+from sweep.engine.api import WAIT_SECONDS
+from sweep.engine.progress import say
+from sweep.errors import InputError
+from sweep.files import check_output
+from sweep.version import build
+
+from . import output
+
+app = typer.Typer(
+    help="How much should I regularize, and what error should I then expect?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Cube = Annotated[str, Argument(metavar="CUBE", help="A cube that `sweep run` wrote.")]
+Selection = Annotated[
+    list[str] | None,
+    Option("--sel", metavar="AXIS=VALUE", help="Keep this value. Repeat for more values or axes."),
+]
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+class FitFormat(StrEnum):
+    table = "table"
+    json = "json"
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"lambda-sweep {build()}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def init(preset: Annotated[str, Argument(help=f"One of {', '.join(spec.presets())}.")]) -> None:
+    """Print a commented spec to edit."""
+    print(spec.preset(preset), end="")
+
+
+@app.command()
+def run(
+    source: Annotated[str, Argument(metavar="SPEC", help="A TOML file or a preset's name.")],
+    path: Annotated[str, Option("-o", "--output", metavar="CUBE", help="The cube to write.")],
+    trials: Annotated[int | None, Option(help="Trials a cell, in place of the spec's.")] = None,
+    workers: Annotated[
+        int | None, Option(help="Threads here (default: all cores), or jobs with --cluster.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Use this running Dask scheduler.")
+    ] = None,
+    cluster: Annotated[
+        str | None, Option(metavar="KIND", help="Start workers in a queue: slurm, pbs, lsf, ...")
+    ] = None,
+    wait: Annotated[
+        float, Option(metavar="SECONDS", help="How long to bear having no workers.")
+    ] = WAIT_SECONDS,
+    reuse: Annotated[
+        str | None, Option(metavar="OLD_CUBE", help="Copy what still applies from this cube.")
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the cube at CUBE.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Estimate, and write nothing.")] = False,
+) -> None:
+    """Run, resume or top up a sweep, then summarize it."""
+    if dry_run:
+        problem = problems.create(spec.load(source, trials))
+        print(output.estimate(engine.estimate(problem, path, reuse, overwrite)))
+        return
+    where: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "cluster": cluster}
+    try:
+        ds = engine.run(
+            source, path, trials=trials, wait=wait, reuse=reuse, overwrite=overwrite, **where
+        )
+    except KeyboardInterrupt:
+        flag = ", without --overwrite," if overwrite else ""
+        say(f"interrupted; what was committed is safe. Run the same command{flag} again to go on")
+        raise typer.Exit(130) from None
+    print(output.summary(analysis.optimal_lambda(ds), path))
+
+
+@app.command()
+def status(path: Cube) -> None:
+    """Show progress and verify every chunk. Exits 0 only if the cube is whole."""
+    store = cube.Store.at(path)
+    survey = store.survey()
+    print(output.status(path, store.manifest.layout, survey))
+    raise typer.Exit(0 if survey.whole else 1)
+
+
+@app.command()
+def best(
+    path: Cube,
+    sel: Selection = None,
+    format: Annotated[Format, Option(case_sensitive=False)] = Format.table,
+) -> None:
+    """Print the optimal λ, and the Eout there, for every curve."""
+    optima = analysis.optimal_lambda(_open(path, sel))
+    if missing := int(optima.eout.isnull().sum()):
+        say(f"{missing:,} of {optima.eout.size:,} curves are unfinished or have no finite mean")
+    {"table": output.print_table, "csv": output.print_csv, "json": output.print_json}[format](
+        optima
+    )
+
+
+@app.command()
+def plot(
+    path: Cube,
+    figure: Annotated[Path, Option("-o", "--output", help="A .png, .svg or .pdf file.")],
+    kind: Annotated[str | None, Option(help="curves (the default), surface or fits.")] = None,
+    sel: Selection = None,
+    variable: Annotated[
+        str | None,
+        Option(
+            help="curves: eout, ein, eaug, d_eff or omega. "
+            "surface: eout, lam_opt, overfit or winner."
+        ),
+    ] = None,
+    x: Annotated[str | None, Option(metavar="AXIS", help="The horizontal axis.")] = None,
+    y: Annotated[str | None, Option(metavar="AXIS", help="surface: the vertical axis.")] = None,
+    hue: Annotated[str | None, Option(metavar="AXIS", help="curves: one line a value.")] = None,
+    trial: Annotated[int | None, Option(help="fits: which trial to show.")] = None,
+) -> None:
+    """Draw a figure."""
+    from sweep import plots
+
+    options = {"variable": variable, "x": x, "y": y, "hue": hue, "trial": trial}
+    given = {name: value for name, value in options.items() if value is not None}
+    plots.save(cube.open(path), figure, kind, given, _choices(sel))
+    say(f"wrote {figure}")
+
+
+@app.command()
+def report(
+    path: Cube,
+    page: Annotated[Path, Option("-o", "--output", help="The HTML file to write.")],
+    sel: Selection = None,
+) -> None:
+    """Write the λ explorer: one HTML file that works offline."""
+    from sweep.plots import report
+
+    report.write(_open(path, sel), page)
+    say(f"wrote {page}")
+
+
+@app.command()
+def fit(
+    table: Annotated[Path, Argument(help="A CSV, xlsx or Parquet file.")],
+    y: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
+    x: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="An input. Default: all numeric columns.")
+    ] = None,
+    degree: Annotated[list[int] | None, Option(help="A degree to try. Default: 1.")] = None,
+    regularizer: Annotated[
+        list[str] | None, Option(help="A regularizer to try. Default: ridge and lasso.")
+    ] = None,
+    lam: Annotated[float | None, Option(help="Fix λ.")] = None,
+    budget: Annotated[float | None, Option(help="Fix the budget C on Ω(w).")] = None,
+    basis: Annotated[str, Option(help="legendre, orthonormal or monomial.")] = "legendre",
+    standardize: Annotated[bool, Option(help="Scale features to mean 0, variance 1.")] = True,
+    test: Annotated[Path | None, Option(metavar="TABLE", help="Score the model on this.")] = None,
+    predict: Annotated[
+        Path | None, Option(metavar="TABLE", help="Print predictions for this, as CSV.")
+    ] = None,
+    report: Annotated[Path | None, Option(metavar="PAGE", help="Write the λ explorer.")] = None,
+    format: Annotated[FitFormat, Option(case_sensitive=False)] = FitFormat.table,
+) -> None:
+    """Choose λ for your own table by cross-validation, and print the model."""
+    if report:
+        check_output(report, ".html", ".htm")
+    model = fitting.fit(
+        table,
+        y,
+        x or None,
+        degree=degree or 1,
+        regularizer=regularizer or None,
+        lam=lam,
+        budget=budget,
+        basis=basis,
+        standardize=standardize,
+        test=test,
+        cross_validate=bool(report),
+        progress=True,
+    )
+    inputs = tables.read_inputs(predict, model.table.columns) if predict else None
+    if report:
+        model.report(report)
+        say(f"wrote {report}")
+    text = output.to_json(model.summary()) if format == "json" else output.model(model)
+    if inputs is None:
+        print(text)
+    else:
+        say(text)
+        output.print_predictions(model, inputs)
+
+
+def _choices(pairs: list[str] | None) -> dict[str, list[str]]:
+    choices: dict[str, list[str]] = {}
+    for pair in pairs or ():
+        axis, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f"--sel takes AXIS=VALUE, such as sigma2=0.25, not {pair!r}")
+        choices.setdefault(axis.strip().lower(), []).append(value)
+    return choices
+
+
+def _open(path: str, pairs: list[str] | None) -> xr.Dataset:
+    return select(cube.open(path), _choices(pairs))

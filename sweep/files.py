@@ -1,0 +1,60 @@
+"""Users' files: text on its way in, and pictures, pages and cells on their way out."""
+
+import os
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from sweep.errors import InputError
+
+
+def check_file(path: Path, most_bytes: int) -> None:
+    """Refuse a file that cannot be read, or is too large."""
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if path.stat().st_size > most_bytes:
+        raise InputError(f"{path} is past the limit of {most_bytes / 1e6:,.0f} MB")
+
+
+def read_text(path: Path, most_bytes: int) -> str:
+    """The text of a file saved as Unicode or by Windows, without its byte-order mark."""
+    check_file(path, most_bytes)
+    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+    match = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1.0).best()
+    if match is None:
+        raise InputError(f"{path} is not a text file")
+    return str(match)
+
+
+def inert(text: str) -> str:
+    """Text for a CSV cell that a spreadsheet will not run as a formula."""
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def check_output(path: Path, *suffixes: str) -> None:
+    """Refuse, before any work, a file that cannot be written or is of the wrong kind."""
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"{path} must end in {' or '.join(suffixes)}")
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    check_parent(path)
+
+
+def check_parent(path: Path) -> None:
+    """Refuse a path whose folder cannot take it."""
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        fault = "is not writable" if path.parent.is_dir() else "is not an existing folder"
+        raise InputError(f"cannot write {path}: {path.parent} {fault}")
+
+
+def write_output(path: Path, data: bytes) -> None:
+    """Replace a file whole, so that a full disk leaves the old one as it was."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

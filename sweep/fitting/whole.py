@@ -1,0 +1,96 @@
+"""Fits on all of a table's rows: to find the range of λ that matters, and to make the model."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from sweep import tables
+from sweep.arrays import Floats
+from sweep.errors import InputError
+from sweep.problems.features import Features, Terms, learn
+from sweep.problems.splits import checked_terms
+from sweep.regularizers import Custom, Regularizer, built_in
+from sweep.spec import Spec
+
+from .model import Model
+
+_LAM_PER_DECADE = 8
+
+
+class WholeTable:
+    def __init__(self, spec: Spec, table: tables.Table) -> None:
+        assert spec.data
+        self.table, self.standardize = table, spec.data.standardize
+        self.regularizers, terms = spec.penalties(), checked_terms(table, spec)
+        self.terms = {degree: terms[degree] for degree in spec.grid.degree}
+        names = self.terms[spec.grid.degree[-1]].names(table.columns)
+        if clash := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"two coefficients would be named {clash[0]!r}; rename that column")
+
+    def _problem(self, terms: Terms, regularizer: Regularizer) -> tuple[Features, Floats, Floats]:
+        rows, condense = np.arange(len(self.table.y)), not isinstance(regularizer, Custom)
+        return learn(self.table, rows, terms, self.standardize, condense)
+
+    def lam_range(self) -> set[float]:
+        """0, and every λ on a log scale between least squares and an all but constant fit."""
+        decades, exponents = np.arange(-60.0, 61), set()
+        for regularizer in self.regularizers.values():
+            probes = [regularizer]
+            if isinstance(regularizer, Custom):  # It may not bear extreme λ, so others stand in.
+                probes = [
+                    replace(built_in()[n], penalize_intercept=False) for n in ("ridge", "lasso")
+                ]
+            for probe, terms in product(probes, self.terms.values()):
+                _, z, y = self._problem(terms, probe)
+                rss = probe.path(z, y, np.r_[0, 10**decades, np.inf], terms.orders).rss
+                lost, span = rss[1:-1] - rss[0], rss[-1] - rss[0]
+                if span > 1e-24 * (y @ y):
+                    first = np.argmax(lost > min(1e-5 * rss[0] + 1e-11 * span, 1e-3 * span)) - 1
+                    last = np.flatnonzero(lost < 0.995 * span).max(initial=0) + 1
+                    ends = (decades[0] + np.array([first, last + 0.25])) * _LAM_PER_DECADE
+                    exponents.update(np.arange(*ends) / _LAM_PER_DECADE)
+        return {0.0} | {float(f"{10**exponent:.3g}") for exponent in exponents or {0}}
+
+    def model(
+        self, name: str, degree: int, lam: float | None = None, budget: float | None = None
+    ) -> Model:
+        regularizer, terms = self.regularizers[name], self.terms[degree]
+        features, z, y = self._problem(terms, regularizer)
+        if budget is None:
+            found = regularizer.path(z, y, np.array([lam]), terms.orders)
+        else:
+            found = regularizer.constrained(z, y, np.array([budget]), terms.orders)
+            with suppress(InputError):  # No λ need amount to the budget of a non-convex penalty.
+                lam = regularizer.lam_for_budget(z, y, np.array([budget]), terms.orders).item()
+        powers = features.powers(found.weights[0])
+        if lam == 0 and terms.basis == "monomial" and not isinstance(regularizer, Custom):
+            powers = self._least_squares(terms, otherwise=powers)
+        named = dict(zip(terms.names(self.table.columns), powers.tolist(), strict=True))
+        keys = ["intercept"] + [
+            key
+            for column in self.table.columns
+            for key in (column, *(f"{column}^{q}" for q in range(2, degree + 1)))
+            if key == column or key in named
+        ]
+        return Model(
+            regularizer=name,
+            degree=degree,
+            lam=lam,
+            coefficients={key: named.get(key, 0.0) + 0.0 for key in keys},
+            ein=found.rss.item() / len(self.table.y),
+            omega=found.omega.item(),
+            d_eff=found.d_eff.item(),
+            table=self.table,
+            features=features,
+            weights=found.weights[0],
+        )
+
+    def _least_squares(self, terms: Terms, otherwise: Floats) -> Floats:
+        """A unique least-squares fit is the same in any basis, and raw powers cost it digits."""
+        ridge = built_in()["ridge"]
+        features, z, y = self._problem(terms._replace(basis="legendre"), ridge)
+        found = ridge.path(z, y, np.zeros(1), terms.orders)
+        unique = round(found.d_eff.item()) == len(terms.orders)
+        return features.powers(found.weights[0]) if unique else otherwise

@@ -1,0 +1,43 @@
+"""Passes over chosen rows of a table (row, column), without copying them first."""
+
+from sweep.arrays import Floats, Ints
+
+from .jit import kernel
+
+
+@kernel
+def extremes(x: Floats, rows: Ints, low: Floats, high: Floats) -> None:
+    """Widen `low` and `high` to hold each column's values."""
+    for i in rows:
+        for j in range(len(low)):
+            low[j] = x[i, j] if x[i, j] < low[j] else low[j]
+            high[j] = x[i, j] if x[i, j] > high[j] else high[j]
+
+
+@kernel
+def polynomials(
+    x: Floats,
+    rows: Ints,
+    middle: Floats,
+    stretch: Floats,
+    recurrence: Floats,
+    places: Ints,
+    values: Floats,
+    out: Floats,
+) -> None:
+    """Set `out[row]` to 1, and then to polynomials of u = (x − middle)·stretch.
+
+    Row q of `recurrence` gives P[q+1] = a·u·P[q] − b·P[q−1]. `values` is scratch space for
+    (P[−1], P[0], P[1], ...) of every column, and `places` picks the features from it, flattened.
+    """
+    flat = values.reshape(-1)
+    for k in range(len(rows)):
+        row, features = x[rows[k]], out[k, 1:]
+        for q in range(len(recurrence)):
+            before, current, following = values[q], values[q + 1], values[q + 2]
+            a, b = recurrence[q, 0], recurrence[q, 1]
+            for j in range(len(middle)):
+                following[j] = a * (row[j] - middle[j]) * stretch[j] * current[j] - b * before[j]
+        out[k, 0] = 1.0
+        for feature in range(len(places)):
+            features[feature] = flat[places[feature]]

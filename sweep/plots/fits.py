@@ -1,0 +1,126 @@
+"""One trial's data, target and fit from overfitting to underfitting, and its weights along λ."""
+
+from dataclasses import replace
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import xarray as xr
+from matplotlib import colormaps, colors
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+
+from sweep.analysis import optimal_lambda
+from sweep.analysis.trials import cells_at, problem_of
+from sweep.arrays import Floats
+from sweep.errors import InputError
+from sweep.problems import Picture
+from sweep.solving import strengths
+
+from . import style
+from .choices import frame, held, prepared
+
+_MOST_PANELS = 8
+_MOST_NAMED = 12
+
+
+def fits(
+    ds: xr.Dataset, /, lam: Any = None, *, trial: int = 0, ax: Any = None, **choices: Any
+) -> Any:
+    if trial not in range(2**34):
+        raise InputError(f"trial must be a whole number from 0 on, not {trial}")
+    own = choices.get("regularizer")
+    own = {"regularizer": own} if hasattr(own, "path") else {}
+    named = {key: getattr(value, "name", value) for key, value in own.items()}
+    ds = held(prepared(ds, choices | named), but=["lam"])
+    best = optimal_lambda(ds).lam_opt.item() if ds.sizes["lam"] > 1 else np.nan
+    shown = _usual_lams(best) if lam is None else np.unique(strengths("lam", lam))
+    if len(shown) > _MOST_PANELS:
+        raise InputError(f"fits shows at most {_MOST_PANELS} values of lam, not {len(shown)}")
+    problem = problem_of(ds)
+    cells = cells_at(ds, problem, own | {"lam": shown})
+    picture = problem.picture(cells, trial)
+    if ax is None:
+        figure = plt.figure(figsize=(max(3.0 * len(shown), 7), 6.4), layout="constrained")
+        mosaic = [[*range(len(shown))], [len(shown)] * len(shown)]
+        ax = np.array(list(figure.subplot_mosaic(mosaic).values()))
+        figure.suptitle(f"{style.held_text(ds)},  trial {trial}", fontsize=10.5, color=style.GREY)
+    given = np.ravel(ax)
+    if len(given) - len(shown) not in (0, 1):
+        raise InputError(
+            f"fits needs {len(shown)} axes, and one more for the weights, not {len(given)}"
+        )
+    for i, value in enumerate(shown):
+        _panel(given[i], picture, i)
+        verdict = (
+            ("overfitting", "still overfitting", "optimal", "underfitting")[i]
+            if lam is None and best > 0
+            else ""
+        )
+        given[i].set_title(
+            ": ".join(filter(None, [style.label("lam", value), verdict])), fontsize=11
+        )
+    if len(given) > len(shown):
+        positive = shown[shown > 0] if shown[-1] > 0 else np.ones(1)
+        dense = np.geomspace(positive[0] / 3, positive[-1] * 3, 160)
+        _weights(given[-1], problem.picture(replace(cells, lam=dense), trial), dense, positive)
+    return ax
+
+
+def _usual_lams(best: float) -> Floats:
+    if not best > 0:
+        return np.array([0, 0.01, 1, 100])
+    return np.array([0, *(float(f"{best * factor:.2g}") for factor in (0.02, 1, 15))])
+
+
+def _panel(ax: Axes, picture: Picture, i: int) -> None:
+    style.tidy(ax)
+    size = 16 if picture.points.shape[1] < 150 else 6
+    if picture.points.size:
+        ax.scatter(*picture.points, size, color="black", zorder=3, linewidth=0, label="data")
+    if picture.held_out.size:
+        hollow: dict[str, Any] = {"facecolor": "white", "edgecolor": style.GREY, "linewidth": 0.8}
+        ax.scatter(*picture.held_out, size, zorder=3, label="held out", **hollow)
+    if picture.target.size:
+        name = "target" if picture.is_curve else "perfect"
+        ax.plot(*picture.target, color=style.OKABE_ITO[0], linewidth=1.3, label=name)
+    look: dict[str, Any] = (
+        {"linewidth": 2} if picture.is_curve else {"linestyle": "", "marker": "."}
+    )
+    name = "fit" if picture.is_curve else "held-out rows"
+    ax.plot(picture.along, picture.fits[i], color=style.OKABE_ITO[1], label=name, **look)
+    ax.set(ylim=frame(picture), xlabel=style.literal(picture.labels[0]))
+    if i == 0:
+        ax.set_ylabel(style.literal(picture.labels[1]))
+        ax.legend(fontsize=8.5, ncols=3, loc="upper center", columnspacing=0.9, handlelength=1.2)
+    else:
+        ax.tick_params(labelleft=False)
+
+
+def _weights(ax: Axes, picture: Picture, lam: Floats, marked: Floats) -> None:
+    style.tidy(ax)
+    style.lambda_axis(ax, lam)
+    names, weights = picture.features, picture.weights
+    if names[0] == "intercept" and len(names) > 1:  # It is not penalized, and would set the scale.
+        names, weights = names[1:], weights[:, 1:]
+    for value in marked:
+        ax.axvline(value, color=style.GREY, linewidth=0.8, linestyle=":")
+    ax.axhline(0, color="black", linewidth=0.8)
+    # A line ends where its weight is exactly zero, so that sparsity shows.
+    alive = np.pad(weights != 0, [(1, 1), (0, 0)], mode="edge")
+    lines = ax.plot(
+        lam, np.where(alive[:-2] | alive[1:-1] | alive[2:], weights, np.nan), linewidth=1.4
+    )
+    if len(names) <= _MOST_NAMED:
+        palette = style.OKABE_ITO
+        for i, line in enumerate(lines):
+            line.set(color=palette[i % len(palette)], linestyle="-" if i < len(palette) else "--")
+        style.legend_below(ax, dict(zip(lines, map(style.literal, names), strict=True)), columns=6)
+    else:
+        scale = ScalarMappable(colors.Normalize(0, len(names) - 1), colormaps["viridis"])
+        for i, line in enumerate(lines):
+            line.set_color(scale.to_rgba(np.array(i)))  # type: ignore[arg-type]
+        title = "order $q$" if names[0] == "order 0" else "feature, lowest orders first"
+        ax.figure.colorbar(scale, cax=ax.inset_axes((1.01, 0, 0.012, 1)), label=title)
+    ax.set(xlim=(lam[0], lam[-1]), ylabel="Weight")
+    ax.set_title("The weights along the path", loc="left", fontsize=11)

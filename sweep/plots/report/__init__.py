@@ -1,0 +1,39 @@
+"""The λ explorer: one HTML file that works offline and makes no request."""
+
+import os
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import vl_convert
+import xarray as xr
+
+from sweep.analysis.trials import problem_of
+from sweep.files import check_output, write_output
+from sweep.problems import Problem
+
+from .charts import specs
+from .content import gather
+
+
+def write(
+    ds: xr.Dataset,
+    path: str | os.PathLike[str],
+    problem: Problem | None = None,
+    start: dict[str, Any] | None = None,
+) -> None:
+    """Write the page of a cube. `start` names the labels that it opens on."""
+    path = Path(path).expanduser()
+    check_output(path, ".html", ".htm")
+    content = gather(ds, problem or problem_of(ds), start or {})
+    assets = {
+        name: (files(__package__) / f"page.{name}").read_text("utf-8")
+        for name in ("html", "css", "js")
+    }
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    page = environment.from_string(assets.pop("html")).render(
+        **content._asdict(), **assets, charts=specs(content), vega=vl_convert.javascript_bundle()
+    )
+    write_output(path, page.encode())

@@ -1,0 +1,153 @@
+"""The page's charts as Vega-Lite specs. Its script fills their named data and parameters."""
+
+import math
+from typing import Any
+
+import altair as alt
+
+from ..style import GREY, OKABE_ITO
+from .content import Content
+
+BLUE, ORANGE = OKABE_ITO[:2]
+
+
+def specs(content: Content) -> dict[str, Any]:
+    charts = {
+        "fit": _fit(content),
+        "cost": _cost(),
+        "eout": _eout(content),
+        "surface": _surface(content),
+    }
+    return {name: _finished(chart) for name, chart in charts.items()}
+
+
+def _finished(chart: Any) -> dict[str, Any]:
+    spec = (
+        chart.add_params(alt.param(name="range", value=[0, 1]))
+        .properties(
+            width="container", autosize={"type": "fit-x", "contains": "padding", "resize": True}
+        )
+        # The page describes each chart in words. Vega's own would put users' text in expressions.
+        .configure(aria=False, font="system-ui, sans-serif", background="transparent")
+        .configure_view(stroke=None)
+        .configure_axis(
+            gridColor="#ececec",
+            labelFontSize=11,
+            titleFontSize=12,
+            titleFontWeight="normal",
+            labelColor=GREY,
+        )
+        .configure_legend(
+            labelFontSize=12, titleFontSize=12, titleFontWeight="normal", orient="bottom"
+        )
+        .to_dict()
+    )
+    del spec["$schema"]
+    return spec
+
+
+def _data(name: str) -> Any:
+    return alt.Chart(alt.NamedData(name))
+
+
+def _range() -> Any:
+    return alt.Scale(domain=alt.ExprRef("range"), nice=False, zero=False)
+
+
+def _fit(content: Content) -> Any:
+    x = alt.X(
+        "x:Q",
+        title=content.labels[0][:60],
+        scale=alt.Scale(zero=False, nice=False, padding=6),
+        axis=alt.Axis(tickCount=5),
+    )
+    y = alt.Y("y:Q", title=content.labels[1][:40], scale=_range(), axis=alt.Axis(tickCount=5))
+    line = _data("fit").mark_line(color=ORANGE, strokeWidth=2.5, clip=True)
+    layers = [
+        _data("target").mark_line(color=BLUE, strokeWidth=1.5, clip=True),
+        _data("heldOut").mark_point(color=GREY, size=20, strokeWidth=1, clip=True),
+        _data("points").mark_circle(color="black", size=26, opacity=0.8, clip=True),
+        line if content.is_curve else _data("fit").mark_circle(color=ORANGE, size=26, clip=True),
+    ]
+    return alt.layer(*(layer.encode(x, y) for layer in layers)).properties(height=220)
+
+
+def _cost() -> Any:
+    bars = (
+        _data("cost")
+        .mark_bar(clip=True)
+        .encode(
+            alt.X("start:Q", title=None, scale=_range(), axis=alt.Axis(tickCount=4)),
+            alt.X2("end"),
+            alt.Color("colour:N", scale=None),
+        )
+    )
+    return bars.properties(height=20)
+
+
+def _eout(content: Content) -> Any:
+    """The x axis is log10 λ, with a place of its own for 0."""
+    lam, zero = content.data["lam"], math.log10(content.data["zero"])
+    low, high = math.log10(next(value for value in lam if value)), math.log10(lam[-1])
+    decades = range(math.ceil(low - 1e-9), math.floor(high + 1e-9) + 1)
+    ticks = [*decades[:: -(-len(decades) // 6)]] if len(decades) > 1 else [low, high]
+    axis = alt.Axis(
+        values=[zero, *ticks] if lam[0] == 0 else ticks,
+        labelExpr=f"datum.value < {(zero + low) / 2} ? '0' : format(pow(10, datum.value), '.3~g')",
+    )
+    scale = alt.Scale(domain=[zero if lam[0] == 0 else low, high], nice=False, padding=10)
+    x = alt.X("x:Q", title="λ", scale=scale, axis=axis)
+    y = alt.Y("y:Q", title="Expected Eout", scale=_range(), axis=alt.Axis(tickCount=6))
+    colour = alt.Color(
+        "degree:N",
+        legend=alt.Legend(title="Degree", titleOrient="left", symbolOpacity=1),
+        scale=alt.Scale(range=[OKABE_ITO[i] for i in (0, 2, 3, 4)]),
+    )
+    band = alt.Y("low:Q", title="Expected Eout", scale=_range()), alt.Y2("high")
+    return alt.layer(
+        _data("curves").mark_area(opacity=0.18, clip=True).encode(x, *band, colour),
+        _data("curves").mark_line(strokeWidth=2, clip=True).encode(x, y, colour),
+        _data("dots").mark_circle(size=30, opacity=1, clip=True).encode(x, y, colour),
+        _data("best")
+        .mark_point(shape="diamond", filled=True, size=90, opacity=1, clip=True)
+        .encode(x, y, colour),
+        _data("rule").mark_rule(color=ORANGE, strokeDash=[3, 3]).encode(x),
+        _data("marker")
+        .mark_circle(color=ORANGE, size=120, opacity=1, stroke="white", clip=True)
+        .encode(x, y),
+    ).properties(height=260)
+
+
+def _surface(content: Content) -> Any:
+    across, up = content.data["surface"]["axes"]
+    labels: dict[str, Any] = {
+        "labelAngle": 0,
+        "labelOverlap": True,
+        "labelSeparation": 6,
+        "grid": False,
+    }
+    x = alt.X(
+        "x:O",
+        title=across["title"],
+        scale=alt.Scale(domain=across["labels"]),
+        axis=alt.Axis(**labels),
+    )
+    y = alt.Y(
+        "y:O",
+        title=up["title"],
+        scale=alt.Scale(domain=up["labels"][::-1]),
+        axis=alt.Axis(**labels),
+    )
+    fill = alt.Color(
+        "lam:Q",
+        title="Optimal λ",
+        scale=alt.Scale(scheme="viridis", type="sqrt"),
+        legend=alt.Legend(gradientLength=220),
+    )
+    return alt.layer(
+        _data("blank").mark_rect(color="#dddddd", stroke="white").encode(x, y),
+        _data("cells").mark_rect(stroke="white").encode(x, y, fill),
+        _data("texts")
+        .mark_text(fontSize=12)
+        .encode(x, y, alt.Text("text:N"), alt.Fill("ink:N", scale=None)),
+    ).properties(height=260)

@@ -1,0 +1,214 @@
+"""What goes on the page, cut down until it fits."""
+
+import json
+import math
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from sweep.analysis import optimal_lambda
+from sweep.analysis.estimates import T_95, estimates, standard_error
+from sweep.analysis.selection import axes, locate, show
+from sweep.analysis.wording import OPTIMA_HEADINGS, describe_optimum
+from sweep.arrays import Floats
+from sweep.errors import listing
+from sweep.problems import Problem
+
+from ..choices import longest, prepared, spread, usual, zero_stand_in
+from .pictures import Pictures, rounded
+
+TITLES = {
+    "regularizer": "Regularizer",
+    "degree": "Degree Q",
+    "n": "Training points N",
+    "qf": "Target order Qf",
+    "sigma2": "Noise σ²",
+}
+_MOST_DEGREES = 4
+_MOST_LAMS = 72
+_MOST_SURFACE_SIDE = 24
+_MOST_SURFACE_CELLS = 20_000
+
+
+class Content(NamedTuple):
+    data: dict[str, Any]  # for the page's script
+    labels: tuple[str, str]  # of the pictures' axes
+    is_curve: bool
+    table: list[list[str]]  # the header, then the optima
+    spec: str
+    left_out: list[str]
+
+
+def gather(cube: xr.Dataset, problem: Problem, start: dict[str, Any]) -> Content:
+    cube = prepared(cube, {})
+    first = {
+        axis: locate(cube, axis, start[axis]) if axis in start else usual(cube, axis)
+        for axis in axes(cube)
+        if axis != "lam"
+    }
+    ds = cube.isel(
+        degree=_keeping(first["degree"], cube.sizes["degree"], _MOST_DEGREES),
+        lam=spread(cube.sizes["lam"], _MOST_LAMS),
+    )
+    lam = (
+        ds.lam.values
+        if ds.sizes["lam"] > 2
+        else np.union1d(ds.lam, np.r_[0, np.logspace(-4, 2, 13)])
+    )
+    degrees = _degrees(ds.degree.values.tolist())
+    pickers = [axis for axis in axes(ds) if axis not in ("degree", "lam")]
+    pictures = Pictures(problem, degrees, lam)
+    ds = _thinned(ds, pickers, first, pictures.room(ds))
+    optima = optimal_lambda(cube.sel({axis: ds[axis] for axis in axes(ds) if axis != "lam"})).load()
+
+    scenes = []
+    for places in product(*(range(ds.sizes[axis]) for axis in pickers)):
+        cell = dict(zip(pickers, places, strict=True))
+        scenes.append(
+            pictures.at(ds.isel(cell)) | {"curves": _curves(ds.isel(cell), optima.isel(cell), lam)}
+        )
+    data = {
+        "pickers": [
+            {
+                "axis": axis,
+                "title": TITLES[axis],
+                "labels": _labels(ds, axis),
+                "start": locate(ds, axis, cube[axis].values[first[axis]]),
+            }
+            for axis in pickers
+        ],
+        "lam": lam.tolist(),
+        "zero": zero_stand_in(lam),
+        "degrees": degrees,
+        "degree": cube.degree.values[first["degree"]].item(),
+        "startLam": start.get("lam") if (start.get("lam") or 0) < math.inf else None,
+        "scenes": scenes,
+        "surface": _surface(cube, ds, first["degree"]),
+    }
+    left_out = [
+        f"The page offers {ds.sizes[axis]:,} of the {cube.sizes[axis]:,} values of {axis}."
+        for axis in axes(cube)
+        if ds.sizes[axis] < cube.sizes[axis]
+    ]
+    if unfinished := int((ds.trials < problem.spec.trials).sum()):
+        left_out.append(f"{unfinished:,} of these curves do not have all their trials yet.")
+    sample = pictures.samples[0]
+    return Content(
+        data,
+        sample.labels,
+        sample.is_curve,
+        _table(optima),
+        _spec(problem),
+        left_out + data["surface"].pop("notes"),
+    )
+
+
+def _keeping(place: int, size: int, most: int) -> list[int]:
+    """Evenly spaced places, with `place` instead of the one nearest to it."""
+    places = np.array(spread(size, most))
+    places[abs(places - place).argmin()] = place
+    return places.tolist()
+
+
+def _degrees(swept: list[int]) -> list[int]:
+    """The degrees to draw side by side. Lower ones join a cube that has too few."""
+    lower = [d for d in (2, swept[-1] // 2, 1) if 0 < d < swept[-1] and d not in swept]
+    return sorted(swept + list(dict.fromkeys(lower))[: max(3 - len(swept), 0)])
+
+
+def _thinned(ds: xr.Dataset, pickers: list[str], first: dict[str, int], room: int) -> xr.Dataset:
+    counts = {axis: ds.sizes[axis] for axis in pickers}
+    while math.prod(counts.values()) > room:
+        axis = max(
+            counts,
+            key=lambda axis: (
+                counts[axis] / (3 if axis == "regularizer" else 1) * (counts[axis] > 1)
+            ),
+        )
+        counts[axis] = min(counts[axis] - 1, math.ceil(0.8 * counts[axis]))
+    return ds.isel(
+        {axis: _keeping(first[axis], ds.sizes[axis], count) for axis, count in counts.items()}
+    )
+
+
+def _curves(cell: xr.Dataset, optima: xr.Dataset, lam: Floats) -> list[dict[str, Any]]:
+    """Expected Eout at each of the slider's λ, for each degree of the cube."""
+    eout, deviations, reliable = estimates(cell, ["degree", "lam"])
+    states = np.select(
+        [np.isnan(eout), np.isinf(eout), ~reliable], ["unfinished", "infinite", "unreliable"], ""
+    )
+    places = np.searchsorted(lam, cell.lam.values).tolist()
+    return [
+        {
+            "degree": degree,
+            "places": places,
+            "eout": rounded(eout[i]),
+            "reach": rounded(T_95 * standard_error(deviations[i]), 2),
+            "states": states[i].tolist(),
+            "best": rounded(np.array([optima.lam_opt[i], optima.eout[i]])),
+        }
+        for i, degree in enumerate(cell.degree.values.tolist())
+    ]
+
+
+def _surface(cube: xr.Dataset, ds: xr.Dataset, degree: int) -> dict[str, Any]:
+    """The optimal λ over the two longest axes, for each choice on the others."""
+    x, y = sorted(longest(cube, 2, but=["lam"]), key=lambda axis: axis == "regularizer")
+    others = [axis for axis in axes(ds) if axis not in (x, y, "degree", "lam")]
+    layers = math.prod(ds.sizes[axis] for axis in others)
+    side = min(_MOST_SURFACE_SIDE, math.isqrt(_MOST_SURFACE_CELLS // layers))
+    part = cube.sel({axis: ds[axis] for axis in others}).isel(
+        {"degree": degree} | {axis: spread(cube.sizes[axis], side) for axis in (x, y)}
+    )
+    best = optimal_lambda(part).transpose(*others, x, y)
+    flags = np.select([best.eout.isnull(), ~best.reliable, best.at_edge], [3, 2, 1], 0)
+    return {
+        "axes": [
+            {"axis": axis, "title": TITLES[axis], "labels": _labels(part, axis)} for axis in (x, y)
+        ],
+        "others": others,
+        "lam": rounded(best.lam_opt.values.ravel(), 4),
+        "flags": flags.ravel().tolist(),
+        "notes": [
+            f"The surface shows {part.sizes[axis]} of the {cube.sizes[axis]:,} values of {axis}."
+            for axis in (x, y)
+            if part.sizes[axis] < cube.sizes[axis]
+        ],
+    }
+
+
+def _table(optima: xr.Dataset) -> list[list[str]]:
+    dims = [str(dim) for dim in optima.eout.dims]
+    rows = optima.to_dataframe(dims).reset_index().to_dict("records")
+    body = [[*(show(row[dim])[:80] for dim in dims), *describe_optimum(row)] for row in rows]
+    return [[*dims, *OPTIMA_HEADINGS[:-1], "note"], *body]
+
+
+def _spec(problem: Problem) -> str:
+    """The spec, with long axes cut short, and a table's path cut to its name."""
+
+    def lines(table: dict[str, Any], prefix: str) -> list[str]:
+        found = []
+        for key, value in table.items():
+            if isinstance(value, dict):
+                found += lines(value, f"{prefix}{key}.")
+                continue
+            value = Path(value).name if prefix + key in ("data.path", "data.test") else value
+            items = [
+                json.dumps(item, ensure_ascii=False)
+                for item in (value if isinstance(value, list) else [value])
+            ]
+            found.append(
+                f"{prefix}{key} = "
+                + (f"[{listing(items, 120)}]" if isinstance(value, list) else items[0])
+            )
+        return found
+
+    return "\n".join(lines(problem.spec.record(), ""))[:200_000]
+
+
+def _labels(ds: xr.Dataset, axis: str) -> list[str]:
+    return [show(label)[:80] for label in ds[axis].values.tolist()]
