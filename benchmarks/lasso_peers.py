@@ -47,12 +47,9 @@ def adelie(z, gram, y):
 
 
 def paths(solver, designs, responses):
-    return [
-        [solver(z, gram, y)[::-1] for y in ys]
-        for z, gram, ys in zip(
-            map(np.asfortranarray, designs), designs.swapaxes(1, 2) @ designs, responses
-        )
-    ]
+    grams = designs.swapaxes(1, 2) @ designs
+    trials = zip(map(np.asfortranarray, designs), grams, responses, strict=True)
+    return [[solver(z, gram, y)[::-1] for y in ys] for z, gram, ys in trials]
 
 
 if __name__ == "__main__":

@@ -8,15 +8,18 @@ import tracemalloc
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LassoCV, RidgeCV
 
 import sweep
-from sweep import tables
+from sweep import engine, problems, tables
+from sweep import spec as specs
+from sweep.engine.pools import Borrowed
 
-from .common import laptop, report, timed, timed_run
+from .common import laptop, report, timed
 
 LAM = np.geomspace(0.01, 1e4, 50)
 
@@ -37,13 +40,23 @@ def written(path, y, regularizer, splits):
     }
 
 
+def timed_search(spec, client):
+    """The time from a table in memory to a cube, on a laptop cluster that is already up."""
+    problem = problems.create(specs.load(spec))
+    with TemporaryDirectory() as folder, patch.object(Borrowed, "in_process", True):
+        seconds, ds = timed(
+            lambda: engine.execute(problem, Path(folder, "cube"), client, progress=False)
+        )
+        return seconds, ds.load()
+
+
 def against_scikit_learn(label, path, y, splits, client):
-    """The peers get the table read and standardized, and LassoCV keeps its loose tolerance."""
+    """The peers get the table standardized, and LassoCV keeps its loose tolerance."""
     table = tables.read(path, y)
     x, rows = (table.x - table.x.mean(axis=0)) / table.x.std(axis=0), np.arange(len(table.y))
     for name in "ridge", "lasso":
-        timed_run(written(path, y, name, 16), client)
-        ours, ds = timed_run(written(path, y, name, splits), client)
+        timed_search(written(path, y, name, 16), client)
+        ours, ds = timed_search(written(path, y, name, splits), client)
         folds = [
             (train, np.setdiff1d(rows, train))
             for train in ds.sweep.replay(splits, lam=1).train.values
@@ -69,7 +82,7 @@ def main():
         paths = {rows: generated(folder, rows) for rows in (100_000, 1_000_000)}
         against_scikit_learn("100,000 × 50", paths[100_000], "y", 16, pool.client)
         small, large = (
-            timed_run(written(path, "y", "lasso", 32), pool.client)[0] for path in paths.values()
+            timed_search(written(path, "y", "lasso", 32), pool.client)[0] for path in paths.values()
         )
         report("ten times the rows", f"{large / small:.1f}× the time")
         pd.read_parquet(paths[100_000]).to_csv(
@@ -78,7 +91,7 @@ def main():
         report("reading 100,000 × 50 from CSV", f"{timed(tables.read, text, 'y')[0]:.1f} s")
         for path in paths[100_000], text:
             tracemalloc.start()
-            sweep.fit(path, "y", client=pool.client)
+            sweep.fit(path, "y")
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
             report(

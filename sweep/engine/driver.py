@@ -85,6 +85,11 @@ class _Flight(NamedTuple):
     attempt: int
 
 
+async def _fetch(future: Any) -> Any:
+    """Bring a result over as soon as it exists, so that a worker's death cannot take it."""
+    return await future
+
+
 class _Window:
     """The tasks that are submitted and not merged yet."""
 
@@ -120,8 +125,7 @@ class _Window:
         future = self._client.submit(
             self._function, build(), *work, key=f"trials-{uuid4().hex}", fifo_timeout="0 ms"
         )
-        fetch = self._client.gather(future, asynchronous=True)
-        result = asyncio.run_coroutine_threadsafe(fetch, self._client.loop.asyncio_loop)
+        result = asyncio.run_coroutine_threadsafe(_fetch(future), self._client.loop.asyncio_loop)
         return _Flight(block, future, result, attempt)
 
     def _next(self) -> tuple[Block, Means] | None:

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import dask
-from distributed import Client
+from distributed import Client, Security
 
 from sweep.errors import InputError, RunError, unknown
 
@@ -60,8 +60,7 @@ class BatchQueue(Pool):
         try:
             self._folder = self._private_folder()
             self._cluster = self._cluster_class(
-                security=True,
-                shared_temp_directory=str(self._folder),
+                security=_new_keys(self._folder),
                 scheduler_options=(self._setting("scheduler-options") or {}) | closed,
                 worker_extra_args=[
                     *(self._setting("worker-extra-args") or []),
@@ -160,6 +159,16 @@ class BatchQueue(Pool):
 
     def _cancel(self, name: str) -> None:
         self._cluster.sync(self._jobs.pop(name).handle.close)
+
+
+def _new_keys(folder: Path) -> Security:
+    """One certificate for this run, which every party must present."""
+    fresh, paths = Security.temporary(), {}
+    for part in "cert", "key":
+        (file := folder / f"{part}.pem").touch(mode=0o600)
+        file.write_text(getattr(fresh, f"tls_worker_{part}"))
+        paths |= {f"tls_{role}_{part}": str(file) for role in ("client", "scheduler", "worker")}
+    return Security(require_encryption=True, tls_ca_file=paths["tls_worker_cert"], **paths)
 
 
 def _cluster_class(kind: str) -> Any:

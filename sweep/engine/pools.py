@@ -145,10 +145,9 @@ def _hang_up(client: Client) -> None:
 @contextmanager
 def quiet() -> Iterator[None]:
     """Silence Dask's log, for a cluster whose failures we report ourselves."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
-    try:
+    loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "asyncio")]
+    with ExitStack() as restore:
+        for logger in loggers:
+            restore.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL + 1)
         yield
-    finally:
-        logger.setLevel(level)

@@ -46,7 +46,8 @@ class _Header(NamedTuple):
     """A row that might be the header. The likeliest sorts last."""
 
     named: bool  # it holds the wanted column
-    agreement: float  # the share of the next rows that fit under it
+    tabular: bool  # most of the next rows fit under it
+    adjacent: bool  # and so does the very next one
     width: int
     earliness: int
     names: list[str]
@@ -93,7 +94,7 @@ def from_file(path: Path, wanted: str) -> Sheet:
     ]
     if not found:
         raise InputError(f"{path}: too few rows, or no header of column names above the numbers")
-    header, separator, rows = max(found, key=lambda candidate: candidate[0][:4])
+    header, separator, rows = max(found, key=lambda candidate: candidate[0][:-1])
     blocks = partial(_blocks, str(path), rows, -header.earliness, header.names, bool(separator))
     return Sheet(str(path), header.names, blocks, separator, "line" if separator else "row")
 
@@ -174,8 +175,8 @@ def _headers(rows: Rows, wanted: str, separator: str) -> Iterator[_Header]:
             for cells, numbers in zip(below, numeric[i + 1 :], strict=False)
         ]
         if named or any(fitting):
-            agreement = sum(fitting) / len(below) + fitting[0]
-            yield _Header(named, agreement, sum(map(bool, names)), -line, names)
+            tabular = 2 * sum(fitting) >= len(fitting)
+            yield _Header(named, tabular, fitting[0], sum(map(bool, names)), -line, names)
 
 
 def _counts(rows: list[list[str]]) -> bool:

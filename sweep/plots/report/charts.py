@@ -93,15 +93,16 @@ def _eout(content: Content) -> Any:
     ticks = [*decades[:: -(-len(decades) // 6)]] if len(decades) > 1 else [low, high]
     axis = alt.Axis(
         values=[zero, *ticks] if lam[0] == 0 else ticks,
-        labelExpr=f"datum.value < {(zero + low) / 2} ? '0' : format(pow(10, datum.value), '.3~g')",
+        labelExpr=f"datum.value < {(zero + low) / 2} ? '0' : format(pow(10, datum.value), datum.value < 0 || datum.value > 5 ? '.3~g' : ',.3~r')",
     )
     scale = alt.Scale(domain=[zero if lam[0] == 0 else low, high], nice=False, padding=10)
     x = alt.X("x:Q", title="λ", scale=scale, axis=axis)
     y = alt.Y("y:Q", title="Expected Eout", scale=_range(), axis=alt.Axis(tickCount=6))
+    swept = [curve["degree"] for curve in content.data["scenes"][0]["curves"]]
     colour = alt.Color(
         "degree:N",
         legend=alt.Legend(title="Degree", titleOrient="left", symbolOpacity=1),
-        scale=alt.Scale(range=[OKABE_ITO[i] for i in (0, 2, 3, 4)]),
+        scale=alt.Scale(domain=swept, range=[OKABE_ITO[i] for i in (0, 2, 3, 4)]),
     )
     band = alt.Y("low:Q", title="Expected Eout", scale=_range()), alt.Y2("high")
     return alt.layer(
@@ -109,12 +110,12 @@ def _eout(content: Content) -> Any:
         _data("curves").mark_line(strokeWidth=2, clip=True).encode(x, y, colour),
         _data("dots").mark_circle(size=30, opacity=1, clip=True).encode(x, y, colour),
         _data("best")
-        .mark_point(shape="diamond", filled=True, size=90, opacity=1, clip=True)
+        .mark_point(shape="diamond", filled=True, size=170, opacity=1, clip=True)
         .encode(x, y, colour),
         _data("rule").mark_rule(color=ORANGE, strokeDash=[3, 3]).encode(x),
         _data("marker")
-        .mark_circle(color=ORANGE, size=120, opacity=1, stroke="white", clip=True)
-        .encode(x, y),
+        .mark_circle(size=110, opacity=1, stroke=ORANGE, strokeWidth=2.5, clip=True)
+        .encode(x, y, colour),
     ).properties(height=260)
 
 

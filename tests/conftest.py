@@ -1,0 +1,72 @@
+import json
+from itertools import count
+
+import matplotlib
+import pytest
+from hypothesis import HealthCheck, settings
+
+import sweep
+from sweep import cli
+from sweep.engine.pools import Laptop
+
+matplotlib.use("agg")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def client():
+    with Laptop(2, wait=60) as pool:
+        yield pool.client
+
+
+@pytest.fixture(scope="session")
+def run(client, tmp_path_factory):
+    """Run a spec on the shared cluster, into a new cube unless a path is given."""
+    folder, numbers = tmp_path_factory.mktemp("cubes"), count()
+
+    def run(spec, path=None, **options):
+        path = path or folder / f"{next(numbers)}.zarr"
+        return sweep.run(spec, path, client, **{"progress": False} | options).load()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def lecture_path(run, tmp_path_factory):
+    path = tmp_path_factory.mktemp("lecture") / "cube.zarr"
+    run("optimal-lambda", path)
+    return path
+
+
+@pytest.fixture
+def lecture(lecture_path):
+    return sweep.open(lecture_path)
+
+
+@pytest.fixture
+def command(capsys):
+    """Run a command line in this process. Returns its status, output and messages."""
+
+    def command(*arguments):
+        capsys.readouterr()
+        status = cli.invoke([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return command
+
+
+@pytest.fixture
+def fit_json(command):
+    def fit_json(*arguments):
+        status, out, err = command("fit", *arguments, "--format", "json")
+        assert status == 0, err
+        return json.loads(out)
+
+    return fit_json

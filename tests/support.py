@@ -1,0 +1,120 @@
+"""Specs, processes and comparisons that several test files share."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import psutil
+import xarray as xr
+
+import sweep
+
+ROOT = Path(__file__).parent.parent
+TOOLS = Path(sys.executable).parent
+
+
+def small(trials=64, seed=0, tables=None, **grid):
+    usual = {
+        "regularizer": ["ridge", "lasso"],
+        "degree": 4,
+        "n": 20,
+        "qf": [4, 8],
+        "sigma2": [0, 0.5],
+    }
+    grid = usual | {"lam": [0, 0.1, 0.3, 1, 3, 10]} | grid
+    return {"trials": trials, "seed": seed, "grid": grid} | (tables or {})
+
+
+def long_lasso(trials):
+    """One curve whose trials take about a second for each 2^16."""
+    return small(trials, regularizer="lasso", degree=15, n=30, qf=15, sigma2=0.5, lam=[0.01, 1, 2])
+
+
+def write_spec(path, spec):
+    lines = [f"{key} = {value}" for key, value in spec.items() if not isinstance(value, dict)]
+    for name, table in spec.items():
+        if isinstance(table, dict):
+            lines += [
+                f"[{name}]",
+                *(f"{key} = {json.dumps(value)}" for key, value in table.items()),
+            ]
+    path.write_text("\n".join(lines))
+    return path
+
+
+@contextmanager
+def process(program, *arguments, env=None, **options):
+    """A child process that does not outlive the test."""
+    variables = os.environ | {"PATH": f"{TOOLS}{os.pathsep}{os.environ['PATH']}"} | (env or {})
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+    with subprocess.Popen([program, *map(str, arguments)], env=variables, **streams) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+def finish(program, *arguments, **options):
+    with process(program, *arguments, **options) as child:
+        out, err = child.communicate(timeout=240)
+        return child.returncode, out, err
+
+
+def eventually(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
+
+
+def trials_in(path):
+    return int(sweep.open(path).trials.max()) if path.exists() else 0
+
+
+def listening(pid):
+    connections = psutil.Process(pid).net_connections()
+    return {(c.laddr.ip, c.laddr.port) for c in connections if c.status == "LISTEN"}
+
+
+def contents(folder):
+    return {file: file.is_file() and file.read_bytes() for file in folder.rglob("*")}
+
+
+def assert_same_bits(first, second):
+    xr.testing.assert_equal(first.load(), second.load())
+
+
+def assert_agree(first, second):
+    """The promise for a cell that is computed in another grid, or by topping up."""
+    assert second.reliable.any()
+    for name in "eout", "ein", "omega", "d_eff":
+        a, b = (ds[name].where(second.reliable).values for ds in (first, second))
+        np.testing.assert_allclose(a, b, rtol=1e-9, atol=1e-12, err_msg=name)
+
+
+def assert_consistent(ds):
+    """No cell is half written."""
+    ds = ds.load()
+    for name in "eout", "ein", "omega":
+        assert (ds[name].isnull() == (ds.trials == 0)).all()
+    np.testing.assert_allclose(ds.eout, ds.eout_batch.mean("batch", skipna=False), rtol=1e-14)
+
+
+class Shrink:
+    """Ridge, as a user would write it."""
+
+    name, version = "shrink", "1"
+
+    def path(self, Z, y, lam):
+        return np.array(
+            [np.linalg.solve(Z.T @ Z + each * np.eye(Z.shape[1]), Z.T @ y) for each in lam]
+        )
+
+    def omega(self, w):
+        return w @ w
