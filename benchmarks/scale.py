@@ -41,7 +41,5 @@ def main():
         for step, (seconds, peak), (first, first_peak) in zip(
             ("run", "optimal_lambda()"), figures, base, strict=True
         ):
-            report(
-                f"  {step}",
-                f"{seconds:.1f} s ({seconds / first:.1f}×), {peak:.2f} GB ({peak / first_peak:.1f}×)",
-            )
+            growth = f"({seconds / first:.1f}× the time, {peak / first_peak:.1f}× the memory)"
+            report(f"  {step}", f"{seconds:.1f} s, {peak:.2f} GB {growth}")

@@ -1,4 +1,4 @@
-"""Whole processes: the preset against a bare Dask and Zarr script, and the first run's compiling."""
+"""Whole processes: the preset against a bare Dask and Zarr script, and compile times."""
 
 import os
 import subprocess

@@ -45,7 +45,7 @@ def timed_search(spec, client):
     problem = problems.create(specs.load(spec))
     with TemporaryDirectory() as folder, patch.object(Borrowed, "in_process", True):
         seconds, ds = timed(
-            lambda: engine.execute(problem, Path(folder, "cube"), client, progress=False)
+            lambda: engine.run(problem, Path(folder, "cube"), client, progress=False)
         )
         return seconds, ds.load()
 

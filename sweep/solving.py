@@ -7,6 +7,8 @@ from sweep.arrays import Floats, Ints
 from sweep.errors import InputError
 from sweep.regularizers import Regularizer, UserRegularizer, resolve
 
+LARGEST = 1e100
+
 
 def solve(
     Z: ArrayLike,
@@ -73,8 +75,8 @@ def _problem(
             f"Z has {len(z)} rows, so y must have shape ({len(z)},), not {response.shape}"
         )
     for name, array in ("Z", z), ("y", response):
-        if (bad := np.argwhere(~np.isfinite(array))).size:
-            raise InputError(f"{name} holds NaN or an infinite value at {bad[0].tolist()}")
+        if (bad := np.argwhere(~(abs(array) <= LARGEST))).size:
+            raise InputError(f"{name} holds NaN or a value past ±{LARGEST:g} at {bad[0].tolist()}")
     regularizer, orders = resolve(choice), np.arange(z.shape[1])
     regularizer.check(orders)
     return regularizer, z, response, orders

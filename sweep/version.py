@@ -14,9 +14,10 @@ METHOD_VERSION = 1
 
 
 @cache
-def _source_hash() -> str:
+def source_hash(*folders: str) -> str:
+    """A hash of the code in some of the package's folders."""
     package, digest = Path(__file__).parent, sha256()
-    for folder in "kernels", "regularizers", "problems", "spec", "engine":
+    for folder in folders:
         for file in sorted((package / folder).glob("*.py")):
             digest.update(file.read_text("utf-8").encode())
     return digest.hexdigest()[:8]
@@ -24,4 +25,5 @@ def _source_hash() -> str:
 
 def build() -> str:
     """The version and a hash of the code that workers run, which tells two commits apart."""
-    return f"{__version__}+{_source_hash()}"
+    code = source_hash("kernels", "regularizers", "problems", "spec", "engine")
+    return f"{__version__}+{code}"

@@ -116,7 +116,17 @@ def test_monomials_unstandardized_are_the_blog_posts_objective(saved, fit_json):
     x, y = np.array([0.0, 1, 2, 3, 4.5]), np.array([1.0, 3, 2, 6, 5])
     z = np.vander(x, 4, increasing=True)
     w = np.linalg.solve(z.T @ z + 0.7 * np.diag([0, 1, 1, 1]), z.T @ y)
-    options = ["--y", "y", "--degree", "3", "--regularizer", "ridge", "--basis", "monomial", "--no-standardize"]
+    options = [
+        "--y",
+        "y",
+        "--degree",
+        "3",
+        "--regularizer",
+        "ridge",
+        "--basis",
+        "monomial",
+        "--no-standardize",
+    ]
     path = saved(pd.DataFrame({"x": x, "y": y}))
     for fixed in ("--lam", 0.7), ("--budget", w[1:] @ w[1:]):
         found = fit_json(path, *options, *fixed)
@@ -243,7 +253,8 @@ def test_resume_follows_the_data_and_not_the_file(run, saved, tmp_path, command)
     frame, cube = generated(), tmp_path / "cube.zarr"
     path = saved(frame)
     (tmp_path / "spec.toml").write_text(
-        'trials = 16\n[grid]\nregularizer = "ridge"\nlam = [1, 10]\n[data]\npath = "table.csv"\ny = "y"'
+        'trials = 16\n[grid]\nregularizer = "ridge"\nlam = [1, 10]\n'
+        '[data]\npath = "table.csv"\ny = "y"'
     )
     ds = run(tmp_path / "spec.toml", cube)
     assert ds.n.item() == 48

@@ -53,10 +53,10 @@ def optima(ds: xr.Dataset, dims: list[str]) -> Optima:
     """The optima of a selection small enough to load, shaped by `dims`."""
     ds = ds if ds.indexes["lam"].is_monotonic_increasing else ds.sortby("lam")
     loaded, shape = estimates(ds, [*dims, "lam"]), tuple(ds.sizes[dim] for dim in dims)
-    curves = Estimates(*(part.reshape(-1, *part.shape[len(dims) :]) for part in loaded))
+    curves = Estimates._make(part.reshape(-1, *part.shape[len(dims) :]) for part in loaded)
     with np.errstate(all="ignore"):
         found = _minimize(ds.lam.values, curves)
-    return Optima(*(part.reshape(shape + part.shape[1:]) for part in found))
+    return Optima._make(part.reshape(shape + part.shape[1:]) for part in found)
 
 
 def _minimize(lam: Floats, curves: Estimates) -> Optima:

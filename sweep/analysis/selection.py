@@ -18,9 +18,8 @@ def axes(ds: xr.Dataset) -> list[str]:
 
 def require(ds: xr.Dataset, axis: str) -> None:
     if axis not in axes(ds):
-        raise InputError(
-            f"this needs the {axis} axis, but the selection has only {listing(axes(ds)) or 'one cell'}"
-        )
+        kept = listing(axes(ds)) or "one cell"
+        raise InputError(f"this needs the {axis} axis, but the selection has only {kept}")
 
 
 def show(label: Any) -> str:

@@ -106,7 +106,7 @@ def model(fitted: Model) -> str:
     strength = "a budget" if fitted.lam is None else f"λ = {fitted.lam:.4g}"
     errors = [("training error", f"{fitted.ein:.5g}")]
     if (search := fitted.search) and not math.isnan(search.error):
-        splits = f"over {search.problem.spec.trials} splits; the best of a search, so a little optimistic"
+        splits = f"{search.problem.spec.trials} splits; best of a search, so a little optimistic"
         errors += [
             ("cross-validated error", f"{with_error(search.error, search.error_se)} ({splits})"),
             ("with no regularization", f"{search.unregularized_error:.5g}"),

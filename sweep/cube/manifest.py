@@ -126,12 +126,13 @@ class Manifest:
 def _zarr_files(layout: Layout) -> dict[str, bytes]:
     """Have Zarr describe the empty cube. Chunks are raw little-endian values and a CRC-32C."""
     import zarr
+    from zarr.codecs import Crc32cCodec
 
     stored: dict[str, Any] = {}
     group = zarr.create_group(zarr.storage.MemoryStore(stored), zarr_format=3)
     group.create_group(LEDGER)
     common: dict[str, Any] = {
-        "compressors": zarr.codecs.Crc32cCodec(),
+        "compressors": Crc32cCodec(),
         "chunk_key_encoding": {"name": "default", "separator": "."},
         "config": {"write_empty_chunks": True},
     }

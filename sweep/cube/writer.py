@@ -182,7 +182,7 @@ class Writer(Store):
 
 
 def _is_ours(entry: Path) -> bool:
-    """Whether an entry of a cube's folder is a Zarr array, the ledger, or a file manager's litter."""
+    """Whether an entry in a cube is a Zarr array, the ledger, or a file manager's litter."""
     if entry.is_symlink() or not entry.is_dir():
         return entry.name in (ROOT, ".DS_Store", "Thumbs.db")
     parts = (part.name for part in entry.iterdir())

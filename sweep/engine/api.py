@@ -30,7 +30,7 @@ MOST_WORKERS = 10_000
 
 
 def run(
-    spec: specs.Source,
+    spec: specs.Source | Problem,
     path: PathLike,
     client: "Client | None" = None,
     *,
@@ -67,49 +67,23 @@ def run(
     progress
         Report on standard error.
     """
-    problem = problems.create(specs.load(spec, trials))
-    for note in problem.notes() if progress else ():
-        say(note)
-    return execute(
-        problem,
-        path,
-        client,
-        workers=workers,
-        scheduler=scheduler,
-        cluster=cluster,
-        wait=wait,
-        reuse=reuse,
-        overwrite=overwrite,
-        progress=progress,
-    )
-
-
-def execute(
-    problem: Problem,
-    path: PathLike,
-    client: "Client | None" = None,
-    *,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    cluster: str | None = None,
-    wait: float = WAIT_SECONDS,
-    reuse: PathLike | None = None,
-    overwrite: bool = False,
-    progress: bool = True,
-) -> xr.Dataset:
-    """`run`, for a problem that is already built."""
+    tell = say if progress else lambda message: None
+    if isinstance(spec, Problem):
+        problem = spec
+    else:
+        problem = problems.create(specs.load(spec, trials))
+        for note in problem.notes():
+            tell(note)
     writer, old = _prepare(problem, path, reuse, overwrite)
     from .driver import drive  # Bad input is refused before Dask is imported.
 
-    tell = say if progress else lambda message: None
     with _pool(writer.path, client, workers, scheduler, cluster, wait) as pool, writer:
         survey = writer.survey()
         if survey.damage:
             tell(f"recomputing {len(survey.damage)} damaged tiles")
         if survey.progress:
-            tell(
-                f"resuming: {int(100 * survey.progress)}% of {survey.target:,} trials a cell are done"
-            )
+            done = int(100 * survey.progress)
+            tell(f"resuming: {done}% of {survey.target:,} trials a cell are done")
         held = dict(survey.trials)
         if old:
             _copy(Donor(old, writer.manifest), writer, held, tell)

@@ -7,7 +7,7 @@ import warnings
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from uuid import uuid4
 
 import cloudpickle
@@ -27,7 +27,7 @@ from .progress import Progress
 
 COMMIT_SECONDS = 5.0
 TASKS_PER_THREAD = 4
-WINDOW_BYTES = 2**30
+WINDOW_BYTES = 2**28
 MOST_RESUBMISSIONS = 5
 
 
@@ -95,6 +95,7 @@ class _Window:
 
     def __init__(self, problem: Problem, pool: Pool, result_bytes: int) -> None:
         self._pool, self._client, self._result_bytes = pool, pool.client, result_bytes
+        self._loop = cast(Any, pool.client.loop).asyncio_loop
         self._run, self._function = uuid4().hex, task.entry_point()
         self._flights: deque[_Flight] = deque()
         self._problem = None
@@ -119,13 +120,14 @@ class _Window:
             yield self._next()
 
     def _submit(self, block: Block, attempt: int = 0) -> _Flight:
+        # Each task unpickles its own regularizer, so threads never share a user's estimator.
         work = self._run, self._problem, cloudpickle.dumps((block.cells, block.start, block.stop))
         if self._client.status != "running":
             raise RunError(SCHEDULER_LOST)
         future = self._client.submit(
             self._function, build(), *work, key=f"trials-{uuid4().hex}", fifo_timeout="0 ms"
         )
-        result = asyncio.run_coroutine_threadsafe(_fetch(future), self._client.loop.asyncio_loop)
+        result = asyncio.run_coroutine_threadsafe(_fetch(future), self._loop)
         return _Flight(block, future, result, attempt)
 
     def _next(self) -> tuple[Block, Means] | None:

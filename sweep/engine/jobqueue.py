@@ -70,7 +70,7 @@ class BatchQueue(Pool):
         except (OSError, ValueError, RuntimeError) as error:
             raise RunError(f"cannot start the {self._kind} cluster: {error}") from error
         self.enter_context(self._cluster)
-        self.callback(lambda: [self._cancel(name) for name in list(self._jobs)])
+        self.callback(self._cancel_all)
         return self.enter_context(Client(self._cluster, set_as_default=False))
 
     def _private_folder(self) -> Path:
@@ -157,13 +157,18 @@ class BatchQueue(Pool):
         self._jobs[name] = _Job(job)
         self._cluster.sync(job.start)
 
+    def _cancel_all(self) -> None:
+        for name in list(self._jobs):
+            self._cancel(name)
+
     def _cancel(self, name: str) -> None:
         self._cluster.sync(self._jobs.pop(name).handle.close)
 
 
 def _new_keys(folder: Path) -> Security:
     """One certificate for this run, which every party must present."""
-    fresh, paths = Security.temporary(), {}
+    fresh = Security.temporary()
+    paths: dict[str, str] = {}
     for part in "cert", "key":
         (file := folder / f"{part}.pem").touch(mode=0o600)
         file.write_text(getattr(fresh, f"tls_worker_{part}"))

@@ -6,16 +6,19 @@ order. That is what keeps the bits the same on any cluster and across any interr
 
 import math
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from sweep.cube import Manifest, Tile
 from sweep.cube.layout import LONG_NAMES, VARIABLES
+from sweep.errors import InputError
 from sweep.problems import Cells, Problem
 from sweep.spec import BATCHES
 
 TILE_CELLS = 2**15
+MOST_TILES = 200_000
 SHORTEST_SECONDS = 0.1  # long enough to hide the scheduler
 LONGEST_SECONDS = 3.0  # short enough to lose little in a crash
 
@@ -38,7 +41,13 @@ def manifest_for(problem: Problem) -> Manifest:
         "long_names": LONG_NAMES | problem.own_axes,
         "holdout": problem.holdout(),
     }
-    return Manifest(problem.spec.record(), tiling)
+    manifest = Manifest(problem.spec.record(), tiling)
+    if (tiles := math.prod(manifest.layout.tile_counts)) > MOST_TILES:
+        raise InputError(
+            f"trials this slow would cut the grid into {tiles:,} tiles, and the limit is "
+            f"{MOST_TILES:,}; give the slowest regularizer a smaller sweep of its own"
+        )
+    return manifest
 
 
 def _own_tile_shape(problem: Problem) -> list[int]:
@@ -49,7 +58,8 @@ def _own_tile_shape(problem: Problem) -> list[int]:
 
     def excess() -> float:
         own = {axis: np.array(axes[axis][-size:]) for axis, size in shape.items()}
-        dearest = (Cells(r, axes["degree"][-1], axes["n"][-1], own, lam) for r in regularizers)
+        models = product(regularizers, axes["degree"][-1:], {axes["n"][0], axes["n"][-1]})
+        dearest = (Cells(r, degree, n, own, lam) for r, degree, n in models)
         seconds = BATCHES * max(map(problem.seconds, dearest))
         return max(math.prod(shape.values()) * len(lam) / TILE_CELLS, seconds / LONGEST_SECONDS)
 

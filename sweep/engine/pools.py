@@ -20,6 +20,7 @@ NO_ROUTES: dict[str, Any] = {
     "distributed.worker.http.routes": [],
 }
 _ANSWER_SECONDS = 60
+_CHATTY = ("distributed", "distributed.client", "tornado", "asyncio")
 
 
 class Pool(ExitStack):
@@ -145,7 +146,7 @@ def _hang_up(client: Client) -> None:
 @contextmanager
 def quiet() -> Iterator[None]:
     """Silence Dask's log, for a cluster whose failures we report ourselves."""
-    loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "asyncio")]
+    loggers = [logging.getLogger(name) for name in _CHATTY]
     with ExitStack() as restore:
         for logger in loggers:
             restore.callback(logger.setLevel, logger.level)

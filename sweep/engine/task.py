@@ -15,7 +15,7 @@ from sweep.errors import SweepError
 from sweep.problems import Means, Problem
 
 PROBLEMS: WeakValueDictionary[str, Problem] = WeakValueDictionary()
-"""The problems in this process, by run. Workers that are the driver's own threads share its copy."""
+"""The problems in this process, by run. A laptop's workers share the driver's own copy."""
 
 _latest: list[Problem] = []
 _lock = threading.Lock()

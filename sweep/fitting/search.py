@@ -88,9 +88,7 @@ def fit(
         lam = model.lam if model else lam
         problem = _splits(spec, rows, sorted({*whole.lam_range(), lam or 0.0} - {np.inf}))
         with TemporaryDirectory(prefix="sweep-") as folder:
-            cube = engine.execute(
-                problem, Path(folder, "cube.zarr"), client, progress=progress
-            ).load()
+            cube = engine.run(problem, Path(folder, "cube.zarr"), client, progress=progress).load()
         name, chosen_degree, best, search = _choose(problem, cube, lam)
         if model and lam is None:  # The search over λ says nothing of an l0 budget's own error.
             search = replace(search, error=np.nan, error_se=np.nan)

@@ -35,7 +35,8 @@ class WholeTable:
 
     def lam_range(self) -> set[float]:
         """0, and every λ on a log scale between least squares and an all but constant fit."""
-        decades, exponents = np.arange(-60.0, 61), set()
+        decades = np.arange(-60.0, 61)
+        exponents: set[float] = set()
         for regularizer in self.regularizers.values():
             probes = [regularizer]
             if isinstance(regularizer, Custom):  # It may not bear extreme λ, so others stand in.

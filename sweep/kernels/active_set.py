@@ -13,7 +13,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 from sweep.errors import RunError
 
-from .jit import helper, kernel
+from .jit import ZERO, helper, kernel
 from .lanes import WIDTH, if_less, load, padded, splat, store, zeros
 from .qr import (
     NEGLIGIBLE,
@@ -68,11 +68,16 @@ def finish(
         return
     reduced = reduce(design[trials], y[trials], l1 + l2 == 0)
     p = len(l1)
-    rows = int(reduced.rank.max()) + np.count_nonzero(l2)
-    vectors = zeros(len(_Work._fields) - 6, padded(p + 1))
-    order = np.zeros(p + 1, np.int64)
+    rows, width = int(reduced.rank.max() + np.count_nonzero(l2)), padded(p + 1)
+    by_column = "w", "sign", "barred", "whole", "correlation", "dual", "step"
     work = _Work(
-        zeros(rows, padded(p + 1)), l1, l2, bool(l2.any()), order, *vectors, zeros(rows + 1)
+        tableau=zeros(rows, width),
+        l1=l1,
+        l2=l2,
+        quadratic=bool(l2.any()),
+        order=np.zeros(p + 1, np.int64),
+        spare=zeros(rows + 1),
+        **{name: zeros(width) for name in by_column},
     )
     if not _finish(trials, *reduced, lam, work, unsolved, w, measures):
         raise RunError("the lasso did not reach its optimality conditions on these data")
@@ -94,7 +99,7 @@ def _finish(
     for i in range(len(trials)):
         trial = trials[i]
         for s in range(unsolved.shape[1]):
-            first, k = unsolved[trial, s], np.int64(-1)
+            first, k = unsolved[trial, s], ZERO - 1
             scale = _scale_of_lam(reduced[i], ranks[i], p + s, p)
             for j in range(p):
                 work.w[j] = w[trial, s, first, j] if first < len(lam) else 0.0
@@ -144,7 +149,7 @@ def _factor(work: _Work, reduced: Floats, rank: int, response: int, lam: float) 
         if work.l2[j] > 0.0:
             tableau[row, j] = np.sqrt(lam * work.l2[j])
             row += 1
-    k = np.int64(0)
+    k = ZERO
     column_squares(tableau, k, len(tableau), work.whole)
     for signed in range(2):
         for j in range(p):

@@ -2,20 +2,29 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
+
+from sweep.version import source_hash
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+ZERO = cast(int, np.int64(0))
+"""Starts a counter that is passed to a helper. A literal 0 would compile the helper twice."""
+
 # Fused multiply-adds only: reordering sums would make the bits depend on an array's length.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_njit: Any = partial(numba.njit, nogil=True, error_model="numpy", fastmath={"contract"})
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls."""
-    compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    # Numba names its cache after the function, and misses edits to helpers in other files.
+    function.__qualname__ += f"_{source_hash('kernels')}"
+    compiled = _njit(no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # Neither the install nor the home directory is writable.
         compiled.enable_caching()
     return cast(F, compiled)
@@ -33,7 +42,7 @@ def helper(function: F) -> F:
         "_nrt": False,
         "forceinline": True,
     }
-    return cast(F, numba.njit(**options, **_OPTIONS)(function))
+    return cast(F, _njit(**options)(function))
 
 
 class _Watch(event.Listener):

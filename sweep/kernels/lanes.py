@@ -148,18 +148,20 @@ def _index_type(array: Any, index: Any) -> Any:
     return types.StarArgTuple.from_types(index)
 
 
-@intrinsic
-def load(context: Any, array: Any, *index: Any) -> Any:
+def _load(context: Any, array: Any, *index: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, signature.args, args), align=8)
 
     return _lanes(array, _index_type(array, index)), codegen
 
 
-@intrinsic
-def store(context: Any, value: Any, array: Any, *index: Any) -> Any:
+def _store(context: Any, value: Any, array: Any, *index: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         builder.store(args[0], _address(context, builder, signature.args[1:], args[1:]), align=8)
         return context.get_dummy_value()
 
     return types.none(_lanes, array, _index_type(array, index)), codegen
+
+
+load: Callable[..., Lanes] = intrinsic(_load)
+store: Callable[..., None] = intrinsic(_store)

@@ -9,7 +9,7 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 
-from .jit import helper, kernel
+from .jit import ZERO, helper, kernel
 from .lanes import WIDTH, if_less, load, magnitude, padded, splat, store, zeros
 
 NEGLIGIBLE = 1e-13
@@ -53,7 +53,7 @@ def _reduce(
     n, p = tableaux.shape[1], len(first)
     whole, left = squares[0], squares[1]
     for t in range(len(tableaux)):
-        tableau, k = tableaux[t], np.int64(0)
+        tableau, k = tableaux[t], ZERO
         column_squares(tableau, k, n, whole)
         while k < n:
             column_squares(tableau, k, n, left)

@@ -12,7 +12,7 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 
-from .jit import helper, kernel
+from .jit import ZERO, helper, kernel
 from .lanes import WIDTH, load, padded, splat, store, zeros
 from .qr import NEGLIGIBLE, back_substitute, column_squares, eliminate, reduce, residual_square
 
@@ -42,18 +42,20 @@ def best(design: Floats, y: Floats, free: Bools) -> tuple[Floats, Floats]:
     Returns weights (trial, response, k, column) and residuals (trial, response, k). Where more
     columns gain nothing beyond rounding, the smaller subset stands, with the very same residual.
     """
-    p, sizes = len(free), np.count_nonzero(~free) + 1
+    p, sizes = len(free), int((~free).sum()) + 1
     width = padded(p + 1)
     work = _Work(
-        zeros(sizes, p, width),
-        np.zeros((sizes, width), np.int64),
-        zeros(sizes, width),
-        np.zeros((sizes, width), np.int64),
-        *np.zeros((3, sizes + 1), np.int64),
-        zeros(sizes + 1),
-        zeros(p, width),
-        np.zeros(width, np.int64),
-        *zeros(4, width),
+        nodes=zeros(sizes, p, width),
+        names=np.zeros((sizes, width), np.int64),
+        bound=zeros(sizes, width),
+        height=np.zeros((sizes, width), np.int64),
+        child=np.zeros(sizes + 1, np.int64),
+        chosen=np.zeros(sizes + 1, np.int64),
+        best=np.zeros(sizes + 1, np.int64),
+        lowest=zeros(sizes + 1),
+        loose=zeros(p, width),
+        loose_names=np.zeros(width, np.int64),
+        **{name: zeros(width) for name in ("whole", "left", "gain", "spare")},
     )
     w, rss = np.zeros((*y.shape[:2], sizes, p)), np.empty((*y.shape[:2], sizes))
     _best(*reduce(design, y, free), free, work, w, rss)
@@ -83,7 +85,7 @@ def _best(
 @helper
 def _project(work: _Work, reduced: Floats, rank: int, response: int, free: Bools, mask: int) -> int:
     """Lay out y and Z, and eliminate the free columns and those in `mask`. Returns their rank."""
-    loose, k = work.loose, np.int64(0)
+    loose, k = work.loose, ZERO
     for i in range(rank):
         loose[i, 0] = reduced[i, response]
         for j in range(len(free)):
@@ -102,7 +104,7 @@ def _project(work: _Work, reduced: Floats, rank: int, response: int, free: Bools
 
 @helper
 def _search(work: _Work, reduced: Floats, rank: int, response: int, free: Bools) -> None:
-    depth = np.int64(0)
+    depth = ZERO
     top = _project(work, reduced, rank, response, free, depth)
     column_squares(work.loose, top, rank, work.left)
     margin = 1e-14 * work.left[0] + NEGLIGIBLE**2 * work.whole[0]
@@ -123,7 +125,7 @@ def _search(work: _Work, reduced: Floats, rank: int, response: int, free: Bools)
                 store(load(work.nodes, depth, i, j), work.loose, i, j)
         for j in range(place):
             work.loose_names[j] = work.names[depth, j]
-        top = np.int64(0)
+        top = ZERO
         eliminate(work.loose, top, height, place, place + 1, work.spare)
         work.chosen[depth + 1] = work.chosen[depth] | 1 << work.names[depth, place]
         _open(work, depth + 1, top + 1, height, place, work.bound[depth, place], margin)

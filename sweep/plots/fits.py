@@ -77,10 +77,20 @@ def _panel(ax: Axes, picture: Picture, i: int) -> None:
     style.tidy(ax)
     size = 16 if picture.points.shape[1] < 150 else 6
     if picture.points.size:
-        ax.scatter(*picture.points, size, color="black", zorder=3, linewidth=0, label="data")
+        ax.scatter(
+            picture.points[0],
+            picture.points[1],
+            s=size,
+            color="black",
+            zorder=3,
+            linewidth=0,
+            label="data",
+        )
     if picture.held_out.size:
         hollow: dict[str, Any] = {"facecolor": "white", "edgecolor": style.GREY, "linewidth": 0.8}
-        ax.scatter(*picture.held_out, size, zorder=3, label="held out", **hollow)
+        ax.scatter(
+            picture.held_out[0], picture.held_out[1], s=size, zorder=3, label="held out", **hollow
+        )
     if picture.target.size:
         name = "target" if picture.is_curve else "perfect"
         ax.plot(*picture.target, color=style.OKABE_ITO[0], linewidth=1.3, label=name)

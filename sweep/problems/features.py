@@ -150,7 +150,7 @@ def _factor(table: Table, rows: Ints, features: Features) -> Floats:
     if factor is None:
         factor = np.empty((0, width))
         for block in blocks(min(width, 16)):
-            factor = np.linalg.qr(np.vstack([factor, block]), mode="r")
+            factor = np.asarray(np.linalg.qr(np.vstack([factor, block]), mode="r"))
     factor[0, -1] += level * factor[0, 0]
     return factor
 

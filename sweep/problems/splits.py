@@ -32,7 +32,7 @@ class _Trial(NamedTuple):
 
 
 def checked_terms(table: Table, spec: Spec) -> dict[int, Terms]:
-    """The features at each degree up to the largest, unless they are too many for the table or a regularizer."""
+    """The features at each degree up to the largest, unless they are past a limit."""
     degrees, basis = spec.grid.degree, spec.model.basis
     distinct = np.array([_distinct(column, degrees[-1] + 1) for column in table.x.T])
     terms = {degree: Terms.of(basis, degree, distinct) for degree in range(degrees[-1] + 1)}
@@ -89,7 +89,9 @@ class TableSplits(Problem):
     def read(cls, spec: Spec) -> "TableSplits":
         assert spec.data
         table = tables.read(spec.data.path, spec.data.y, spec.data.x)
-        test = spec.data.test and tables.read(spec.data.test, table.response, table.columns)
+        test = (
+            tables.read(spec.data.test, table.response, table.columns) if spec.data.test else None
+        )
         return cls(spec, table, test)
 
     def notes(self) -> list[str]:
@@ -136,7 +138,7 @@ class TableSplits(Problem):
         return _Trial(train, test, features, Paths(*(part[0, 0] for part in paths)))
 
     def _score(self, trial: _Trial, batch: int) -> Floats:
-        """The mean squared test error at each λ, and with a test table, that on a resample of it."""
+        """The mean squared test error at each λ; with a test table, also on a resample of it."""
         table, w = self.test or self.table, trial.features.unscale(trial.paths.weights)
         w = np.column_stack([w, np.full(len(w), -1.0)])
         errors = np.zeros((1 + len(self.extra_variables), len(w)))

@@ -1,7 +1,6 @@
 """A user's own regularizer, held to the same contract as the built-in ones."""
 
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -55,22 +54,21 @@ class Custom(Regularizer):
         return cls(user.name, version=str(user.version), user=user)
 
     def paths(self, design: Floats, y: Floats, lam: Floats, orders: Ints) -> Paths:
-        user = deepcopy(self.user)  # Threads must not share an estimator that `path` refits.
         w = np.empty((*y.shape[:2], len(lam), len(orders)))
         rss, omega, d_eff = np.empty((3, *w.shape[:3]))
         for t, s in np.ndindex(y.shape[:2]):
             z = design[t].T
             try:
-                w[t, s], omega[t, s], d_eff[t, s] = self._fit(user, z, y[t, s], lam)
+                w[t, s], omega[t, s], d_eff[t, s] = self._fit(z, y[t, s], lam)
             except FitError as error:
                 error.response = s
                 raise
             rss[t, s] = ((w[t, s] @ z.T - y[t, s]) ** 2).sum(axis=1)
         return Paths(w, rss, omega, d_eff)
 
-    def _fit(self, user: Any, z: Floats, y: Floats, lam: Floats) -> tuple[Floats, Floats, Floats]:
+    def _fit(self, z: Floats, y: Floats, lam: Floats) -> tuple[Floats, Floats, Floats]:
         # Centring fits a free intercept exactly, and leaves its column as zeros.
-        free = not self.penalize_intercept
+        user, free = self.user, not self.penalize_intercept
         z_mean, y_mean = free * z.mean(axis=0), free * y.mean()
 
         def problem() -> tuple[Floats, Floats, Floats]:

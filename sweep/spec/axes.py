@@ -94,7 +94,10 @@ def _as_typed(value: float) -> float:
 def _number(written: Any) -> float:
     if isinstance(written, bool) or not isinstance(written, Real):
         raise InputError(f"{written!r} is not a number")
-    value = float(written) if abs(written) < 1e308 or written != written else math.inf
+    try:
+        value = float(written)
+    except OverflowError:
+        value = math.inf
     if not math.isfinite(value):
         raise InputError(f"{'NaN' if math.isnan(value) else value} is not a finite number")
     return value

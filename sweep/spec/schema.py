@@ -128,7 +128,7 @@ class Spec(Section):
         defaults = {"grid": {"degree": 15 if drawn else 1}, "model": {"penalize_intercept": drawn}}
         written = {"model": {}} | written
         return written | {
-            key: default | written[key]  # type: ignore[operator]
+            key: default | written[key]
             for key, default in defaults.items()
             if isinstance(written.get(key), dict)
         }

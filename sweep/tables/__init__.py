@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from .sheets import folded, from_file, from_frame
 
 __all__ = ["Source", "Table", "read", "read_inputs"]
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,9 @@ def read(source: Source, y: str, x: list[str] | None = None) -> Table:
             _find(origin, columns, column.name)
     values = [column.checked(origin) for column in (response, *used)]
     complete = ~np.any([np.isnan(column) for column in values], axis=0)
+    for column in response, *used:
+        if np.isnan(column.values).all():
+            raise InputError(f"too few rows: in {origin}, column {column.name!r} is empty")
     if not complete.any():
         raise InputError(f"too few rows: {origin} has none without a missing value")
     inputs = np.empty((complete.sum(), len(used)))

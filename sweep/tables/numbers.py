@@ -49,7 +49,7 @@ class Column:
 
     @property
     def mostly_numbers(self) -> bool:
-        return np.count_nonzero(~np.isnan(self.values)) + self.ambiguous > self.words
+        return int(np.isfinite(self.values).sum()) + self.ambiguous > self.words
 
     @property
     def counts_rows(self) -> bool:

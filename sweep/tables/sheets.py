@@ -156,7 +156,7 @@ def _tidy(rows: Rows) -> Rows:
 
 def _headers(rows: Rows, wanted: str, separator: str) -> Iterator[_Header]:
     """Every early row that could head the rows below it."""
-    head = []
+    head: list[tuple[int, list[str]]] = []
     with suppress(InputError):  # A wrong separator can make nonsense of the quotes.
         head.extend(islice(rows, _HEAD + 20))
     numeric = [{j for j, cell in enumerate(cells) if _NUMERIC.fullmatch(cell)} for _, cells in head]

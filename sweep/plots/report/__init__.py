@@ -34,6 +34,9 @@ def write(
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     page = environment.from_string(assets.pop("html")).render(
-        **content._asdict(), **assets, charts=specs(content), vega=vl_convert.javascript_bundle()
+        **content._asdict(),
+        **assets,
+        charts=specs(content),
+        vega=vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;"),
     )
     write_output(path, page.encode())

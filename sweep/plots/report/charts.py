@@ -91,9 +91,10 @@ def _eout(content: Content) -> Any:
     low, high = math.log10(next(value for value in lam if value)), math.log10(lam[-1])
     decades = range(math.ceil(low - 1e-9), math.floor(high + 1e-9) + 1)
     ticks = [*decades[:: -(-len(decades) // 6)]] if len(decades) > 1 else [low, high]
+    form = "abs(datum.value) > 5 ? '.3~g' : ',.3~r'"
     axis = alt.Axis(
         values=[zero, *ticks] if lam[0] == 0 else ticks,
-        labelExpr=f"datum.value < {(zero + low) / 2} ? '0' : format(pow(10, datum.value), datum.value < 0 || datum.value > 5 ? '.3~g' : ',.3~r')",
+        labelExpr=f"datum.value < {(zero + low) / 2} ? '0' : format(pow(10, datum.value), {form})",
     )
     scale = alt.Scale(domain=[zero if lam[0] == 0 else low, high], nice=False, padding=10)
     x = alt.X("x:Q", title="λ", scale=scale, axis=axis)
