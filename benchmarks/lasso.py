@@ -48,7 +48,10 @@ def control_variate_gain(lam):
     )
     for seed, batch in np.ndindex(3, 16):
         trials = Trials.rectangle(seed, range(batch, batch + 1), range(1024))
-        own, control = (problem._sample(cells, trials).distance.mean(0) for cells in (lasso, ridge))
+        sample = problem._sample(lasso, trials)
+        own, control = (
+            problem._fit(cells, sample, slice(None))[1].mean(0) for cells in (lasso, ridge)
+        )
         plain.append(own)
         controlled.append(
             own - control + problem._integrated(ridge, trials, 1)[0].reshape(own.shape) / 1024

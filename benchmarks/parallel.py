@@ -1,25 +1,46 @@
 """Two workers against one, and the share of their time that workers spend computing."""
 
+from multiprocessing import get_context
+
 from distributed import get_task_stream
 
-from .common import laptop, report, timed_run, work
+from sweep import problems
+from sweep import spec as specs
+from sweep.engine.plan import Plan, manifest_for
+
+from .common import laptop, report, timed, timed_run, work
+
+
+def measure(spec, threads):
+    with laptop(threads) as pool:
+        timed_run(spec | {"trials": 1024}, pool.client)
+        with get_task_stream(pool.client) as stream:
+            seconds, _ = timed_run(spec, pool.client)
+    spans = (span for task in stream.data for span in task["startstops"])
+    busy = sum(span["stop"] - span["start"] for span in spans if span["action"] == "compute")
+    return seconds, busy / (threads * seconds)
+
+
+def bare(spec):
+    """A few seconds of the same trials, with no Dask."""
+    problem = problems.create(specs.load(spec))
+    cells = Plan(problem, manifest_for(problem), {}).cells((0,) * 5)
+    problem.means(cells, 0, 8)
+    return timed(problem.means, cells, 0, spec["trials"] // 128)[0]
+
+
+def ceiling(spec):
+    """What this machine gives two separate processes against one."""
+    with get_context("spawn").Pool(2) as pool:
+        before, both, after = (pool.map(bare, [spec] * count, chunksize=1) for count in (1, 2, 1))
+    return (before[0] + after[0]) * 2 / sum(both)
 
 
 def main():
-    for regularizer, trials in ("ridge", 2**22), ("lasso", 2**20 + 2**18):
-        seconds = {}
-        for threads in 1, 2:
-            with laptop(threads) as pool:
-                timed_run(work(regularizer, 1024), pool.client)
-                with get_task_stream(pool.client) as stream:
-                    seconds[threads], _ = timed_run(work(regularizer, trials), pool.client)
-            spans = (span for task in stream.data for span in task["startstops"])
-            busy = sum(
-                span["stop"] - span["start"] for span in spans if span["action"] == "compute"
-            )
-            share = busy / (threads * seconds[threads])
-            report(
-                f"{regularizer}, {threads} workers: time, and share computing",
-                f"{seconds[threads]:.1f} s, {share:.0%}",
-            )
-        report(f"{regularizer}: two workers against one", f"{seconds[1] / seconds[2]:.2f}×")
+    for regularizer, trials in ("ridge", 2**22), ("lasso", 5 * 2**18):
+        (one, _), (two, share) = (measure(work(regularizer, trials), threads) for threads in (1, 2))
+        report(
+            f"{regularizer}: one worker against two", f"{one:.1f} s, {two:.1f} s: {one / two:.2f}×"
+        )
+        report("  share of the two workers' time spent computing", f"{share:.0%}")
+        report("  two bare processes against one", f"{ceiling(work(regularizer, trials)):.2f}×")

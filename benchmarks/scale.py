@@ -1,7 +1,6 @@
 """The textbook's full grid: time, memory and files, and what ten times the work does to them."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -13,12 +12,13 @@ RUN = "import json, sys, sweep; sweep.run(json.loads(sys.argv[2]), sys.argv[1], 
 QUERY = "import sys, sweep; sweep.open(sys.argv[1]).sweep.optimal_lambda()"
 
 
-def process(*arguments):
-    """Seconds and peak gigabytes."""
-    child = subprocess.Popen([sys.executable, "-c", *arguments])
-    seconds, (_, status, usage) = timed(os.wait4, child.pid, 0)
-    assert status == 0
-    return seconds, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+def process(code, *arguments):
+    """Seconds and peak gigabytes. A child's `ru_maxrss` would start at its parent's."""
+    peak = "; print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    seconds, kilobytes = timed(
+        subprocess.check_output, [sys.executable, "-c", code + peak, *arguments]
+    )
+    return seconds, int(kilobytes) * 1024 / 1e9
 
 
 def main():

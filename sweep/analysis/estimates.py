@@ -66,7 +66,9 @@ def piecewise(
                 results[name] = np.empty([ds.sizes[dim] for dim in dims], values.dtype)
             results[name][(*region, ...)] = values
     coords = {
-        name: c for name, c in ds.coords.items() if set(c.dims) <= set(dims) and name != "holdout"
+        name: c.variable
+        for name, c in ds.coords.items()
+        if set(c.dims) <= set(dims) and name != "holdout"
     }
     return xr.Dataset({name: (dims, values) for name, values in results.items()}, coords)
 

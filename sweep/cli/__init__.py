@@ -1,9 +1,9 @@
 """The `sweep` command: its exit status, its signals and its error messages."""
 
+import gc
 import os
 import signal
 import sys
-from contextlib import suppress
 from typing import Any
 
 from sweep.errors import SweepError
@@ -27,10 +27,14 @@ def main() -> None:
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, _interrupt)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    if status := invoke(sys.argv[1:]):
-        with suppress(OSError):
-            sys.stdout.flush()
-        os._exit(status)  # Everything is closed by now, but for tasks that are not worth awaiting.
+    gc.set_threshold(200_000)  # Imports make many objects and little garbage.
+    status = invoke(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:
+        status = status or 1
+    # Everything is closed by now. Python would wait for stray tasks, then take Numba apart.
+    os._exit(status)
 
 
 def _interrupt(*_: Any) -> None:

@@ -1,19 +1,15 @@
 """Progress on standard error: a bar on a terminal or in a notebook, and plain lines in a log."""
 
+import shutil
 import sys
 import time
 from typing import Self
-
-from rich.console import Console
-from rich.live import Live
-from rich.progress_bar import ProgressBar
-from rich.table import Table
-from rich.text import Text
 
 from sweep import kernels
 
 FIRST_LINE_SECONDS = 5.0
 LINE_SECONDS = 30.0
+_BAR = 20
 COMPILING = "compiling the solvers (first run only)"
 
 
@@ -34,19 +30,20 @@ class Progress:
         self._total, self._done, self._visible = total, 0.0, visible
         self._working, self._ticked_at = 0.0, time.monotonic()
         self._due_at, self._said = self._ticked_at + FIRST_LINE_SECONDS, {""}
-        console = Console(stderr=True)
-        live = visible and (console.is_jupyter or sys.stderr.isatty())
-        self._live = Live(console=console, transient=True, auto_refresh=False) if live else None
-        self._drawn_at = 0.0
+        self._live = visible and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+        self._drawn_at, self._drawn = self._ticked_at, 0
 
     def __enter__(self) -> Self:
-        if self._live:
-            self._live.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._live:
-            self._live.stop()
+        if self._drawn:
+            self._draw("")
+
+    def _draw(self, line: str) -> None:
+        line = line[: shutil.get_terminal_size().columns - 1]
+        print(f"\r{line:{self._drawn}}", end="" if line else "\r", file=sys.stderr, flush=True)
+        self._drawn_at, self._drawn = time.monotonic(), len(line)
 
     def advance(self, seconds: float) -> None:
         self._done += seconds
@@ -59,10 +56,7 @@ class Progress:
         left = f"about {duration(self._working * (1 / fraction - 1))} left" if fraction else ""
         line = ", ".join(filter(None, [f"{int(100 * fraction)}% done", left, note]))
         if self._live and now - self._drawn_at > 0.1:
-            row = Table.grid(padding=(0, 1))
-            row.add_row(ProgressBar(1.0, fraction, width=24), Text(line))
-            self._live.update(row, refresh=True)
-            self._drawn_at = now
+            self._draw(f"{'━' * int(_BAR * fraction):·<{_BAR}} {line}")
         elif self._visible and not self._live and (now >= self._due_at or note not in self._said):
             say(line)
             self._said.add(note)

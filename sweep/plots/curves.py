@@ -108,7 +108,9 @@ def _panel(ax: Axes, ds: xr.Dataset, variable: str, x: str, hue: str) -> None:
         if variable == "eout":
             reach = T_95 * standard_error(deviations[i])
             band = (line - reach)[joined], (line + reach)[joined]
-            ax.fill_between(places[joined], *band, color=colour, alpha=0.18, linewidth=0)
+            ax.fill_between(
+                places[joined], *band, color=colour, alpha=0.4 / (1 + len(values)), linewidth=0
+            )
         doubtful = np.where(~sound[i] & (values[i] <= top), values[i], np.nan)
         mark("unreliable", places[joined], doubtful[joined], colour)
         mark("unreliable", places[~joined], doubtful[~joined], colour)

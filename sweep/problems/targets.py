@@ -1,5 +1,7 @@
 """The lecture's experiment: random Legendre targets, seen through noise at uniform inputs."""
 
+import math
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,16 +20,16 @@ from .bases import change_of_basis, mean_squares
 from .divergence import diverges
 from .streams import Stream, Trials
 
-_NUMBERS_AT_ONCE = 2**19
+_NUMBERS_AT_ONCE = 2**19  # few enough to stay in the cache, and enough to hide Python
 MOST_REPLAYED = 10**8
 
 
 class _Sample(NamedTuple):
     x: Floats  # (trial, point)
     y: Floats  # (trial, qf × σ², point)
+    design: Floats  # (trial, order, point)
     a: Floats  # (trial, order): the target before it is cut at qf and scaled
-    paths: Paths
-    distance: Floats  # (trial, qf × σ², λ): E_x[(g − f)²] over the model's own orders
+    truth: Floats  # (trial, qf × σ², order): the target's coefficients within the model
 
 
 def _drawing_points(order: int) -> Floats:
@@ -57,8 +59,7 @@ class RandomTargets(Problem):
         if isinstance(cells.regularizer, Quadratic):
             return max(_NUMBERS_AT_ONCE // cells.n // 8, 1) * 8
         responses, p = cells.shape[0] * cells.shape[1], cells.degree + 1
-        numbers = responses * len(cells.lam) * (p + 4) + (p + 2 * responses) * cells.n
-        return max(_NUMBERS_AT_ONCE // (numbers + p * p + cells.own["qf"][-1]), 1)
+        return max(_NUMBERS_AT_ONCE // ((p + responses) * (cells.n + p) + cells.own["qf"][-1]), 1)
 
     def seconds(self, cells: Cells) -> float:
         (bands, noises, lams), n, p = cells.shape, cells.n, cells.degree + 1
@@ -127,13 +128,16 @@ class RandomTargets(Problem):
 
     def _drawn(self, cells: Cells, trials: Trials, batches: int) -> list[Floats]:
         """Sums over drawn trials. What no fit can reach enters by its known expectation."""
-        sample = self._sample(cells, trials)
-        distance, *others = (
-            values.reshape(batches, -1, *cells.shape).sum(axis=1)
-            for values in (sample.distance, *sample.paths[1:])
-        )
+        sample, depth = self._sample(cells, trials), len(trials.place) // batches
+        step = max(_NUMBERS_AT_ONCE // (math.prod(cells.shape) * (cells.degree + 5)), 1)
+        sums = np.zeros((4, batches, sample.y.shape[1], len(cells.lam)))
+        for batch, start in product(range(batches), range(0, depth, step)):
+            part = slice(batch * depth + start, batch * depth + min(start + step, depth))
+            paths, distance = self._fit(cells, sample, part)
+            kernels.scoring.accumulate((distance, *paths[1:]), sums, batch)
+        distance, *others = sums.reshape(4, batches, *cells.shape)
         beyond = self.deterministic_noise(cells.degree, cells.own["qf"])[:, None, None]
-        return [distance + len(sample.x) // batches * beyond, *others]
+        return [distance + depth * beyond, *others]
 
     def _sample(self, cells: Cells, trials: Trials) -> _Sample:
         qf, sigma2, p = cells.own["qf"], cells.own["sigma2"], cells.degree + 1
@@ -148,18 +152,18 @@ class RandomTargets(Problem):
         y = ((scale * f)[:, :, None] + noise).reshape(len(x), -1, cells.n)
 
         basis, _ = change_of_basis(self.spec.model.basis, cells.degree)
-        standard = self.spec.model.basis == "legendre"
-        paths = cells.solve(design if standard else basis @ design, y, np.arange(p))
-        series = np.ascontiguousarray(paths.weights if standard else paths.weights @ basis)
-        truth = np.repeat(a[:, None, :p] * (scale * (np.arange(p) <= qf[:, None])), len(sigma2), 1)
+        design = design if self.spec.model.basis == "legendre" else basis @ design
+        truth = a[:, None, :p] * (scale * (np.arange(p) <= qf[:, None]))
+        return _Sample(x, y, design, a, np.repeat(truth, len(sigma2), axis=1))
+
+    def _fit(self, cells: Cells, sample: _Sample, part: slice) -> tuple[Paths, Floats]:
+        """The paths of some trials, and their E_x[(g − f)²] over the model's own orders."""
+        p, (basis, _) = cells.degree + 1, change_of_basis(self.spec.model.basis, cells.degree)
+        paths = cells.solve(sample.design[part], sample.y[part], np.arange(p))
+        series = paths.weights if self.spec.model.basis == "legendre" else paths.weights @ basis
         distance = np.empty(paths.rss.shape)
-        kernels.scoring.squared_distance(
-            series.reshape(-1, len(cells.lam), p),
-            truth.reshape(-1, p),
-            mean_squares(p),
-            distance.reshape(-1, len(cells.lam)),
-        )
-        return _Sample(x, y, a, paths, distance)
+        kernels.scoring.squared_distance(series, sample.truth[part], mean_squares(p), distance)
+        return paths, distance
 
     def replay(self, cells: Cells, trials: range) -> xr.Dataset:
         (qf,), (sigma2,), p = cells.own["qf"], cells.own["sigma2"], cells.degree + 1
@@ -167,14 +171,15 @@ class RandomTargets(Problem):
             raise InputError(
                 f"a replay holds at most {MOST_REPLAYED:,} numbers; ask for fewer trials"
             )
-        x, y, a, paths, distance = self._sample(cells, Trials.dealt(self.spec.seed, trials))
-        target = a[:, : qf + 1] * np.sqrt(self._variance(cells.own["qf"]))
+        sample = self._sample(cells, Trials.dealt(self.spec.seed, trials))
+        paths, distance = self._fit(cells, sample, slice(None))
+        target = sample.a[:, : qf + 1] * np.sqrt(self._variance(cells.own["qf"]))
         beyond = (target**2 * mean_squares(qf + 1))[:, p:].sum(axis=1, keepdims=True)
         along = ("trial", "lam")
         return xr.Dataset(
             {
-                "x": (("trial", "point"), x),
-                "y": (("trial", "point"), y[:, 0]),
+                "x": (("trial", "point"), sample.x),
+                "y": (("trial", "point"), sample.y[:, 0]),
                 "target": (("trial", "target_order"), target),
                 "weights": ((*along, "order"), paths.weights[:, 0]),
                 "ein": (along, paths.rss[:, 0] / cells.n),

@@ -77,7 +77,7 @@ def _explain(error: ValidationError) -> str:
     if first["type"] == "value_error":
         cause = str(first["ctx"]["error"])
     elif first["type"] in ("model_type", "dict_type"):
-        cause = f"should be a table, not {first['input']!r}"
+        cause = f"should be a table, not {first['input']!r:.80}"
     else:
-        cause = f"{first['msg'].removeprefix('Input ')}, not {first['input']!r}"
+        cause = f"{first['msg'].removeprefix('Input ')}, not {first['input']!r:.80}"
     return f"{where}: {cause}" if where else cause

@@ -29,7 +29,8 @@ MOST_MONOMIAL_DEGREE = 30
 
 
 def _listed(value: Any) -> Any:
-    return list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
+    several = isinstance(value, list | tuple) or np.ndim(value) == 1  # such as a pandas Index
+    return list(value) if several else [value]
 
 
 def _whole(value: Any) -> Any:
