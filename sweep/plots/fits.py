@@ -33,8 +33,10 @@ def fits(
     own = {"regularizer": own} if hasattr(own, "path") else {}
     named = {key: getattr(value, "name", value) for key, value in own.items()}
     ds = held(prepared(ds, choices | named), but=["lam"])
-    best = optimal_lambda(ds).lam_opt.item() if ds.sizes["lam"] > 1 else np.nan
-    shown = _usual_lams(best) if lam is None else np.unique(strengths("lam", lam))
+    captions = (
+        _usual_lams(ds) if lam is None else dict.fromkeys(np.unique(strengths("lam", lam)), "")
+    )
+    shown = np.array(list(captions))
     if len(shown) > _MOST_PANELS:
         raise InputError(f"fits shows at most {_MOST_PANELS} values of lam, not {len(shown)}")
     problem = problem_of(ds)
@@ -50,16 +52,9 @@ def fits(
         raise InputError(
             f"fits needs {len(shown)} axes, and one more for the weights, not {len(given)}"
         )
-    for i, value in enumerate(shown):
+    for i, (value, caption) in enumerate(captions.items()):
         _panel(given[i], picture, i)
-        verdict = (
-            ("overfitting", "still overfitting", "optimal", "underfitting")[i]
-            if lam is None and best > 0
-            else ""
-        )
-        given[i].set_title(
-            ": ".join(filter(None, [style.label("lam", value), verdict])), fontsize=11
-        )
+        given[i].set_title(style.label("lam", value) + caption, fontsize=11)
     if len(given) > len(shown):
         positive = shown[shown > 0] if shown[-1] > 0 else np.ones(1)
         dense = np.geomspace(positive[0] / 3, positive[-1] * 3, 160)
@@ -67,10 +62,16 @@ def fits(
     return ax
 
 
-def _usual_lams(best: float) -> Floats:
-    if not best > 0:
-        return np.array([0, 0.01, 1, 100])
-    return np.array([0, *(float(f"{best * factor:.2g}") for factor in (0.02, 1, 15))])
+def _usual_lams(ds: xr.Dataset) -> dict[float, str]:
+    """From no penalty to where the expected Eout is clearly past its best, with captions."""
+    best = optimal_lambda(ds)
+    optimum = best.lam_opt.item()
+    if ds.sizes["lam"] == 1 or not optimum > 0:
+        return dict.fromkeys([0.0, 0.01, 1.0, 100.0], "")
+    worse = ds.lam.values[(ds.lam > 3 * optimum) & (ds.eout > 1.5 * best.eout)]
+    large = worse[0] if worse.size else 15 * optimum
+    captions = {0: "no penalty", optimum / 50: "a little", optimum: "optimal", large: "too much"}
+    return {float(f"{lam:.2g}"): f": {caption}" for lam, caption in captions.items()}
 
 
 def _panel(ax: Axes, picture: Picture, i: int) -> None:
