@@ -110,7 +110,8 @@ def test_tiles_do_not_change_a_cell(run, tiled):
     assert_agree(tiled[1], run(json.loads(tiled[1].spec)))
 
 
-slices = st.slices(5).filter(lambda s: range(5)[s] or (s.step or 1) > 0)  # xarray fails on the rest
+# xarray itself fails on a backward slice that is empty.
+slices = st.slices(5).filter(lambda s: (s.step or 1) > 0 or all(range(n)[s] for n in (5, 6, 7)))
 places = st.integers(-5, 4) | slices | st.lists(st.integers(0, 4), min_size=1, max_size=4)
 
 

@@ -118,3 +118,10 @@ def test_l0_finds_the_best_subset_of_every_size(n, p):
     np.testing.assert_allclose(
         ((w @ z.T - y) ** 2).sum(1), [rss[sizes <= k].min() for k in range(p + 1)], atol=1e-9
     )
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_budget_of_zero_leaves_no_trace_of_a_weight(name):
+    for z in np.random.default_rng(4).normal(size=(20, 2, 2)):
+        w = sweep.solve(z, [1, 1], regularizer=name, budget=[0.1, 0])
+        assert oracles.omega(name, w[1]) == 0

@@ -94,4 +94,5 @@ class Regularizer(ABC):
             )
             first = np.where(within[:, 1:].any(axis=1), within[:, 1:].argmax(axis=1) + 1, 16)
             low, high = probes[each, first - 1], probes[each, first]
+        high *= 1 + 1e-12  # clear of a kink, where rounding could let one more weight in
         return np.select([unconstrained <= budget, tightest > budget], [0.0, np.inf], high)
