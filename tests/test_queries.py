@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import xarray as xr
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import sweep
@@ -76,6 +76,7 @@ def test_intervals_cover_the_truth(name, truth_trials):
 
 
 @given(st.integers(4, 40), st.floats(0.05, 2), st.floats(-3, -1.2), st.booleans(), st.booleans())
+@example(12, 0.4375, -2.625, True, False)
 def test_the_interval_covers_grid_error_on_any_grid(count, sigma2, start, log, zero):
     """At qf = degree, ridge's optimum is known and has no Monte Carlo error."""
     lam = (np.geomspace if log else np.linspace)(10**start, 20, count)

@@ -135,7 +135,8 @@ def _refine(lam: Floats, curves: Estimates, best: Ints, inner: Ints, found: Opti
     raised = np.max([abs((w[0] * heights).sum(axis=1) - height) for _, w in rougher], axis=0)
     # With fewer than five points there is no such check, so the whole bracket is in doubt.
     checked, bracket = usable.all(axis=1), knots[:, 3] - knots[:, 1]
-    moved = np.where(checked, moved + 1e-3 * bracket**3, np.inf)
+    # The check can also vanish by chance, so allow for a quartic's own error, which goes as h⁴.
+    moved = np.where(checked, moved + 3e-3 * bracket**4, np.inf)
     raised = np.where(checked, raised, np.maximum(raised, abs(height)))
     noise = standard_error(np.einsum("ck,ckb->cb", weights[1], relative)) / abs(curvature)
     reach = T_95 * noise + 2 * moved
