@@ -2,6 +2,7 @@ import csv
 import json
 import os
 import pty
+import re
 import sys
 
 import pytest
@@ -150,6 +151,6 @@ def test_a_terminal_gets_a_bar_and_hears_of_the_first_compile(tmp_path):
             while True:
                 shown += os.read(screen, 4096)
         assert child.wait() == 0
-    assert "━" in shown.decode()
+    assert re.search(r"\r[━·]{20} \d+% done", shown.decode())
     assert progress.COMPILING in shown.decode()
     assert list((tmp_path / "cache").rglob("*.nbi"))
