@@ -33,7 +33,7 @@ VARIABLES = {
     "d_eff": "expected effective dimension",
     "trials": "trials so far",
 }
-DERIVED = ("eout", "eout_se", "reliable", "trials")
+_DERIVED = ("eout", "eout_se", "reliable", "trials")
 
 
 def summarize(batches: Floats) -> dict[str, Any]:
@@ -53,6 +53,11 @@ class Layout:
     variables: dict[str, str]  # with their long names
     long_names: dict[str, str]  # of the coordinates
     holdout: list[float] | None  # along n
+
+    @property
+    def means(self) -> list[str]:
+        """The variables that trials are averaged into. A commit derives the others from them."""
+        return [name for name in self.variables if name not in _DERIVED]
 
     def dims(self, name: str) -> tuple[str, ...]:
         dims = tuple(self.axes)
@@ -93,6 +98,10 @@ class Layout:
             -(-size // step)
             for size, step in zip(self.shape("trials"), self.tile_shape, strict=True)
         ]
+
+    @property
+    def tile_total(self) -> int:
+        return math.prod(self.tile_counts)
 
     def tiles(self) -> Iterator[Tile]:
         return product(*map(range, self.tile_counts))

@@ -19,11 +19,12 @@ from .layout import Layout
 
 ROOT = "zarr.json"
 LEDGER = "ledger"
+LOCK = "writer.lock"
 
 
 def looks_like_cube(path: Path) -> bool:
     """Whether sweep made this folder, however damaged it is now."""
-    if (path / LEDGER / "writer.lock").is_file():
+    if (path / LEDGER / LOCK).is_file():
         return True
     try:
         return "tiling" in _root(path)["attributes"] and (path / LEDGER).is_dir()

@@ -24,10 +24,8 @@ from sweep.files import check_parent
 
 from . import disk
 from .layout import Tile, summarize
-from .manifest import LEDGER, ROOT, Manifest, looks_like_cube
+from .manifest import LEDGER, LOCK, ROOT, Manifest, looks_like_cube
 from .store import Record, Store, seal, unseal
-
-_LOCK = "writer.lock"
 
 
 class Writer(Store):
@@ -36,7 +34,7 @@ class Writer(Store):
     def __init__(self, path: Path, manifest: Manifest, overwrite: bool = False) -> None:
         super().__init__(path, manifest)
         self._overwrite = overwrite
-        self._lock = FileLock(path / LEDGER / _LOCK, blocking=False, fallback_to_soft=False)
+        self._lock = FileLock(path / LEDGER / LOCK, blocking=False, fallback_to_soft=False)
 
     def standing(self) -> Store | None:
         """The cube that a run would resume, if any. Refuses what a run must not write to."""
@@ -90,7 +88,7 @@ class Writer(Store):
         draft = self.path.with_name(f".{self.path.name}.draft-{uuid4().hex}")
         try:
             (draft / LEDGER).mkdir(parents=True)
-            (draft / LEDGER / _LOCK).touch()
+            (draft / LEDGER / LOCK).touch()
             self._describe(draft)
             disk.move(draft, self.path)
             disk.sync_folder(self.path.parent)
@@ -119,7 +117,7 @@ class Writer(Store):
     def _clear(self) -> None:
         """Empty the cube in place, records first, so that it is a cube at every moment."""
         for entry in [*(self.path / LEDGER).iterdir(), *self.path.glob("*/*")]:
-            if entry.is_file() and entry.name != _LOCK:
+            if entry.is_file() and entry.name != LOCK:
                 entry.unlink()
         shutil.rmtree(self.staging, ignore_errors=True)
         for folder in self.path.iterdir():

@@ -1,6 +1,5 @@
 """Running a sweep, and estimating one."""
 
-import math
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -111,7 +110,7 @@ def estimate(problem: Problem, path: PathLike, reuse: PathLike | None, overwrite
     if old:
         held |= {tile: trials for tile, trials, _ in Donor(old, manifest).tiles(held)}
     plan, layout = Plan(problem, manifest, held), manifest.layout
-    size = layout.tile_bytes * math.prod(layout.tile_counts)
+    size = layout.tile_bytes * layout.tile_total
     return Estimate(layout.cells(), manifest.trials, plan.tasks(), size, plan.seconds())
 
 

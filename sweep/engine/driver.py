@@ -14,7 +14,6 @@ import cloudpickle
 from distributed import KilledWorker
 
 from sweep.cube import Tile, Writer
-from sweep.cube.layout import DERIVED
 from sweep.errors import RunError
 from sweep.problems import Means, Problem
 from sweep.spec import BATCHES
@@ -73,7 +72,7 @@ class _Tally:
     def _stored(self, tile: Tile, like: Means) -> Means:
         record = self._writer.record(tile)
         assert record
-        names = [name for name in record.checksums if name not in DERIVED]
+        names = self._writer.manifest.layout.means
         chunks = self._writer.read(tile, record, names)[1]
         return {name: chunks[name][(0, 0, 0, *map(slice, like[name].shape))] for name in names}
 

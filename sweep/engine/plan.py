@@ -42,7 +42,7 @@ def manifest_for(problem: Problem) -> Manifest:
         "holdout": problem.holdout(),
     }
     manifest = Manifest(problem.spec.record(), tiling)
-    if (tiles := math.prod(manifest.layout.tile_counts)) > MOST_TILES:
+    if (tiles := manifest.layout.tile_total) > MOST_TILES:
         raise InputError(
             f"trials this slow would cut the grid into {tiles:,} tiles, and the limit is "
             f"{MOST_TILES:,}; give the slowest regularizer a smaller sweep of its own"
@@ -113,8 +113,7 @@ class Plan:
 
     def _runs(self, tile: Tile, each: float) -> Iterator[range]:
         """Runs of equal blocks. They start short, to fill the workers of a small sweep."""
-        tiles = math.prod(self.layout.tile_counts)
-        shortest = min(SHORTEST_SECONDS * math.sqrt(tiles), LONGEST_SECONDS)
+        shortest = min(SHORTEST_SECONDS * math.sqrt(self.layout.tile_total), LONGEST_SECONDS)
         least, most = (_power_of_two(seconds / each) for seconds in (shortest, LONGEST_SECONDS))
         start = self._start(tile)
         while start < self.depth:

@@ -6,7 +6,6 @@ from typing import Any
 
 from sweep import cube
 from sweep.cube import Manifest, Store, Tile
-from sweep.cube.layout import DERIVED
 from sweep.errors import DamagedCubeError
 
 _SLICE_AXES = ("regularizer", "degree", "n")
@@ -27,7 +26,6 @@ class Donor:
     def tiles(self, held: dict[Tile, int]) -> Iterator[tuple[Tile, int, dict[str, Any]]]:
         """Each new tile that the old cube soundly has more trials of, with those trials' means."""
         layout, old = self._new.layout, self._old.manifest
-        names = [name for name in layout.variables if name not in DERIVED]
         for tile in () if self.obstacles else layout.tiles():
             region = layout.region(tile)
             labels = {axis: layout.axes[axis][region.pop(axis).start] for axis in _SLICE_AXES}
@@ -39,7 +37,7 @@ class Donor:
                 counts = part.trials.values
                 trials = int(counts.max())
                 if counts.min() == trials and held.get(tile, 0) < trials <= self._new.trials:
-                    means = {name: part[name].values for name in names}
+                    means = {name: part[name].values for name in layout.means}
                     # A run on the old cube may have moved the tile on while it was being read.
                     if (self._data.sel(labels).isel(region).trials == trials).all():
                         yield tile, trials, means

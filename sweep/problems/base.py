@@ -10,10 +10,12 @@ import numpy as np
 import xarray as xr
 
 from sweep.arrays import Floats, Ints
-from sweep.errors import RunError
+from sweep.errors import InputError, RunError
 from sweep.regularizers import Paths, Regularizer
 from sweep.regularizers.custom import FitError
 from sweep.spec import BATCHES, Spec
+
+MOST_REPLAYED = 10**8
 
 Means = dict[str, Floats]
 """Variables by name. One whose name ends in `_batch` has a last axis over the batches."""
@@ -122,6 +124,11 @@ class Problem(ABC):
             else total.mean(axis=0) / (stop - start)
             for name, total in totals.items()
         }
+
+
+def check_replay_size(numbers: int) -> None:
+    if numbers > MOST_REPLAYED:
+        raise InputError(f"a replay holds at most {MOST_REPLAYED:,} numbers; ask for fewer trials")
 
 
 def _rectangles(start: int, stop: int, most: int) -> Iterator[tuple[range, range]]:

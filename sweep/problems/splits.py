@@ -14,7 +14,7 @@ from sweep.regularizers import Custom, Paths
 from sweep.spec import BATCHES, Spec
 from sweep.tables import Table
 
-from .base import Cells, Picture, Problem
+from .base import Cells, Picture, Problem, check_replay_size
 from .features import Features, Terms, chunks, learn
 from .streams import Stream, Trials
 
@@ -164,10 +164,7 @@ class TableSplits(Problem):
 
     def replay(self, cells: Cells, trials: range) -> xr.Dataset:
         names = self.terms[cells.degree].names(self.table.columns)
-        if len(trials) * (len(self.table.y) + len(names) * len(cells.lam)) > MOST_NUMBERS:
-            raise InputError(
-                f"a replay holds at most {MOST_NUMBERS:,} numbers; ask for fewer trials"
-            )
+        check_replay_size(len(trials) * (len(self.table.y) + len(names) * len(cells.lam)))
         fitted = (self._single(cells, number) for number in trials)
         results = [(trial.train, self._score(trial, 0)[0], *trial.paths) for trial in fitted]
         train, eout, weights, rss, omega, d_eff = map(np.array, zip(*results, strict=True))

@@ -10,18 +10,16 @@ from numpy.polynomial import legendre
 
 from sweep import kernels
 from sweep.arrays import Floats, Ints
-from sweep.errors import InputError
 from sweep.regularizers import Paths
 from sweep.regularizers.quadratic import Quadratic
 from sweep.spec import Spec
 
-from .base import Cells, Picture, Problem
+from .base import Cells, Picture, Problem, check_replay_size
 from .bases import change_of_basis, mean_squares
 from .divergence import diverges
 from .streams import Stream, Trials
 
 _NUMBERS_AT_ONCE = 2**19  # few enough to stay in the cache, and enough to hide Python
-MOST_REPLAYED = 10**8
 
 
 class _Sample(NamedTuple):
@@ -76,8 +74,8 @@ class RandomTargets(Problem):
 
     def _kept(self, count: int) -> Floats:
         """1 for each order that the target's parity allows."""
-        remainders = {"any": (0, 1), "even": (0,), "odd": (1,)}[self.spec.target.parity]
-        return np.array([float(0 in remainders), float(1 in remainders)])[np.arange(count) % 2]
+        even_and_odd = {"any": (1.0, 1.0), "even": (1.0, 0.0), "odd": (0.0, 1.0)}
+        return np.array(even_and_odd[self.spec.target.parity])[np.arange(count) % 2]
 
     def _variance(self, qf: Ints) -> Floats:
         """The variance of each allowed coefficient, which makes E[f²] = 1."""
@@ -167,10 +165,7 @@ class RandomTargets(Problem):
 
     def replay(self, cells: Cells, trials: range) -> xr.Dataset:
         (qf,), (sigma2,), p = cells.own["qf"], cells.own["sigma2"], cells.degree + 1
-        if len(trials) * (p * (cells.n + len(cells.lam)) + qf) > MOST_REPLAYED:
-            raise InputError(
-                f"a replay holds at most {MOST_REPLAYED:,} numbers; ask for fewer trials"
-            )
+        check_replay_size(len(trials) * (p * (cells.n + len(cells.lam)) + qf))
         sample = self._sample(cells, Trials.dealt(self.spec.seed, trials))
         paths, distance = self._fit(cells, sample, slice(None))
         target = sample.a[:, : qf + 1] * np.sqrt(self._variance(cells.own["qf"]))
