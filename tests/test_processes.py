@@ -5,7 +5,8 @@ import signal
 import socket
 import ssl
 import sys
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import islice
 from subprocess import DEVNULL
 from urllib.error import HTTPError
 from urllib.request import urlopen
@@ -15,7 +16,10 @@ import pytest
 from distributed import Client
 
 import sweep
+from sweep import problems
 from sweep.engine import driver, plan
+from sweep.engine.pools import Borrowed
+from sweep.spec import load
 
 from .support import (
     assert_consistent,
@@ -113,6 +117,15 @@ def test_one_cell_fills_the_workers_through_a_bounded_window(run, monkeypatch):
     run(small(2**17, regularizer="ridge", qf=4, sigma2=1, lam=1))
     assert len(sizes) > 20
     assert 2 <= max(sizes) < 2 * driver.TASKS_PER_THREAD
+
+
+def test_a_run_that_stops_early_leaves_the_client_usable(client, run):
+    problem = problems.create(load(small(16, regularizer="ridge", n=range(5, 13))))
+    planned = plan.Plan(problem, plan.manifest_for(problem), {})
+    for attempt in range(60):
+        with closing(driver._Window(problem, Borrowed(client, 60), 1)) as window:
+            list(islice(window.results(planned.blocks()), 1 + attempt % 4))
+    assert (run(small()).trials == 64).all()
 
 
 @contextmanager

@@ -148,8 +148,9 @@ class _Window:
         return block, means
 
     def close(self) -> None:
+        # Releasing a task also ends its fetch. Cancelling the fetch could cancel a request that
+        # the client shares between fetches, and leave a borrowed client unable to gather again.
         for flight in self._flights:
-            flight.result.cancel()
             flight.future.release()
         self._flights.clear()
         self._problem = None
