@@ -240,6 +240,17 @@ def test_overwrite_replaces_a_cube_and_nothing_else(run, path, tmp_path):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.parametrize("name", ["figures/c.png", "eout/c.0.csv", "eout/notes.txt"])
+def test_overwrite_spares_a_users_file_in_a_folder_of_the_cube(run, path, name):
+    run(small(), path)
+    (path / name).parent.mkdir(exist_ok=True)
+    (path / name).write_text("mine")
+    before = contents(path)
+    with pytest.raises(sweep.InputError, match="not the cube's"):
+        run(small(), path, overwrite=True)
+    assert contents(path) == before
+
+
 def test_a_second_writer_is_refused(run, path):
     with cube.Writer(path, plan.manifest_for(problems.create(spec.load(small())))):
         for overwrite in False, True:

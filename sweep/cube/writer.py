@@ -8,6 +8,7 @@ it the new one does, wherever its chunks are.
 import errno
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -26,6 +27,9 @@ from . import disk
 from .layout import Tile, summarize
 from .manifest import LEDGER, LOCK, ROOT, Manifest, looks_like_cube
 from .store import Record, Store, seal, unseal
+
+_ANYWHERE = ROOT, ".DS_Store", "Thumbs.db"
+_CHUNK = re.compile(r"c(\.\d+)+")
 
 
 class Writer(Store):
@@ -182,8 +186,7 @@ class Writer(Store):
 def _is_ours(entry: Path) -> bool:
     """Whether an entry in a cube is a Zarr array, the ledger, or a file manager's litter."""
     if entry.is_symlink() or not entry.is_dir():
-        return entry.name in (ROOT, ".DS_Store", "Thumbs.db")
-    parts = (part.name for part in entry.iterdir())
+        return entry.name in _ANYWHERE
     return entry.name == LEDGER or all(
-        p in (ROOT, ".DS_Store") or p.startswith("c.") for p in parts
+        part.name in _ANYWHERE or _CHUNK.fullmatch(part.name) for part in entry.iterdir()
     )
