@@ -23,6 +23,13 @@ class RunError(SweepError, RuntimeError):
 class DamagedCubeError(SweepError):
     """Stored results do not match their checksums."""
 
+    def __init__(self, damage: str, remedy: str) -> None:
+        super().__init__(damage, remedy)
+        self.damage = damage
+
+    def __str__(self) -> str:
+        return "; ".join(self.args)
+
 
 def unknown(kind: str, name: object, choices: Iterable[object]) -> str:
     """Say that `name` is not one of `choices`, suggest the nearest, and list them."""

@@ -107,7 +107,7 @@ class Manifest:
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             pass
         raise DamagedCubeError(
-            f"{path / ROOT}, which holds the spec, is damaged; run again with --overwrite"
+            f"{path / ROOT}, which holds the spec, is damaged", "run again with --overwrite"
         )
 
     def root_is_sound(self, path: Path) -> bool:

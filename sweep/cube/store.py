@@ -115,7 +115,7 @@ class Store:
         raise self._damaged(home, "corrupt" if home.exists() else "missing")
 
     def _damaged(self, file: Path, how: str) -> DamagedCubeError:
-        return DamagedCubeError(f"{file} is {how}; `sweep run` on this cube will recompute it")
+        return DamagedCubeError(f"{file} is {how}", "`sweep run` on this cube will recompute it")
 
     def unsound_metadata(self) -> list[str]:
         """The metadata and coordinate files that are not as they were written."""
@@ -138,7 +138,7 @@ class Store:
                 if record := self.record(tile):
                     trials[tile] = self.read(tile, record, list(layout.variables))[0].trials
             except DamagedCubeError as error:
-                damage.append(str(error).rpartition(";")[0])
+                damage.append(error.damage)
         target = self.manifest.trials
         done = sum(min(count, target) * layout.cells(tile) for tile, count in trials.items())
         in_flight = any(self.staging.glob("*@*"))
