@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 
@@ -29,22 +28,17 @@ class WholeTable:
         if clash := [name for name in names if names.count(name) > 1]:
             raise InputError(f"two coefficients would be named {clash[0]!r}; rename that column")
 
-    def _problem(self, terms: Terms, regularizer: Regularizer) -> tuple[Features, Floats, Floats]:
-        rows, condense = np.arange(len(self.table.y)), not isinstance(regularizer, Custom)
-        return learn(self.table, rows, terms, self.standardize, condense)
+    def _problem(self, terms: Terms, condense: bool = True) -> tuple[Features, Floats, Floats]:
+        return learn(self.table, np.arange(len(self.table.y)), terms, self.standardize, condense)
 
     def lam_range(self) -> set[float]:
         """0, and every λ on a log scale between least squares and an all but constant fit."""
         decades = np.arange(-60.0, 61)
         exponents: set[float] = set()
-        for regularizer in self.regularizers.values():
-            probes = [regularizer]
-            if isinstance(regularizer, Custom):  # It may not bear extreme λ, so others stand in.
-                probes = [
-                    replace(built_in()[n], penalize_intercept=False) for n in ("ridge", "lasso")
-                ]
-            for probe, terms in product(probes, self.terms.values()):
-                _, z, y = self._problem(terms, probe)
+        probes = [probe for each in self.regularizers.values() for probe in _probes(each)]
+        for terms in self.terms.values():
+            _, z, y = self._problem(terms)
+            for probe in probes:
                 rss = probe.path(z, y, np.r_[0, 10**decades, np.inf], terms.orders).rss
                 lost, span = rss[1:-1] - rss[0], rss[-1] - rss[0]
                 if span > 1e-24 * (y @ y):
@@ -58,7 +52,8 @@ class WholeTable:
         self, name: str, degree: int, lam: float | None = None, budget: float | None = None
     ) -> Model:
         regularizer, terms = self.regularizers[name], self.terms[degree]
-        features, z, y = self._problem(terms, regularizer)
+        is_built_in = not isinstance(regularizer, Custom)
+        features, z, y = self._problem(terms, condense=is_built_in)
         if budget is None:
             found = regularizer.path(z, y, np.array([lam]), terms.orders)
         else:
@@ -66,7 +61,7 @@ class WholeTable:
             with suppress(InputError):  # No λ need amount to the budget of a non-convex penalty.
                 lam = regularizer.lam_for_budget(z, y, np.array([budget]), terms.orders).item()
         powers = features.powers(found.weights[0])
-        if lam == 0 and terms.basis == "monomial" and not isinstance(regularizer, Custom):
+        if lam == 0 and terms.basis == "monomial" and is_built_in:
             powers = self._least_squares(terms, otherwise=powers)
         named = dict(zip(terms.names(self.table.columns), powers.tolist(), strict=True))
         keys = ["intercept"] + [
@@ -90,8 +85,14 @@ class WholeTable:
 
     def _least_squares(self, terms: Terms, otherwise: Floats) -> Floats:
         """A unique least-squares fit is the same in any basis, and raw powers cost it digits."""
-        ridge = built_in()["ridge"]
-        features, z, y = self._problem(terms._replace(basis="legendre"), ridge)
-        found = ridge.path(z, y, np.zeros(1), terms.orders)
+        features, z, y = self._problem(terms._replace(basis="legendre"))
+        found = built_in()["ridge"].path(z, y, np.zeros(1), terms.orders)
         unique = round(found.d_eff.item()) == len(terms.orders)
         return features.powers(found.weights[0]) if unique else otherwise
+
+
+def _probes(regularizer: Regularizer) -> list[Regularizer]:
+    """What finds a regularizer's range of λ. A user's may not bear extremes, so others stand in."""
+    if not isinstance(regularizer, Custom):
+        return [regularizer]
+    return [replace(built_in()[name], penalize_intercept=False) for name in ("ridge", "lasso")]
