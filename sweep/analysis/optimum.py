@@ -9,7 +9,7 @@ from numpy.polynomial import polynomial
 from sweep.arrays import Bools, Floats, Ints
 
 from .estimates import T_95, Estimates, estimates, named, piecewise, standard_error
-from .selection import require
+from .selection import require, with_rising_lam
 
 
 class Optima(NamedTuple):
@@ -51,7 +51,7 @@ def optimal_lambda(ds: xr.Dataset) -> xr.Dataset:
 
 def optima(ds: xr.Dataset, dims: list[str]) -> Optima:
     """The optima of a selection small enough to load, shaped by `dims`."""
-    ds = ds if ds.indexes["lam"].is_monotonic_increasing else ds.sortby("lam")
+    ds = with_rising_lam(ds)
     loaded, shape = estimates(ds, [*dims, "lam"]), tuple(ds.sizes[dim] for dim in dims)
     curves = Estimates._make(part.reshape(-1, *part.shape[len(dims) :]) for part in loaded)
     with np.errstate(all="ignore"):

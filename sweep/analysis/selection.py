@@ -22,6 +22,10 @@ def require(ds: xr.Dataset, axis: str) -> None:
         raise InputError(f"this needs the {axis} axis, but the selection has only {kept}")
 
 
+def with_rising_lam(ds: xr.Dataset) -> xr.Dataset:
+    return ds if ds.indexes["lam"].is_monotonic_increasing else ds.sortby("lam")
+
+
 def show(label: Any) -> str:
     """A label as a person would type it."""
     return label if isinstance(label, str) else f"{label:.12g}"

@@ -4,6 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+import xarray as xr
+
 OPTIMA_HEADINGS = ("optimal λ", "95% interval", "Eout", "")
 
 
@@ -15,6 +18,11 @@ def with_error(value: float, error: float) -> str:
     if not -3 <= decimals <= 8:
         return f"{value:.4g} ± {error:.1g}"
     return " ± ".join(f"{round(x, decimals):.{max(decimals, 0)}f}" for x in (value, error))
+
+
+def optima_frame(optima: xr.Dataset) -> pd.DataFrame:
+    """`optimal_lambda()` with a row for each curve, and a column for each axis and variable."""
+    return optima.to_dataframe(list(optima.eout.dims)).reset_index()
 
 
 def describe_optimum(row: Mapping[str, Any]) -> tuple[str, str, str, str]:

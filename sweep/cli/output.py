@@ -13,7 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from sweep.analysis.selection import show
-from sweep.analysis.wording import OPTIMA_HEADINGS, describe_optimum, with_error
+from sweep.analysis.wording import OPTIMA_HEADINGS, describe_optimum, optima_frame, with_error
 from sweep.arrays import Floats
 from sweep.cube import Layout, Survey
 from sweep.engine import Estimate
@@ -28,8 +28,8 @@ def summary(optima: xr.Dataset, path: str) -> str:
     """The optima of a run, or an even sample of them if they are many."""
     count, found = optima.eout.size, optima.eout.notnull()
     if count <= 2.5 * SUMMARY_ROWS:
-        return _table(optima, _frame(optima))
-    sample = _frame(optima).iloc[np.linspace(0, count - 1, SUMMARY_ROWS).astype(int)]
+        return _table(optima, optima_frame(optima))
+    sample = optima_frame(optima).iloc[np.linspace(0, count - 1, SUMMARY_ROWS).astype(int)]
     tallies = {
         "unreliable": int((found & ~optima.reliable).sum()),
         "at the grid's edge": int(optima.at_edge.sum()),
@@ -43,16 +43,16 @@ def summary(optima: xr.Dataset, path: str) -> str:
 
 
 def print_table(optima: xr.Dataset) -> None:
-    print(_table(optima, _frame(optima)))
+    print(_table(optima, optima_frame(optima)))
 
 
 def print_csv(optima: xr.Dataset) -> None:
-    frame = _frame(optima)
+    frame = optima_frame(optima)
     _write_csv(list(frame), frame.itertuples(index=False))
 
 
 def print_json(optima: xr.Dataset) -> None:
-    print(to_json(_frame(optima).to_dict("records")))
+    print(to_json(optima_frame(optima).to_dict("records")))
 
 
 def print_predictions(fitted: Model, inputs: Floats) -> None:
@@ -122,10 +122,6 @@ def model(fitted: Model) -> str:
         _aligned([("term", " coefficient"), *coefficients]),
     ]
     return "\n\n".join(sections)
-
-
-def _frame(optima: xr.Dataset) -> pd.DataFrame:
-    return optima.to_dataframe(list(optima.eout.dims)).reset_index()
 
 
 def _table(optima: xr.Dataset, frame: pd.DataFrame) -> str:

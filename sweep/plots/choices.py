@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sweep.analysis.selection import axes, select
+from sweep.analysis.selection import axes, select, with_rising_lam
 from sweep.errors import InputError, unknown
 from sweep.problems import Picture
 
@@ -19,7 +19,7 @@ def prepared(ds: xr.Dataset, choices: dict[str, Any]) -> xr.Dataset:
     ds = select(ds, choices)
     if scalars := [axis for axis in CUBE_AXES if axis in ds.coords and axis not in ds.dims]:
         ds = ds.expand_dims(scalars).transpose(*CUBE_AXES, ..., missing_dims="ignore")
-    return ds if ds.indexes["lam"].is_monotonic_increasing else ds.sortby("lam")
+    return with_rising_lam(ds)
 
 
 def varying(ds: xr.Dataset, but: Collection[str] = ()) -> list[str]:

@@ -12,7 +12,7 @@ import xarray as xr
 from sweep.analysis import optimal_lambda
 from sweep.analysis.estimates import T_95, estimates, standard_error
 from sweep.analysis.selection import axes, locate, show
-from sweep.analysis.wording import OPTIMA_HEADINGS, describe_optimum
+from sweep.analysis.wording import OPTIMA_HEADINGS, describe_optimum, optima_frame
 from sweep.arrays import Floats
 from sweep.errors import listing
 from sweep.problems import Problem
@@ -182,7 +182,7 @@ def _surface(cube: xr.Dataset, ds: xr.Dataset, degree: int) -> dict[str, Any]:
 
 def _table(optima: xr.Dataset) -> list[list[str]]:
     dims = [str(dim) for dim in optima.eout.dims]
-    rows = optima.to_dataframe(dims).reset_index().to_dict("records")
+    rows = optima_frame(optima).to_dict("records")
     body = [[*(show(row[dim])[:80] for dim in dims), *describe_optimum(row)] for row in rows]
     return [[*dims, *OPTIMA_HEADINGS[:-1], "note"], *body]
 
