@@ -15,11 +15,11 @@ import pandas as pd
 from sklearn.linear_model import LassoCV, RidgeCV
 
 import sweep
-from sweep import engine, problems, tables
+from sweep import problems, tables
 from sweep import spec as specs
 from sweep.engine.pools import Borrowed
 
-from .common import laptop, report, timed
+from .common import laptop, report, timed, timed_run
 
 LAM = np.geomspace(0.01, 1e4, 50)
 
@@ -43,11 +43,8 @@ def written(path, y, regularizer, splits):
 def timed_search(spec, client):
     """The time from a table in memory to a cube, on a laptop cluster that is already up."""
     problem = problems.create(specs.load(spec))
-    with TemporaryDirectory() as folder, patch.object(Borrowed, "in_process", True):
-        seconds, ds = timed(
-            lambda: engine.run(problem, Path(folder, "cube"), client, progress=False)
-        )
-        return seconds, ds.load()
+    with patch.object(Borrowed, "in_process", True):
+        return timed_run(problem, client)
 
 
 def against_scikit_learn(label, path, y, splits, client):
