@@ -30,7 +30,8 @@ _ROUNDING = 1e-6  # A barred column may pass its bound by this much, and no more
 # λ = 0 is solved at the first of these fractions of the problem's own scale. Where exact ties leave
 # rounding to choose the signs, the method can go in circles, and the next fraction breaks the ties.
 _LIMITS_FROM_ABOVE = (1e-80, 1e-14, 1e-11)
-_VANISHED = 1e-8  # In that limit, a weight that adds this little to the fit counts as zero.
+# At those later fractions, a weight that adds this little to the fit is zero in the limit.
+_VANISHED = 1e-8
 
 
 class _Work(NamedTuple):
@@ -115,15 +116,37 @@ def _finish(
                         work.w[j] = 0.0
                 if k < 0:
                     return False
+                nudged = at > lam[m] and fraction > _LIMITS_FROM_ABOVE[0]
+                share, fit = _VANISHED if nudged else NEGLIGIBLE, w[trial, s, m]
+                smallest = share**2 * (work.whole[p] + rest[i, s])
+                if _copy_without_rounding(work, k, smallest, fit) and work.quadratic:
+                    for j in range(p):  # The trace must not see the columns that were zeroed.
+                        work.w[j] = fit[j]
+                    k = _factor(work, reduced[i], ranks[i], p + s, at)
                 omega = 0.0
                 for j in range(p):
-                    w[trial, s, m, j] = work.w[j]
-                    omega += work.l1[j] * abs(work.w[j]) + work.l2[j] * work.w[j] ** 2
-                rss = residual_square(reduced[i], ranks[i], s, w[trial, s, m])
+                    omega += work.l1[j] * abs(fit[j]) + work.l2[j] * fit[j] ** 2
+                rss = residual_square(reduced[i], ranks[i], s, fit)
                 measures[0, trial, s, m] = rest[i, s] + rss
                 measures[1, trial, s, m] = omega
-                measures[2, trial, s, m] = _effective_dimension(work, k, at, at > lam[m])
+                measures[2, trial, s, m] = _effective_dimension(work, k, at, fit)
     return True
+
+
+@helper
+def _copy_without_rounding(work: _Work, k: int, smallest: float, fit: Floats) -> bool:
+    """Copy the weights, but zero those under an L1 penalty that add only rounding error to the fit.
+
+    Ties leave such weights. `smallest` is a squared length. Returns whether there were any.
+    """
+    found = False
+    for j in range(len(fit)):
+        fit[j] = work.w[j]
+    for i in range(k):
+        j = work.order[i]
+        if work.l1[j] > 0.0 and fit[j] ** 2 * work.whole[j] <= smallest:
+            fit[j], found = 0.0, True
+    return found
 
 
 @helper
@@ -302,12 +325,12 @@ def _worst_violation(work: _Work, k: int, t: float) -> int:
 
 
 @helper
-def _effective_dimension(work: _Work, k: int, lam: float, limit: bool) -> float:
+def _effective_dimension(work: _Work, k: int, lam: float, fit: Floats) -> float:
     """The trace of the hat matrix of the non-zero weights."""
-    trace, smallest = 0.0, limit * _VANISHED**2 * work.whole[len(work.l1)]
+    trace = 0.0
     for i in range(k):
         j = work.order[i]
-        if work.w[j] ** 2 * work.whole[j] <= smallest:
+        if fit[j] == 0.0 and work.l1[j] > 0.0:
             continue
         trace += 1.0
         if work.l2[j] > 0.0:

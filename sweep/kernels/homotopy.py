@@ -12,7 +12,8 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 
 from .jit import helper, kernel
-from .lanes import WIDTH, if_less, least, load, magnitude, padded, splat, store, total, zeros
+from .lanes import WIDTH, Lanes, if_less, least, load, magnitude, padded, splat, store, total, zeros
+from .qr import NEGLIGIBLE
 
 TOLERANCE = 1e-9
 """The largest violation of the optimality conditions that passes, as a fraction of λ."""
@@ -72,22 +73,44 @@ def _follow(
         for i in range(p):
             for j in range(p):
                 work.gram[i, j] = grams[trial, i, j]
+        shortest = _shortest_square(work)
         for s in range(crosses.shape[1]):
             for j in range(p):
                 work.cross[j] = crosses[trial, s, j]
             rss, omega, d_eff = measures[0, trial, s], measures[1, trial, s], measures[2, trial, s]
-            unsolved[trial, s] = _path(work, energy[trial, s], grid, w[trial, s], rss, omega, d_eff)
+            # No weight above this size is rounding error, whichever its column.
+            small = NEGLIGIBLE * np.sqrt(energy[trial, s] / shortest)
+            left = _path(work, energy[trial, s], small, grid, w[trial, s], rss, omega, d_eff)
+            unsolved[trial, s] = left
+
+
+@helper
+def _shortest_square(work: _Work) -> float:
+    """The least squared length of a column that is not all zeros."""
+    shortest = _HUGE
+    for j in range(len(work.gram)):
+        if 0.0 < work.gram[j, j] < shortest:
+            shortest = work.gram[j, j]
+    return shortest
 
 
 @helper
 def _path(
-    work: _Work, energy: float, grid: Floats, w: Floats, rss: Floats, omega: Floats, d_eff: Floats
+    work: _Work,
+    energy: float,
+    small: float,
+    grid: Floats,
+    w: Floats,
+    rss: Floats,
+    omega: Floats,
+    d_eff: Floats,
 ) -> int:
     p, left = len(work.gram), len(grid)
     zeros_in_grid = 1 if grid[0] == 0.0 else 0
     if left == zeros_in_grid or not _begin(work):
         return left
     t, end, start, slope = _HUGE, grid[zeros_in_grid], work.start, work.slope
+    all_large = splat(1.0)
     for _ in range(20 * p + 20):
         kink, column = _next_kink(work, t)
         t = max(kink, end)
@@ -95,6 +118,7 @@ def _path(
             break
         if grid[left - 1] >= t:
             fit0, fit1, size0, size1, count = _piece(work)
+            highest = grid[left - 1]
             while left > 0 and grid[left - 1] >= t:
                 left -= 1
                 at = grid[left]
@@ -105,9 +129,39 @@ def _path(
                     w[left, j] = start[j] + at * slope[j] if work.active[j] else 0.0
                 omega[left], d_eff[left] = max(size0 + at * size1, 0.0), count
                 rss[left] = max(energy - fit0 - at * (fit1 + omega[left]), 0.0)
+            all_large = _all_larger(work, small, grid[left], highest, all_large)
         if t == end or not _toggle(work, column, t):
             break
+    if least(all_large) == 0.0:
+        _zero_rounding(work, energy, left, w, omega, d_eff)
     return left
+
+
+@helper
+def _all_larger(work: _Work, small: float, low: float, high: float, so_far: Lanes) -> Lanes:
+    """Clear the lanes of `so_far` whose penalized weight is under `small` at either end."""
+    for j in range(0, len(work.w), WIDTH):
+        pull, slope = load(work.pull, j), load(work.slope, j)
+        nearest_zero = load(work.start, j) + if_less(0.0, pull * slope, low, high) * slope
+        so_far = if_less(pull * nearest_zero, magnitude(pull) * small, 0.0, so_far)
+    return so_far
+
+
+@helper
+def _zero_rounding(
+    work: _Work, energy: float, first: int, w: Floats, omega: Floats, d_eff: Floats
+) -> None:
+    """Zero the penalized weights that add only rounding error to the fit, and count the rest.
+
+    Ties leave such weights: a column is active with nothing to add, or λ is exactly at its kink.
+    """
+    for m in range(first, len(w)):
+        omega[m] = d_eff[m] = 0.0
+        for j in range(len(work.gram)):
+            if work.penalty[j] > 0.0 and w[m, j] ** 2 * work.gram[j, j] <= NEGLIGIBLE**2 * energy:
+                w[m, j] = 0.0
+            omega[m] += work.penalty[j] * abs(w[m, j])
+            d_eff[m] += w[m, j] != 0.0 or work.penalty[j] == 0.0
 
 
 @helper
