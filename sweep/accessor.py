@@ -17,12 +17,75 @@ class Accessor:
         self._ds = ds
 
     def optimal_lambda(self) -> xr.Dataset:
-        """The λ of least expected Eout on each curve, with a 95% interval, and the Eout there."""
+        """The λ of least expected Eout on each curve, with a 95% interval, and the Eout there.
+
+        Returns
+        -------
+        xarray.Dataset
+            Over every dimension but `lam`: `lam_opt`, refined between grid points; its 95%
+            interval, `lam_low` to `lam_high`; `eout` there; `eout_se`, one standard error, which
+            covers what the grid can hide; `at_edge`, true where the optimum may lie beyond the
+            grid; and `reliable`. A cube of one λ has no optimum, so the three λ are NaN, and
+            `eout` is that of the cell.
+
+        Examples
+        --------
+        >>> found = ds.sel(regularizer="ridge", qf=15, sigma2=0.25).sweep.optimal_lambda()
+        >>> round(found.lam_opt.item(), 2), round(found.eout.item(), 2)
+        (0.59, 0.44)
+        """
         return analysis.optimal_lambda(self._ds)
 
     def compare(self, a: str, b: str) -> xr.Dataset:
-        """Eout of regularizer `a` minus that of `b`, each at its own optimal λ, and the winner."""
+        """Eout of regularizer `a` minus that of `b`, each at its own optimal λ, and the winner.
+
+        At one λ, the two cells are compared as they stand.
+
+        Parameters
+        ----------
+        a, b : str
+            Two of the cube's regularizers.
+
+        Returns
+        -------
+        xarray.Dataset
+            Over every dimension but `regularizer` and `lam`: `difference`, `difference_se`,
+            `winner`, `reliable` and `at_edge`. `winner` is "undecided" where the 95% interval
+            holds zero, or either optimum is unreliable or at the grid's edge.
+
+        Examples
+        --------
+        >>> ds.sel(qf=15, sigma2=0.25).sweep.compare("ridge", "lasso").winner.item()
+        'ridge'
+        """
         return analysis.compare(self._ds, a, b)
+
+    def best(self, *dims: str) -> xr.Dataset:
+        """The best setting over these dimensions and λ together, and those that may be the best.
+
+        Parameters
+        ----------
+        *dims : str
+            The dimensions to choose along. A setting is one label on each, at its own optimal λ.
+            At one λ, the cells are compared as they stand.
+
+        Returns
+        -------
+        xarray.Dataset
+            Over the other dimensions: `best_DIM` for each dimension named, and that setting's
+            `lam_opt`, `eout`, `eout_se`, `reliable` and `at_edge`. `contender` keeps the named
+            dimensions, and is true for each setting that may be the best, at 95% for all
+            together. `decided` is true where only one is, and it is reliable and not at an edge.
+
+        Examples
+        --------
+        >>> found = ds.sel(qf=15, sigma2=0.25).sweep.best("regularizer", "degree")
+        >>> found.best_regularizer.item(), round(found.lam_opt.item(), 2), found.decided.item()
+        ('ridge', 0.59, True)
+        >>> int(found.contender.sum())
+        1
+        """
+        return analysis.best(self._ds, *dims)
 
     def overfit_measure(self, high: int = 10, low: int = 2) -> xr.Dataset:
         """Eout at degree `high` minus Eout at degree `low`, at each λ."""

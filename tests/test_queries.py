@@ -35,11 +35,10 @@ def in_memory(written):
     problem = problems.create(spec.load(written))
     manifest = manifest_for(problem)
     layout, plan = manifest.layout, Plan(problem, manifest, {})
-    batches = [
-        problem.means(plan.cells(tile), 0, plan.depth)["eout_batch"] for tile in layout.tiles()
-    ]
+    means = [problem.means(plan.cells(tile), 0, plan.depth) for tile in layout.tiles()]
     variables = {
-        "eout_batch": (layout.dims("eout_batch"), np.reshape(batches, layout.shape("eout_batch")))
+        name: (layout.dims(name), np.reshape([tile[name] for tile in means], layout.shape(name)))
+        for name in ("eout_batch", "ein", "omega")
     }
     return xr.Dataset(variables | {"trials": manifest.trials}, layout.coordinates)
 

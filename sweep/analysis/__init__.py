@@ -1,7 +1,8 @@
 """Questions to ask of a cube: xarray in, xarray out."""
 
+from .best import best
 from .contrasts import compare, overfit_measure
 from .optimum import optimal_lambda
 from .trials import deterministic_noise, replay
 
-__all__ = ["compare", "deterministic_noise", "optimal_lambda", "overfit_measure", "replay"]
+__all__ = ["best", "compare", "deterministic_noise", "optimal_lambda", "overfit_measure", "replay"]

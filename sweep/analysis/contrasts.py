@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from .curves import with_lam_axis
 from .estimates import T_95, estimates, named, piecewise, standard_error
 from .optimum import optima
 from .selection import locate, require
@@ -13,26 +14,28 @@ from .selection import locate, require
 def compare(ds: xr.Dataset, a: str, b: str) -> xr.Dataset:
     """Eout of regularizer `a` minus that of `b`, each at its own optimal λ.
 
-    `winner` is "undecided" where the 95% interval holds zero, or either side is unreliable.
+    `winner` is "undecided" where the 95% interval holds zero, or either optimum is unreliable or
+    at the grid's edge. At one λ, the two cells are compared as they stand.
     """
     require(ds, "regularizer")
-    require(ds, "lam")
+    ds = with_lam_axis(ds)
     places = [locate(ds, "regularizer", name) for name in (a, b)]
     names = np.array([*ds.regularizer.values[places], "undecided"], object)
 
     def query(piece: xr.Dataset, dims: list[str]) -> dict[str, Any]:
         first, second = (optima(piece.isel(regularizer=place), dims) for place in places)
-        difference, reliable = first.eout - second.eout, first.reliable & second.reliable
+        difference = first.eout - second.eout
         noise = standard_error(first.deviations - second.deviations)
         se = np.sqrt(noise**2 + first.grid_error**2 + second.grid_error**2)
-        rounding = 1e-9 * first.eout + (0.0 if "holdout" in piece.coords else 1e-12)
-        decided = reliable & (abs(difference) > T_95 * se + rounding)
+        clear = abs(difference) > T_95 * se + first.rounding + second.rounding
+        decided = clear & first.conclusive & second.conclusive
         winner = np.asarray(names[np.where(decided, difference > 0, 2)], object)
         return {
             "difference": difference,
             "difference_se": se,
             "winner": winner,
-            "reliable": reliable,
+            "reliable": first.reliable & second.reliable,
+            "at_edge": first.at_edge | second.at_edge,
         }
 
     return named(
@@ -41,6 +44,7 @@ def compare(ds: xr.Dataset, a: str, b: str) -> xr.Dataset:
         difference_se="standard error of the difference",
         winner="the regularizer of lower Eout",
         reliable="both optima are reliable",
+        at_edge="either optimum may lie beyond the grid",
     )
 
 

@@ -1,180 +1,196 @@
-"""The optimal λ of each curve, with an interval that covers Monte Carlo and grid error."""
+"""The optimal λ of each curve, with errors that cover both Monte Carlo noise and the grid."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from numpy.polynomial import polynomial
 
 from sweep.arrays import Bools, Floats, Ints
+from sweep.spec import BATCHES
 
-from .estimates import T_95, Estimates, estimates, named, piecewise, standard_error
-from .selection import require, with_rising_lam
+from .curves import Curves, load_curves
+from .estimates import T_95, named, piecewise, standard_error
+from .floors import floor_above, floor_below, floors_between
+from .interpolation import interpolate
+from .selection import require
+
+# Two solvers that find the same fit agree to within these shares of Eout and of the curve's scale.
+_ROUNDING_OF_EOUT, _ROUNDING_OF_SCALE = 1e-9, 1e-12
 
 
 class Optima(NamedTuple):
+    """One entry for each curve. Where no cell is finite, numbers are NaN and flags are false."""
+
     lam_opt: Floats
     lam_low: Floats
     lam_high: Floats
     eout: Floats
-    grid_error: Floats  # of eout
-    deviations: Floats  # of eout, by batch
+    deviations: Floats  # of eout; see `standard_error`
+    grid_below: Floats  # how far under eout the true minimum can be, for want of grid points
+    grid_above: Floats  # and how far over it
+    rounding: Floats  # a difference in eout that means nothing
     at_edge: Bools
     reliable: Bools
+    unfinished: Bools  # the curve has no trials yet
+
+    @property
+    def grid_error(self) -> Floats:
+        """The grid's share of the standard error: a 95% interval reaches all that it can hide."""
+        return np.maximum(self.grid_below, self.grid_above) / 2
+
+    @property
+    def eout_se(self) -> Floats:
+        return np.hypot(standard_error(self.deviations), self.grid_error)
+
+    @property
+    def conclusive(self) -> Bools:
+        """Whether a verdict may rest on this optimum."""
+        return self.reliable & ~self.at_edge
 
 
 def optimal_lambda(ds: xr.Dataset) -> xr.Dataset:
     """The λ of least expected Eout on each curve, and the Eout there.
 
     `lam_opt` is refined between grid points, and `lam_low` to `lam_high` is a 95% interval.
-    `eout_se` includes the error of that refinement. `at_edge` is true where the optimum may lie
-    beyond the grid, and `reliable` is false where a cell that it rests on is unreliable.
+    `eout_se` covers what the grid can hide. `at_edge` is true where the optimum may lie beyond
+    the grid, and `reliable` is false where a cell that it rests on is unreliable. One λ has no
+    optimum: the three λ are then NaN, and `eout` is that of the cell.
     """
     require(ds, "lam")
+    long_names = {
+        "lam_opt": "optimal λ",
+        "lam_low": "lower end of the 95% interval for λ",
+        "lam_high": "upper end of the 95% interval for λ",
+        "eout": "expected Eout at the optimal λ" if ds.sizes["lam"] > 1 else "expected Eout",
+        "eout_se": "standard error of that Eout",
+        "at_edge": "the optimum may lie beyond the grid",
+        "reliable": "every cell that the optimum rests on is reliable",
+    }
 
     def query(piece: xr.Dataset, dims: list[str]) -> dict[str, Any]:
-        found = optima(piece, dims)._asdict()
-        se = np.hypot(standard_error(found.pop("deviations")), found.pop("grid_error"))
-        return found | {"eout_se": se}
+        found = optima(piece, dims)
+        return {name: getattr(found, name) for name in long_names}
 
-    return named(
-        piecewise(ds, ["lam"], query),
-        lam_opt="optimal λ",
-        lam_low="lower end of the 95% interval for λ",
-        lam_high="upper end of the 95% interval for λ",
-        eout="expected Eout at the optimal λ",
-        eout_se="standard error of that Eout",
-        at_edge="the optimum may lie beyond the grid",
-        reliable="every cell that the optimum rests on is reliable",
-    )
+    return named(piecewise(ds, ["lam"], query), **long_names)
 
 
 def optima(ds: xr.Dataset, dims: list[str]) -> Optima:
     """The optima of a selection small enough to load, shaped by `dims`."""
-    ds = with_rising_lam(ds)
-    loaded, shape = estimates(ds, [*dims, "lam"]), tuple(ds.sizes[dim] for dim in dims)
-    curves = Estimates._make(part.reshape(-1, *part.shape[len(dims) :]) for part in loaded)
     with np.errstate(all="ignore"):
-        found = _minimize(ds.lam.values, curves)
-    return Optima._make(part.reshape(shape + part.shape[1:]) for part in found)
+        found = _minimize(load_curves(ds, dims))
+    shape = tuple(ds.sizes[dim] for dim in dims)
+    return Optima._make(field.reshape(shape + field.shape[1:]) for field in found)
 
 
-def _minimize(lam: Floats, curves: Estimates) -> Optima:
-    """Minimize curves shaped (curve, λ)."""
-    eout, deviations, reliable = curves
-    each, last, finite = np.arange(len(eout)), len(lam) - 1, np.isfinite(eout)
-    best = np.where(finite, eout, np.inf).argmin(axis=1)
-    before, after = np.maximum(best - 1, 0), np.minimum(best + 1, last)
-    below = np.r_[0.0, lam[:-1]]
-    above = np.r_[lam[1:], np.inf]
-    found = Optima(
-        lam[best],
-        below[best],
-        above[best],
-        eout[each, best],
-        np.zeros(len(eout)),
-        deviations[each, best],
-        at_edge=np.zeros(len(eout), bool),
-        reliable=reliable[each, best]
-        & (reliable | ~finite)[each[:, None], np.c_[before, after]].all(axis=1),
-    )
-    inner = (best > 0) & (best < last) & finite[each, before] & finite[each, after]
-    inner &= (found.eout > 0) & (eout[each, after] > found.eout)
-    _refine(lam, curves, best, np.flatnonzero(inner), found)
+def loses_in_every_batch(excess: Floats, deviations: Floats) -> Bools:
+    """Whether a difference is positive in each batch by itself.
 
-    # A flat curve, or a second minimum, widens the interval to every point that might be best.
-    rivals = _rivals(curves, best)
-    rivals[each, best] = False
-    rivals[each, before] &= found.lam_low <= below[best]
-    rivals[each, after] &= found.lam_high >= above[best]
-    low = np.minimum(found.lam_low, np.where(rivals, below, np.inf).min(axis=1))
-    high = np.maximum(found.lam_high, np.where(rivals, above, 0.0).max(axis=1))
-    smallest = lam[finite.argmax(axis=1)]
-    at_edge = (found.lam_opt > 0) & ((low < smallest) | (high > lam[-1]))
-    found = found._replace(lam_low=low, lam_high=high, at_edge=at_edge)
-    for part in found:
-        part[~finite.any(axis=1)] = False if part.dtype == bool else np.nan
-    return found
-
-
-def _rivals(curves: Estimates, best: Ints) -> Bools:
-    """The grid points that are not clearly worse than the best, by a paired t test.
-
-    A heavy tail can fail that test while losing in every single batch, which is clear enough.
+    A heavy tail can fail a t test while losing every time, which is clear enough. A table's own
+    error, in the columns after the batches, is common to all batches, so it must be cleared too.
     """
-    each = np.arange(len(best))
-    least = curves.eout[each, best, None]
-    excess = curves.eout - least * (1 + 1e-12)
-    paired = curves.deviations - curves.deviations[each, best, None]
-    return (excess <= T_95 * standard_error(paired)) & (excess + paired.min(axis=2) <= 0)
+    least = excess + deviations[..., :BATCHES].min(axis=-1)
+    return least > T_95 * standard_error(deviations[..., BATCHES:])
 
 
-def _refine(lam: Floats, curves: Estimates, best: Ints, inner: Ints, found: Optima) -> None:
-    """Move the `inner` optima between grid points, in place.
+def _minimize(curves: Curves) -> Optima:
+    finite = np.isfinite(curves.eout)
+    best = np.where(finite, curves.eout, np.inf).argmin(axis=1)
+    found = _at_grid_point(curves, best)
+    if len(curves.lam) == 1:
+        found.lam_opt[:] = found.lam_low[:] = found.lam_high[:] = np.nan
+    else:
+        _refine(found, curves, best)
+        _widen_to_rivals(found, curves, best)
+        _look_past_the_ends(found, curves)
+    empty = ~finite.any(axis=1)
+    for field in found:
+        field[empty] = False if field.dtype == bool else np.nan
+    return found._replace(unfinished=empty & np.isnan(curves.eout).any(axis=1))
 
-    log Eout is interpolated in log λ through the best point and up to two on each side. The grid
-    error is how far the answer moves when an outer point is left out.
-    """
-    places = best[inner, None] + np.arange(-2, 3)
-    usable = (places >= 0) & (places < len(lam))
-    places = places.clip(0, len(lam) - 1)
-    cells = inner[:, None], places
-    usable[:, [0, 4]] &= curves.reliable[cells][:, [0, 4]]
-    usable[:, 0] &= lam[places[:, 0]] > 0
-    shift = np.where(lam[places[:, 1]] == 0, lam[places[:, 2]], 0.0)  # makes room for λ = 0
-    knots = np.log(lam[places] + shift[:, None])
-    heights = np.where(usable, np.log(curves.eout[cells] / found.eout[inner, None]), 0.0)
-    relative = np.where(
-        usable[..., None], curves.deviations[cells] / curves.eout[cells][..., None], 0.0
+
+def _neighbours(lam: Floats) -> tuple[Floats, Floats]:
+    """The λ below and above each grid point, with 0 and ∞ past the ends."""
+    return np.r_[0.0, lam[:-1]], np.r_[lam[1:], np.inf]
+
+
+def _at_grid_point(curves: Curves, best: Ints) -> Optima:
+    """The best cell as it stands. Its neighbours, unless infinite, must be reliable too."""
+    each, (below, above) = np.arange(len(best)), _neighbours(curves.lam)
+    around = (best[:, None] + [-1, 0, 1]).clip(0, len(curves.lam) - 1)
+    trusted = curves.reliable | ~np.isfinite(curves.eout)
+    eout = curves.eout[each, best]
+    return Optima(
+        lam_opt=curves.lam[best],
+        lam_low=below[best],
+        lam_high=above[best],
+        eout=eout,
+        deviations=curves.deviations[each, best],
+        grid_below=np.zeros(len(best)),
+        grid_above=np.zeros(len(best)),
+        rounding=_ROUNDING_OF_EOUT * eout + _ROUNDING_OF_SCALE * curves.scale,
+        at_edge=np.zeros(len(best), bool),
+        reliable=trusted[each[:, None], around].all(axis=1),
+        unfinished=np.zeros(len(best), bool),
     )
 
-    at, weights = _lowest(knots, heights, usable)
-    height, _, curvature = np.einsum("dck,ck->dc", weights, heights)
-    rougher = [_lowest(knots, heights, usable & (np.arange(5) != outer)) for outer in (0, 4)]
-    moved = np.max([abs(other - at) for other, _ in rougher], axis=0)
-    raised = np.max([abs((w[0] * heights).sum(axis=1) - height) for _, w in rougher], axis=0)
-    # With fewer than five points there is no such check, so the whole bracket is in doubt.
-    checked, bracket = usable.all(axis=1), knots[:, 3] - knots[:, 1]
-    # The check can also vanish by chance, so allow for a quartic's own error, which goes as h⁴.
-    moved = np.where(checked, moved + 3e-3 * bracket**4, np.inf)
-    raised = np.where(checked, raised, np.maximum(raised, abs(height)))
-    noise = standard_error(np.einsum("ck,ckb->cb", weights[1], relative)) / abs(curvature)
-    reach = T_95 * noise + 2 * moved
 
-    eout = found.eout[inner] * np.exp(height)
-    found.lam_opt[inner] = np.maximum(np.exp(at) - shift, 0.0)
+def _refine(found: Optima, curves: Curves, best: Ints) -> None:
+    """Move the optima between grid points where a polynomial fits, and bound the grid's error.
+
+    The true minimum lies between the floor and the best cell. That range counts in full where
+    there is no polynomial, and less as the polynomial is less in doubt.
+    """
+    (floor, floor_elsewhere), best_cell = floors_between(curves, best), found.eout.copy()
+    found.grid_below[:] = best_cell - floor
+
+    walled = np.pad(curves.eout, [(0, 0), (1, 1)], constant_values=np.nan)
+    before, after = (walled[np.arange(len(best)), best + shift] for shift in (0, 2))
+    inner = np.flatnonzero(np.isfinite(before + after) & (after > best_cell) & (best_cell > 0))
+    minimum = interpolate(curves.take(inner), best[inner])
+    floor, best_cell = floor[inner], best_cell[inner]
+
+    found.lam_opt[inner] = minimum.lam
     # Past the neighbours the polynomial says nothing, and the grid points speak for themselves.
-    found.lam_low[inner] = np.fmax(np.exp(at - reach) - shift, found.lam_low[inner])
-    found.lam_high[inner] = np.fmin(np.exp(at + reach) - shift, found.lam_high[inner])
-    found.eout[inner], found.grid_error[inner] = eout, eout * raised
-    found.deviations[inner] = eout[:, None] * np.einsum("ck,ckb->cb", weights[0], relative)
+    found.lam_low[inner] = np.fmax(minimum.lam_low, found.lam_low[inner])
+    found.lam_high[inner] = np.fmin(minimum.lam_high, found.lam_high[inner])
+    # Beside a steep wall the polynomial can swing under the floor, and then the cell is nearer.
+    plausible = minimum.eout >= floor
+    found.eout[inner[plausible]] = minimum.eout[plausible]
+    found.deviations[inner[plausible]] = minimum.deviations[plausible]
+
+    eout, doubt = found.eout[inner], np.where(plausible, minimum.doubt, 1.0)
+    for error, room in (found.grid_below, eout - floor), (found.grid_above, best_cell - eout):
+        error[inner] = np.maximum(doubt * room, np.minimum(2 * minimum.eout_shift, room))
+    found.grid_below[:] = np.maximum(found.grid_below, found.eout - floor_elsewhere)
 
 
-def _lowest(knots: Floats, heights: Floats, usable: Bools) -> tuple[Floats, Floats]:
-    """Minimize, between knots 1 and 3, the polynomial through the usable of five knots.
+def _widen_to_rivals(found: Optima, curves: Curves, best: Ints) -> None:
+    """A flat curve, or a second minimum, widens λ's interval to every point that might be best."""
+    each, (below, above) = np.arange(len(best)), _neighbours(curves.lam)
+    excess = curves.eout - curves.eout[each, best, None] * (1 + _ROUNDING_OF_SCALE)
+    paired = curves.deviations - curves.deviations[each, best, None]
+    rivals = (excess <= T_95 * standard_error(paired)) & ~loses_in_every_batch(excess, paired)
+    # A neighbour is no rival if the polynomial's own interval stops short of it.
+    rivals[each, best] = False
+    rivals[each, np.maximum(best - 1, 0)] &= found.lam_low <= below[best]
+    rivals[each, np.minimum(best + 1, len(curves.lam) - 1)] &= found.lam_high >= above[best]
+    found.lam_low[:] = np.minimum(found.lam_low, np.where(rivals, below, np.inf).min(axis=1))
+    found.lam_high[:] = np.maximum(found.lam_high, np.where(rivals, above, 0.0).max(axis=1))
 
-    Returns the place, and the weights that give the value, slope and curvature there.
-    """
-    centre, unit = knots[:, 2], (knots[:, 3] - knots[:, 1]) / 2
-    u = (knots - centre[:, None]) / unit[:, None]
-    lagrange = np.zeros((5, *knots.shape))  # (power, curve, knot)
-    lagrange[0] = usable
-    for other in range(5):
-        factor = usable[:, other, None] & (np.arange(5) != other) & usable
-        product = (np.roll(lagrange, 1, axis=0) - u[:, other, None] * lagrange) / (
-            u - u[:, other, None]
-        )
-        lagrange = np.where(factor, product, lagrange)
-    slope = polynomial.polyder((lagrange * heights).sum(axis=2))
-    # Knot 2 is the lowest of the three, so a minimum lies on the side that it slopes down to.
-    start, end = np.zeros(len(u)), np.where(slope[0] < 0, u[:, 3], u[:, 1])
-    for _ in range(36):
-        middle = (start + end) / 2
-        falling = polynomial.polyval(middle, slope, tensor=False) * end < 0
-        start, end = np.where(falling, middle, start), np.where(falling, end, middle)
-    weights = [
-        polynomial.polyval(start[:, None], polynomial.polyder(lagrange, d), tensor=False)
-        / unit[:, None] ** d
-        for d in range(3)
-    ]
-    return centre + unit * start, np.array(weights)
+
+def _look_past_the_ends(found: Optima, curves: Curves) -> None:
+    """Flag the optima that may lie beyond the finite cells, and count what they could gain."""
+    each, finite = np.arange(len(found.eout)), np.isfinite(curves.eout)
+    first, last = finite.argmax(axis=1), len(curves.lam) - 1 - finite[:, ::-1].argmax(axis=1)
+    low_floor, (high_floor, level) = floor_below(curves, first), floor_above(curves, last)
+
+    # A curve that is falling again at its end can have a deeper valley still to come.
+    falling = curves.eout[each, last] < curves.eout[each, np.maximum(last - 1, 0)]
+    deeper = falling & np.isfinite(curves.ein[each, last]) & (high_floor < found.eout)
+    found.lam_high[deeper] = np.inf
+
+    open_below, open_above = found.lam_low < curves.lam[first], found.lam_high > curves.lam[last]
+    for is_open, floor in (open_below, low_floor), (open_above, high_floor):
+        found.grid_below[is_open] = np.maximum(found.grid_below, found.eout - floor)[is_open]
+    # Nothing beyond the grid can beat an Eout of 0.
+    found.at_edge[:] = (open_below | (open_above & ~level)) & (found.eout > 0)

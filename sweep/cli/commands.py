@@ -103,7 +103,7 @@ def run(
         flag = ", without --overwrite," if overwrite else ""
         say(f"interrupted; what was committed is safe. Run the same command{flag} again to go on")
         raise typer.Exit(130) from None
-    print(output.summary(analysis.optimal_lambda(ds), path))
+    print(output.summary(analysis.optimal_lambda(ds), ds.lam.values, path))
 
 
 @app.command()
@@ -119,15 +119,25 @@ def status(path: Cube) -> None:
 def best(
     path: Cube,
     sel: Selection = None,
+    over: Annotated[
+        list[str] | None,
+        Option(metavar="AXIS", help="Choose the best value of this axis too. Repeat for more."),
+    ] = None,
     format: Annotated[Format, Option(case_sensitive=False)] = Format.table,
 ) -> None:
-    """Print the optimal λ, and the Eout there, for every curve."""
-    optima = analysis.optimal_lambda(_open(path, sel))
-    if missing := int(optima.eout.isnull().sum()):
-        say(f"{missing:,} of {optima.eout.size:,} curves are unfinished or have no finite mean")
-    {"table": output.print_table, "csv": output.print_csv, "json": output.print_json}[format](
-        optima
-    )
+    """Print the optimal λ and its Eout for every curve, or the best setting over some axes."""
+    ds = _open(path, sel)
+    if over:
+        names = (axis.strip() for axis in over)
+        answer = analysis.best(ds, *(name if name in ds.dims else name.lower() for name in names))
+    else:
+        answer = analysis.optimal_lambda(ds)
+        if missing := int(answer.eout.isnull().sum()):
+            say(f"{missing:,} of {answer.eout.size:,} curves are unfinished or have no finite mean")
+    if format == "table":
+        (output.print_best if over else output.print_table)(answer, ds.lam.values)
+    else:
+        (output.print_csv if format == "csv" else output.print_json)(answer)
 
 
 @app.command()

@@ -12,9 +12,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.analysis import wording
+from sweep.analysis.curves import ROUNDING_NOISE
 from sweep.analysis.selection import show
-from sweep.analysis.wording import OPTIMA_HEADINGS, describe_optimum, optima_frame, with_error
-from sweep.arrays import Floats
+from sweep.analysis.wording import optima_frame, with_error
+from sweep.arrays import Bools, Floats
 from sweep.cube import Layout, Survey
 from sweep.engine import Estimate
 from sweep.engine.progress import duration
@@ -22,13 +24,14 @@ from sweep.files import inert
 from sweep.fitting import Model
 
 SUMMARY_ROWS = 24
+_CONTENDERS_SHOWN = 6
 
 
-def summary(optima: xr.Dataset, path: str) -> str:
+def summary(optima: xr.Dataset, lam: Floats, path: str) -> str:
     """The optima of a run, or an even sample of them if they are many."""
     count, found = optima.eout.size, optima.eout.notnull()
     if count <= 2.5 * SUMMARY_ROWS:
-        return _table(optima, optima_frame(optima))
+        return _table(optima, optima_frame(optima), lam)
     sample = optima_frame(optima).iloc[np.linspace(0, count - 1, SUMMARY_ROWS).astype(int)]
     tallies = {
         "unreliable": int((found & ~optima.reliable).sum()),
@@ -36,14 +39,41 @@ def summary(optima: xr.Dataset, path: str) -> str:
         "with no finite mean": int((~found).sum()),
     }
     flagged = ", ".join(f"{number:,} {what}" for what, number in tallies.items())
+    rows = "optima" if len(lam) > 1 else "cells"
     return (
-        f"{_table(optima, sample)}\n\nThese are {SUMMARY_ROWS} of {count:,} optima ({flagged}).\n"
+        f"{_table(optima, sample, lam)}\n"
+        f"These are {SUMMARY_ROWS} of {count:,} {rows} ({flagged}).\n"
         f"For the rest: sweep best {shlex.quote(path)} [--sel AXIS=VALUE]"
     )
 
 
-def print_table(optima: xr.Dataset) -> None:
-    print(_table(optima, optima_frame(optima)))
+def print_table(optima: xr.Dataset, lam: Floats) -> None:
+    print(_table(optima, optima_frame(optima), lam))
+
+
+def print_best(best: xr.Dataset, lam: Floats) -> None:
+    """One line for each contest: its best setting, and the others that may be the best."""
+    kept = [str(axis) for axis in best.eout.dims]
+    over = [str(axis) for axis in best.contender.dims if axis not in kept]
+    varying, fixed = _varying_and_fixed(best)
+    contests = optima_frame(best[[name for name in best if name != "contender"]])
+    contenders = best.contender.transpose(*kept, *over).values
+    contenders = contenders.reshape(len(contests), *contenders.shape[len(kept) :])
+    labels = [best[axis].values for axis in over]
+    headings = [*(f"best {axis}" for axis in over), *["optimal λ"] * (len(lam) > 1)]
+
+    rows = [(*varying, *headings, "Eout", "verdict")]
+    for row, contender in zip(contests.to_dict("records"), contenders, strict=True):
+        eout, doubts = wording.describe_eout(row)
+        cells, verdict = ["-"] * len(headings), ""
+        if not math.isnan(row["eout"]):
+            leader = [show(row[f"best_{axis}"]) for axis in over]
+            cells = [*leader, f"{row['lam_opt']:.4g}"][: len(headings)]
+            verdict = "decided" if row["decided"] else _undecided(contender, labels)
+        verdict = "; ".join(filter(None, [verdict, doubts]))
+        rows.append((*(show(row[axis]) for axis in varying), *cells, eout, verdict))
+    note = f"{wording.optima_note(lam)} The contenders hold the best with 95% confidence."
+    print("\n\n".join(filter(None, [fixed, _aligned(rows), note])))
 
 
 def print_csv(optima: xr.Dataset) -> None:
@@ -104,15 +134,21 @@ def status(path: str, layout: Layout, survey: Survey) -> str:
 
 def model(fitted: Model) -> str:
     strength = "a budget" if fitted.lam is None else f"λ = {fitted.lam:.4g}"
-    errors = [("training error", f"{fitted.ein:.5g}")]
+    noise = ROUNDING_NOISE * np.mean(fitted.table.y**2)
+
+    def shown(error: float, se: float = 0.0) -> str:
+        return "0" if error <= noise else with_error(error, se) if se else f"{error:.5g}"
+
+    errors = [("training error", shown(fitted.ein))]
     if (search := fitted.search) and not math.isnan(search.error):
         splits = f"{search.problem.spec.trials} splits; best of a search, so a little optimistic"
+        remark = f"± is one standard error; {splits}"
         errors += [
-            ("cross-validated error", f"{with_error(search.error, search.error_se)} ({splits})"),
-            ("with no regularization", f"{search.unregularized_error:.5g}"),
+            ("cross-validated error", f"{shown(search.error, search.error_se)} ({remark})"),
+            ("with no regularization", shown(search.unregularized_error)),
         ]
     if fitted.test_error is not None:
-        errors.append(("test error", f"{fitted.test_error:.5g}"))
+        errors.append(("test error", shown(fitted.test_error)))
     errors += [("Ω(w)", f"{fitted.omega:.5g}"), ("effective dimension", f"{fitted.d_eff:.4g}")]
     coefficients = [(name, f"{value: .10g}") for name, value in fitted.coefficients.items()]
     sections = [
@@ -124,17 +160,33 @@ def model(fitted: Model) -> str:
     return "\n\n".join(sections)
 
 
-def _table(optima: xr.Dataset, frame: pd.DataFrame) -> str:
-    """Axes of one value go in a line above the table."""
-    varying = [str(axis) for axis in optima.eout.dims if optima.sizes[axis] > 1]
-    fixed = [f"{a} = {show(optima[a].item())}" for a in optima.eout.dims if a not in varying]
+def _table(optima: xr.Dataset, frame: pd.DataFrame, lam: Floats) -> str:
+    varying, fixed = _varying_and_fixed(optima)
     rows = [
-        (*(show(row[axis]) for axis in varying), *describe_optimum(row))
+        (*(show(row[axis]) for axis in varying), *wording.describe_optimum(row, lam))
         for row in frame.to_dict("records")
     ]
-    return "\n\n".join(
-        filter(None, [", ".join(fixed), _aligned([(*varying, *OPTIMA_HEADINGS), *rows])])
-    )
+    table = _aligned([(*varying, *wording.optima_headings(lam)), *rows])
+    return "\n\n".join(filter(None, [fixed, table, wording.optima_note(lam)]))
+
+
+def _varying_and_fixed(answer: xr.Dataset) -> tuple[list[str], str]:
+    """The axes that need a column, and a line for above the table that gives the others."""
+    varying = [str(axis) for axis in answer.eout.dims if answer.sizes[axis] > 1]
+    fixed = [f"{a} = {show(answer[a].item())}" for a in answer.eout.dims if a not in varying]
+    return varying, ", ".join(fixed)
+
+
+def _undecided(contender: Bools, labels: list[Any]) -> str:
+    places = np.argwhere(contender)
+    if len(places) < 2:
+        return "undecided"
+    names = [
+        "/".join(show(axis[i]) for axis, i in zip(labels, place, strict=True))
+        for place in places[:_CONTENDERS_SHOWN]
+    ]
+    more = ", ..." * (len(places) > _CONTENDERS_SHOWN)
+    return f"{len(places):,} contenders: {', '.join(names)}{more}"
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> str:

@@ -119,6 +119,8 @@ def _field(ds: xr.Dataset, variable: str, along_lam: bool) -> _Field:
             raise InputError(
                 f"{variable} needs two values of {axis}, but there is only {ds[axis].item()}"
             )
+    if variable == "lam_opt" and ds.sizes["lam"] < 2:
+        raise InputError("with only one λ there is no optimum to draw")
     if variable == "overfit":
         low, high = ds.degree.values[[0, -1]]
         found = overfit_measure(ds, high, low)
@@ -127,7 +129,9 @@ def _field(ds: xr.Dataset, variable: str, along_lam: bool) -> _Field:
     if variable == "winner":
         found = compare(ds, *ds.regularizer.values[:2])
         side = (np.sign(found.difference) * (found.winner != "undecided")).astype(float)
-        return _Field(f"Lower {style.EOUT}, each at its optimal $\\lambda$", side, found.reliable)
+        where = "each at its optimal" if ds.sizes["lam"] > 1 else "at the one"
+        title = rf"Lower {style.EOUT}, {where} $\lambda$"
+        return _Field(title, side, found.reliable, found.at_edge)
     if variable == "eout" and (along_lam or "lam" not in ds.dims):
         return _Field(f"Expected {style.EOUT}", ds.eout, ds.reliable)
     best = optimal_lambda(ds)

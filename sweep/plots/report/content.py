@@ -10,9 +10,10 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis import optimal_lambda
-from sweep.analysis.estimates import T_95, estimates, standard_error
+from sweep.analysis.curves import load_curves
+from sweep.analysis.estimates import T_95, standard_error
 from sweep.analysis.selection import axes, locate, show
-from sweep.analysis.wording import OPTIMA_HEADINGS, describe_optimum, optima_frame
+from sweep.analysis.wording import describe_optimum, optima_frame, optima_headings, optima_note
 from sweep.arrays import Floats
 from sweep.errors import listing
 from sweep.problems import Problem
@@ -38,6 +39,7 @@ class Content(NamedTuple):
     labels: tuple[str, str]  # of the pictures' axes
     is_curve: bool
     table: list[list[str]]  # the header, then the optima
+    table_note: str
     spec: str
     left_out: list[str]
 
@@ -85,6 +87,8 @@ def gather(cube: xr.Dataset, problem: Problem, start: dict[str, Any]) -> Content
         "degrees": degrees,
         "degree": cube.degree.values[first["degree"]].item(),
         "startLam": start.get("lam") if (start.get("lam") or 0) < math.inf else None,
+        "hasOptimum": cube.sizes["lam"] > 1,
+        "errorsInBand": T_95,
         "scenes": scenes,
         "surface": _surface(cube, ds, first["degree"]),
     }
@@ -100,7 +104,8 @@ def gather(cube: xr.Dataset, problem: Problem, start: dict[str, Any]) -> Content
         data,
         sample.labels,
         sample.is_curve,
-        _table(optima),
+        _table(optima, cube.lam.values),
+        optima_note(cube.lam.values),
         _spec(problem),
         left_out + data["surface"].pop("notes"),
     )
@@ -136,7 +141,8 @@ def _thinned(ds: xr.Dataset, pickers: list[str], first: dict[str, int], room: in
 
 def _curves(cell: xr.Dataset, optima: xr.Dataset, lam: Floats) -> list[dict[str, Any]]:
     """Expected Eout at each of the slider's λ, for each degree of the cube."""
-    eout, deviations, reliable = estimates(cell, ["degree", "lam"])
+    curves = load_curves(cell, ["degree"])
+    eout, deviations, reliable = curves.eout, curves.deviations, curves.reliable
     states = np.select(
         [np.isnan(eout), np.isinf(eout), ~reliable], ["unfinished", "infinite", "unreliable"], ""
     )
@@ -146,7 +152,7 @@ def _curves(cell: xr.Dataset, optima: xr.Dataset, lam: Floats) -> list[dict[str,
             "degree": degree,
             "places": places,
             "eout": rounded(eout[i]),
-            "reach": rounded(T_95 * standard_error(deviations[i]), 2),
+            "se": rounded(standard_error(deviations[i]), 2),
             "states": states[i].tolist(),
             "best": rounded(np.array([optima.lam_opt[i], optima.eout[i]])),
         }
@@ -164,7 +170,7 @@ def _surface(cube: xr.Dataset, ds: xr.Dataset, degree: int) -> dict[str, Any]:
         {"degree": degree} | {axis: spread(cube.sizes[axis], side) for axis in (x, y)}
     )
     best = optimal_lambda(part).transpose(*others, x, y)
-    flags = np.select([best.eout.isnull(), ~best.reliable, best.at_edge], [3, 2, 1], 0)
+    flags = np.select([best.lam_opt.isnull(), ~best.reliable, best.at_edge], [3, 2, 1], 0)
     return {
         "axes": [
             {"axis": axis, "title": TITLES[axis], "labels": _labels(part, axis)} for axis in (x, y)
@@ -180,11 +186,11 @@ def _surface(cube: xr.Dataset, ds: xr.Dataset, degree: int) -> dict[str, Any]:
     }
 
 
-def _table(optima: xr.Dataset) -> list[list[str]]:
+def _table(optima: xr.Dataset, lam: Floats) -> list[list[str]]:
     dims = [str(dim) for dim in optima.eout.dims]
     rows = optima_frame(optima).to_dict("records")
-    body = [[*(show(row[dim])[:80] for dim in dims), *describe_optimum(row)] for row in rows]
-    return [[*dims, *OPTIMA_HEADINGS[:-1], "note"], *body]
+    body = [[*(show(row[dim])[:80] for dim in dims), *describe_optimum(row, lam)] for row in rows]
+    return [[*dims, *optima_headings(lam)[:-1], "note"], *body]
 
 
 def _spec(problem: Problem) -> str:

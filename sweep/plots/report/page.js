@@ -39,7 +39,7 @@ function points({ frame: [low, high] }, xs, heights) {
 
 function cells(curve) {
   return curve.places.map((place, i) => {
-    const [y, reach] = curve.states[i] ? [null, null] : [curve.eout[i], curve.reach[i]];
+    const [y, reach] = curve.states[i] ? [null, null] : [curve.eout[i], data.errorsInBand * curve.se[i]];
     const [low, high] = y === null ? [null, null] : [y - reach, y + reach];
     return { degree: curve.degree, lam: data.lam[place], x: position(data.lam[place]), y, low, high };
   });
@@ -107,7 +107,7 @@ function reading(curve, place) {
   const value = document.createElement("b");
   const known = i >= 0 && curve.eout[i] !== null;
   value.textContent = known ? text(curve.eout[i]) : i < 0 ? "not swept at this λ" : curve.states[i];
-  const doubt = known ? (curve.states[i] ? ", unreliable" : ` ± ${text(curve.reach[i])}`) : "";
+  const doubt = known ? (curve.states[i] ? ", unreliable" : ` ± ${text(curve.se[i])}`) : "";
   const best = curve.best[0] === null ? "" : `; least at λ = ${text(curve.best[0])}`;
   item.append(`Degree ${curve.degree}: `, value, doubt, best);
   return item;
@@ -142,7 +142,10 @@ function moveTo(lam) {
   slider.value = distances.indexOf(Math.min(...distances));
 }
 
-const optimum = () => scene().curves.find(({ degree }) => degree === data.degree).best[0] ?? data.lam[0];
+function optimum() {
+  const { best, places } = scene().curves.find(({ degree }) => degree === data.degree);
+  return best[0] ?? data.lam[places[0]];
+}
 
 // Vega must finish one update before the next begins.
 let drawing = Promise.resolve();

@@ -1,0 +1,72 @@
+"""Curves of Eout against λ, loaded as plain arrays and rid of rounding noise."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from sweep.arrays import Bools, Floats, Ints
+
+from .estimates import estimates
+from .selection import axes, with_rising_lam
+
+ROUNDING_NOISE = 1e-20
+"""A squared error below this share of the data's own scale is 0: the fit has ten right digits."""
+
+_EXACT_FIT = 1e-26  # An Ein this small beside the squared weights has 13 right digits.
+
+
+class Curves(NamedTuple):
+    """`lam` rises, and every other field is shaped (curve, λ, ...)."""
+
+    lam: Floats
+    eout: Floats
+    deviations: Floats  # see `standard_error`
+    reliable: Bools
+    ein: Floats  # NaN if the selection has dropped it
+    omega: Floats  # the same
+    scale: Floats  # (curve,): the size of Eout in this curve's units, to judge rounding by
+
+    def take(self, rows: Ints) -> "Curves":
+        """Only these curves."""
+        return Curves(self.lam, *(field[rows] for field in self[1:]))
+
+
+def with_lam_axis(ds: xr.Dataset) -> xr.Dataset:
+    """Treat a selection at one λ as a cube of one λ, whether or not it kept the label."""
+    if "lam" in axes(ds):
+        return ds
+    return ds.drop_vars("lam", errors="ignore").expand_dims(lam=[np.nan])
+
+
+def load_curves(ds: xr.Dataset, dims: list[str]) -> Curves:
+    """One curve for each combination of `dims`, in row-major order."""
+    if ds.sizes["lam"] > 1:
+        ds = with_rising_lam(ds)
+    order, shape = [*dims, "lam"], (-1, ds.sizes["lam"])
+    loaded = estimates(ds, order)
+    eout, reliable = loaded.eout.reshape(shape), loaded.reliable.reshape(shape)
+    deviations = loaded.deviations.reshape(*eout.shape, -1)
+
+    def optional(name: str) -> Floats:
+        if name not in ds or set(ds[name].dims) != set(order):
+            return np.full(eout.shape, np.nan)
+        return ds[name].transpose(*order).values.reshape(shape)
+
+    ein, omega = optional("ein"), optional("omega")
+    scale = _scale(eout, reliable, ein, omega)
+    noise = eout <= ROUNDING_NOISE * scale[:, None]
+    eout, deviations = np.where(noise, 0.0, eout), np.where(noise[..., None], 0.0, deviations)
+    return Curves(ds.lam.values.astype(float), eout, deviations, reliable, ein, omega, scale)
+
+
+def _scale(eout: Floats, reliable: Bools, ein: Floats, omega: Floats) -> Floats:
+    """The largest reliable Eout of each curve, or the size of its weights where they fit exactly.
+
+    The weights matter where every cell is rounding noise. Ω has the units of y or of y², by the
+    penalty, so the smaller of Ω and Ω² never overstates the size of y².
+    """
+    largest = np.where(reliable & np.isfinite(eout), eout, 0.0).max(axis=1)
+    size = omega * np.minimum(omega, 1.0)
+    exact = np.isfinite(size) & (ein <= _EXACT_FIT * size) & (eout <= ROUNDING_NOISE * size)
+    return np.maximum(largest, np.where(exact, size, 0.0).max(axis=1))
