@@ -2,7 +2,6 @@
 
 import csv
 import json
-import sys
 import tracemalloc
 
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 import xarray as xr
 
 import sweep
+from sweep.analysis import contenders
 
 from .test_queries import LAM, valley
 
@@ -95,8 +95,8 @@ def test_doubtful_settings_stay_unless_they_are_clearly_out():
     ds = cube([means + noise for means in settings.values()], LAM, setting=list(settings))
     ds["ein"] = ds.eout_batch.min("batch") * xr.where(ds.setting == "at an edge", 0.2, 0.5)
     found = ds.sweep.best("setting")
-    contenders = found.setting[found.contender].values.tolist()
-    assert contenders == ["best", "at an edge", "unreliable", "unfinished"]
+    kept = found.setting[found.contender].values.tolist()
+    assert kept == ["best", "at an edge", "unreliable", "unfinished"]
     assert (found.best_setting.item(), found.decided.item()) == ("best", False)
     assert ds.sel(setting=["infinite", "worse", "best"]).sweep.best("setting").decided
     assert not ds.sel(setting=["infinite", "at an edge"]).sweep.best("setting").decided
@@ -119,7 +119,7 @@ def test_best_agrees_with_the_other_queries(lecture):
 @pytest.mark.parametrize("over", [["regularizer"], ["sigma2", "regularizer", "qf"]])
 def test_no_order_or_piece_size_changes_the_answer(lecture, monkeypatch, over):
     whole = lecture.sweep.best(*over)
-    monkeypatch.setattr(sys.modules["sweep.analysis.best"], "_CELLS_AT_ONCE", 100)
+    monkeypatch.setattr(contenders, "_CELLS_AT_ONCE", 100)
     backward = dict.fromkeys(["regularizer", "qf", "lam"], slice(None, None, -1))
     turned = lecture.isel(backward).squeeze(drop=True).transpose("lam", "sigma2", ...)
     expected = whole.squeeze(drop=True)
@@ -128,7 +128,7 @@ def test_no_order_or_piece_size_changes_the_answer(lecture, monkeypatch, over):
 
 
 def test_memory_does_not_grow_with_the_cube(monkeypatch):
-    monkeypatch.setattr(sys.modules["sweep.analysis.best"], "_CELLS_AT_ONCE", 2**13)
+    monkeypatch.setattr(contenders, "_CELLS_AT_ONCE", 2**13)
     lam = np.geomspace(0.01, 100, 200)
     batches = np.broadcast_to(valley(1, lam)[:, None], (2, 1000, len(lam), 16))
     ds = cube(batches, lam, a=range(2), b=range(1000))

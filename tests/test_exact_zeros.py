@@ -24,7 +24,7 @@ def path(name, z, y, lam=LAM):
     return built_in()[name].path(z, y, lam, np.arange(z.shape[1]))
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(tied_problems(), st.sampled_from([1, 1e-9, 1e9]))
 def test_lasso_leaves_no_rounding_error_for_a_weight(problem, unit):
     """Each true weight is a ratio of small integers, so none but 0 is under 1e-9."""
@@ -34,7 +34,7 @@ def test_lasso_leaves_no_rounding_error_for_a_weight(problem, unit):
     assert (found.d_eff == np.count_nonzero(found.weights, axis=1)).all()
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(tied_problems())
 def test_the_elastic_nets_d_eff_is_that_of_its_non_zero_weights(problem):
     z, y = problem

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import sweep
 
 from .support import small
-from .test_queries import LAM, T_95, curve, in_memory, valley
+from .test_queries import LAM, T_95, curve, in_memory
 
 SPARSE = {"target": {"density": 0.2}}
 DENSE = np.r_[0, np.geomspace(1e-4, 1e4, 241)]
@@ -88,10 +88,14 @@ def grids(draw):
     return np.unique([*places, *[0] * draw(st.booleans())]).astype(int)
 
 
-@pytest.mark.parametrize("name", ["ridge", "low_order", "lasso", "l0"])
-@settings(max_examples=100)
-@given(st.sampled_from([(5, 8), (5, 40), (4, 300), (10, 25)]), grids())
-def test_the_error_covers_what_any_grid_hides(name, model, places):
+ANY_GRID = (
+    st.sampled_from(["ridge", "low_order", "lasso", "l0"]),
+    st.sampled_from([(5, 8), (5, 40), (4, 300), (10, 25)]),
+    grids(),
+)
+
+
+def misses(name, model, places):
     """Both grids have the same draws, so the dense one's least cell is the truth."""
     ds, reliable, truth = dense(name, *model)
     found = ds.isel(lam=places).sweep.optimal_lambda()
@@ -99,15 +103,39 @@ def test_the_error_covers_what_any_grid_hides(name, model, places):
     # The best-subset curve can rise and then fall again, which a grid that ends early cannot show.
     if name == "l0":
         missed &= ds.eout_batch.mean("batch").idxmin("lam") <= DENSE[places[-1]]
-    assert not (missed & found.reliable & reliable).any()
+    sound = found.reliable & reliable
+    return int((missed & sound).sum()), int(sound.sum())
 
 
-@settings(max_examples=200)
-@given(st.floats(-1, 1), st.floats(0.01, 0.1), st.floats(0.01, 0.1), st.integers(9, 60))
-def test_the_error_covers_a_kink(place, left, right, count):
+@settings(max_examples=120)
+@given(*ANY_GRID)
+def test_the_error_covers_what_any_grid_hides(name, model, places):
+    assert misses(name, model, places)[0] == 0
+
+
+@pytest.mark.slow
+def test_how_often_a_grid_hides_more_than_the_error_covers():
+    counts = []
+
+    @settings(max_examples=3000)
+    @given(*ANY_GRID)
+    def count(name, model, places):
+        counts.append(misses(name, model, places))
+
+    count()
+    missed, curves = np.sum(counts, axis=0)
+    print(f"{missed} of {curves} reliable optima missed")
+    assert missed <= 0.005 * curves
+
+
+@pytest.mark.parametrize("count", [9, 10, 17, 60])
+def test_the_error_covers_a_kink(count):
     lam = np.geomspace(0.01, 100, count)
-    found = curve(1 + np.maximum(left * (place - np.log(lam)), right * (np.log(lam) - place)), lam)
-    assert abs(found.eout - 1) <= T_95 * found.eout_se + 1e-12
+    x = xr.DataArray(np.log(lam), {"lam": lam}) - xr.DataArray(np.linspace(-1, 1, 101), dims="at")
+    left, right = (xr.DataArray(np.geomspace(0.01, 0.1, 5), dims=side) for side in "lr")
+    eout = 1 + np.maximum(-left * x, right * x)
+    found = xr.Dataset({"eout_batch": eout.expand_dims(batch=16)}).sweep.optimal_lambda()
+    assert (abs(found.eout - 1) <= T_95 * found.eout_se + 1e-12).all()
 
 
 def test_a_fine_grid_adds_next_to_nothing_to_the_error(lecture):

@@ -1,6 +1,6 @@
 """Questions to ask of a cube: xarray in, xarray out."""
 
-from .best import best
+from .contenders import best
 from .contrasts import compare, overfit_measure
 from .optimum import optimal_lambda
 from .trials import deterministic_noise, replay

@@ -29,7 +29,7 @@ class Curves(NamedTuple):
 
     def take(self, rows: Ints) -> "Curves":
         """Only these curves."""
-        return Curves(self.lam, *(field[rows] for field in self[1:]))
+        return Curves._make([self.lam, *(field[rows] for field in self[1:])])
 
 
 def with_lam_axis(ds: xr.Dataset) -> xr.Dataset:

@@ -9,10 +9,8 @@ import numpy as np
 from sweep.arrays import Bools, Floats, Ints
 
 from .curves import Curves
-from .interpolation import bends
+from .interpolation import WIDEST_STEP, bends
 
-# A step wider than this in log λ, a factor of 12, can hold a whole valley that no bend betrays.
-_WIDEST_STEP = 2.5
 # A point is near the best if its Eout is higher by no more than this share.
 _NEAR = 0.01
 # Toward λ = 0, an error is taken to near its limit at least as fast as λ to this power does.
@@ -33,7 +31,7 @@ def floors_between(curves: Curves, best: Ints) -> tuple[Floats, Floats]:
     walled = np.pad(eout, [(0, 0), (1, 1)], constant_values=np.inf)
     valley = (eout <= walled[:, :-2]) & (eout <= walled[:, 2:])
     near_best = eout <= (1 + _NEAR) * eout.min(axis=1, keepdims=True)
-    wide = np.diff(np.log(curves.lam)) > _WIDEST_STEP
+    wide = np.diff(np.log(curves.lam)) > WIDEST_STEP
     suspect = valley[:, :-1] | valley[:, 1:] | (wide & (near_best[:, :-1] | near_best[:, 1:]))
     return (
         np.where(beside_best, floors, np.inf).min(axis=1),
@@ -83,7 +81,7 @@ def _dip_by_bends(curves: Curves) -> Floats:
     bend = np.pad(abs(bends(x, known)), [(0, 0), (1, 1)], constant_values=np.nan)
     step = np.diff(x)
     sag = np.fmax(bend[:, :-1], bend[:, 1:]) * step / 2 * (1 + step)
-    return np.where(step <= _WIDEST_STEP, sag, np.nan)
+    return np.where(step <= WIDEST_STEP, sag, np.nan)
 
 
 def _change_to_infinity(curves: Curves, last: Ints) -> Floats:

@@ -18,8 +18,9 @@ _KNOTS = np.arange(5)
 _BISECTIONS = 36  # They place the minimum to 1e-11 of a grid step.
 # A quartic misplaces the minimum by up to this times the fourth power of its bracket in log λ.
 _QUARTIC_ERROR = 3e-3
-# Eout changes its shape over about this distance in log λ, so no polynomial follows wider steps.
-_COARSE_STEP = 1.5
+
+WIDEST_STEP = 2.5
+"""A wider step in log λ, a factor of 12, can hold a whole valley that no bend betrays."""
 
 
 class Minimum(NamedTuple):
@@ -28,8 +29,7 @@ class Minimum(NamedTuple):
     lam_high: Floats
     eout: Floats
     deviations: Floats
-    eout_shift: Floats  # how far eout moves when an outer knot is left out
-    doubt: Floats  # from 0, where a polynomial surely follows the curve, to 1, where it may not
+    error: Floats  # how far eout can be from the curve's minimum; ∞ if the knots cannot tell
 
 
 class _Knots(NamedTuple):
@@ -56,8 +56,7 @@ def interpolate(curves: Curves, best: Ints) -> Minimum:
         lam_high=np.exp(x + reach) - knots.offset,
         eout=eout,
         deviations=eout[:, None] * height_deviations,
-        eout_shift=eout * height_shift,
-        doubt=_doubt(knots),
+        error=eout * (2 * height_shift + _unseen_error(knots)),
     )
 
 
@@ -101,17 +100,20 @@ def _shifts_without_an_outer_knot(
     return x_shift, height_shift
 
 
-def _doubt(knots: _Knots) -> Floats:
-    """Doubt is full where a knot is missing, the steps are wide, or the curve has a kink.
+def _unseen_error(knots: _Knots) -> Floats:
+    """The error in height that leaving out a knot can miss. It is ∞ without five close knots.
 
-    It falls with the step's fourth power, as a quartic's error does. A smooth curve's curvature
-    changes by a steady factor from knot to knot, but a kink puts it all on one or two.
+    At worst the curve has a kink, which sags by about half of the step times the bend. That
+    counts in full if the knots look rough or far apart, and otherwise falls with the step's fourth
+    power, as a quartic's error does. A smooth curve's curvature changes by a steady factor from
+    knot to knot, while a kink puts it all on one or two.
     """
-    coarseness = np.diff(knots.x).max(axis=1) / _COARSE_STEP
-    left, middle, right = (bends(knots.x, knots.heights) / (knots.x[:, 2:] - knots.x[:, :-2])).T
+    step, bend = np.diff(knots.x).max(axis=1), bends(knots.x, knots.heights)
+    left, middle, right = (bend / (knots.x[:, 2:] - knots.x[:, :-2])).T
     roughness = abs(left * right / middle**2 - 1)
-    doubt = np.fmin(np.maximum(coarseness, roughness), 1.0) ** 4
-    return np.where(knots.usable.all(axis=1), doubt, 1.0)
+    doubt = np.fmin(np.maximum(step / WIDEST_STEP, roughness), 1.0) ** 4
+    checked = knots.usable.all(axis=1) & (step <= WIDEST_STEP)
+    return np.where(checked, doubt * step * bend[:, 1] / 2, np.inf)
 
 
 def _lowest(knots: _Knots, usable: Bools) -> tuple[Floats, Floats]:

@@ -105,7 +105,8 @@ def _minimize(curves: Curves) -> Optima:
     empty = ~finite.any(axis=1)
     for field in found:
         field[empty] = False if field.dtype == bool else np.nan
-    return found._replace(unfinished=empty & np.isnan(curves.eout).any(axis=1))
+    found.unfinished[:] = empty & np.isnan(curves.eout).any(axis=1)
+    return found
 
 
 def _neighbours(lam: Floats) -> tuple[Floats, Floats]:
@@ -137,8 +138,8 @@ def _at_grid_point(curves: Curves, best: Ints) -> Optima:
 def _refine(found: Optima, curves: Curves, best: Ints) -> None:
     """Move the optima between grid points where a polynomial fits, and bound the grid's error.
 
-    The true minimum lies between the floor and the best cell. That range counts in full where
-    there is no polynomial, and less as the polynomial is less in doubt.
+    The true minimum lies between the floor and the best cell. A polynomial that is well checked
+    narrows that range to its own error.
     """
     (floor, floor_elsewhere), best_cell = floors_between(curves, best), found.eout.copy()
     found.grid_below[:] = best_cell - floor
@@ -158,9 +159,9 @@ def _refine(found: Optima, curves: Curves, best: Ints) -> None:
     found.eout[inner[plausible]] = minimum.eout[plausible]
     found.deviations[inner[plausible]] = minimum.deviations[plausible]
 
-    eout, doubt = found.eout[inner], np.where(plausible, minimum.doubt, 1.0)
-    for error, room in (found.grid_below, eout - floor), (found.grid_above, best_cell - eout):
-        error[inner] = np.maximum(doubt * room, np.minimum(2 * minimum.eout_shift, room))
+    eout, error = found.eout[inner], np.where(plausible, minimum.error, np.inf)
+    found.grid_below[inner] = np.fmin(error, eout - floor)
+    found.grid_above[inner] = np.fmin(error, best_cell - eout)
     found.grid_below[:] = np.maximum(found.grid_below, found.eout - floor_elsewhere)
 
 
