@@ -1,4 +1,8 @@
-"""The errors that users are meant to read, each with the command's exit status."""
+"""The errors that users are meant to read, each with the command's exit status.
+
+A message names an option as its keyword in backticks, such as `overwrite`. The command line
+shows its own flag in that place.
+"""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -18,6 +22,13 @@ class InputError(SweepError, ValueError):
 
 class RunError(SweepError, RuntimeError):
     """A run could not go on. What it had committed is safe."""
+
+
+class FitError(RunError):
+    """A trial failed. Whoever knows the cell adds its name."""
+
+    response = 0
+    """Which of the responses that share the trial's design failed."""
 
 
 class DamagedCubeError(SweepError):

@@ -1,48 +1,42 @@
-"""An axis as users write it: a value, a range, or a list of both."""
+"""The values of an axis as users write them: a value, a range, or a list of both."""
 
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from numbers import Real
+from itertools import islice
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from sweep.errors import InputError, unknown
 
+LONGEST_AXIS = 10_000
 _RANGE_KEYS = ("start", "stop", "step", "num", "log")
 
 
 @dataclass(frozen=True)
-class Axis:
-    """The values that an axis may hold. Calling it expands what the user wrote."""
+class Numbers:
+    """The numbers that an axis may hold. Calling it expands and sorts what the user wrote."""
 
     lowest: float
     highest: float
     whole: bool = False
-    longest: int = 10_000
 
     def __call__(self, written: Any) -> list[Any]:
-        if hasattr(written, "__array__"):
-            written = np.asarray(written)[()]
-        single = isinstance(written, str | Mapping) or not isinstance(written, Iterable)
         values: set[float] = set()
-        for count, item in enumerate([written] if single else written, 1):
+        for count, item in enumerate(_items(written), 1):
             values.update(self._range(item) if isinstance(item, Mapping) else [self._value(item)])
-            self._limit(max(count, len(values)))
+            _check_length(max(count, len(values)))
         if not values:
             raise InputError("the axis is empty")
         return sorted(values)
 
-    def _limit(self, count: float) -> None:
-        if count > self.longest:
-            raise InputError(f"{count:.3g} values are too many; the limit is {self.longest:,}")
-
     def _value(self, written: Any) -> float:
         value = _number(written)
         if value < self.lowest:
-            fault = "negative" if value < 0 else "too small"
+            fault = "negative" if value < 0 <= self.lowest else "too small"
             raise InputError(f"{value:g} is {fault}; the least allowed is {self.lowest:g}")
         if value > self.highest:
             raise InputError(f"{value:g} is past the limit of {self.highest:g}")
@@ -73,17 +67,51 @@ class Axis:
         if step == 0 or (stop - start) / step < 0:
             raise InputError(f"steps of {step:g} never lead from {start:g} to {stop:g}")
         steps = (stop - start) / step
-        self._limit(steps + 1)
+        _check_length(steps + 1)
         first, stride = Decimal(repr(start)), Decimal(repr(step))
         return [_as_typed(float(first + i * stride)) for i in range(int(steps + 1e-9) + 1)]
 
     def _spaced(self, start: float, stop: float, num: float, log: bool) -> list[float]:
         if num % 1 or num < (1 if start == stop else 2):
             raise InputError(f"num must be a whole number that covers both ends, not {num:g}")
-        self._limit(num)
+        _check_length(num)
         values = (np.geomspace if log else np.linspace)(start, stop, int(num))
         inner = [round(v) if log and self.whole else _as_typed(v) for v in values[1:-1]]
         return [start, *inner, stop]
+
+
+def numbers_or_text(written: Any) -> list[Any]:
+    """The labels of an axis that may hold anything.
+
+    Text keeps its order. Numbers are sorted, and stay integers if all were written as integers.
+    """
+    items = list(islice(_items(written), LONGEST_AXIS + 1))
+    _check_length(len(items))
+    if not any(isinstance(item, str) for item in items):
+        values = Numbers(-1e300, 1e300)(items)
+        is_whole = all(map(_has_only_integers, items)) and not any(value % 1 for value in values)
+        return [int(value) for value in values] if is_whole else values
+    if not all(isinstance(item, str) for item in items):
+        raise InputError("the labels must be all numbers or all text")
+    return list(dict.fromkeys(map(str, items)))
+
+
+def _has_only_integers(item: Any) -> bool:
+    parts = item.values() if isinstance(item, Mapping) else [item]
+    return all(isinstance(part, Integral) and -(2**53) <= int(part) <= 2**53 for part in parts)
+
+
+def _items(written: Any) -> Iterable[Any]:
+    """What was listed, or the one thing that was written in place of a list."""
+    if hasattr(written, "__array__"):
+        written = np.asarray(written)[()]
+    is_single = isinstance(written, str | Mapping) or not isinstance(written, Iterable)
+    return [written] if is_single else written
+
+
+def _check_length(count: float) -> None:
+    if count > LONGEST_AXIS:
+        raise InputError(f"{count:.3g} values are too many; the limit is {LONGEST_AXIS:,}")
 
 
 def _as_typed(value: float) -> float:

@@ -1,0 +1,95 @@
+"""Running an object that a user wrote, so that any failure names it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import cloudpickle
+import numpy as np
+
+from sweep.arrays import Floats
+from sweep.errors import FitError, InputError
+
+
+@dataclass(frozen=True)
+class UserCode:
+    """A user's problem, regularizer or metric. A cube records only its name and version."""
+
+    kind: str
+    name: str
+    version: str
+    instance: Any = None  # None if it was read back from a cube
+
+    @classmethod
+    def wrap(cls, kind: str, given: Any, *needs: str) -> Self:
+        """Check that an object has a name, a version and the attributes in `needs`."""
+        if isinstance(given, Mapping) and {"name", "version"} <= given.keys():
+            return cls(kind, str(given["name"]), str(given["version"]))
+        if isinstance(given, type):
+            raise InputError(f"give an instance of {given.__name__}, not the class itself")
+        wanted = "name", "version", *needs
+        if missing := [attribute for attribute in wanted if not hasattr(given, attribute)]:
+            raise InputError(
+                f"a {kind} is a name, or an object with {', '.join(wanted)}; "
+                f"{given!r:.80} has no {', '.join(missing)}"
+            )
+        if not isinstance(given.name, str) or not given.name:
+            raise InputError(f"a {kind}'s name must be text, not {given.name!r}")
+        return cls(kind, given.name, str(given.version), given)
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name!r}"
+
+    def record(self) -> dict[str, str]:
+        """What a cube keeps of it, which `wrap` takes back."""
+        return {"name": self.name, "version": self.version}
+
+    def require(self) -> None:
+        """Refuse to go on without the object itself."""
+        if self.instance is None:
+            raise InputError(
+                f"a cube stores no code: pass your {self.name!r} object as {self.kind}="
+            )
+
+    def restored(self, given: Any) -> Self:
+        """This record of an object, with the object that the user has given again."""
+        found = self.wrap(self.kind, given)
+        if found.name != self.name:
+            raise InputError(f"the cube used the {self}, not {found.name!r}")
+        if found.version != self.version:
+            raise InputError(
+                f"the cube used version {self.version} of {self.name!r}, not {found.version}"
+            )
+        return found
+
+    def private_copy(self) -> Self:
+        """A copy for one task, so that threads never share the state of a user's object."""
+        try:
+            return replace(self, instance=cloudpickle.loads(cloudpickle.dumps(self.instance)))
+        except Exception as error:
+            raise InputError(f"{self} cannot be sent to workers: {error}") from error
+
+    def call(self, method: str, /, *arguments: Any, **keywords: Any) -> Any:
+        """Call a method of the object."""
+        try:
+            return getattr(self.instance, method)(*arguments, **keywords)
+        except Exception as error:
+            raise self.fault(method, f"raised {type(error).__name__}: {error}") from error
+
+    def for_each_lam(self, method: str, result: Any, lam: Floats, *columns: int) -> Floats:
+        """Check that the result of a method is finite, with a row for each λ."""
+        try:
+            values = np.array(result, float)
+        except (TypeError, ValueError):
+            raise self.fault(method, f"gave {result!r:.80}, which is not an array") from None
+        if values.shape != (len(lam), *columns):
+            raise self.fault(method, f"gave shape {values.shape}, not {(len(lam), *columns)}")
+        if not np.isfinite(values).all():
+            place = tuple(np.argwhere(~np.isfinite(values))[0])
+            value = "NaN" if np.isnan(values[place]) else "an infinite value"
+            raise self.fault(method, f"returned {value} at lam={lam[place[0]]:g}")
+        return values
+
+    def fault(self, method: str, what: str) -> FitError:
+        """The error for a method that did `what`."""
+        return FitError(f"{self}: {method}() {what}")
