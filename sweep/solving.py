@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sweep.arrays import Floats, Ints
+from sweep.arrays import Floats
 from sweep.errors import InputError
-from sweep.regularizers import Regularizer, UserRegularizer, resolve
+from sweep.regularizers import Columns, Regularizer, UserRegularizer, resolve
 
 LARGEST = 1e100
 
@@ -22,25 +22,34 @@ def solve(
 
     Parameters
     ----------
-    Z : (points, columns)
+    Z : array of shape (points, columns)
         Column q counts as order q. No intercept is added.
-    y : (points,)
-    lam : number or list
+    y : array of shape (points,)
+        The response.
+    lam : float or list of float
         In any order. 0 means the limit from above.
-    regularizer : name or object
-    budget : number or list
+    regularizer : str or object
+        A built-in's name, or a regularizer of your own.
+    budget : float or list of float
         Values of C, in place of `lam`.
 
     Returns
     -------
-    (len(lam) or len(budget), columns)
+    numpy.ndarray
+        The weights, with a row for each λ or budget.
+
+    Examples
+    --------
+    >>> sweep.solve([[1, 0], [0, 1]], [3, 0.5], lam=[0, 2], regularizer="lasso").round(3)
+    array([[3. , 0.5],
+           [2. , 0. ]])
     """
     if (lam is None) == (budget is None):
         raise InputError("give exactly one of lam and budget")
-    penalty, z, response, orders = _problem(Z, y, regularizer)
+    solver, z, response, penalty = _problem(Z, y, regularizer)
     if budget is not None:
-        return penalty.constrained(z, response, strengths("budget", budget), orders).weights
-    return penalty.path(z, response, strengths("lam", lam), orders).weights
+        return solver.constrained(z, response, strengths("budget", budget), penalty).weights
+    return solver.path(z, response, strengths("lam", lam), penalty).weights
 
 
 def lam_for_budget(
@@ -48,10 +57,28 @@ def lam_for_budget(
 ) -> Floats:
     """The least λ that gives the same solution as each budget C, for a convex penalty.
 
-    It is 0 where least squares meets the budget, and ∞ for C = 0 under a quadratic penalty.
+    Parameters
+    ----------
+    Z, y : array
+        As in `solve`.
+    budget : float or list of float
+        Values of C.
+    regularizer : str
+        A built-in's name.
+
+    Returns
+    -------
+    numpy.ndarray
+        A λ for each budget. It is 0 where least squares meets the budget, and ∞ for C = 0 under
+        a quadratic penalty.
+
+    Examples
+    --------
+    >>> sweep.lam_for_budget([[1, 0], [0, 1]], [3, 0.5], [2, 10], "lasso").round(3)
+    array([2., 0.])
     """
-    penalty, z, response, orders = _problem(Z, y, regularizer)
-    return penalty.lam_for_budget(z, response, strengths("budget", budget), orders)
+    solver, z, response, penalty = _problem(Z, y, regularizer)
+    return solver.lam_for_budget(z, response, strengths("budget", budget), penalty)
 
 
 def strengths(name: str, values: ArrayLike | None) -> Floats:
@@ -66,7 +93,7 @@ def strengths(name: str, values: ArrayLike | None) -> Floats:
 
 def _problem(
     Z: ArrayLike, y: ArrayLike, choice: object
-) -> tuple[Regularizer, Floats, Floats, Ints]:
+) -> tuple[Regularizer, Floats, Floats, Floats]:
     z, response = _numbers("Z", Z), _numbers("y", y)
     if z.ndim != 2 or not z.size:
         raise InputError(f"Z must be a matrix with a row for each point, not of shape {z.shape}")
@@ -77,9 +104,8 @@ def _problem(
     for name, array in ("Z", z), ("y", response):
         if (bad := np.argwhere(~(abs(array) <= LARGEST))).size:
             raise InputError(f"{name} holds NaN or a value past ±{LARGEST:g} at {bad[0].tolist()}")
-    regularizer, orders = resolve(choice), np.arange(z.shape[1])
-    regularizer.check(orders)
-    return regularizer, z, response, orders
+    regularizer = resolve(choice)
+    return regularizer, z, response, regularizer.penalty(Columns.by_order(z.shape[1]))
 
 
 def _numbers(name: str, values: ArrayLike | None) -> Floats:

@@ -1,27 +1,67 @@
 """What a regularizer is.
 
-Solvers take many problems at once: `design` is (trial, column, point), the transpose of each Z,
-and `y` is (trial, response, point). `orders` gives each column's polynomial order, and `lam` rises
-strictly.
+Solvers take many problems at once. `design` is (trial, column, point), the transpose of each Z,
+and `y` is (trial, response, point). `lam` rises strictly, and `penalty` is the weight of each
+column's term in Ω.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError
+from sweep.schema import Axis
+from sweep.user_code import UserCode
+
+_PROBES = 16  # A search for a budget's λ cuts its bracket into this many parts, this many times.
+
+
+class Columns(NamedTuple):
+    """What a problem says of the columns of its Z."""
+
+    size: int
+    orders: Ints | None = None  # the polynomial order of each, where that has a meaning
+    free_intercept: bool = False  # column 0 is constant, and no penalty applies to it
+
+    @classmethod
+    def by_order(cls, size: int, free_intercept: bool = False) -> "Columns":
+        """Columns of which number q has order q."""
+        return cls(size, np.arange(size), free_intercept)
+
+
+class Shrinkage(NamedTuple):
+    """What holds each weight down at λ = 1: Σ absolute·|w| + square·w².
+
+    A weight with neither is fitted by least squares. A problem judges its heavy tails from this.
+    """
+
+    absolute: Floats
+    square: Floats
+    selects: bool = False  # it picks columns, and then fits them freely
 
 
 class Paths(NamedTuple):
-    """Solutions, shaped (trial, response, λ), with one more axis for the weights."""
+    """Solutions, shaped (trial, response, setting), with one more axis for the weights.
+
+    A setting is a λ, together with a value of each parameter that is swept. λ varies fastest.
+    """
 
     weights: Floats
     rss: Floats
     omega: Floats
     d_eff: Floats
+
+    @classmethod
+    def joined(cls, parts: list["Paths"], axis: int) -> "Paths":
+        """The solutions of several calls, side by side along an axis."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*(np.concatenate(each, axis) for each in zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -29,70 +69,110 @@ class Regularizer(ABC):
     """A penalty Ω(w) = Σ weight·term(w), with the solver of ‖Zw − y‖² + λΩ(w)."""
 
     name: str
-    weights: tuple[float, ...] | None = None  # by order, for a named variant
-    penalize_intercept: bool = True
+    weights: tuple[float, ...] | None = None  # a named variant's, by order or else by column
+    fixed: frozenset[str] = frozenset()  # the parameters that a named variant has set
+    code: UserCode | None = None  # if it is a user's own
 
-    variant_options: ClassVar[tuple[str, ...]] = ()
-    """The fields that a named variant of this kind may set."""
+    parameters: ClassVar[tuple[Axis, ...]] = ()
+    """Its fields that may be axes of the grid, or be set by a named variant."""
+
+    takes_weights: ClassVar[bool] = False
+    """Whether a named variant may weigh its terms."""
+
+    needs_orders: ClassVar[bool] = False
+    """Whether it has a meaning only where each column has a polynomial order."""
+
+    needs_rows: ClassVar[bool] = False
+    """Whether it needs the very rows, and not just any Z and y with the same ‖Zw − y‖²."""
+
+    is_quadratic: ClassVar[bool] = False
+    """Whether Ω = Σ weight·w², so that the fit is linear in y."""
 
     @abstractmethod
-    def paths(self, design: Floats, y: Floats, lam: Floats, orders: Ints) -> Paths:
+    def paths(self, design: Floats, y: Floats, lam: Floats, penalty: Floats) -> Paths:
         """Solve every problem at every λ. λ = 0 means the limit from above."""
 
-    @abstractmethod
-    def seconds(self, n: int, p: int, lam: Floats) -> float:
-        """Roughly what one path costs. This sizes tasks, so it must not depend on the machine."""
+    def swept(self, grid: Mapping[str, object]) -> list[str]:
+        """The axes of a grid that are this regularizer's parameters, and so change its fit."""
+        open_to_the_grid = {axis.name for axis in self.parameters} - self.fixed
+        return [name for name in grid if name in open_to_the_grid]
 
-    def order_weights(self, orders: Ints) -> Floats:
-        """The weight of each order's term in Ω."""
+    def at_each(self, values: Mapping[str, Floats]) -> list[Self]:
+        """The regularizer at every combination of these values of its parameters."""
+        if not values:
+            return [self]
+        choices = (dict(zip(values, each, strict=True)) for each in product(*values.values()))
+        return [replace(self, **choice) for choice in choices]
+
+    def paths_over(
+        self, values: Mapping[str, Floats], design: Floats, y: Floats, lam: Floats, penalty: Floats
+    ) -> Paths:
+        """Solve at every combination of these values of its parameters, and every λ."""
+        solved = [each.paths(design, y, lam, penalty) for each in self.at_each(values)]
+        return Paths.joined(solved, axis=2)
+
+    def term_weights(self, orders: Ints) -> Floats:
+        """The weight in Ω of a term of each order."""
         return np.ones(len(orders)) if self.weights is None else np.array(self.weights)[orders]
 
-    def penalty(self, orders: Ints) -> Floats:
-        """The weight of each column's term in Ω, with the model's say on the intercept."""
-        return self.order_weights(orders) * ((orders > 0) | self.penalize_intercept)
+    def penalty(self, columns: Columns) -> Floats:
+        """The weight of each column's term in Ω."""
+        self.check(columns)
+        orders = np.arange(columns.size) if columns.orders is None else columns.orders
+        weights = self.term_weights(orders)
+        if columns.free_intercept:
+            weights[0] = 0.0
+        return weights
 
-    def unshrunk(self, orders: Ints, lam: float) -> Bools:
+    def shrinkage(self, penalty: Floats) -> Shrinkage:
+        """The form of the penalty. One whose form is not known counts as quadratic."""
+        return Shrinkage(np.zeros(len(penalty)), penalty)
+
+    def unshrunk(self, penalty: Floats, lam: float) -> Bools:
         """The columns that are known to be fitted by plain least squares at this λ."""
-        return (self.penalty(orders) == 0) | (lam == 0)
+        return (penalty == 0) | (lam == 0)
 
-    def check(self, orders: Ints) -> None:
-        """Refuse a model that this regularizer cannot fit."""
-        if self.weights is not None and len(self.weights) <= orders.max():
+    def check(self, columns: Columns) -> None:
+        """Refuse columns that this regularizer cannot fit."""
+        if self.needs_orders and columns.orders is None:
             raise InputError(
-                f"regularizer {self.name!r} has {len(self.weights)} weights, "
-                f"but degree {orders.max()} needs {orders.max() + 1}"
+                f"regularizer {self.name!r} depends on polynomial orders, "
+                "and this problem's columns have none"
             )
+        if self.weights is None:
+            return
+        has = f"regularizer {self.name!r} has {len(self.weights)} weights"
+        if columns.orders is None and len(self.weights) != columns.size:
+            raise InputError(f"{has}, but needs one for each of {columns.size} columns")
+        if columns.orders is not None and len(self.weights) <= (top := columns.orders.max()):
+            raise InputError(f"{has}, but degree {top} needs {top + 1}")
 
-    def path(self, z: Floats, y: Floats, lam: Floats, orders: Ints) -> Paths:
+    def path(self, z: Floats, y: Floats, lam: Floats, penalty: Floats) -> Paths:
         """Solve one problem, with Z as (point, column), at λ in any order, ∞ included."""
         distinct, places = np.unique(lam, return_inverse=True)
         design, responses = np.ascontiguousarray(z.T)[None], np.array([[y]])
         parts = []
         if (finite := distinct[distinct < np.inf]).size:
-            parts.append(self.paths(design, responses, finite, orders))
+            parts.append(self.paths(design, responses, finite, penalty))
         if distinct[-1] == np.inf:
-            only_free = design * (self.penalty(orders) == 0)[:, None]
-            parts.append(self.paths(only_free, responses, np.ones(1), orders))
-        return Paths(*(np.concatenate(part, 2)[0, 0, places] for part in zip(*parts, strict=True)))
+            only_free = design * (penalty == 0)[:, None]
+            parts.append(self.paths(only_free, responses, np.ones(1), penalty))
+        return Paths(*(part[0, 0, places] for part in Paths.joined(parts, axis=2)))
 
-    def constrained(self, z: Floats, y: Floats, budget: Floats, orders: Ints) -> Paths:
+    def constrained(self, z: Floats, y: Floats, budget: Floats, penalty: Floats) -> Paths:
         """Minimize ‖Zw − y‖² subject to Ω(w) <= each budget."""
-        return self.path(z, y, self.lam_for_budget(z, y, budget, orders), orders)
+        return self.path(z, y, self.lam_for_budget(z, y, budget, penalty), penalty)
 
-    def lam_for_budget(self, z: Floats, y: Floats, budget: Floats, orders: Ints) -> Floats:
+    def lam_for_budget(self, z: Floats, y: Floats, budget: Floats, penalty: Floats) -> Floats:
         """The least λ whose solution is within each budget. Ω never rises with λ, so bisect."""
         low, high = np.full(len(budget), 1e-150), np.full(len(budget), 1e150)
-        unconstrained, tightest = self.path(z, y, np.array([0.0, high[0]]), orders).omega
-        each = np.arange(len(budget))
-        for _ in range(16):
-            probes = np.minimum(
-                low[:, None] * (high / low)[:, None] ** np.linspace(0, 1, 17), high[:, None]
-            )
-            within = (
-                self.path(z, y, probes.ravel(), orders).omega.reshape(probes.shape)
-                <= budget[:, None]
-            )
-            first = np.where(within[:, 1:].any(axis=1), within[:, 1:].argmax(axis=1) + 1, 16)
+        unconstrained, tightest = self.path(z, y, np.array([0.0, high[0]]), penalty).omega
+        each, steps = np.arange(len(budget)), np.linspace(0, 1, _PROBES + 1)
+        for _ in range(_PROBES):
+            probes = np.minimum(low[:, None] * (high / low)[:, None] ** steps, high[:, None])
+            omega = self.path(z, y, probes.ravel(), penalty).omega.reshape(probes.shape)
+            within = omega[:, 1:] <= budget[:, None]
+            first = np.where(within.any(axis=1), within.argmax(axis=1) + 1, _PROBES)
             low, high = probes[each, first - 1], probes[each, first]
         high *= 1 + 1e-12  # clear of a kink, where rounding could let one more weight in
         return np.select([unconstrained <= budget, tightest > budget], [0.0, np.inf], high)

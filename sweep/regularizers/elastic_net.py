@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from sweep import kernels
-from sweep.arrays import Floats, Ints
+from sweep.arrays import Floats
+from sweep.schema import Axis, Numbers
 
-from .base import Paths, Regularizer
+from .base import Paths, Regularizer, Shrinkage
+
+L1_RATIO = Axis("l1_ratio", "share of the L1 penalty", expand=Numbers(0, 1), optional=True)
 
 
 @dataclass(frozen=True)
@@ -16,19 +19,19 @@ class ElasticNet(Regularizer):
 
     l1_ratio: float = 0.5
 
-    variant_options = ("weights", "l1_ratio")
+    parameters = (L1_RATIO,)
+    takes_weights = True
 
-    def paths(self, design: Floats, y: Floats, lam: Floats, orders: Ints) -> Paths:
-        penalty = self.penalty(orders)
-        l1, l2 = self.l1_ratio * penalty, (1 - self.l1_ratio) * penalty
+    def paths(self, design: Floats, y: Floats, lam: Floats, penalty: Floats) -> Paths:
+        l1, l2, _ = self.shrinkage(penalty)
         w = np.empty((*y.shape[:2], len(lam), len(penalty)))
         measures = np.empty((3, *w.shape[:3]))
         unsolved = np.full(y.shape[:2], len(lam))
         kernels.active_set.finish(design, y, lam, l1, l2, unsolved, w, measures)
         return Paths(w, *measures)
 
-    def seconds(self, n: int, p: int, lam: Floats) -> float:
-        return (len(lam) + 2) * (1e-6 + 1e-9 * p * p * (p + 16))
+    def shrinkage(self, penalty: Floats) -> Shrinkage:
+        return Shrinkage(self.l1_ratio * penalty, (1 - self.l1_ratio) * penalty)
 
 
 REGULARIZER = ElasticNet("elastic_net")

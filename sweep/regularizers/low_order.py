@@ -3,6 +3,7 @@
 from sweep.arrays import Floats, Ints
 from sweep.errors import InputError
 
+from .base import Columns
 from .quadratic import Quadratic
 
 MOST_ORDER = 200
@@ -11,12 +12,15 @@ MOST_ORDER = 200
 class LowOrder(Quadratic):
     """Ω(w) = Σ 2^q w_q²."""
 
-    def order_weights(self, orders: Ints) -> Floats:
+    needs_orders = True
+
+    def term_weights(self, orders: Ints) -> Floats:
         return 2.0**orders
 
-    def check(self, orders: Ints) -> None:
-        if orders.max() > MOST_ORDER:
-            raise InputError(f"low_order takes orders up to {MOST_ORDER}, not {orders.max()}")
+    def check(self, columns: Columns) -> None:
+        super().check(columns)
+        if columns.orders is not None and (top := columns.orders.max()) > MOST_ORDER:
+            raise InputError(f"low_order takes orders up to {MOST_ORDER}, not {top}")
 
 
 REGULARIZER = LowOrder("low_order")

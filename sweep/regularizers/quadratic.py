@@ -3,51 +3,65 @@
 import numpy as np
 
 from sweep import kernels
-from sweep.arrays import Bools, Floats, Ints
+from sweep.arrays import Bools, Floats
 
 from .base import Paths, Regularizer
+
+_WELL_CONDITIONED = 1e-4  # Down to this ratio of singular values, the usual SVD keeps 12 digits.
 
 
 class Quadratic(Regularizer):
     """Ω(w) = Σ weight·w². A subclass only says what the weights are."""
 
-    def paths(self, design: Floats, y: Floats, lam: Floats, orders: Ints) -> Paths:
-        penalty = self.penalty(orders)
+    is_quadratic = True
+
+    def paths(self, design: Floats, y: Floats, lam: Floats, penalty: Floats) -> Paths:
         p, free = len(penalty), penalty == 0
         scale = 1 / np.sqrt(np.where(free, 1.0, penalty))
-        reduced = kernels.qr.reduce(design * scale[:, None], y, free)
+        tableau, rank, rest = kernels.qr.reduce(design * scale[:, None], y, free)
+        r, c = tableau[..., :p], tableau[..., p : p + y.shape[1]].swapaxes(1, 2)
+        free_rank = np.count_nonzero(r[..., free].any(axis=2), axis=1)
         w = np.empty((*y.shape[:2], len(lam), p))
         rss, d_eff = np.empty((2, *w.shape[:3]))
-        for t, (tableau, rank, rest) in enumerate(zip(*reduced, strict=True)):
-            r, c = tableau[:rank, :p], tableau[:rank, p : p + y.shape[1]].T
-            w[t], rss[t], d_eff[t] = _shrink(r, c, free, lam)
-            rss[t] += rest[:, None]
+        for rows, top in set(zip(rank.tolist(), free_rank.tolist(), strict=True)):
+            alike = (rank == rows) & (free_rank == top)
+            solved = _shrink(r[alike, :rows], c[alike, :, :rows], free, top, lam)
+            w[alike], rss[alike], d_eff[alike] = solved
         w *= scale
-        return Paths(w, rss, w**2 @ penalty, d_eff)
-
-    def seconds(self, n: int, p: int, lam: Floats) -> float:
-        return 2e-4 + 1e-9 * p * min(n, p) * (p + len(lam))
+        return Paths(w, rss + rest[..., None], w**2 @ penalty, d_eff)
 
 
-def _shrink(r: Floats, c: Floats, free: Bools, lam: Floats) -> tuple[Floats, Floats, Floats]:
-    """Ridge on a reduced problem, whose free columns are zero below its top rows."""
-    top = np.count_nonzero(r[:, free].any(axis=1))
-    u, s, v = _svd(r[top:, ~free])
-    along = (c[:, top:] @ u)[:, None, :]
-    share = 1 / (s**2 + lam[:, None])
-    w = np.empty((len(c), len(lam), len(free)))
-    w[..., ~free] = (along * s * share) @ v.T
-    u, strength, v = _svd(r[:top, free])
-    w[..., free] = ((c[:, None, :top] - w[..., ~free] @ r[:top, ~free].T) @ u / strength) @ v.T
-    return w, ((along * lam[:, None] * share) ** 2).sum(axis=2), top + share @ s**2
+def _shrink(
+    r: Floats, c: Floats, free: Bools, top: int, lam: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Ridge on reduced problems, whose free columns are zero below the `top` rows.
+
+    `r` is (trial, row, column) and `c` is (trial, response, row). Returns w, rss and d_eff.
+    """
+    u, s, vt = _svd(r[:, top:, ~free])
+    along = (c[..., top:] @ u)[:, :, None]
+    s = s[:, None, None]
+    inverse = 1 / (s**2 + lam[:, None])
+    shrunk = (along * s * inverse) @ vt[:, None]
+    rss = ((along * lam[:, None] * inverse) ** 2).sum(axis=3)
+    d_eff = top + (s**2 * inverse).sum(axis=3)
+    if not free.any():
+        return shrunk, rss, d_eff
+    # The free weights fit whatever the penalized ones leave in the top rows.
+    left = c[:, :, None, :top] - shrunk @ r[:, None, :top, ~free].swapaxes(2, 3)
+    u, s, vt = _svd(r[:, :top, free])
+    w = np.empty((*shrunk.shape[:3], len(free)))
+    w[..., ~free], w[..., free] = shrunk, (left @ u[:, None] / s[:, None, None]) @ vt[:, None]
+    return w, rss, d_eff
 
 
 def _svd(wide: Floats) -> tuple[Floats, Floats, Floats]:
-    """U, s and V of a matrix of full row rank, accurate however uneven its columns are."""
-    u, s, vt = np.linalg.svd(wide, full_matrices=False)
-    if not len(s) or s[-1] > 1e-4 * s[0]:
-        return u, s, vt.T
+    """U, s and Vᵀ of matrices of full row rank, accurate however uneven their columns are."""
     from scipy.linalg.lapack import dgejsv
 
-    s, v, u, scaling, *_ = dgejsv(wide.T, joba=2, jobr=0, jobp=0)  # Jacobi, with full pivoting
-    return u, s * scaling[0] / scaling[1], v
+    u, s, vt = np.linalg.svd(wide, full_matrices=False)
+    uneven = (s[:, -1:] <= _WELL_CONDITIONED * s[:, :1]).any(axis=1)
+    for i in np.flatnonzero(uneven):  # Jacobi's method, with full pivoting
+        values, v, u[i], scaling, *_ = dgejsv(wide[i].T, joba=2, jobr=0, jobp=0)
+        s[i], vt[i] = values * scaling[0] / scaling[1], v.T
+    return u, s, vt

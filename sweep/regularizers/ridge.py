@@ -6,7 +6,7 @@ from .quadratic import Quadratic
 class Ridge(Quadratic):
     """Ω(w) = Σ w²."""
 
-    variant_options = ("weights",)
+    takes_weights = True
 
 
 REGULARIZER = Ridge("ridge")

@@ -8,7 +8,9 @@ from .quadratic import Quadratic
 class Symmetry(Quadratic):
     """Ω(w) = Σ w² over the odd orders."""
 
-    def order_weights(self, orders: Ints) -> Floats:
+    needs_orders = True
+
+    def term_weights(self, orders: Ints) -> Floats:
         return (orders % 2).astype(float)
 
 

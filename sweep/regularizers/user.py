@@ -1,0 +1,78 @@
+"""A user's own regularizer, held to the same contract as the built-in ones."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from sweep.arrays import Bools, Floats
+from sweep.errors import FitError, InputError
+from sweep.user_code import UserCode
+
+from .base import Paths, Regularizer
+
+
+class UserRegularizer(Protocol):
+    """What to list in a grid. An optional `d_eff(Z, y, lam)` gives one number for each λ."""
+
+    name: str
+    version: str
+
+    def path(self, Z: Floats, y: Floats, lam: Floats) -> Floats:
+        """The weights at each λ, shaped (len(lam), columns)."""
+
+    def omega(self, w: Floats) -> float:
+        """The penalty of one weight vector."""
+
+
+@dataclass(frozen=True)
+class WrappedRegularizer(Regularizer):
+    """Runs a `UserRegularizer`, one problem at a time, and checks what it returns."""
+
+    code: UserCode = field(kw_only=True)
+
+    needs_rows = True
+
+    @classmethod
+    def wrap(cls, given: Any) -> "WrappedRegularizer":
+        code = UserCode.wrap("regularizer", given, "path", "omega")
+        return cls(code.name, code=code)
+
+    def paths(self, design: Floats, y: Floats, lam: Floats, penalty: Floats) -> Paths:
+        w = np.empty((*y.shape[:2], len(lam), len(penalty)))
+        rss, omega, d_eff = np.empty((3, *w.shape[:3]))
+        for trial, response in np.ndindex(y.shape[:2]):
+            z, at = design[trial].T, (trial, response)
+            try:
+                w[at], omega[at], d_eff[at] = self._fit(z, y[at], lam, penalty[0] == 0)
+            except FitError as error:
+                error.response = response
+                raise
+            rss[at] = ((w[at] @ z.T - y[at]) ** 2).sum(axis=1)
+        return Paths(w, rss, omega, d_eff)
+
+    def _fit(
+        self, z: Floats, y: Floats, lam: Floats, free_intercept: bool
+    ) -> tuple[Floats, Floats, Floats]:
+        # Centring fits a free intercept exactly, and leaves its column as zeros.
+        code, z_mean, y_mean = self.code, free_intercept * z.mean(axis=0), free_intercept * y.mean()
+
+        def solved_by(method: str, *columns: int) -> Floats:
+            result = code.call(method, z - z_mean, y - y_mean, lam.copy())
+            return code.for_each_lam(method, result, lam, *columns)
+
+        w = solved_by("path", z.shape[1])
+        if free_intercept:
+            w[:, 0] = 0.0
+        omega = code.for_each_lam("omega", [code.call("omega", row) for row in w.copy()], lam)
+        d_eff = np.full(len(lam), np.nan)
+        if hasattr(code.instance, "d_eff"):
+            d_eff = solved_by("d_eff") + free_intercept
+        w[:, 0] += y_mean - w @ z_mean
+        return w, omega, d_eff
+
+    def lam_for_budget(self, z: Floats, y: Floats, budget: Floats, penalty: Floats) -> Floats:
+        raise InputError("a budget needs a built-in regularizer")
+
+    def unshrunk(self, penalty: Floats, lam: float) -> Bools:
+        return np.zeros(len(penalty), bool)
