@@ -130,6 +130,9 @@ def _search(work: _Work, reduced: Floats, rank: int, response: int, free: Bools)
         work.chosen[depth + 1] = work.chosen[depth] | 1 << work.names[depth, place]
         _open(work, depth + 1, top + 1, height, place, work.bound[depth, place], margin)
         depth += 1
+    for size in range(1, len(work.lowest)):  # A larger subset may have been found first.
+        if work.lowest[size - 1] <= work.lowest[size] + margin:
+            work.lowest[size], work.best[size] = work.lowest[size - 1], work.best[size - 1]
 
 
 @helper
