@@ -1,0 +1,28 @@
+"""Trials in bulk: their random numbers, the cells that share them, their data, fits and sums."""
+
+from .cells import Cells
+from .draws import COMPONENTS, DesignDraws, Draws, KnownTargetDraws, SampleNoise, View
+from .fits import Fits
+from .streams import BATCHES, NUMBERS_AT_ONCE, Stream, Trials, power_of_two
+from .sums import Sums, SumTree, aligned_blocks
+from .trial import Trial
+
+__all__ = [
+    "BATCHES",
+    "COMPONENTS",
+    "NUMBERS_AT_ONCE",
+    "Cells",
+    "DesignDraws",
+    "Draws",
+    "Fits",
+    "KnownTargetDraws",
+    "SampleNoise",
+    "Stream",
+    "SumTree",
+    "Sums",
+    "Trial",
+    "Trials",
+    "View",
+    "aligned_blocks",
+    "power_of_two",
+]

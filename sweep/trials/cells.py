@@ -1,0 +1,70 @@
+"""Cells that are computed together."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sweep.arrays import Floats
+from sweep.errors import FitError, RunError, SweepError
+from sweep.regularizers import Paths, Regularizer
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Cells that share a regularizer and, in each trial, a design.
+
+    A *response* is one combination of the labels along the shared axes, and has its own y.
+    A *setting* is one combination of the regularizer's parameters and λ. Both count row-major.
+    """
+
+    regularizer: Regularizer
+    labels: dict[str, Any]  # one on each of the problem's axes that is not shared
+    shared: dict[str, Any]  # an array of rising labels on each shared axis
+    parameters: dict[str, Floats]  # the values of each that is swept, and that changes the fit
+    lam: Floats
+
+    @cached_property
+    def response_shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.shared.values()))
+
+    @cached_property
+    def responses(self) -> int:
+        return math.prod(self.response_shape)
+
+    @cached_property
+    def settings(self) -> int:
+        return math.prod(map(len, self.parameters.values())) * len(self.lam)
+
+    def by_response(self, axis: str) -> Any:
+        """Each response's label on a shared axis."""
+        places = np.unravel_index(np.arange(self.responses), self.response_shape)
+        return self.shared[axis][places[list(self.shared).index(axis)]]
+
+    def solve(self, design: Floats, y: Floats, penalty: Floats) -> Paths:
+        """Fit designs (trial, column, point) to y (trial, response, point) at every setting."""
+        return self.regularizer.paths_over(self.parameters, design, y, self.lam, penalty)
+
+    def describe(self, response: int = 0) -> str:
+        """Name the curve of one response."""
+        labels = {"regularizer": self.regularizer.name} | self.labels
+        labels |= {axis: self.by_response(axis)[response] for axis in self.shared}
+        return ", ".join(
+            f"{axis}={label}" if isinstance(label, str) else f"{axis}={label:g}"
+            for axis, label in labels.items()
+        )
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        """Turn whatever stops a trial into a `RunError` that names the cell."""
+        try:
+            yield
+        except SweepError as error:
+            response = error.response if isinstance(error, FitError) else 0
+            raise RunError(f"at {self.describe(response)}: {error}") from error
+        except MemoryError as error:
+            raise RunError(f"at {self.describe()}: a worker ran out of memory") from error

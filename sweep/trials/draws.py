@@ -1,0 +1,162 @@
+"""The data of many trials at once, as a problem hands them to solvers and metrics."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from sweep.arrays import Floats
+from sweep.regularizers import Columns, Paths
+
+from .cells import Cells
+from .streams import Trials
+from .trial import Trial
+
+COMPONENTS = 64
+"""The error that a finite sample leaves is kept in this many parts, which fixes it within 9%."""
+
+_MOST_ROWS_SHOWN = 300
+
+
+class View(NamedTuple):
+    """One trial, ready to draw. Unless it is a curve, it shows predicted against measured y."""
+
+    is_curve: bool
+    labels: tuple[str, str]  # of the two axes
+    points: Floats  # (2, point): the rows that were fitted
+    held_out: Floats  # (2, point): the rows that score the fit
+    target: Floats  # (2, point): a line, which is empty if it is unknown
+    along: Floats  # the horizontal places at which a fit is drawn
+    design: Floats  # (along, column): the rows of Z at those places
+    rows: str = ""  # which rows those are, unless it is a curve
+
+    @classmethod
+    def of_predictions(cls, name: str, z: Floats, y: Floats, rows: str) -> "View":
+        """Predicted against measured values of the response `name`, on some of these rows."""
+        some = slice(None, None, -(-len(y) // _MOST_ROWS_SHOWN))
+        none, diagonal = np.empty((2, 0)), np.tile([y[some].min(), y[some].max()], (2, 1))
+        labels = name, f"predicted {name}"
+        return cls(False, labels, none, none, diagonal, y[some], z[some], rows)
+
+
+class SampleNoise(NamedTuple):
+    """The error that comes from all trials sharing one finite sample, summed over some trials.
+
+    Each is shaped (response, setting, component). Once they are averaged, the squares of the
+    components add up to a variance, also for any linear combination of cells.
+    """
+
+    scoring: Floats  # from which rows there are to score a fit; averaged over T trials
+    training: Floats  # from which rows there are to train on; divided by √T
+
+
+@dataclass(frozen=True, eq=False)
+class Draws(ABC):
+    """Consecutive trials of some cells. The first axis of every array and list is the trial.
+
+    Fitted weights `w` are shaped (trial, response, setting, column).
+    """
+
+    cells: Cells
+    trials: Trials
+    columns: Columns
+    points: int
+    weight: Floats  # (trial, response): how much more often plain sampling would draw this
+
+    def __getitem__(self, part: slice) -> Self:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        by_trial = np.ndarray, list, Trials
+        cut: dict[str, Any] = {k: v[part] for k, v in values.items() if isinstance(v, by_trial)}
+        return replace(self, **cut)
+
+    @abstractmethod
+    def fit(self) -> Paths:
+        """Solve every trial at every setting of the cells."""
+
+    @abstractmethod
+    def eout(self, w: Floats) -> Floats:
+        """The out-of-sample error of each fit."""
+
+    @abstractmethod
+    def trial(self, trial: int, response: int) -> Trial:
+        """One of the trials, counted from 0, as a user's metric sees it."""
+
+    def eout_and_sample_noise(self, w: Floats) -> tuple[Floats, SampleNoise]:
+        """For one round of trials of a problem that has a finite sample."""
+        raise NotImplementedError
+
+    def column_names(self) -> tuple[str, list[Any]]:
+        """What a column of Z is called, and the label of each."""
+        return "column", list(range(self.columns.size))
+
+    def data(self) -> dict[str, Any]:
+        """The data of the first response, as variables of a Dataset with a `trial` dimension."""
+        trials = [self.trial(i, 0) for i in range(len(self.trials))]
+        column, _ = self.column_names()
+        data = {
+            "Z": (("trial", "point", column), np.array([trial.Z for trial in trials])),
+            "y": (("trial", "point"), np.array([trial.y for trial in trials])),
+        }
+        if trials[0].truth is not None:
+            data["truth"] = ("trial", column), np.array([trial.truth for trial in trials])
+        return data
+
+    def common_data(self) -> dict[str, Any]:
+        """Variables that are the same in every trial."""
+        return {}
+
+    def view(self) -> View:
+        """The first response of the first trial, ready to draw."""
+        trial = self.trial(0, 0)
+        if trial.Z_test is None:
+            return View.of_predictions("y", trial.Z, trial.y, "training rows")
+        return View.of_predictions("y", trial.Z_test, trial.y_test, "held-out rows")
+
+
+@dataclass(frozen=True, eq=False)
+class DesignDraws(Draws):
+    """Trials that hold their Z and y as arrays."""
+
+    design: Floats  # (trial, column, point)
+    y: Floats  # (trial, response, point)
+
+    def fit(self) -> Paths:
+        return self.cells.solve(self.design, self.y, self.cells.regularizer.penalty(self.columns))
+
+    def trial(self, trial: int, response: int) -> Trial:
+        return Trial(self.design[trial].T.copy(), self.y[trial, response].copy())
+
+
+@dataclass(frozen=True, eq=False)
+class KnownTargetDraws(DesignDraws):
+    """Trials whose target is known, so that Eout is exact and needs no test set."""
+
+    truth: Floats  # (trial, response, column): the weights nearest to the target
+    noise: Floats  # (trial, response): the variance of the noise
+    signal: Floats  # (trial, response): the mean square of the target
+
+    @abstractmethod
+    def excess(self, w: Floats) -> Floats:
+        """E_x[(g − f)²] of each fit g and its target f."""
+
+    @abstractmethod
+    def mean_square(self, w: Floats) -> Floats:
+        """E_x[g²] of each fit g."""
+
+    @abstractmethod
+    def covariance(self, trial: int) -> Floats | None:
+        """E[zzᵀ] of a new row z, or its diagonal, or None for the identity."""
+
+    def eout(self, w: Floats) -> Floats:
+        eout = self.excess(w)
+        eout += self.noise[..., None]
+        return eout
+
+    def trial(self, trial: int, response: int) -> Trial:
+        return replace(
+            super().trial(trial, response),
+            truth=self.truth[trial, response].copy(),
+            sigma2=float(self.noise[trial, response]),
+            covariance=self.covariance(trial),
+        )

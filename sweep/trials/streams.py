@@ -1,0 +1,100 @@
+"""Random numbers that depend on the seed and the trial's number, never on the grid or worker."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from hashlib import shake_128
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random.bit_generator import ISpawnableSeedSequence
+
+from sweep import kernels
+from sweep.arrays import Floats, Ints
+
+BATCHES = 16
+"""Trials are dealt in turn to this many independent batches, whose spread gives the errors."""
+
+NUMBERS_AT_ONCE = 2**19
+"""Work on this many numbers stays in the processor's cache, and is enough to hide Python."""
+
+
+class Stream(NamedTuple):
+    """One use of randomness in a problem. Streams of different numbers are independent."""
+
+    number: int
+
+    sobol: range = range(0)
+    """The Sobol dimensions that its first values follow. No two streams may share one."""
+
+    is_target: bool = False
+    """Whether it decides the target, and so is the same in every data set of a trial."""
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Some consecutive trials of one seed."""
+
+    seed: int
+    numbers: range
+    data_set: int = 0  # 0 is the one that is fitted; others are fresh data of the same target
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, part: slice) -> "Trials":
+        return replace(self, numbers=self.numbers[part])
+
+    def within_memory(self, numbers_each: int) -> "Trials":
+        """The first few, as many as are quick to hold at once."""
+        return self[: power_of_two(NUMBERS_AT_ONCE / numbers_each)]
+
+    def uniforms(self, stream: Stream, count: int) -> Floats:
+        """`count` numbers for each trial. Asking for more leaves the earlier ones as they are."""
+        place, batch = np.divmod(np.arange(self.numbers.start, self.numbers.stop), BATCHES)
+        data_set = 0 if stream.is_target else self.data_set
+        # Two scrambles of one Sobol dimension are correlated, so each data set takes the next few.
+        dimensions = stream.sobol[data_set * count : (data_set + 1) * count]
+        sobol = kernels.sampling.directions()[dimensions.start : dimensions.stop]
+        out = np.empty((len(self), count))
+        kernels.sampling.uniforms(
+            _keys(self.seed, stream.number, data_set)[batch], place, sobol, out
+        )
+        return out
+
+    def normals(self, stream: Stream, count: int) -> Floats:
+        """`count` standard normal numbers for each trial."""
+        from scipy.special import ndtri
+
+        return ndtri(self.uniforms(stream, count))
+
+    def generator(self, number: int) -> np.random.Generator:
+        """A generator of one trial's own."""
+        return np.random.Generator(np.random.PCG64(_TrialSeed(self.seed, self.data_set, number)))
+
+
+class _TrialSeed(ISpawnableSeedSequence):
+    """Seeds a generator from a hash. NumPy's own sequence takes longer than a small trial does."""
+
+    def __init__(self, *key: int) -> None:
+        self._key, self._children = key, 0
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        size = np.dtype(dtype).itemsize
+        data = shake_128(",".join(map(str, self._key)).encode()).digest(n_words * size)
+        return np.frombuffer(data, f"<u{size}").astype(dtype)
+
+    def spawn(self, n_children: int) -> list[Any]:
+        first, self._children = self._children, self._children + n_children
+        return [_TrialSeed(*self._key, child) for child in range(first, self._children)]
+
+
+def power_of_two(at_most: float) -> int:
+    """The largest power of two that is no larger, or else 1."""
+    return 1 << (int(max(at_most, 1)).bit_length() - 1)
+
+
+@lru_cache(maxsize=64)
+def _keys(seed: int, stream: int, data_set: int) -> Ints:
+    """The key of each batch."""
+    spawn_key = [stream, data_set] if data_set else [stream]
+    return np.random.SeedSequence(seed, spawn_key=spawn_key).generate_state(BATCHES, np.uint64)
