@@ -14,6 +14,8 @@ BITS = 30
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _ONE = np.uint64(1)
+_MOST_NEWTON_STEPS = 50  # a guard: five or six are usual
+_LAST_NEWTON_STEP = 1e-7  # Convergence is quadratic, so the step after this one would be rounding.
 
 
 @cache
@@ -102,3 +104,29 @@ def outside_in(u: Floats, outer: int) -> None:
                 u[t, i] = high
         for i in range(outer, n):
             u[t, i] = low + (high - low) * u[t, i]
+
+
+@kernel
+def toward_zero(u: Floats, chance: float, stretch: float, weight: Floats) -> None:
+    """Move uniform numbers toward zero, in place, and multiply `weight` by the likelihood ratio.
+
+    t = −log u is a unit exponential. It becomes a mixture: `stretch` times as long with probability
+    `chance`, and as it was otherwise. The mixture's distribution function is inverted, with no coin
+    tossed, so the map is smooth and evenly spread numbers stay so. The ratio is at most
+    1/(1 − chance).
+    """
+    rate = 1.0 / stretch
+    for i in range(len(u)):
+        # Each part alone puts the root too low. The log of their sum is convex in t, so Newton's
+        # method climbs from there without overshooting.
+        goal = np.log(u[i])
+        t = max(-goal, stretch * (np.log(chance) - goal))
+        for _ in range(_MOST_NEWTON_STEPS):
+            plain, stretched = (1.0 - chance) * np.exp(-t), chance * np.exp(-rate * t)
+            survival, density = plain + stretched, plain + rate * stretched
+            step = (np.log(survival) - goal) * survival / density
+            t += step
+            if step < _LAST_NEWTON_STEP:
+                break
+        u[i] = np.exp(-t)
+        weight[i] *= u[i] / ((1.0 - chance) * u[i] + chance * rate * np.exp(-rate * t))

@@ -19,11 +19,9 @@ from .lanes import (
     least,
     load,
     magnitude,
-    padded,
     splat,
     sqrt,
     store,
-    total,
     zeros,
 )
 from .legendre import jacobi_matrix, triangular_factor
@@ -34,7 +32,7 @@ _MOST_SWEEPS = 60
 
 
 class Sums(NamedTuple):
-    """Sums over the trials of each batch, shaped (batch, source, λ), or (batch, λ) for `d_eff`.
+    """Weighted sums over each batch, shaped (batch, source, λ), or (batch, λ) for `d_eff`.
 
     A source is a band of target orders, each with its given variance. The last is unit noise.
     """
@@ -46,13 +44,23 @@ class Sums(NamedTuple):
 
 
 def integrate(
-    x: Floats, basis: Floats, inverse: Floats, free: int, variance: Floats, cuts: Ints, lam: Floats
+    x: Floats,
+    weight: Floats,
+    basis: Floats,
+    inverse: Floats,
+    free: int,
+    variance: Floats,
+    cuts: Ints,
+    lam: Floats,
 ) -> Sums:
     """Sum the expected errors of ‖Zu − y‖² + λ‖u[free:]‖² over the samples `x`.
 
     Parameters
     ----------
-    x : (batch, trial, point)
+    x : (round, batch, point)
+        Each batch takes one lane, so their number must be a multiple of the lanes'.
+    weight : (round, batch)
+        The importance weight that multiplies each trial's terms.
     basis, inverse : (column, order) and (order, column)
         The columns of Z in Legendre coordinates, and the inverse of that map.
     free : int
@@ -62,13 +70,11 @@ def integrate(
     cuts : (band,)
         The last order of each band. Bands lie wholly inside or wholly outside the model.
     """
-    batches, trials, n = x.shape
+    rounds, batches, n = x.shape
     p, orders, rank = len(basis), len(variance), min(n, len(basis))
-    if trials % WIDTH:
-        x = np.pad(x, [(0, 0), (0, -trials % WIDTH), (0, 0)], mode="edge")
-    lanes = np.ascontiguousarray(x.reshape(batches, -1, WIDTH, n).swapaxes(2, 3))
-    counted = (np.arange(padded(trials)) < trials).astype(float).reshape(-1, WIDTH)
-    sums = np.zeros((batches, 4, len(cuts) + 1, len(lam)))
+    lanes = np.ascontiguousarray(x.reshape(rounds, -1, WIDTH, n).transpose(1, 0, 3, 2))
+    weights = np.ascontiguousarray(weight.reshape(rounds, -1, WIDTH).swapaxes(0, 1))
+    sums = zeros(len(lanes), 4, len(cuts) + 1, len(lam), WIDTH)
     work = _Work(
         recurrence=zeros(2, min(n, orders), WIDTH),
         factor=zeros(orders, min(n, orders), WIDTH),
@@ -80,10 +86,10 @@ def integrate(
         dropped=zeros(len(lam), rank, WIDTH),
         form=zeros(rank, rank, WIDTH),
         vectors=zeros(4, rank, WIDTH),
-        sums=zeros(*sums.shape[1:], WIDTH),
     )
-    _integrate(lanes, counted, basis, inverse, free, variance, cuts, lam, work, sums)
-    return Sums(sums[:, 0], sums[:, 1], sums[:, 2], sums[:, 3, 0])
+    _integrate(lanes, weights, basis, inverse, free, variance, cuts, lam, work, sums)
+    sums = sums.transpose(1, 0, 4, 2, 3).reshape(4, batches, len(cuts) + 1, len(lam))
+    return Sums(sums[0], sums[1], sums[2], sums[3, :, 0])
 
 
 class _Work(NamedTuple):
@@ -99,13 +105,12 @@ class _Work(NamedTuple):
     dropped: Floats  # (λ, component): λ/(s² + λ)
     form: Floats  # (component, component): second moments of one source
     vectors: Floats
-    sums: Floats
 
 
 @kernel
 def _integrate(
     x: Floats,
-    counted: Floats,
+    weight: Floats,
     basis: Floats,
     inverse: Floats,
     free: int,
@@ -117,20 +122,15 @@ def _integrate(
 ) -> None:
     p, rank = len(basis), len(work.rows)
     unshrunk = min(free, rank)
-    sums = work.sums.reshape(-1, WIDTH)
-    for batch in range(len(x)):
-        for group in range(x.shape[1]):
-            jacobi_matrix(x[batch, group], work.recurrence[0], work.recurrence[1])
+    for group in range(len(x)):
+        for t in range(x.shape[1]):
+            jacobi_matrix(x[group, t], work.recurrence[0], work.recurrence[1])
             triangular_factor(work.recurrence[0], work.recurrence[1], work.factor)
             _start_rows(work.factor, basis, unshrunk, work.rows)
             _orthogonalize(work.rows[:unshrunk], 0, free, work.strength[:unshrunk], work.vectors)
             _orthogonalize(work.rows[unshrunk:], free, p, work.strength[unshrunk:], work.vectors)
             _components(work, basis, free, lam)
-            _score(work, counted[group], inverse, free, variance, cuts, x.shape[2])
-        flat = out[batch].reshape(-1)
-        for i in range(len(flat)):
-            flat[i] = total(load(sums, i))
-            store(splat(0.0), sums, i)
+            _score(work, weight[group, t], inverse, free, variance, cuts, x.shape[2], out[group])
 
 
 @helper
@@ -235,7 +235,14 @@ def _components(work: _Work, basis: Floats, free: int, lam: Floats) -> None:
 
 @helper
 def _score(
-    work: _Work, counted: Floats, inverse: Floats, free: int, variance: Floats, cuts: Ints, n: int
+    work: _Work,
+    weight: Floats,
+    inverse: Floats,
+    free: int,
+    variance: Floats,
+    cuts: Ints,
+    n: int,
+    sums: Floats,
 ) -> None:
     """Add each source's expected Eout, residual and Ω at every λ to the sums."""
     rows, factor, form = work.rows, work.factor, work.form
@@ -278,14 +285,16 @@ def _score(
             for k in range(i + 1):
                 twice = 1.0 if i == k else 2.0
                 store(twice * load(form, i, k) * load(work.overlap, i, k), form, i, k)
-        _add_path(work, counted, source, size, unfitted)
+        _add_path(work, weight, source, size, unfitted, sums)
 
 
 @helper
-def _add_path(work: _Work, counted: Floats, source: int, size: float, unfitted: Lanes) -> None:
+def _add_path(
+    work: _Work, weight: Floats, source: int, size: float, unfitted: Lanes, sums: Floats
+) -> None:
     """Evaluate one source's quadratic forms along λ."""
     cross, energy, cost = work.vectors[1], work.vectors[2], work.vectors[3]
-    kept, form, sums, count = work.kept, work.form, work.sums, load(counted)
+    kept, form, count = work.kept, work.form, load(weight)
     for m in range(len(kept)):
         eout, rss, omega, d_eff = splat(size), unfitted, splat(0.0), splat(0.0)
         for i in range(len(form)):

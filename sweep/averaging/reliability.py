@@ -1,0 +1,44 @@
+"""Whether a mean's error bar can be trusted, judged from its batches and nothing else.
+
+A sample cannot show a tail that it missed. A problem that knows where its tails lie masks those
+cells as well.
+"""
+
+import numpy as np
+
+from sweep.arrays import Bools, Floats, Ints
+
+LARGEST_RELATIVE_ERROR = 0.05
+"""Past this, a mean rests on a few trials, and so does its standard error."""
+
+ROUNDING = 1e-14
+"""A standard error this small is rounding noise, whatever the mean. Errors under 1e-12 count as
+none, so this leaves room for a standard error that is a hundred times too small."""
+
+FEWEST_TRIALS = 64
+"""Student's t needs batch means that are nearly normal. With fewer than four trials in each, they
+are so skewed that a 95% interval holds the truth only about 85% of the time."""
+
+
+def standard_error(batches: Floats) -> Floats:
+    """The standard error of the mean of independent batches, which lie along the last axis."""
+    count = batches.shape[-1]
+    with np.errstate(invalid="ignore", over="ignore"):
+        deviations = batches - batches.mean(axis=-1, keepdims=True)
+        return np.sqrt(np.einsum("...b,...b->...", deviations, deviations) / (count * (count - 1)))
+
+
+def reliable(batches: Floats, trials: Ints | int) -> Bools:
+    """Whether each mean is finite, and known well enough for its 95% interval to hold.
+
+    Parameters
+    ----------
+    batches : (..., batch)
+        Independent estimates of each mean.
+    trials
+        The trials behind each mean, over all its batches. It is broadcast against the means.
+    """
+    with np.errstate(invalid="ignore", over="ignore"):
+        allowed = np.maximum(LARGEST_RELATIVE_ERROR * abs(batches.mean(axis=-1)), ROUNDING)
+    error = standard_error(batches)
+    return np.isfinite(error) & (error <= allowed) & (np.asarray(trials) >= FEWEST_TRIALS)
