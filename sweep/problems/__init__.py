@@ -1,14 +1,22 @@
-"""Where trials come from, and how a fit is scored."""
+"""Where trials come from. A file or folder that defines `PROBLEM` is a built-in of that name."""
 
-from sweep.spec import Spec
+from sweep.discovery import declared
 
-from .base import Cells, Means, Picture, Problem
-from .splits import TableSplits
-from .targets import RandomTargets
+from .base import Panel, Problem, Shortcut, Size, Tails
+from .user import UserProblem, WrappedProblem
 
-__all__ = ["Cells", "Means", "Picture", "Problem", "RandomTargets", "TableSplits", "create"]
+__all__ = [
+    "Panel",
+    "Problem",
+    "Shortcut",
+    "Size",
+    "Tails",
+    "UserProblem",
+    "WrappedProblem",
+    "built_in",
+]
 
 
-def create(spec: Spec) -> Problem:
-    """The problem that a spec describes."""
-    return TableSplits.read(spec) if spec.data else RandomTargets(spec)
+def built_in() -> dict[str, type[Problem]]:
+    """The built-in problems by name."""
+    return declared(__name__, "PROBLEM")

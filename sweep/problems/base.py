@@ -1,138 +1,152 @@
-"""What a problem is: it declares its own axes, and turns a block of trials into means."""
+"""What a problem is: it owns its part of the spec, declares its axes, and draws trials.
+
+A problem must define `name`, `axes`, `size` and `draw`. The rest has defaults.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import product
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-import xarray as xr
 
-from sweep.arrays import Floats, Ints
-from sweep.errors import InputError, RunError
-from sweep.regularizers import Paths, Regularizer
-from sweep.regularizers.custom import FitError
-from sweep.spec import BATCHES, Spec
-
-MOST_REPLAYED = 10**8
-
-Means = dict[str, Floats]
-"""Variables by name. One whose name ends in `_batch` has a last axis over the batches."""
+from sweep.arrays import Bools, Floats
+from sweep.regularizers import Columns, Regularizer
+from sweep.schema import Axis, Section, read_grid
+from sweep.trials import Cells, Draws, Sums, Trials
+from sweep.user_code import UserCode
 
 
-@dataclass(frozen=True)
-class Cells:
-    """Cells that share their trials: one model, some of the problem's own axes, and λ."""
+class Size(NamedTuple):
+    """The shape of a trial's Z."""
 
-    regularizer: Regularizer
-    degree: int
-    n: int
-    own: dict[str, Any]
-    lam: Floats
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (*map(len, self.own.values()), len(self.lam))
-
-    def describe(self, response: int = 0) -> str:
-        """Name one combination of the problem's own axes, counted in row-major order."""
-        places = np.unravel_index(response, self.shape[:-1])
-        own = {axis: values[i] for (axis, values), i in zip(self.own.items(), places, strict=True)}
-        labels = {"degree": self.degree, "n": self.n} | own
-        rest = ", ".join(f"{axis}={value:g}" for axis, value in labels.items())
-        return f"regularizer={self.regularizer.name}, {rest}"
-
-    def solve(self, design: Floats, y: Floats, orders: Ints) -> Paths:
-        """Fit, and name the cell if that fails."""
-        try:
-            return self.regularizer.paths(design, y, self.lam, orders)
-        except RunError as error:
-            response = error.response if isinstance(error, FitError) else 0
-            raise RunError(f"at {self.describe(response)}: {error}") from error
+    points: int
+    columns: Columns
 
 
-class Picture(NamedTuple):
-    """One trial, ready to draw. Where there are several inputs, the x axis is y itself."""
+class Tails(NamedTuple):
+    """What theory knows of the mean of Eout. Each part broadcasts to (response, setting)."""
 
-    labels: tuple[str, str]  # of the two axes
-    points: Floats  # (2, point): the rows that were fitted
-    held_out: Floats  # (2, point): the rows that scored the fit
-    target: Floats  # (2, point): a line, which is empty if it is unknown
-    along: Floats  # where `fits` are evaluated
-    fits: Floats  # (λ, along)
-    is_curve: bool
-    features: list[str]
-    weights: Floats  # (λ, feature)
-    ein: Floats
-    omega: Floats
+    infinite: Bools = np.zeros((), bool)
+    zero: Bools = np.zeros((), bool)  # every fit is exact, so a sample has only rounding to show
+    out_of_reach: Bools = np.zeros((), bool)  # it rests on draws that the sampler does not see
+
+
+class Panel(NamedTuple):
+    """One panel of a problem's own figure of curves."""
+
+    title: str
+    hue: str  # the axis that has a line for each label
+    held: dict[str, int]  # the places at which other axes are held, if not at their usual ones
+
+
+class Shortcut(ABC):
+    """A quicker or more exact way to the sums of Eout, Ein, Ω and d_eff than fitting each trial."""
+
+    trials_at_once: int
+    """The most to ask of `sums`: a power of two from 16 on, which depends on the cells alone."""
+
+    @abstractmethod
+    def sums(self, trials: Trials) -> Sums:
+        """Sum over whole rounds of trials, in any form that adds up."""
+
+    @abstractmethod
+    def expand(self, sums: Sums) -> Sums:
+        """Turn that form into weighted sums by response and setting.
+
+        `eout` and `weight` are by batch, and `ein`, `omega` and `d_eff` are pooled.
+        """
 
 
 class Problem(ABC):
-    """A source of trials. A trial is named by its batch and its index within that batch."""
+    """A source of trials."""
 
-    own_axes: dict[str, str]
-    """The dimensions between `n` and `lam`, each with its long name."""
+    name: str
 
-    extra_variables: dict[str, str]
-    """Variables beyond those of every cube, each with its long name."""
+    axes: tuple[Axis, ...]
+    """In the order of the cube's dimensions. Shared axes come last."""
 
-    def __init__(self, spec: Spec) -> None:
-        self.spec = spec
+    Settings: ClassVar[type[Section]] = Section
+    """Its tables in the spec."""
+
+    selected_by: ClassVar[str | None] = None
+    """A table whose presence in a spec selects this problem."""
+
+    file_keys: ClassVar[tuple[str, ...]] = ()
+    """The dotted keys that say where a file is. A resume allows them to change."""
+
+    may_know_target: ClassVar[bool] = True
+    """False if no trial has a truth, so that the metrics which need one are refused at once."""
+
+    has_finite_sample: ClassVar[bool] = False
+    """Whether all trials come from one sample, whose own error more trials cannot remove."""
+
+    panels: ClassVar[tuple[Panel, ...]] = ()
+    """Its own figure, which is drawn where all of the panels' axes vary."""
+
+    code: UserCode | None = None  # if it is a user's own
+    settings: Any
+    grid: dict[str, list[Any]]
+
+    def __init__(self, tables: Mapping[str, Any], grid: Mapping[str, Any], folder: Path) -> None:
+        """Check the problem's tables and axes. Paths in them start from `folder`."""
+        self.settings = self.Settings.read(dict(tables))
+        self.grid = read_grid(self.axes, grid)
 
     @abstractmethod
-    def sums(self, cells: Cells, batches: range, indices: range) -> dict[str, Floats]:
-        """Each variable summed over `indices`, shaped (batch, *cells.shape)."""
+    def size(self, labels: Mapping[str, Any]) -> Size | None:
+        """The shape of Z at a label on each axis that is not shared, if it is known in advance."""
 
     @abstractmethod
-    def trials_at_once(self, cells: Cells) -> int:
-        """How many trials to ask of `sums` in one call."""
+    def draw(self, cells: Cells, trials: Trials, plain: bool) -> Draws:
+        """Draw the first of these trials: at least one, and as many as are quick to hold.
 
-    @abstractmethod
-    def seconds(self, cells: Cells) -> float:
-        """Roughly what a trial costs. This sizes tasks, so it must not depend on the machine."""
+        A trial depends on the seed, its number and a cell's own labels, and on nothing else.
+        Unless it must be `plain`, it may be an importance sample, and its score may have known
+        expectations in place of drawn values.
+        """
 
-    @abstractmethod
-    def replay(self, cells: Cells, trials: range) -> xr.Dataset:
-        """Single trials of cells that differ only in λ. Trials are dealt to the batches in turn."""
+    def redraw(self, draws: Draws, data_set: int) -> Draws:
+        """Another data set of the same targets."""
+        return self.draw(draws.cells, replace(draws.trials, data_set=data_set), plain=False)
 
-    @abstractmethod
-    def picture(self, cells: Cells, trial: int) -> Picture:
-        """One trial of cells that differ only in λ."""
+    def prepared(self) -> Self:
+        """The problem with its files read, and with whatever they settle filled in."""
+        return self
 
     def notes(self) -> list[str]:
-        """What the user should know of how the input was read."""
+        """What the user should know of how the files were read."""
         return []
 
-    def holdout(self) -> list[float] | None:
-        """For each n, test rows over training rows, if all trials share one finite sample."""
+    def record(self) -> dict[str, Any]:
+        """Its part of the spec as plain data, apart from the grid."""
+        return {"problem": self.name} | self.settings.record()
+
+    def coordinates(self) -> dict[str, tuple[str, list[float], str]]:
+        """Coordinates beside the axes, each as its dimension, values and long name."""
+        return {}
+
+    def has_shortcut(self, regularizer: Regularizer) -> bool:
+        """Whether there is a fast path for this regularizer."""
+        return False
+
+    def shortcut(self, cells: Cells) -> Shortcut:
+        """The fast path for cells of such a regularizer."""
+        raise NotImplementedError
+
+    def tails(self, cells: Cells, trials: int) -> Tails:
+        """Which means are infinite, and which this many trials cannot be trusted to find."""
+        return Tails()
+
+    def usual_place(self, axis: str, grid: Mapping[str, Any]) -> int | None:
+        """Where on an axis of some selection a figure should be held, if the problem has a view."""
         return None
 
-    def means(self, cells: Cells, start: int, stop: int) -> Means:
-        """Average trials `start:stop` of every batch."""
-        totals: dict[str, Floats] = {}
-        for batches, indices in _rectangles(start, stop, self.trials_at_once(cells)):
-            for name, values in self.sums(cells, batches, indices).items():
-                if name not in totals:
-                    totals[name] = np.zeros((BATCHES, *cells.shape))
-                totals[name][batches.start : batches.stop] += values
-        if np.isnan(totals["eout_batch"]).any():
-            raise RunError(f"at {cells.describe()}: the fit overflowed")
-        return {
-            name: np.ascontiguousarray(np.moveaxis(total, 0, -1)) / (stop - start)
-            if name.endswith("_batch")
-            else total.mean(axis=0) / (stop - start)
-            for name, total in totals.items()
-        }
+    def deterministic_noise_axes(self) -> list[str]:
+        """The axes that the deterministic noise depends on, or none if it is not known."""
+        return []
 
-
-def check_replay_size(numbers: int) -> None:
-    if numbers > MOST_REPLAYED:
-        raise InputError(f"a replay holds at most {MOST_REPLAYED:,} numbers; ask for fewer trials")
-
-
-def _rectangles(start: int, stop: int, most: int) -> Iterator[tuple[range, range]]:
-    depth = max(1, min(stop - start, most))
-    width = max(1, most // depth)
-    for batch, index in product(range(0, BATCHES, width), range(start, stop, depth)):
-        yield range(batch, min(batch + width, BATCHES)), range(index, min(index + depth, stop))
+    def deterministic_noise(self, labels: Mapping[str, Any]) -> Floats:
+        """The energy of the target that the model cannot fit, at arrays of labels on those axes."""
+        raise NotImplementedError

@@ -1,11 +1,31 @@
 """The model's basis functions, in Legendre coordinates."""
 
 from functools import lru_cache
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from sweep.arrays import Floats
+from sweep.errors import InputError
+from sweep.schema import Axis, Lowercase, Numbers, Role
+
+MOST_MONOMIAL_DEGREE = 30
+
+Basis = Annotated[Literal["legendre", "orthonormal", "monomial"], Lowercase]
+
+DEGREE = Axis(
+    "degree", "model order", "Q", "Q", role=Role.COMPLEXITY, expand=Numbers(0, 200, whole=True)
+)
+
+
+def check_degree(basis: str, degree: int) -> None:
+    """Refuse a degree that the basis cannot bear."""
+    if basis == "monomial" and degree > MOST_MONOMIAL_DEGREE:
+        raise InputError(
+            f"grid.degree: the limit for the monomial basis is {MOST_MONOMIAL_DEGREE}, "
+            "since doubles cannot tell higher powers apart"
+        )
 
 
 def mean_squares(count: int) -> Floats:

@@ -1,0 +1,77 @@
+"""The fast path of the quadratic penalties: targets and noise are integrated out exactly.
+
+The fit is linear in y, so its expected errors given x are sums over independent *sources*: bands
+of the target's orders, and unit noise. Only x is drawn, and every Qf and σ² is a combination of
+the same sources. A target's density changes no second moment, and so does not matter.
+"""
+
+import numpy as np
+
+from sweep import kernels
+from sweep.arrays import Floats
+from sweep.trials import BATCHES, Cells, Sums, Trials, power_of_two
+
+from ..base import Shortcut
+from .bases import change_of_basis
+from .targets import RandomTargets
+from .tilts import tilted_inputs
+
+_OPERATIONS_AT_ONCE = 2**27  # a few hundredths of a second, beside which a call costs nothing
+_MOST_TRIALS_AT_ONCE = 4096
+
+
+class Integration(Shortcut):
+    def __init__(self, cells: Cells, targets: RandomTargets, basis: str, penalty: Floats) -> None:
+        self._cells, self._targets, self._basis, self._penalty = cells, targets, basis, penalty
+        self._n, self._degree = cells.labels["n"], cells.labels["degree"]
+        qf = cells.shared["qf"]
+        self._cuts = np.union1d(qf, min(self._degree, qf[-1]))  # No band straddles the degree.
+        self._orders = max(self._degree, qf[-1]) + 1
+        rank = min(self._n, len(penalty))
+        reducing = self._n * (64 + min(self._n, self._orders))
+        scoring = rank**2 * (len(penalty) + self._orders + len(self._cuts) * len(cells.lam))
+        quick = power_of_two(_OPERATIONS_AT_ONCE / (reducing + scoring))
+        self.trials_at_once = min(max(quick, BATCHES), _MOST_TRIALS_AT_ONCE)
+
+    def sums(self, trials: Trials) -> Sums:
+        penalty, lam = self._penalty, self._cells.lam
+        free_first = np.argsort(penalty > 0, kind="stable")
+        scale = np.sqrt(np.where(penalty > 0, penalty, 1.0))[free_first]
+        to_legendre, from_legendre = change_of_basis(self._basis, self._degree)
+        x, weight = tilted_inputs(trials, self._n, self._degree)
+        weight = weight.reshape(-1, BATCHES)
+        eout, rss, omega, d_eff = kernels.spectral.integrate(
+            x.reshape(-1, BATCHES, self._n),
+            weight,
+            to_legendre[free_first] / scale[:, None],
+            np.ascontiguousarray(from_legendre[:, free_first] * scale),
+            int(np.count_nonzero(penalty == 0)),
+            self._targets.allowed(self._orders),
+            self._cuts,
+            lam,
+        )
+        pooled = {"rss": rss.sum(axis=0), "omega": omega.sum(axis=0), "d_eff": d_eff.sum(axis=0)}
+        return Sums({"excess": eout.copy(), "weight": weight.sum(axis=0)}, pooled)
+
+    def expand(self, sums: Sums) -> Sums:
+        cells, weight = self._cells, sums.by_batch["weight"][:, None, None]
+        noise = weight * cells.by_response("sigma2")[:, None]
+        by_batch = {
+            "eout": self._combine(sums.by_batch["excess"]) + noise,
+            "weight": np.repeat(weight, cells.responses, axis=1),
+        }
+        pooled = {
+            "ein": self._combine(sums.pooled["rss"]) / self._n,
+            "omega": self._combine(sums.pooled["omega"]),
+            "d_eff": np.tile(sums.pooled["d_eff"], (cells.responses, 1)),
+        }
+        return Sums(by_batch, pooled)
+
+    def _combine(self, sources: Floats) -> Floats:
+        """From (..., source, λ) to (..., response, λ)."""
+        qf, sigma2 = self._cells.by_response("qf"), self._cells.by_response("sigma2")
+        sources = np.maximum(sources, 0.0)
+        combined = np.cumsum(sources, axis=-2).take(np.searchsorted(self._cuts, qf), axis=-2)
+        combined *= self._targets.variance(qf)[:, None]
+        combined += sources[..., -1:, :] * sigma2[:, None]
+        return combined

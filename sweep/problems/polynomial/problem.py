@@ -1,0 +1,184 @@
+"""The polynomial problem: its axes, and how a trial is drawn."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sweep import kernels
+from sweep.arrays import Floats
+from sweep.errors import InputError
+from sweep.regularizers import Columns, Regularizer
+from sweep.schema import Axis, Numbers, Role
+from sweep.trials import Cells, Trials
+
+from ..base import Panel, Problem, Size, Tails
+from . import streams
+from .bases import DEGREE, change_of_basis, check_degree
+from .divergence import diverges
+from .draws import PolynomialDraws
+from .integration import Integration
+from .reach import beyond_reach
+from .settings import LEAST_DENSITY, MOST_ORDER, Settings
+from .targets import Family, FixedTarget, RandomTargets
+from .tilts import tilted_inputs
+
+POINTS = Axis(
+    "n", "training points", "N", "N", role=Role.POINTS, expand=Numbers(1, 100_000, whole=True)
+)
+TARGET_ORDER = Axis(
+    "qf",
+    "target order",
+    "Qf",
+    "Q_f",
+    expand=Numbers(0, MOST_ORDER, whole=True),
+    shared=True,
+    optional=True,
+)
+DENSITY = Axis(
+    "density", "density of the target", expand=Numbers(LEAST_DENSITY, 1), shared=True, optional=True
+)
+NOISE = Axis("sigma2", "noise variance", "σ²", r"\sigma^2", expand=Numbers(0, 1e30), shared=True)
+
+
+class PolynomialProblem(Problem):
+    """N uniform inputs on [-1, 1], a polynomial target, normal noise, and a polynomial model."""
+
+    name = "polynomial"
+    axes = (replace(DEGREE, default=15), POINTS, TARGET_ORDER, DENSITY, NOISE)
+    Settings = Settings
+    panels = (
+        Panel("Stochastic noise", hue="sigma2", held={}),
+        Panel("Deterministic noise", hue="qf", held={"sigma2": 0}),
+    )
+
+    def __init__(self, tables: Mapping[str, Any], grid: Mapping[str, Any], folder: Path) -> None:
+        super().__init__(tables, grid, folder)
+        self.basis, target = self.settings.model.basis, self.settings.target
+        check_degree(self.basis, self.grid["degree"][-1])
+        self.targets: FixedTarget | RandomTargets
+        if target.coefficients:
+            self.targets = FixedTarget(np.array(target.coefficients))
+            if random := self.grid.keys() & {"qf", "density"}:
+                raise InputError(
+                    f"grid.{min(random)} describes random targets, but this one is fixed"
+                )
+            return
+        self.targets = RandomTargets(target.parity, target.density)
+        if "qf" not in self.grid:
+            raise InputError("grid.qf is missing")
+        if "density" in self.grid and target.density != 1:
+            raise InputError("give density in [grid] or in [target], not in both")
+        if target.parity == "odd" and self.grid["qf"][0] == 0:
+            raise InputError("an odd target needs qf of at least 1, since order 0 is even")
+
+    def size(self, labels: Mapping[str, Any]) -> Size:
+        free_intercept = not self.settings.model.penalize_intercept
+        return Size(labels["n"], Columns.by_order(labels["degree"] + 1, free_intercept))
+
+    def draw(self, cells: Cells, trials: Trials, plain: bool) -> PolynomialDraws:
+        (n, columns), degree = self.size(cells.labels), cells.labels["degree"]
+        orders = self.targets.highest_order(cells.shared) + 1
+        sparse_targets = cells.responses if "density" in cells.shared else 1
+        numbers = (columns.size + cells.responses) * (n + columns.size) + sparse_targets * orders
+        trials = trials.within_memory(numbers)
+        weight: Floats
+        if plain:
+            x, weight = streams.plain_inputs(trials, n), np.ones(len(trials))
+        else:
+            x, weight = tilted_inputs(trials, n, degree)
+        families = self.targets.draw(trials, cells.shared, plain)
+        design, values = _evaluate(x, degree, families)
+        sigma2 = cells.shared["sigma2"]
+        noise = np.sqrt(sigma2)[:, None] * trials.normals(streams.NOISE, n)[:, None, None]
+
+        def by_response(of_each_family: list[Floats]) -> Floats:
+            return np.repeat(np.concatenate(of_each_family, axis=1), len(sigma2), axis=1)
+
+        def in_every_trial(of_each_response: Any) -> Floats:
+            return np.full((len(trials), cells.responses), of_each_response)
+
+        if plain:
+            beyond = by_response([family.energy_above(degree) for family in families])
+        else:  # No fit can reach those orders, so their known mean takes the place of the draw.
+            labels = {axis: cells.by_response(axis) for axis in cells.shared}
+            beyond = in_every_trial(self.targets.deterministic_noise(degree, labels))
+        reachable = by_response([family.coefficients(columns.size) for family in families])
+        to_legendre, from_legendre = change_of_basis(self.basis, degree)
+        is_legendre, first = self.basis == "legendre", families[0]
+        return PolynomialDraws(
+            cells=cells,
+            trials=trials,
+            columns=columns,
+            points=n,
+            weight=by_response(
+                [np.outer(weight * f.weight, np.ones(len(f.cuts))) for f in families]
+            ),
+            design=design if is_legendre else to_legendre @ design,
+            y=(values[:, :, None] + noise).reshape(len(trials), -1, n),
+            truth=reachable if is_legendre else reachable @ from_legendre,
+            noise=in_every_trial(cells.by_response("sigma2")),
+            signal=in_every_trial(self.targets.energy),
+            basis=self.basis,
+            x=x,
+            reachable=reachable,
+            beyond=beyond,
+            first_target=first.series[:, : first.cuts[0] + 1] * first.scales[0],
+        )
+
+    def has_shortcut(self, regularizer: Regularizer) -> bool:
+        return regularizer.is_quadratic and isinstance(self.targets, RandomTargets)
+
+    def shortcut(self, cells: Cells) -> Integration:
+        assert isinstance(self.targets, RandomTargets)
+        penalty = cells.regularizer.penalty(self.size(cells.labels).columns)
+        return Integration(cells, self.targets, self.basis, penalty)
+
+    def tails(self, cells: Cells, trials: int) -> Tails:
+        n, columns = self.size(cells.labels)
+        penalty, orders = cells.regularizer.penalty(columns), np.arange(columns.size)
+        sigma2, lam = cells.shared["sigma2"], cells.lam
+        qf = cells.shared.get("qf", np.array([self.targets.highest_order(cells.shared)]))
+        densities = cells.shared.get("density", [self.settings.target.density])
+        infinite, out_of_reach = [], []
+        for regularizer in cells.regularizer.at_each(cells.parameters):
+            at_zero, above = (
+                diverges(orders[regularizer.unshrunk(penalty, each)], n, self.basis)
+                for each in (0, 1)
+            )
+            infinite.append(np.where(lam == 0, at_zero or above, above))
+            shrinkage = regularizer.shrinkage(penalty)
+            unseen = [beyond_reach(shrinkage, n, trials, qf, sigma2, lam, d) for d in densities]
+            out_of_reach.append(np.stack(unseen, axis=1).reshape(-1, len(lam)))
+        is_noisy = cells.by_response("sigma2")[:, None] > 0
+        # With no noise and enough points, least squares recovers a target that the model holds.
+        is_within = np.repeat(qf < columns.size, len(densities) * len(sigma2))[:, None]
+        is_least_squares = (np.resize(lam, cells.settings) == 0) & (not cells.regularizer.code)
+        return Tails(
+            infinite=is_noisy & np.concatenate(infinite),
+            zero=~is_noisy & is_within & is_least_squares & (n >= columns.size),
+            out_of_reach=np.hstack(out_of_reach),
+        )
+
+    def usual_place(self, axis: str, grid: Mapping[str, Any]) -> int | None:
+        """A target that the largest model can just fit."""
+        if axis == "qf" and "degree" in grid:
+            return int(abs(grid["qf"] - np.max(grid["degree"])).argmin())
+        return None
+
+    def deterministic_noise_axes(self) -> list[str]:
+        return [axis for axis in ("degree", "qf") if axis in self.grid]
+
+    def deterministic_noise(self, labels: Mapping[str, Any]) -> Floats:
+        return self.targets.deterministic_noise(labels["degree"], labels)
+
+
+def _evaluate(x: Floats, degree: int, families: list[Family]) -> tuple[Floats, Floats]:
+    """The Legendre polynomials (trial, order, point) and the targets (trial, target, point)."""
+    first, *others = families
+    design, series = kernels.legendre.evaluate(x, degree, first.series, first.cuts)
+    values = [series, *(kernels.legendre.evaluate(x, 0, f.series, f.cuts)[1] for f in others)]
+    scaled = [each * family.scales[:, None] for each, family in zip(values, families, strict=True)]
+    return design, np.concatenate(scaled, axis=1)

@@ -1,0 +1,205 @@
+"""A user's own problem, which draws one trial at a time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from sweep.arrays import Floats
+from sweep.errors import FitError, InputError
+from sweep.regularizers import Columns
+from sweep.schema import Axis, Section, listed, read_grid
+from sweep.trials import NUMBERS_AT_ONCE, Cells, DesignDraws, Draws, KnownTargetDraws, Trial, Trials
+from sweep.user_code import UserCode
+
+from .base import Problem
+
+_LARGEST = 1e100  # Its square must not overflow.
+_FIELDS = "Z", "y", "truth", "sigma2", "covariance", "Z_test", "y_test"
+
+
+class UserProblem(Protocol):
+    """What to give as a spec's `problem`."""
+
+    name: str
+    version: str
+    axes: tuple[str | Axis, ...]
+
+    def draw(self, rng: np.random.Generator, **labels: Any) -> Trial:
+        """One trial, at a label on each axis. `rng` depends on the seed and the trial alone."""
+
+
+class WrappedProblem(Problem):
+    """Runs a `UserProblem`, checks its trials, and stacks them for the solvers."""
+
+    code: UserCode
+
+    def __init__(self, code: UserCode, axes: tuple[Axis, ...], grid: Mapping[str, Any]) -> None:
+        self.code, self.name, self.axes = code, code.name, axes
+        self.settings, self.grid = Section(), read_grid(axes, grid)
+
+    @staticmethod
+    def declarations(given: Any) -> tuple[UserCode, tuple[Axis, ...]]:
+        """The code and the axes of a user's object, or of the record of one."""
+        code = UserCode.wrap("problem", given, "axes", "draw")
+        written = given.get("axes", []) if isinstance(given, Mapping) else given.axes
+        axes = [Axis(axis) if isinstance(axis, str) else axis for axis in listed(written)]
+        if not all(isinstance(axis, Axis) for axis in axes):
+            raise InputError(f"{code}: axes must list names or sweep.Axis objects, not {written!r}")
+        return code, tuple(replace(axis, shared=False) for axis in axes)
+
+    def record(self) -> dict[str, Any]:
+        return {"problem": self.code.record() | {"axes": list(self.grid)}}
+
+    def size(self, labels: Mapping[str, Any]) -> None:
+        return None
+
+    def draw(self, cells: Cells, trials: Trials, plain: bool) -> Draws:
+        drawn = [self._draw_one(cells, trials, trials.numbers[0])]
+        shapes = _shapes(drawn[0])
+        self._check_shapes(shapes)
+        most = NUMBERS_AT_ONCE // sum(array.size for array in drawn[0].values())
+        for number in trials.numbers[1:most]:
+            arrays = self._draw_one(cells, trials, number)
+            if _shapes(arrays) != shapes:  # It cannot be stacked, so it starts the next call.
+                break
+            drawn.append(arrays)
+        stacked = {name: np.array([arrays[name] for arrays in drawn]) for name in shapes}
+        self._check_values(stacked, trials)
+        return _as_draws(cells, trials[: len(drawn)], stacked)
+
+    def redraw(self, draws: Draws, data_set: int) -> Draws:
+        """Draw again. If the truth then differs, put the first one under the new Z and noise."""
+        fresh = super().redraw(draws, data_set)
+        if not (isinstance(draws, _WithTruth) and isinstance(fresh, _WithTruth)):
+            return fresh
+        if not draws.is_like(fresh):
+            raise FitError(
+                f"{self.code} draws another shape, sigma2 or covariance each time, "
+                "so there is no second data set of one target"
+            )
+        return replace(
+            fresh, y=fresh.y + (draws.truth - fresh.truth) @ fresh.design, truth=draws.truth
+        )
+
+    def _draw_one(self, cells: Cells, trials: Trials, number: int) -> dict[str, Floats]:
+        """The arrays of one trial, copied in case the user's code writes to them again."""
+        trial = self.code.call("draw", trials.generator(number), **cells.labels)
+        if not isinstance(trial, Trial):
+            raise self.code.fault("draw", f"gave {trial!r:.80}, not a sweep.Trial")
+        given = {name: value for name in _FIELDS if (value := getattr(trial, name)) is not None}
+        try:
+            return {
+                name: np.asarray(value).astype(float, casting="same_kind")
+                for name, value in given.items()
+            }
+        except (TypeError, ValueError) as error:
+            raise self.code.fault(
+                "draw", f"gave something other than real numbers: {error}"
+            ) from None
+
+    def _check_shapes(self, shapes: dict[str, tuple[int, ...]]) -> None:
+        z = shapes.get("Z", ())
+        if len(z) != 2 or 0 in z:
+            raise self.code.fault("draw", f"gave Z of shape {z}, not (points, columns)")
+        points, columns = z
+        rows = max((*shapes.get("Z_test", ()), 1)[0], 1)
+        by_truth: dict[str, list[Any]] = {"y": [(points,)], "truth": [(columns,)], "sigma2": [()]}
+        if "covariance" in shapes:
+            by_truth["covariance"] = [(columns, columns), (columns,)]
+        by_test: dict[str, list[Any]] = {
+            "y": [(points,)],
+            "Z_test": [(rows, columns)],
+            "y_test": [(rows,)],
+        }
+        allowed = by_truth if "truth" in shapes else by_test
+        if shapes.keys() != {"Z", *allowed}:
+            raise self.code.fault(
+                "draw",
+                f"gave a Trial with {', '.join(shapes)}; beside Z and y it needs either truth and "
+                "sigma2, or Z_test and y_test",
+            )
+        for name, options in allowed.items():
+            if shapes[name] not in options:
+                fault = (
+                    f"gave {name} of shape {shapes[name]}, but Z of shape {z} needs {options[0]}"
+                )
+                raise self.code.fault("draw", fault)
+
+    def _check_values(self, stacked: dict[str, Floats], trials: Trials) -> None:
+        for name, values in stacked.items():
+            if not (is_sound := abs(values) <= _LARGEST).all():
+                place = tuple(np.argwhere(~is_sound)[0])
+                value = "NaN" if np.isnan(values[place]) else f"{values[place]:g}"
+                raise self.code.fault(
+                    "draw", f"gave {value} in {name}, in trial {trials.numbers[place[0]]}"
+                )
+        for name in stacked.keys() & {"sigma2", "covariance"}:
+            values = stacked[name]
+            variances = values.diagonal(axis1=1, axis2=2) if values.ndim == 3 else values
+            if (variances < 0).any():
+                raise self.code.fault("draw", f"gave a negative variance in {name}")
+
+
+def _shapes(arrays: dict[str, Floats]) -> dict[str, tuple[int, ...]]:
+    return {name: array.shape for name, array in arrays.items()}
+
+
+def _as_draws(cells: Cells, trials: Trials, stacked: dict[str, Floats]) -> Draws:
+    count, points, columns = stacked["Z"].shape
+    design, y = np.ascontiguousarray(stacked["Z"].swapaxes(1, 2)), stacked["y"][:, None]
+    common = cells, trials, Columns.by_order(columns), points, np.ones((count, 1)), design, y
+    if "truth" not in stacked:
+        return _WithTestSet(*common, stacked["Z_test"], stacked["y_test"])
+    truth, covariances = stacked["truth"][:, None], stacked.get("covariance")
+    signal = _mean_square(truth[:, None], covariances)[:, 0]
+    return _WithTruth(*common, truth, stacked["sigma2"][:, None], signal, covariances)
+
+
+def _mean_square(w: Floats, covariances: Floats | None) -> Floats:
+    """wᵀΣw, with each trial's Σ as a matrix, a diagonal, or None for the identity."""
+    if covariances is None:
+        return np.vecdot(w, w)
+    if covariances.ndim == 2:
+        return np.vecdot(w * covariances[:, None, None], w)
+    return np.vecdot(w @ covariances[:, None], w)
+
+
+@dataclass(frozen=True, eq=False)
+class _WithTruth(KnownTargetDraws):
+    covariances: Floats | None
+
+    def excess(self, w: Floats) -> Floats:
+        return self.mean_square(w - self.truth[:, :, None])
+
+    def mean_square(self, w: Floats) -> Floats:
+        return _mean_square(w, self.covariances)
+
+    def covariance(self, trial: int) -> Floats | None:
+        return None if self.covariances is None else self.covariances[trial].copy()
+
+    def is_like(self, other: "_WithTruth") -> bool:
+        """Whether the two differ only in their data and their truth."""
+        return (
+            self.design.shape == other.design.shape
+            and np.array_equal(self.noise, other.noise)
+            and np.array_equal(self.covariances, other.covariances)  # type: ignore[arg-type]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _WithTestSet(DesignDraws):
+    z_test: Floats  # (trial, row, column)
+    y_test: Floats  # (trial, row)
+
+    def eout(self, w: Floats) -> Floats:
+        errors = np.empty(w.shape[:3])
+        for trial, (z, y) in enumerate(zip(self.z_test, self.y_test, strict=True)):
+            residual = w[trial] @ z.T - y
+            errors[trial] = np.vecdot(residual, residual) / len(y)
+        return errors
+
+    def trial(self, trial: int, response: int) -> Trial:
+        test = {"Z_test": self.z_test[trial].copy(), "y_test": self.y_test[trial].copy()}
+        return replace(super().trial(trial, response), **test)
