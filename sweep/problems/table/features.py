@@ -10,8 +10,12 @@ from numpy.polynomial import Legendre, Polynomial
 
 from sweep import kernels
 from sweep.arrays import Floats, Ints
+from sweep.errors import InputError
+from sweep.regularizers import Columns
 from sweep.tables import Table
 
+MOST_FEATURES = 2_000
+MOST_NUMBERS = 10**8
 _NUMBERS_AT_ONCE = 2**16
 _MANY_ROWS = 4096
 
@@ -29,9 +33,32 @@ class Terms(NamedTuple):
         orders, columns = np.nonzero(np.arange(1, degree + 1)[:, None] < distinct)
         return cls(basis, np.r_[0, columns], np.r_[0, orders + 1])
 
+    def as_columns(self, free_intercept: bool) -> Columns:
+        return Columns(len(self.orders), self.orders, free_intercept)
+
     def names(self, columns: list[str]) -> list[str]:
         powers = zip(self.columns[1:], self.orders[1:], strict=True)
         return ["intercept", *(columns[c] + (f"^{q}" if q > 1 else "") for c, q in powers)]
+
+
+def checked_terms(table: Table, basis: str, degree: int) -> dict[int, Terms]:
+    """The features at each degree up to `degree`, unless they are past a limit."""
+    distinct = np.array([_distinct(column, degree + 1) for column in table.x.T])
+    terms = {each: Terms.of(basis, each, distinct) for each in range(degree + 1)}
+    orders = terms[degree].orders
+    if len(orders) - 1 > MOST_FEATURES or len(table.y) * (len(orders) - 1) > MOST_NUMBERS:
+        raise InputError(
+            f"degree {degree} makes {len(orders) - 1:,} features on {len(table.y):,} rows; "
+            f"the limits are {MOST_FEATURES:,} features and {MOST_NUMBERS:,} rows × features"
+        )
+    largest = np.log10(max(table.x.max(), -table.x.min(), 1.0))
+    if basis == "monomial" and largest * orders[-1] > 60:
+        raise InputError("the raw powers of x pass 1e60; lower the degree or use another basis")
+    return terms
+
+
+def _distinct(column: Floats, enough: int) -> int:
+    return enough if len(np.unique(column[:1000])) >= enough else len(np.unique(column))
 
 
 @dataclass(frozen=True)
@@ -55,6 +82,10 @@ class Features:
         if y is not None:
             out[:, -1] = y[rows]
         return out
+
+    def scaled(self, x: Floats, rows: Ints) -> Floats:
+        """The features as they are fitted, on some rows."""
+        return (self.unscaled(x, rows) - self.mean) * self.scale
 
     @cached_property
     def _recipe(self) -> tuple[Floats, Ints]:
@@ -130,7 +161,7 @@ def learn(
         mean[0], scale[0], z[0, 1:] = 0.0, 1.0, 0.0
         features, z = replace(features, mean=mean, scale=scale), z * scale
     if not condense:
-        z, y = (features.unscaled(table.x, rows) - features.mean) * features.scale, table.y[rows]
+        z, y = features.scaled(table.x, rows), table.y[rows]
     return features, z, y
 
 
