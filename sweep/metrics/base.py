@@ -1,0 +1,57 @@
+"""What a metric is: some measures of each trial, and a function of their means."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from operator import itemgetter
+
+from sweep.arrays import Floats
+from sweep.trials import Fits
+from sweep.user_code import UserCode
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A number that is averaged over trials. Metrics that use the same one share its mean."""
+
+    name: str
+
+    compute: Callable[[Fits], Floats] = field(compare=False)
+    """Gives an array (trial, response, setting), or (trial, response) if not `of_each_fit`."""
+
+    of_each_fit: bool = True
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A variable of the cube, which comes with its standard error."""
+
+    name: str
+    title: str
+    measures: tuple[Measure, ...]
+
+    finish: Callable[[Mapping[str, Floats]], Floats] = field(compare=False)
+    """Gives the metric from the means of its measures and of `eout`, by name."""
+
+    needs_target: bool = False
+    """Whether it has a meaning only where the target is known."""
+
+    of_one_fit: bool = True
+    """Whether a single fit has a value of it."""
+
+    code: UserCode | None = None  # if it is a user's own
+
+    @classmethod
+    def mean_of(
+        cls,
+        name: str,
+        title: str,
+        compute: Callable[[Fits], Floats],
+        needs_target: bool = False,
+    ) -> "Metric":
+        """The metric that is the plain mean of one measure."""
+        measures = (Measure(name, compute),)
+        return cls(name, title, measures, itemgetter(name), needs_target)
+
+
+NOISE = Measure("noise_variance", lambda fits: fits.known.noise, of_each_fit=False)
+SIGNAL = Measure("signal_variance", lambda fits: fits.known.signal, of_each_fit=False)

@@ -1,0 +1,35 @@
+"""How well a fit finds which weights are non-zero."""
+
+import numpy as np
+
+from sweep.arrays import Floats
+from sweep.trials import Fits
+
+from .base import Metric
+
+
+def nonzeros(fits: Fits) -> Floats:
+    return (fits.paths.weights != 0).sum(axis=3, dtype=float)
+
+
+def true_positives(fits: Fits) -> Floats:
+    is_true = fits.known.truth[:, :, None] != 0
+    return ((fits.paths.weights != 0) & is_true).sum(axis=3, dtype=float)
+
+
+def false_positives(fits: Fits) -> Floats:
+    return nonzeros(fits) - true_positives(fits)
+
+
+def f1(fits: Fits) -> Floats:
+    """The harmonic mean of precision and recall. Finding nothing where there is nothing is 1."""
+    sizes = nonzeros(fits) + np.count_nonzero(fits.known.truth, axis=2)[..., None]
+    return np.divide(2 * true_positives(fits), sizes, out=np.ones(sizes.shape), where=sizes > 0)
+
+
+METRIC = [
+    Metric.mean_of("nonzeros", "non-zero weights", nonzeros),
+    Metric.mean_of("true_positives", "true positives", true_positives, needs_target=True),
+    Metric.mean_of("false_positives", "false positives", false_positives, needs_target=True),
+    Metric.mean_of("f1", "F1 score of the support", f1, needs_target=True),
+]

@@ -1,0 +1,46 @@
+"""A user's own metric."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from sweep.arrays import Floats
+from sweep.errors import FitError
+from sweep.trials import Fits, Trial
+from sweep.user_code import UserCode
+
+from .base import Metric
+
+
+class UserMetric(Protocol):
+    """What to list in a spec's `metrics`."""
+
+    name: str
+    version: str
+
+    def __call__(self, trial: Trial, w: Floats) -> Floats:
+        """One number for each λ, from the weights `w` of shape (len(lam), columns)."""
+
+
+def wrap(code: UserCode) -> Metric:
+    """The metric that a user's object measures."""
+    return replace(Metric.mean_of(code.name, code.name, partial(_measure, code)), code=code)
+
+
+def _measure(code: UserCode, fits: Fits) -> Floats:
+    """Call the user's metric on each path of weights along λ."""
+    weights, lam = fits.paths.weights, fits.draws.cells.lam
+    paths = weights.reshape(*weights.shape[:2], -1, len(lam), weights.shape[3])
+    values = np.empty(paths.shape[:4])
+    for trial, response in np.ndindex(paths.shape[:2]):
+        data = fits.draws.trial(trial, response)
+        try:
+            for i, path in enumerate(paths[trial, response]):
+                result = code.call("__call__", data, path.copy())
+                values[trial, response, i] = code.for_each_lam("__call__", result, lam)
+        except FitError as error:
+            error.response = response
+            raise
+    return values.reshape(weights.shape[:3])
