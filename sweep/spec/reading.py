@@ -1,0 +1,144 @@
+"""From what the user wrote to a `Spec`. Each part is checked by whoever owns it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
+
+from sweep import metrics, problems, regularizers
+from sweep.discovery import look_up
+from sweep.errors import InputError, unknown
+from sweep.metrics import Metric
+from sweep.problems import Problem, WrappedProblem
+from sweep.regularizers import Regularizer
+from sweep.schema import LAM, REGULARIZER, Axis, Listed, Section, Whole, listed, read_grid
+from sweep.trials import BATCHES
+
+from . import sources
+from .spec import Spec
+from .variants import Variant
+
+MOST_TRIALS = 2**34
+DEFAULT_PROBLEM = "polynomial"
+
+
+def _whole_rounds(trials: int) -> int:
+    return -(-trials // BATCHES) * BATCHES
+
+
+class _Written(Section):
+    """The keys that every spec has. The others are the problem's tables."""
+
+    model_config = ConfigDict(extra="allow")
+
+    problem: Any = None
+    trials: Annotated[Whole, Field(ge=1, le=MOST_TRIALS), AfterValidator(_whole_rounds)] = 4096
+    seed: Annotated[Whole, Field(ge=0)] = 0
+    metrics: Annotated[list[Any], Listed, Field(default_factory=list)]
+    grid: dict[str, Any]
+    regularizers: Annotated[dict[str, Variant], Field(default_factory=dict)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, written: Any) -> Any:
+        tables = (
+            key for kind in problems.built_in().values() for key in kind.Settings.model_fields
+        )
+        _check_keys("", written, [*cls.model_fields, *dict.fromkeys(tables)])
+        return written
+
+    @property
+    def tables(self) -> dict[str, Any]:
+        return {key: table for key, table in (self.model_extra or {}).items() if table is not None}
+
+
+def load(source: sources.Source, trials: int | None = None) -> Spec:
+    """Read and check a spec. `trials` takes the place of its own count."""
+    tables, folder = sources.read(source)
+    written = _Written.read(tables if trials is None else tables | {"trials": trials})
+    problem = _problem(written, folder)
+    return Spec(
+        problem=problem,
+        regularizers=_regularizers(written),
+        variants={name: variant.record() for name, variant in written.regularizers.items()},
+        tuning=read_grid(_tuning_axes(problem.axes), written.grid),
+        metrics=_by_name("metrics", map(metrics.resolve, written.metrics), metrics.built_in()),
+        trials=written.trials,
+        seed=written.seed,
+    )
+
+
+def from_record(record: dict[str, Any]) -> Spec:
+    """The inverse of `Spec.record`. A user's objects come back as their names and versions."""
+    defined = record["regularizers"]
+    users = {name: {"name": name} | entry for name, entry in defined.items() if "version" in entry}
+    choices = [users.get(name, name) for name in record["grid"]["regularizer"]]
+    variants = {name: entry for name, entry in defined.items() if name not in users}
+    return load(
+        record | {"grid": record["grid"] | {"regularizer": choices}, "regularizers": variants}
+    )
+
+
+def _tuning_axes(problem_axes: Iterable[Axis]) -> list[Axis]:
+    """The regularizers' parameters and λ. A problem's own axis of the same name comes first."""
+    taken = {axis.name for axis in problem_axes}
+    return [*(a for a in regularizers.parameter_axes().values() if a.name not in taken), LAM]
+
+
+def _problem(written: _Written, folder: Path) -> Problem:
+    def check_keys(name: str, tables: Iterable[str], axes: tuple[Axis, ...]) -> None:
+        if foreign := written.tables.keys() - tables:
+            raise InputError(f"the {name} problem takes no [{min(foreign)}]")
+        names = [axis.name for axis in (REGULARIZER, *axes, *_tuning_axes(axes))]
+        if repeated := [each for each in names if names.count(each) > 1]:
+            raise InputError(f"the {name} problem cannot have another axis named {repeated[0]!r}")
+        _check_keys("grid: ", written.grid, names)
+
+    choice, known = written.problem, problems.built_in()
+    if choice is None:
+        selected = (name for name, kind in known.items() if kind.selected_by in written.tables)
+        choice = next(selected, DEFAULT_PROBLEM)
+    if isinstance(choice, str):
+        kind = look_up("problem", choice, known)
+        check_keys(kind.name, kind.Settings.model_fields, kind.axes)
+        return kind(written.tables, written.grid, folder)
+    code, axes = WrappedProblem.declarations(choice)
+    _check_not_built_in(code.name, known)
+    check_keys(code.name, (), axes)
+    return WrappedProblem(code, axes, written.grid)
+
+
+def _regularizers(written: _Written) -> dict[str, Regularizer]:
+    """The grid's regularizers by name, in the order given."""
+    if "regularizer" not in written.grid:
+        raise InputError("grid.regularizer is missing")
+    variants = {name: variant.build(name) for name, variant in written.regularizers.items()}
+    chosen = [regularizers.resolve(each, variants) for each in listed(written.grid["regularizer"])]
+    if not chosen:
+        raise InputError("grid.regularizer: the axis is empty")
+    return _by_name("grid.regularizer", chosen, regularizers.built_in())
+
+
+def _by_name(
+    key: str, chosen: Iterable[Regularizer | Metric], built_in: Iterable[str]
+) -> dict[str, Any]:
+    """Merge repeats of one thing, and refuse two things of one name."""
+    found: dict[str, Any] = {}
+    for each in chosen:
+        if each.code:
+            _check_not_built_in(each.name, built_in)
+        if found.setdefault(each.name, each) != each:
+            raise InputError(f"{key}: two different ones are named {each.name!r}")
+    return found
+
+
+def _check_not_built_in(name: str, built_in: Iterable[str]) -> None:
+    if name.lower() in built_in:
+        raise InputError(f"{name!r} is a built-in's name; give yours another")
+
+
+def _check_keys(where: str, written: Iterable[str], allowed: list[str]) -> None:
+    for key in written:
+        if key not in allowed:
+            raise InputError(where + unknown("key", key, allowed))

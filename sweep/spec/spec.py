@@ -1,0 +1,168 @@
+"""A checked description of a sweep."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from sweep import metrics
+from sweep.arrays import Floats
+from sweep.errors import InputError, listing
+from sweep.metrics import Metric
+from sweep.problems import Problem, Size, WrappedProblem
+from sweep.regularizers import Regularizer, parameter_axes
+from sweep.schema import LAM, REGULARIZER, Axis
+from sweep.trials import Cells
+from sweep.user_code import UserCode
+
+MOST_CELLS = 200_000_000
+MOST_DESIGNS = 1_000_000
+MOST_SETTINGS = 100_000
+
+Region = dict[str, slice]
+"""Some curves of the grid, by their places along the regularizer and the problem's axes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """A sweep with its axes expanded and its defaults filled in.
+
+    The cube's dimensions are the regularizer, the problem's axes, and then the *tuning* axes: the
+    regularizers' parameters that are swept, and λ.
+    """
+
+    problem: Problem
+    regularizers: dict[str, Regularizer]
+    variants: dict[str, dict[str, Any]]  # as they were written
+    tuning: dict[str, list[float]]
+    metrics: dict[str, Metric]
+    trials: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        for size in self.extreme_sizes():
+            for regularizer in self.regularizers.values():
+                regularizer.check(size.columns)
+        for metric in self.metrics.values():
+            if metric.needs_target and not self.problem.may_know_target:
+                raise InputError(
+                    f"metric {metric.name!r} needs a known target, "
+                    f"and the {self.problem.name} problem has none"
+                )
+        designs = ["regularizer", *self.unshared_axes]
+        self._check_count(list(self.grid), "cells", MOST_CELLS)
+        self._check_count(designs, f"combinations of {listing(designs)}", MOST_DESIGNS)
+        self._check_count(
+            [*self.tuning], f"combinations of {listing([*self.tuning])}", MOST_SETTINGS
+        )
+
+    def _check_count(self, axes: list[str], what: str, limit: int) -> None:
+        if (count := math.prod(len(self.grid[axis]) for axis in axes)) > limit:
+            raise InputError(f"the grid has {count:,} {what}; the limit is {limit:,}")
+
+    @cached_property
+    def grid(self) -> dict[str, list[Any]]:
+        """The labels along each dimension of the cube, in order."""
+        return {"regularizer": list(self.regularizers)} | self.problem.grid | self.tuning
+
+    @cached_property
+    def axes(self) -> dict[str, Axis]:
+        """The declaration of each dimension."""
+        declared = (REGULARIZER, LAM, *parameter_axes().values(), *self.problem.axes)
+        by_name = {axis.name: axis for axis in declared}
+        return {name: by_name[name] for name in self.grid}
+
+    @property
+    def shared_axes(self) -> list[str]:
+        return [name for name in self.problem.grid if self.axes[name].shared]
+
+    @property
+    def unshared_axes(self) -> list[str]:
+        return [name for name in self.problem.grid if not self.axes[name].shared]
+
+    def extreme_sizes(self) -> list[Size]:
+        """The shapes of Z at the corners of the grid, where the problem knows them."""
+        ends = ({self.grid[axis][0], self.grid[axis][-1]} for axis in self.unshared_axes)
+        corners = (dict(zip(self.unshared_axes, each, strict=True)) for each in product(*ends))
+        return [size for size in map(self.problem.size, corners) if size]
+
+    def cells(self, labels: Mapping[str, Any]) -> Cells:
+        """The cells with a list of labels on each shared or tuning axis, and one on each other.
+
+        A tuning axis that is left out has all of the spec's labels.
+        """
+        regularizer = self.regularizers[labels["regularizer"]]
+
+        def along(axis: str) -> Any:
+            return np.asarray(labels.get(axis, self.grid[axis]))
+
+        return Cells(
+            regularizer,
+            labels={axis: labels[axis] for axis in self.unshared_axes},
+            shared={axis: along(axis) for axis in self.shared_axes},
+            parameters={axis: along(axis) for axis in regularizer.swept(self.tuning)},
+            lam=along("lam"),
+        )
+
+    def curve(self, labels: Mapping[str, Any], lam: Floats) -> Cells:
+        """The cells along these λ, at one label on each other axis that matters."""
+        plain = {axis: np.asarray(label).item() for axis, label in labels.items()}
+        as_lists = {
+            axis: [plain[axis]] for axis in plain.keys() & {*self.shared_axes, *self.tuning}
+        }
+        return self.cells(plain | as_lists | {"lam": lam})
+
+    def cells_in(self, region: Region) -> Cells:
+        """The cells of a region that has one place on each axis that is not shared."""
+        labels = {axis: self.grid[axis][places] for axis, places in region.items()}
+        return self.cells(
+            {a: each if self.axes[a].shared else each[0] for a, each in labels.items()}
+        )
+
+    def prepared(self) -> "Spec":
+        """The spec once the problem has read its files."""
+        return replace(self, problem=self.problem.prepared())
+
+    def user_code(self) -> Iterator[UserCode]:
+        """The user's own objects."""
+        parts: tuple[Any, ...] = self.problem, *self.regularizers.values(), *self.metrics.values()
+        return (part.code for part in parts if part.code)
+
+    def with_code(self, change: Callable[[UserCode], UserCode]) -> "Spec":
+        """The spec with `change` applied to each of the user's objects."""
+        if not any(self.user_code()):
+            return self
+        problem = self.problem
+        if problem.code:
+            problem = WrappedProblem(change(problem.code), problem.axes, problem.grid)
+        return replace(
+            self,
+            problem=problem,
+            regularizers={
+                name: replace(each, code=change(each.code)) if each.code else each
+                for name, each in self.regularizers.items()
+            },
+            metrics={
+                name: metrics.wrap(change(each.code)) if each.code else each
+                for name, each in self.metrics.items()
+            },
+        )
+
+    def record(self) -> dict[str, Any]:
+        """The spec as plain data. A user's object leaves only its name and version."""
+        definitions = {
+            name: {"version": each.code.version} if each.code else self.variants[name]
+            for name, each in self.regularizers.items()
+            if each.code or name in self.variants
+        }
+        return self.problem.record() | {
+            "trials": self.trials,
+            "seed": self.seed,
+            "metrics": [m.code.record() if m.code else m.name for m in self.metrics.values()],
+            "grid": self.grid,
+            "regularizers": definitions,
+        }

@@ -1,0 +1,57 @@
+"""Named variants: a built-in regularizer with weights or parameters of the user's choice."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, ConfigDict, model_validator
+
+from sweep.errors import InputError, unknown
+from sweep.regularizers import Regularizer, built_in, parameter_axes
+from sweep.schema import Lowercase, Section
+
+
+def _weight(value: float) -> float:
+    if value < 0:
+        raise InputError(f"the weight {value:g} is negative")
+    if value and not 1e-60 <= value <= 1e60:
+        raise InputError(f"a weight is 0 or between 1e-60 and 1e60, not {value:g}")
+    return value
+
+
+class Variant(Section):
+    """One table under `[regularizers]`. Its further keys are parameters of its kind."""
+
+    model_config = ConfigDict(extra="allow")
+
+    kind: Annotated[str, Lowercase]
+    weights: tuple[Annotated[float, AfterValidator(_weight)], ...] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, written: Any) -> Any:
+        if not isinstance(written, dict):
+            return written
+        axes, checked = parameter_axes(), {}
+        for key, value in written.items():
+            if key in cls.model_fields or (key in axes and value is None):
+                continue
+            if key not in axes:
+                raise InputError(unknown("key", key, [*cls.model_fields, *axes]))
+            if not isinstance(value, Real):
+                raise InputError(f"{key} must be one number, not {value!r}")
+            (checked[key],) = axes[key].expand(value)
+        return written | checked
+
+    def build(self, name: str) -> Regularizer:
+        where = f"regularizers.{name}"
+        if name.lower() in built_in():
+            raise InputError(f"{where}: that is a built-in's name; choose another")
+        kinds = {kind: r for kind, r in built_in().items() if r.takes_weights or r.parameters}
+        if self.kind not in kinds:
+            raise InputError(f"{where}: {unknown('kind', self.kind, kinds)}")
+        kind, options = kinds[self.kind], self.model_dump(exclude={"kind"}, exclude_none=True)
+        allowed = [axis.name for axis in kind.parameters] + ["weights"] * kind.takes_weights
+        if refused := options.keys() - allowed:
+            raise InputError(f"{where}: {self.kind} takes no {min(refused)}")
+        return replace(kind, name=name, fixed=frozenset(options), **options)
