@@ -1,9 +1,23 @@
 """The cube on disk: a plain Zarr group, with a ledger that makes each tile's commit atomic."""
 
-from .dataset import open
-from .layout import Layout, Tile, summarize
+from .dataset import open, open_with_state
+from .format1 import in_current_shape
+from .layout import Coordinate, Layout, Tile, Variable
 from .manifest import Manifest
-from .store import Store, Survey
+from .store import Record, Store, Survey
 from .writer import Writer
 
-__all__ = ["Layout", "Manifest", "Store", "Survey", "Tile", "Writer", "open", "summarize"]
+__all__ = [
+    "Coordinate",
+    "Layout",
+    "Manifest",
+    "Record",
+    "Store",
+    "Survey",
+    "Tile",
+    "Variable",
+    "Writer",
+    "in_current_shape",
+    "open",
+    "open_with_state",
+]

@@ -12,6 +12,9 @@ from xarray.core import indexing
 
 from sweep.errors import DamagedCubeError
 
+from .folder import root_attributes
+from .format1 import in_current_shape
+from .group import users_nodes
 from .layout import Tile
 from .store import Record, Store
 
@@ -19,17 +22,50 @@ _MOST_PINNED_BYTES = 2**28
 
 
 def open(path: str | os.PathLike[str]) -> xr.Dataset:
-    """Open a cube lazily, as it stands now. It is safe during a run, and runs no stored code.
+    """Open a cube lazily, as it stands now.
 
-    Cells with no trials yet are NaN. Reading a damaged chunk raises `DamagedCubeError`.
+    This is safe during a run, verifies each chunk as it is read, and runs no stored code.
+
+    Parameters
+    ----------
+    path : str or path
+        A cube that any release wrote.
+
+    Returns
+    -------
+    xarray.Dataset
+        Cells with no trials yet are NaN. Variables that you have saved into the cube are there too.
+
+    Raises
+    ------
+    DamagedCubeError
+        When a chunk that is read does not match its checksum.
+
+    Examples
+    --------
+    >>> sweep.open("cube.zarr").eout.dims
+    ('regularizer', 'degree', 'n', 'qf', 'sigma2', 'lam')
     """
-    return xr.open_dataset(path, engine=_Backend)
+    store = Store.at(path)
+    layout = store.manifest.layout
+    ds = xr.open_dataset(store.path, engine=_Backend, store=store, names=layout.visible)
+    if added := users_nodes(store.path, layout):
+        ours = [*layout.coordinates, *layout.variables]
+        theirs = xr.open_zarr(store.path, consolidated=False, chunks=None, drop_variables=ours)
+        ds = ds.assign({name: theirs.variables[name] for name in added if name in theirs.variables})
+    return in_current_shape(ds)
+
+
+def open_with_state(store: Store) -> xr.Dataset:
+    """The cube's own variables, with those that only a run needs."""
+    names = list(store.manifest.layout.variables)
+    return xr.open_dataset(store.path, engine=_Backend, store=store, names=names)
 
 
 class _Snapshot:
     """Each tile as of its last commit. Tiles that a run will rewrite are held in memory."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, names: list[str]) -> None:
         self.store, layout = store, store.manifest.layout
         self.records: dict[Tile, Record | DamagedCubeError | None] = {}
         self.pinned: dict[Tile, dict[str, Any]] = {}
@@ -42,7 +78,7 @@ class _Snapshot:
             room = len(self.pinned) * layout.tile_bytes < _MOST_PINNED_BYTES
             if record and record.trials < store.manifest.trials and room:
                 with suppress(DamagedCubeError):  # It is raised again if the tile is ever read.
-                    self.pinned[tile] = store.read(tile, record, list(layout.variables))[1]
+                    self.pinned[tile] = store.chunks(tile, record, names)
 
     def chunk(self, name: str, tile: Tile) -> Any:
         record = self.records[tile]
@@ -50,13 +86,14 @@ class _Snapshot:
             raise record
         if tile in self.pinned:
             return self.pinned[tile][name]
-        return record and self.store.read(tile, record, [name])[1][name]
+        return record and self.store.chunks(tile, record, [name])[name]
 
 
 class _Variable(BackendArray):
     def __init__(self, snapshot: _Snapshot, name: str) -> None:
         self.snapshot, self.name, self.layout = snapshot, name, snapshot.store.manifest.layout
-        self.shape, self.dtype = self.layout.shape(name), self.layout.fill(name).dtype
+        self.fill = self.layout.variables[name].fill
+        self.shape, self.dtype = self.layout.shape(name), self.fill.dtype
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
         support = indexing.IndexingSupport.BASIC
@@ -65,8 +102,8 @@ class _Variable(BackendArray):
     def _read(self, key: tuple[int | slice, ...]) -> Any:
         spans = [k if isinstance(k, slice) else slice(k, k + 1) for k in key]
         wanted = [range(size)[span] for size, span in zip(self.shape, spans, strict=True)]
-        out = np.full([len(places) for places in wanted], self.layout.fill(self.name))
-        for pieces in product(*map(_pieces, wanted, self.layout.tile_shape)):
+        out = np.full([len(places) for places in wanted], self.fill)
+        for pieces in product(*map(_pieces, wanted, self.layout.tile_shape.values())):
             tile, inside, outside = zip(*pieces, strict=True)
             if (chunk := self.snapshot.chunk(self.name, tile)) is not None:
                 out[outside] = chunk[(*inside, *spans[len(tile) :])]
@@ -89,15 +126,21 @@ def _pieces(wanted: range, length: int) -> list[tuple[int, slice, slice]]:
 
 
 class _Backend(BackendEntrypoint):
-    def open_dataset(self, filename_or_obj: Any, *, drop_variables: Any = None) -> xr.Dataset:
-        store = Store.at(filename_or_obj)
-        snapshot, layout = _Snapshot(store), store.manifest.layout
+    def open_dataset(  # type: ignore[override]
+        self, path: Any, *, store: Store, names: list[str], drop_variables: Any = None
+    ) -> xr.Dataset:
+        snapshot, layout = _Snapshot(store, names), store.manifest.layout
         variables = {
             name: xr.Variable(
                 layout.dims(name),
                 indexing.LazilyIndexedArray(_Variable(snapshot, name)),
-                {"long_name": long_name},
+                dict(layout.variables[name].attributes),
             )
-            for name, long_name in layout.variables.items()
+            for name in names
         }
-        return xr.Dataset(variables, layout.coordinates, store.manifest.attributes())
+        coordinates = {
+            name: (each.dim, each.values(), dict(each.attributes))
+            for name, each in layout.coordinates.items()
+        }
+        attributes = root_attributes(store.path) | store.manifest.attributes()
+        return xr.Dataset(variables, coordinates, attributes)

@@ -1,132 +1,117 @@
-"""The cube's variables, and how its cells are cut into tiles."""
+"""The cube's coordinates and variables, and how its cells are cut into tiles."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats
-from sweep.spec import BATCHES
-
 Tile = tuple[int, ...]
-"""A tile's place along each dimension but `lam`. It owns one chunk of every variable."""
+"""A tile's place along each dimension that is cut. It owns one chunk of every variable."""
 
-LONG_NAMES = {
-    "regularizer": "regularizer",
-    "degree": "order of the model, Q",
-    "n": "training points, N",
-    "lam": "regularization parameter, λ",
-    "batch": "independent batch of trials",
-    "holdout": "test rows per training row",
-}
-VARIABLES = {
-    "eout": "expected Eout",
-    "eout_se": "standard error of the expected Eout",
-    "eout_batch": "expected Eout, from one batch",
-    "reliable": "Eout is finite and known within 5%",
-    "ein": "expected Ein",
-    "omega": "expected penalty Ω(w), the budget C",
-    "d_eff": "expected effective dimension",
-    "trials": "trials so far",
-}
-_DERIVED = ("eout", "eout_se", "reliable", "trials")
+_FILL = {"float64": np.float64("nan"), "int64": np.int64(0), "bool": np.False_}
 
 
-def summarize(batches: Floats) -> dict[str, Any]:
-    """`eout`, `eout_se` and `reliable`, from estimates whose last axis is the batch."""
-    count = batches.shape[-1]
-    with np.errstate(invalid="ignore", over="ignore"):
-        eout = np.einsum("...b->...", batches) / count
-        deviations = batches - eout[..., None]
-        se = np.sqrt(np.einsum("...b,...b->...", deviations, deviations) / (count * (count - 1)))
-    return {"eout": eout, "eout_se": se, "reliable": se <= np.maximum(0.05 * eout, 1e-12)}
+class Coordinate(NamedTuple):
+    dim: str
+    labels: list[Any]
+    attributes: dict[str, str]
+
+    def values(self) -> Any:
+        return np.array(self.labels, object if isinstance(self.labels[0], str) else None)
+
+
+class Variable(NamedTuple):
+    inner_dims: tuple[str, ...]  # those after the dimensions that are cut into tiles
+    attributes: dict[str, str]
+    dtype: str = "float64"
+    is_state: bool = False  # kept in the ledger, since only a later run needs it
+
+    @property
+    def fill(self) -> Any:
+        """What an unfinished cell holds."""
+        return _FILL[self.dtype]
 
 
 @dataclass(frozen=True)
 class Layout:
-    axes: dict[str, list[Any]]  # the labels along each dimension; the last is lam
-    tile_shape: list[int]  # along each dimension but lam
-    variables: dict[str, str]  # with their long names
-    long_names: dict[str, str]  # of the coordinates
-    holdout: list[float] | None  # along n
+    coordinates: dict[str, Coordinate]
+    variables: dict[str, Variable]
+    tile_shape: dict[str, int]  # along the leading dimensions, which every variable has
+
+    def record(self) -> dict[str, Any]:
+        """The layout as plain data."""
+        return {
+            "coordinates": {name: each._asdict() for name, each in self.coordinates.items()},
+            "variables": {name: each._asdict() for name, each in self.variables.items()},
+            "tile_shape": self.tile_shape,
+        }
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Layout":
+        variables = {
+            name: Variable(**each | {"inner_dims": tuple(each["inner_dims"])})
+            for name, each in record["variables"].items()
+        }
+        coordinates = {name: Coordinate(**each) for name, each in record["coordinates"].items()}
+        return cls(coordinates, variables, record["tile_shape"])
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        return {each.dim: len(each.labels) for each in self.coordinates.values()}
 
     @property
-    def means(self) -> list[str]:
-        """The variables that trials are averaged into. A commit derives the others from them."""
-        return [name for name in self.variables if name not in _DERIVED]
+    def visible(self) -> list[str]:
+        """The variables that are arrays of the Zarr group."""
+        return [name for name, variable in self.variables.items() if not variable.is_state]
 
     def dims(self, name: str) -> tuple[str, ...]:
-        dims = tuple(self.axes)
-        return (
-            dims[:-1] if name == "trials" else (*dims, "batch") if name.endswith("_batch") else dims
-        )
+        return *self.tile_shape, *self.variables[name].inner_dims
 
     def shape(self, name: str) -> tuple[int, ...]:
-        return tuple(len(self.coordinates[dim][1]) for dim in self.dims(name))
+        return tuple(self.sizes[dim] for dim in self.dims(name))
 
-    def chunks(self, name: str) -> tuple[int, ...]:
-        return (*self.tile_shape, *self.shape(name)[len(self.tile_shape) :])
+    def chunk_shape(self, name: str) -> tuple[int, ...]:
+        return tuple(self.tile_shape.get(dim, self.sizes[dim]) for dim in self.dims(name))
 
-    @staticmethod
-    def fill(name: str) -> Any:
-        """What an unfinished cell holds. Its type is the variable's."""
-        return {"trials": np.int64(0), "reliable": np.False_}.get(name, np.float64("nan"))
-
-    @cached_property
-    def coordinates(self) -> dict[str, tuple[str, Any, dict[str, str]]]:
-        """Each coordinate as its dimension, values and attributes."""
-        found = {name: (name, labels) for name, labels in self.axes.items()}
-        found["batch"] = "batch", list(range(BATCHES))
-        if self.holdout:
-            found["holdout"] = "n", self.holdout
-        return {
-            name: (
-                dim,
-                np.array(labels, object if isinstance(labels[0], str) else None),
-                {"long_name": self.long_names[name]},
-            )
-            for name, (dim, labels) in found.items()
-        }
-
-    @cached_property
-    def tile_counts(self) -> list[int]:
-        return [
-            -(-size // step)
-            for size, step in zip(self.shape("trials"), self.tile_shape, strict=True)
-        ]
-
-    @property
-    def tile_total(self) -> int:
-        return math.prod(self.tile_counts)
+    def empty_chunk(self, name: str) -> Any:
+        return np.full(self.chunk_shape(name), self.variables[name].fill)
 
     def tiles(self) -> Iterator[Tile]:
-        return product(*map(range, self.tile_counts))
+        return product(*map(range, self._tile_counts))
+
+    @property
+    def _tile_counts(self) -> list[int]:
+        return [-(-self.sizes[dim] // step) for dim, step in self.tile_shape.items()]
+
+    @property
+    def tile_count(self) -> int:
+        return math.prod(self._tile_counts)
 
     def region(self, tile: Tile) -> dict[str, slice]:
-        """The cells of a tile, by dimension."""
+        """The places of a tile along each dimension that is cut."""
         return {
-            dim: slice(i * step, min((i + 1) * step, len(self.axes[dim])))
-            for dim, i, step in zip(self.axes, tile, self.tile_shape, strict=False)
+            dim: slice(i * step, min((i + 1) * step, self.sizes[dim]))
+            for i, (dim, step) in zip(tile, self.tile_shape.items(), strict=True)
         }
+
+    def curves(self, tile: Tile | None = None) -> int:
+        """How many places a tile has on the dimensions that are cut, or the whole cube."""
+        if tile is None:
+            return math.prod(self.sizes[dim] for dim in self.tile_shape)
+        return math.prod(part.stop - part.start for part in self.region(tile).values())
 
     def cells(self, tile: Tile | None = None) -> int:
         """How many cells a tile has, or the whole cube."""
-        if tile is None:
-            return math.prod(self.shape("eout"))
-        return math.prod(s.stop - s.start for s in self.region(tile).values()) * len(
-            self.axes["lam"]
-        )
-
-    def chunk_key(self, name: str, tile: Tile) -> str:
-        place = (*tile, *[0] * (len(self.dims(name)) - len(tile)))
-        return f"{name}/c.{'.'.join(map(str, place))}"
+        inner_dims = self.variables["eout"].inner_dims
+        return self.curves(tile) * math.prod(self.sizes[dim] for dim in inner_dims)
 
     @cached_property
     def tile_bytes(self) -> int:
         return sum(
-            math.prod(self.chunks(name)) * self.fill(name).itemsize for name in self.variables
+            math.prod(self.chunk_shape(name)) * variable.fill.itemsize
+            for name, variable in self.variables.items()
         )

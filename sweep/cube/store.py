@@ -1,59 +1,58 @@
 """Reading tiles. Nothing is believed unless it matches the tile's record in the ledger."""
 
 import json
+import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from io import BytesIO
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-import google_crc32c
 import numpy as np
 
 from sweep.errors import DamagedCubeError
 
+from .folder import LEDGER, MANIFEST, has_sound_manifest, read_manifest
+from .group import unsound_arrays
 from .layout import Tile
-from .manifest import LEDGER, ROOT, Manifest
+from .manifest import Manifest
+from .sealing import seal, unseal
 
-_CRC_BYTES = 4
+T = TypeVar("T")
+
+CHECKPOINT = "_checkpoint"
+"""A part of a commit beside the variables: the exact sums of the curves that are under way."""
 
 
 class Record(NamedTuple):
     """A tile's last commit."""
 
     identity: str
-    trials: int
-    checksums: dict[str, int]
+    trials: int  # the fewest that any of its curves shows
+    checksums: dict[str, int]  # of each part
+    progress: float = 0.0  # the mean trials of a curve, with those that are in the checkpoint
+
+    @property
+    def done(self) -> float:
+        return max(self.trials, self.progress)
 
 
 @dataclass(frozen=True)
 class Survey:
     """The state of a cube, with every checksum verified."""
 
-    trials: dict[Tile, int]  # what each tile soundly holds
+    records: dict[Tile, Record]  # of the tiles that are sound
+    unfinished: list[Tile]
     target: int
     progress: float  # from 0 to 1
     damage: list[str]
-    in_flight: bool  # a commit's files are not all in place yet
+    mid_commit: bool  # a commit's files are not all in place yet
 
     @property
     def whole(self) -> bool:
-        return min(self.trials.values()) >= self.target and not self.damage and not self.in_flight
-
-
-def seal(data: bytes) -> tuple[list[bytes], int]:
-    """The parts of a file in the form of Zarr's crc32c codec, and its checksum."""
-    checksum = google_crc32c.value(data)
-    return [data, checksum.to_bytes(_CRC_BYTES, "little")], checksum
-
-
-def unseal(path: Path, checksum: int | None = None) -> bytes | None:
-    """A sealed file's data, or None if they are corrupt or do not have the given checksum."""
-    with path.open("rb") as file:
-        size = max(file.seek(0, 2) - _CRC_BYTES, 0)
-        file.seek(0)
-        data, trailer = file.read(size), file.read()
-    parts, found = seal(data)
-    return data if trailer == parts[1] and checksum in (None, found) else None
+        return not (self.unfinished or self.damage or self.mid_commit)
 
 
 @dataclass
@@ -62,23 +61,31 @@ class Store:
     manifest: Manifest
 
     @classmethod
-    def at(cls, path: Any) -> "Store":
-        path = Path(path).expanduser()
-        return cls(path.absolute(), Manifest.read(path))
+    def at(cls, path: str | os.PathLike[str]) -> "Store":
+        folder = Path(path).expanduser()
+        return cls(folder.absolute(), read_manifest(folder))
 
     @property
     def staging(self) -> Path:
-        """Where a commit's chunks wait until its record is written."""
+        """Where a commit's parts wait until its record is written."""
         return self.path / LEDGER / "staged"
 
-    def staged(self, name: str, tile: Tile) -> Path:
-        return self.staging / f"{name}@{'.'.join(map(str, tile))}"
+    @property
+    def records_folder(self) -> Path:
+        return self.path / LEDGER / ("" if self.manifest.format_version == 1 else "tiles")
+
+    def staged(self, part: str, tile: Tile) -> Path:
+        return self.staging / f"{part}@{_dotted(tile)}"
 
     def record_path(self, tile: Tile) -> Path:
-        return self.path / LEDGER / ".".join(map(str, tile))
+        return self.records_folder / _dotted(tile)
 
-    def chunk_path(self, name: str, tile: Tile) -> Path:
-        return self.path / self.manifest.layout.chunk_key(name, tile)
+    def home(self, part: str, tile: Tile) -> Path:
+        """Where a part of a commit ends up: a chunk of a Zarr array, or a file in the ledger."""
+        variable = self.manifest.layout.variables.get(part)
+        if variable is None or variable.is_state:
+            return self.records_folder / f"{part}@{_dotted(tile)}"
+        return self.path / part / f"c.{_dotted((*tile, *[0] * len(variable.inner_dims)))}"
 
     def record(self, tile: Tile) -> Record | None:
         """The tile's last commit, if it has had one."""
@@ -87,59 +94,91 @@ class Store:
         except FileNotFoundError:
             return None
         if not data:
-            raise self._damaged(self.record_path(tile), "corrupt")
+            raise _damaged(self.record_path(tile), "corrupt")
         record = Record(**json.loads(data))
         if record.identity != self.manifest.identity:
-            raise self._damaged(self.record_path(tile), "from another sweep")
+            raise _damaged(self.record_path(tile), "from another sweep")
         return record
 
-    def read(self, tile: Tile, record: Record, names: list[str]) -> tuple[Record, dict[str, Any]]:
-        """Chunks as of `record`, or as of the latest commit if a writer has replaced them."""
+    def chunks(self, tile: Tile, record: Record, names: list[str]) -> dict[str, Any]:
+        """Chunks as of `record`, or all as of the latest commit if a writer has replaced them."""
+        return self._latest(tile, record, lambda r: {n: self._chunk(n, tile, r) for n in names})
+
+    def checkpoint(self, tile: Tile, record: Record) -> dict[str, Any]:
+        """The arrays that were committed with the tile's unfinished curves."""
+        if CHECKPOINT not in record.checksums:
+            return {}
+        return dict(np.load(BytesIO(self._part(CHECKPOINT, tile, record)), allow_pickle=False))
+
+    def _latest(self, tile: Tile, record: Record, read: Callable[[Record], T]) -> T:
         while True:
             try:
-                return record, {name: self._chunk(name, tile, record) for name in names}
+                return read(record)
             except DamagedCubeError:
                 latest = self.record(tile)
-                if latest in (None, record):
+                if latest is None or latest == record:
                     raise
-                assert latest
                 record = latest
 
     def _chunk(self, name: str, tile: Tile, record: Record) -> Any:
-        layout, home = self.manifest.layout, self.chunk_path(name, tile)
-        for path in self.staged(name, tile), home:  # in the order that a chunk moves
+        layout = self.manifest.layout
+        dtype = np.dtype(layout.variables[name].dtype).newbyteorder("<")
+        return np.frombuffer(self._part(name, tile, record), dtype).reshape(
+            layout.chunk_shape(name)
+        )
+
+    def _part(self, part: str, tile: Tile, record: Record) -> bytes:
+        home, layout = self.home(part, tile), self.manifest.layout
+        for path in self.staged(part, tile), home:  # in the order that a part moves
             with suppress(FileNotFoundError):
-                if data := unseal(path, record.checksums[name]):
-                    dtype = layout.fill(name).dtype.newbyteorder("<")
-                    return np.frombuffer(data, dtype).reshape(layout.chunks(name))
-        raise self._damaged(home, "corrupt" if home.exists() else "missing")
+                if data := unseal(path, record.checksums[part]):
+                    return data
+        if home.exists():
+            raise _damaged(home, "corrupt")
+        # When xarray writes a variable again, Zarr deletes the chunks that hold only the fill.
+        empty = layout.empty_chunk(part).tobytes() if part in layout.visible else b""
+        if not empty or seal(empty)[1] != record.checksums[part]:
+            raise _damaged(home, "missing")
+        return empty
 
-    def _damaged(self, file: Path, how: str) -> DamagedCubeError:
-        return DamagedCubeError(f"{file} is {how}", "`sweep run` on this cube will recompute it")
+    def unsound_description(self) -> list[Path]:
+        """The metadata, coordinates and manifest that no longer say what they should."""
+        unsound = unsound_arrays(self.path, self.manifest.layout)
+        if self.manifest.format_version > 1 and not has_sound_manifest(self.path):
+            unsound.append(MANIFEST)
+        return [self.path / name for name in unsound]
 
-    def unsound_metadata(self) -> list[str]:
-        """The metadata and coordinate files that are not as they were written."""
-
-        def sound(key: str, checksum: int) -> bool:
-            if key == ROOT:
-                return self.manifest.root_is_sound(self.path)
-            file = self.path / key
-            return file.is_file() and google_crc32c.value(file.read_bytes()) == checksum
-
-        return [key for key, crc in self.manifest.checksums.items() if not sound(key, crc)]
-
-    def survey(self) -> Survey:
+    def survey(self, with_description: bool = True) -> Survey:
         """Read the whole cube, and find what is done and what is damaged."""
-        layout, trials = self.manifest.layout, {}
-        damage = [f"{self.path / key} is corrupt or missing" for key in self.unsound_metadata()]
+        layout, target, records = self.manifest.layout, self.manifest.trials, {}
+        unsound = self.unsound_description() if with_description else []
+        damage = [f"{path} is corrupt or missing" for path in unsound]
         for tile in layout.tiles():
-            trials[tile] = 0
             try:
                 if record := self.record(tile):
-                    trials[tile] = self.read(tile, record, list(layout.variables))[0].trials
+                    records[tile] = self._latest(tile, record, partial(self._verified, tile))
             except DamagedCubeError as error:
                 damage.append(error.damage)
-        target = self.manifest.trials
-        done = sum(min(count, target) * layout.cells(tile) for tile, count in trials.items())
-        in_flight = any(self.staging.glob("*@*"))
-        return Survey(trials, target, done / (target * layout.cells()), damage, in_flight)
+        finished = {tile for tile, record in records.items() if record.trials >= target}
+        done = sum(min(r.done, target) * layout.curves(tile) for tile, r in records.items())
+        return Survey(
+            records,
+            unfinished=[tile for tile in layout.tiles() if tile not in finished],
+            target=target,
+            progress=done / (target * layout.curves()),
+            damage=damage,
+            mid_commit=any(self.staging.glob("*@*")),
+        )
+
+    def _verified(self, tile: Tile, record: Record) -> Record:
+        for part in record.checksums:
+            self._part(part, tile, record)
+        return record
+
+
+def _dotted(places: tuple[int, ...]) -> str:
+    return ".".join(map(str, places))
+
+
+def _damaged(file: Path, how: str) -> DamagedCubeError:
+    return DamagedCubeError(f"{file} is {how}", "running the sweep again will recompute it")

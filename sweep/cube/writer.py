@@ -1,8 +1,8 @@
 """The cube's only writer.
 
-A commit writes the tile's chunks to a staging folder, then replaces the tile's record in one
-rename, then moves the chunks into place. Before the rename the old commit stands whole, and after
-it the new one does, wherever its chunks are.
+A commit writes the tile's parts to a staging folder, then replaces the tile's record in one rename,
+then moves the parts into place. Before the rename the old commit stands whole, and after it the
+new one does, wherever its parts are.
 """
 
 import errno
@@ -13,6 +13,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from glob import escape
+from io import BytesIO
 from pathlib import Path
 from typing import Any, Self
 from uuid import uuid4
@@ -24,11 +25,14 @@ from sweep.errors import DamagedCubeError, InputError, RunError, listing
 from sweep.files import check_parent
 
 from . import disk
-from .layout import Tile, summarize
-from .manifest import LEDGER, LOCK, ROOT, Manifest, looks_like_cube
-from .store import Record, Store, seal, unseal
+from .folder import LEDGER, LOCK, MANIFEST, NODE, looks_like_cube, read_manifest, root_attributes
+from .group import describing_files, users_nodes
+from .layout import Tile
+from .manifest import Manifest
+from .sealing import seal, unseal
+from .store import CHECKPOINT, Record, Store
 
-_ANYWHERE = ROOT, ".DS_Store", "Thumbs.db"
+_ANYWHERE = NODE, ".DS_Store", "Thumbs.db"
 _CHUNK = re.compile(r"c(\.\d+)+")
 
 
@@ -37,11 +41,11 @@ class Writer(Store):
 
     def __init__(self, path: Path, manifest: Manifest, overwrite: bool = False) -> None:
         super().__init__(path, manifest)
-        self._overwrite = overwrite
-        self._lock = FileLock(path / LEDGER / LOCK, blocking=False, fallback_to_soft=False)
+        self._overwrite, self._mid_commit = overwrite, False
+        self._lock = FileLock(path / LOCK, blocking=False, fallback_to_soft=False)
 
-    def standing(self) -> Store | None:
-        """The cube that a run would resume, if any. Refuses what a run must not write to."""
+    def cube_to_resume(self) -> Store | None:
+        """The cube that a run would go on with, if any. Refuses what a run must not write to."""
         path = self.path
         if not os.path.lexists(path):
             check_parent(path)
@@ -51,21 +55,28 @@ class Writer(Store):
                 f"{path} exists and is not a cube, so it is left alone; choose another path"
             )
         if self._overwrite:
-            if foreign := [entry.name for entry in path.iterdir() if not _is_ours(entry)]:
+            if foreign := _users_entries(path):
                 raise InputError(
-                    f"{path} holds files that are not the cube's: {listing(foreign, 5)}"
+                    f"{path} holds files that are not the cube's: {listing(foreign, 5)}; "
+                    "move or delete them first"
                 )
             return None
-        old = Manifest.read(path)
+        old = read_manifest(path)
+        if old.method_version != self.manifest.method_version:
+            raise InputError(
+                f"{path} was filled by sampling method version {old.method_version}, and this "
+                f"release has version {self.manifest.method_version}. It still opens, but cannot "
+                "take more trials. Choose a new path, or pass `overwrite`"
+            )
         if changes := old.differences(self.manifest):
             raise InputError(
                 f"{path} holds a different sweep: {'; '.join(changes.values())}. Choose a new "
-                f"path, where --reuse {path} copies what still applies, or pass --overwrite"
+                "path, where `reuse` copies what still applies, or pass `overwrite`"
             )
         return Store(path, old)
 
     def __enter__(self) -> Self:
-        self.standing()
+        self.cube_to_resume()
         try:
             created = not self.path.exists() and self._create()
             self._lock.acquire()
@@ -92,7 +103,7 @@ class Writer(Store):
         draft = self.path.with_name(f".{self.path.name}.draft-{uuid4().hex}")
         try:
             (draft / LEDGER).mkdir(parents=True)
-            (draft / LEDGER / LOCK).touch()
+            (draft / LOCK).touch()
             self._describe(draft)
             disk.move(draft, self.path)
             disk.sync_folder(self.path.parent)
@@ -109,9 +120,12 @@ class Writer(Store):
             shutil.rmtree(draft, ignore_errors=True)
         if created:
             return
-        if old := self.standing():
+        if old := self.cube_to_resume():
             self.manifest = old.manifest.resumed(self.manifest)
-            if self.manifest != old.manifest or old.unsound_metadata():
+            root_is_current = (
+                self.manifest.attributes().items() <= root_attributes(self.path).items()
+            )
+            if not root_is_current or old.unsound_description():
                 self._describe(self.path)
             self._settle()
         else:
@@ -119,57 +133,81 @@ class Writer(Store):
             self._describe(self.path)
 
     def _clear(self) -> None:
-        """Empty the cube in place, records first, so that it is a cube at every moment."""
-        for entry in [*(self.path / LEDGER).iterdir(), *self.path.glob("*/*")]:
-            if entry.is_file() and entry.name != LOCK:
+        """Empty the cube in place, records first and manifest last, so that it stays a cube."""
+        ledger, kept = self.path / LEDGER, {self.path / LOCK, self.path / MANIFEST}
+        records_first = sorted(ledger.rglob("*"), key=lambda entry: "@" in entry.name)
+        for entry in records_first:
+            if entry.is_file() and entry not in kept:
                 entry.unlink()
-        shutil.rmtree(self.staging, ignore_errors=True)
         for folder in self.path.iterdir():
-            if folder.is_dir() and not any(folder.iterdir()):
-                folder.rmdir()
+            if folder.is_dir() and folder != ledger:
+                shutil.rmtree(folder)
+        (self.path / NODE).unlink(missing_ok=True)
 
     def _describe(self, folder: Path) -> None:
-        self.manifest, files = self.manifest.files()
-        for key, data in files.items():
+        """Write the manifest, and then what Zarr needs to read the arrays."""
+        manifest = json.dumps(self.manifest.attributes(), indent=1).encode()
+        for key, data in ({MANIFEST: manifest} | describing_files(self.manifest, folder)).items():
             (folder / key).parent.mkdir(exist_ok=True)
             disk.write(folder / LEDGER / "partial", data)
             disk.move(folder / LEDGER / "partial", folder / key)
+        disk.sync_folder(folder / LEDGER)
         disk.sync_folder(folder)
 
-    def commit(self, tile: Tile, trials: int, means: dict[str, Any]) -> None:
-        """Store a tile's means over `trials` trials, with the variables that follow from them."""
-        layout, checksums = self.manifest.layout, {}
-        extent = [part.stop - part.start for part in layout.region(tile).values()]
-        values = means | summarize(means["eout_batch"]) | {"trials": np.full(extent, trials)}
+    def commit(
+        self, tile: Tile, chunks: dict[str, Any], checkpoint: dict[str, Any], progress: float
+    ) -> Record:
+        """Store a chunk of every variable, and the arrays that a resume needs beside them."""
         with self._writing():
+            if (
+                self._mid_commit
+            ):  # An interrupt cut the last one short, and it still needs its parts.
+                self._settle()
+            self._mid_commit = True
             self.staging.mkdir(exist_ok=True)
-            for name in layout.variables:
-                chunk = values[name].reshape(*extent, *layout.chunks(name)[len(extent) :])
-                if extent != layout.tile_shape:
-                    padding = [
-                        (0, full - size)
-                        for full, size in zip(layout.chunks(name), chunk.shape, strict=True)
-                    ]
-                    chunk = np.pad(chunk, padding, constant_values=layout.fill(name))
-                dtype = layout.fill(name).dtype.newbyteorder("<")
-                parts, checksums[name] = seal(chunk.astype(dtype, copy=False).tobytes())
-                disk.write(self.staged(name, tile), *parts)
-            record = Record(self.manifest.identity, trials, checksums)
+            self.records_folder.mkdir(exist_ok=True)
+            checksums = {}
+            for part, data in self._encoded(chunks, checkpoint):
+                sealed, checksums[part] = seal(data)
+                disk.write(self.staged(part, tile), *sealed)
+            extent = [slice(p.stop - p.start) for p in self.manifest.layout.region(tile).values()]
+            trials = int(chunks["trials"][tuple(extent)].min())
+            record = Record(self.manifest.identity, trials, checksums, progress)
             disk.write(self.staging / "record", *seal(json.dumps(record._asdict()).encode())[0])
             disk.sync_folder(self.staging)
             disk.move(self.staging / "record", self.record_path(tile))
-            disk.sync_folder(self.path / LEDGER)
-            for name in layout.variables:
-                disk.move(self.staged(name, tile), self.chunk_path(name, tile))
+            disk.sync_folder(self.records_folder)
+            if not checkpoint:
+                self.home(CHECKPOINT, tile).unlink(missing_ok=True)
+            for part in checksums:
+                disk.move(self.staged(part, tile), self.home(part, tile))
+            self._mid_commit = False
+            return record
+
+    def _encoded(
+        self, chunks: dict[str, Any], checkpoint: dict[str, Any]
+    ) -> Iterator[tuple[str, bytes]]:
+        layout = self.manifest.layout
+        for name, variable in layout.variables.items():
+            chunk = chunks[name]
+            if np.isnan(chunk.flat[0]) and np.isnan(chunk).all():
+                chunk = layout.empty_chunk(name)  # NaN has many bit patterns, and the fill has one.
+            yield (
+                name,
+                chunk.astype(np.dtype(variable.dtype).newbyteorder("<"), copy=False).tobytes(),
+            )
+        if checkpoint:
+            np.savez(packed := BytesIO(), **checkpoint)
+            yield CHECKPOINT, packed.getvalue()
 
     def _settle(self) -> None:
         """Finish a commit that had written its record, and forget one that had not."""
         for staged in self.staging.glob("*"):
-            name, _, place = staged.name.partition("@")
-            with suppress(DamagedCubeError, ValueError):
+            part, _, place = staged.name.partition("@")
+            with suppress(DamagedCubeError, ValueError, KeyError):
                 tile = tuple(map(int, place.split(".")))
-                if (record := self.record(tile)) and unseal(staged, record.checksums[name]):
-                    disk.move(staged, self.chunk_path(name, tile))
+                if (record := self.record(tile)) and unseal(staged, record.checksums[part]):
+                    disk.move(staged, self.home(part, tile))
             staged.unlink(missing_ok=True)
 
     @contextmanager
@@ -179,14 +217,21 @@ class Writer(Store):
         except OSError as error:
             raise RunError(
                 f"cannot write {self.path}: {error.strerror}. What was committed is safe; "
-                "put that right, and run the same command again"
+                "put that right, and run the sweep again"
             ) from error
 
 
-def _is_ours(entry: Path) -> bool:
-    """Whether an entry in a cube is a Zarr array, the ledger, or a file manager's litter."""
-    if entry.is_symlink() or not entry.is_dir():
-        return entry.name in _ANYWHERE
-    return entry.name == LEDGER or all(
-        part.name in _ANYWHERE or _CHUNK.fullmatch(part.name) for part in entry.iterdir()
-    )
+def _users_entries(path: Path) -> list[str]:
+    """The entries of a cube that are not its own arrays, its ledger or a file manager's litter."""
+
+    def could_be_ours(entry: Path) -> bool:
+        if entry.is_symlink() or not entry.is_dir():
+            return entry.name in _ANYWHERE
+        return entry.name == LEDGER or all(
+            part.name in _ANYWHERE or _CHUNK.fullmatch(part.name) for part in entry.iterdir()
+        )
+
+    found = {entry.name for entry in path.iterdir() if not could_be_ours(entry)}
+    with suppress(DamagedCubeError):
+        found.update(users_nodes(path, read_manifest(path).layout))
+    return sorted(found)

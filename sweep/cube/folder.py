@@ -1,0 +1,82 @@
+"""The names in a cube's folder, and reading its manifest from there."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from sweep.errors import DamagedCubeError, InputError
+from sweep.version import FORMAT_VERSION
+
+from . import format1
+from .manifest import Manifest
+
+NODE = "zarr.json"
+"""The file that describes a Zarr group or array."""
+
+LEDGER = "ledger"
+LOCK = f"{LEDGER}/writer.lock"
+
+MANIFEST = f"{LEDGER}/manifest.json"
+"""The root's attributes hold a copy, but xarray replaces those when it adds a variable."""
+
+_UNREADABLE = OSError, ValueError, KeyError, TypeError
+
+
+def looks_like_cube(path: Path) -> bool:
+    """Whether sweep made this folder, however damaged it is now."""
+    if (path / LOCK).is_file() or (path / MANIFEST).is_file():
+        return True
+    return "method_version" in root_attributes(path) and (path / LEDGER).is_dir()
+
+
+def root_attributes(path: Path) -> dict[str, Any]:
+    """The attributes of the Zarr group, or none if they cannot be read."""
+    try:
+        return dict(json.loads((path / NODE).read_bytes())["attributes"])
+    except _UNREADABLE:
+        return {}
+
+
+def _ledger_attributes(path: Path) -> dict[str, Any]:
+    """The manifest in the ledger, or nothing if it cannot be read."""
+    try:
+        return dict(json.loads((path / MANIFEST).read_bytes()))
+    except _UNREADABLE:
+        return {}
+
+
+def has_sound_manifest(path: Path) -> bool:
+    """Whether the manifest in the ledger matches its digest."""
+    try:
+        Manifest.from_attributes(_ledger_attributes(path))
+    except _UNREADABLE:
+        return False
+    return True
+
+
+def read_manifest(path: Path) -> Manifest:
+    """The manifest of a cube of any format, from the first copy that is sound."""
+    if not looks_like_cube(path):
+        raise InputError(f"{path} is not a cube" if path.exists() else f"{path} does not exist")
+    readers: dict[int, Callable[[dict[str, Any]], Manifest]] = {
+        1: format1.Manifest1.from_attributes,
+        FORMAT_VERSION: Manifest.from_attributes,
+    }
+    for stated in _ledger_attributes(path), root_attributes(path):
+        found = stated.get("format_version")
+        if isinstance(found, int) and found > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {found}, but this release reads up to "
+                f"{FORMAT_VERSION}; upgrade lambda-sweep"
+            )
+        try:
+            return readers[stated["format_version"]](stated)
+        except _UNREADABLE:
+            continue
+    try:
+        return format1.Manifest1.recovered(json.loads((path / NODE).read_bytes()), path)
+    except _UNREADABLE:
+        raise DamagedCubeError(
+            f"every copy of the spec in {path} is damaged", "run again with `overwrite`"
+        ) from None

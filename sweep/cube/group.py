@@ -1,0 +1,123 @@
+"""The cube as Zarr sees it: the metadata of its arrays, its coordinates, and a user's additions."""
+
+import json
+import warnings
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+from typing import Any
+
+from .folder import LEDGER, NODE, root_attributes
+from .layout import Layout
+from .manifest import Manifest
+
+
+def users_nodes(path: Path, layout: Layout) -> list[str]:
+    """The arrays and groups that a user has saved into the cube."""
+    ours = {LEDGER, *layout.coordinates, *layout.variables}
+    return sorted(
+        node.parent.name for node in path.glob(f"*/{NODE}") if node.parent.name not in ours
+    )
+
+
+def describing_files(manifest: Manifest, path: Path) -> dict[str, bytes]:
+    """Every file that describes the cube's own arrays, with the root last.
+
+    The root also lists whatever a user has added at `path`, and keeps the user's attributes.
+    """
+    import zarr
+    from zarr.core.buffer.cpu import Buffer
+
+    stored = _empty_group(manifest.layout)
+    own_keys = [key for key in stored if key != NODE]
+    for name in users_nodes(path, manifest.layout):
+        for node in (path / name).rglob(NODE):
+            stored[node.relative_to(path).as_posix()] = Buffer.from_bytes(node.read_bytes())
+    store = zarr.storage.MemoryStore(stored)
+    zarr.open_group(store).update_attributes(root_attributes(path) | manifest.attributes())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+        zarr.consolidate_metadata(store)
+    return {key: stored[key].to_bytes() for key in (*own_keys, NODE)}
+
+
+def _empty_group(layout: Layout) -> dict[str, Any]:
+    """Have Zarr write the empty cube to memory. Chunks are raw values and a CRC-32C."""
+    import zarr
+    from zarr.codecs import Crc32cCodec
+
+    stored: dict[str, Any] = {}
+    group = zarr.create_group(zarr.storage.MemoryStore(stored), zarr_format=3)
+    group.create_group(LEDGER)
+    common: dict[str, Any] = {
+        "compressors": Crc32cCodec(),
+        "chunk_key_encoding": {"name": "default", "separator": "."},
+        "config": {"write_empty_chunks": True},
+    }
+    for name, coordinate in layout.coordinates.items():
+        values = coordinate.values()
+        array = group.create_array(
+            name,
+            shape=values.shape,
+            chunks=values.shape,
+            dtype=str if values.dtype == object else values.dtype,
+            dimension_names=[coordinate.dim],
+            attributes={**coordinate.attributes},
+            **common,
+        )
+        array[:] = values
+    auxiliary = " ".join(name for name, each in layout.coordinates.items() if name != each.dim)
+    for name in layout.visible:
+        variable = layout.variables[name]
+        group.create_array(
+            name,
+            shape=layout.shape(name),
+            chunks=layout.chunk_shape(name),
+            dtype=variable.dtype,
+            fill_value=variable.fill,
+            dimension_names=layout.dims(name),
+            attributes={**variable.attributes} | ({"coordinates": auxiliary} if auxiliary else {}),
+            **common,
+        )
+    return stored
+
+
+def unsound_arrays(path: Path, layout: Layout) -> list[str]:
+    """The arrays that Zarr would not read as the layout says, and the root if it misleads.
+
+    Meaning is compared, and not bytes, since xarray writes these files again when it adds to them.
+    """
+    import zarr
+
+    expected = {key: buffer.to_bytes() for key, buffer in _empty_group(layout).items()}
+    names = [*layout.coordinates, *layout.visible]
+
+    def has_its_labels(name: str) -> bool:
+        chunk = path / name / "c.0"
+        if chunk.is_file() and chunk.read_bytes() == expected[f"{name}/c.0"]:
+            return True
+        found: Any = zarr.open_array(path / name, mode="r")[:]
+        return found.tolist() == layout.coordinates[name].labels
+
+    def is_sound(name: str, *keys: str) -> bool:
+        """Check an array's own file, or its entry under these keys of the root."""
+        try:
+            node = json.loads((path / ("" if keys else name) / NODE).read_bytes())
+            described = _meaning(reduce(getitem, keys, node))
+            if described != _meaning(json.loads(expected[f"{name}/{NODE}"])):
+                return False
+            return name not in layout.coordinates or has_its_labels(name)
+        except Exception:  # Damaged files can make Zarr raise almost anything.
+            return False
+
+    if unsound := [name for name in names if not is_sound(name)]:
+        return unsound
+    is_listed = (is_sound(name, "consolidated_metadata", "metadata", name) for name in names)
+    return [] if all(is_listed) else [NODE]
+
+
+def _meaning(node: dict[str, Any]) -> str:
+    """An array's metadata as this version of Zarr understands it, apart from the attributes."""
+    from zarr.core.metadata import ArrayV3Metadata
+
+    return repr(ArrayV3Metadata.from_dict(node | {"attributes": {}}))
