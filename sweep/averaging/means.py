@@ -1,0 +1,101 @@
+"""From sums over trials to the cube's values, and back.
+
+With importance weights, a mean is the ratio ΣS/ΣW of two sums over all batches. The batches' own
+ratios r = S/W are biased, and do not average to it. So a batch's value is c + (r − c)·W/mean(W),
+where c is the median ratio. These values do average to the mean, and to first order their spread
+gives its standard error. With the mean in place of c, one wild batch would spoil all the others.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sweep.arrays import Floats
+from sweep.metrics import Metric
+from sweep.spec import Spec
+from sweep.trials import BATCHES, Cells, Sums
+
+from .reliability import reliable, standard_error
+from .variables import TRAINING_NOISE, Tally, tallies
+
+
+def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
+    """Every variable of some cells, as (response, setting), and then any batch or component."""
+    tails = spec.problem.tails(cells, trials)
+    with np.errstate(all="ignore"):
+        values: dict[str, Any] = {
+            tally.stored_as: _mean(tally, sums, trials) for tally in tallies(spec)
+        }
+        batches = values["eout_batch"]
+        for known, value in (tails.infinite, np.inf), (tails.zero, 0.0):
+            batches[np.broadcast_to(known, batches.shape[:2])] = value
+        values["eout"], values["eout_se"] = batches.mean(axis=-1), standard_error(batches)
+        values["reliable"] = reliable(batches, trials) & ~tails.out_of_reach
+        for name, metric in spec.metrics.items():
+            values[name], values[f"{name}_se"] = _metric(metric, values)
+    return values | {"trials": trials}
+
+
+def sums_behind(spec: Spec, values: Mapping[str, Any], trials: int) -> Sums:
+    """The inverse of `finish`, to within rounding."""
+    sums = Sums({}, {})
+    for tally in tallies(spec):
+        mean = values[tally.stored_as]
+        if tally.weight is None:
+            total = mean * _divisor(tally, trials)
+        elif tally.by_batch:
+            weight = _batches_last(sums.by_batch[tally.weight])
+            finite = np.where(np.isfinite(mean), mean, 0.0)  # `finish` marks infinite means again.
+            centre = _lower_median(finite)  # The batch at the median keeps its ratio as its value.
+            total = (finite - centre) * weight.mean(axis=-1, keepdims=True) + centre * weight
+        else:
+            total = mean * sums.by_batch[tally.weight].sum(axis=0)
+        if tally.by_batch:
+            sums.by_batch[tally.name] = np.moveaxis(total, -1, 0)
+        else:
+            sums.pooled[tally.name] = total
+    return sums
+
+
+def _divisor(tally: Tally, trials: int) -> float:
+    """What turns a sum that has no weight into the value that is stored."""
+    if tally.name == TRAINING_NOISE:  # Its terms have mean 0, and their variance is what counts.
+        return trials**0.5
+    return trials / BATCHES if tally.by_batch else trials
+
+
+def _mean(tally: Tally, sums: Sums, trials: int) -> Floats:
+    total = _batches_last(sums.by_batch[tally.name]) if tally.by_batch else sums.pooled[tally.name]
+    if tally.weight is None:
+        return total / _divisor(tally, trials)
+    if not tally.by_batch:
+        return total / sums.by_batch[tally.weight].sum(axis=0)
+    weight = _batches_last(sums.by_batch[tally.weight])
+    ratios = total / np.where(weight > 0, weight, 1.0)
+    centre = _lower_median(ratios)
+    values = ratios - centre
+    values *= weight / weight.mean(axis=-1, keepdims=True)
+    values += centre
+    return values
+
+
+def _batches_last(sums: Floats) -> Floats:
+    return np.ascontiguousarray(np.moveaxis(sums, 0, -1))
+
+
+def _lower_median(batches: Floats) -> Floats:
+    return np.sort(batches)[..., [BATCHES // 2 - 1]]
+
+
+def _metric(metric: Metric, values: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+    """A metric, and its standard error by the jackknife, which leaves out each batch in turn."""
+    batches = {each.name: values[f"measure_{each.name}_batch"] for each in metric.measures}
+    batches["eout"] = values["eout_batch"]
+    means = {name: each.mean(axis=-1, keepdims=True) for name, each in batches.items()}
+    without_one = {
+        name: np.where(np.isinf(mean), mean, mean + (mean - batches[name]) / (BATCHES - 1))
+        for name, mean in means.items()
+    }
+    error = metric.finish(without_one).std(axis=-1) * np.sqrt(BATCHES - 1)
+    return metric.finish(means)[..., 0], error
