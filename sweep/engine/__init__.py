@@ -1,5 +1,6 @@
-"""From a problem to a finished cube: the plan, the driver and the clusters."""
+"""From a spec to a finished cube: the plan, the driver and the clusters."""
 
-from .api import Estimate, estimate, run
+from .api import run
+from .estimate import Estimate, estimate
 
 __all__ = ["Estimate", "estimate", "run"]

@@ -1,22 +1,21 @@
-"""Running a sweep, and estimating one."""
+"""Running a sweep."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-import cloudpickle
 import xarray as xr
 
-from sweep import cube, problems
+from sweep import cube
 from sweep import spec as specs
-from sweep.cube import Store, Tile, Writer
+from sweep.cube import Store, Writer
 from sweep.errors import InputError
-from sweep.problems import Problem
+from sweep.spec import Spec
 
-from .plan import Plan, manifest_for
+from .backlog import Backlog
+from .plan import manifest_for
 from .progress import Progress, say
-from .reuse import Donor
+from .reuse import ReusedCube
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -29,7 +28,7 @@ MOST_WORKERS = 10_000
 
 
 def run(
-    spec: specs.Source | Problem,
+    spec: specs.Source | Spec,
     path: PathLike,
     client: "Client | None" = None,
     *,
@@ -46,90 +45,86 @@ def run(
 
     Parameters
     ----------
-    spec
+    spec : str, path or mapping
         A preset's name, a TOML file, or a mapping of the same shape.
-    path
+    path : str or path
         The cube. Only this process writes to it, so workers need no shared disk.
-    client, scheduler, cluster
-        At most one of: a Dask client, a scheduler's address, a batch queue such as "slurm".
-        With none, the sweep runs on this machine.
-    trials
+    client : distributed.Client, optional
+        A running cluster. With none of `client`, `scheduler` and `cluster`, this machine works.
+    trials : int, optional
         Takes the place of the spec's count.
-    workers
+    workers : int, optional
         Threads on this machine (default: every core), or jobs in a batch queue (default: 1).
-    wait
+    scheduler : str, optional
+        The address of a running Dask scheduler.
+    cluster : str, optional
+        A kind of batch queue to start workers in, such as "slurm".
+    wait : float
         Seconds to bear having no workers. Time in the queue of `cluster` does not count.
-    reuse
-        An old cube to copy matching slices from.
-    overwrite
+    reuse : str or path, optional
+        An old cube to copy matching cells from.
+    overwrite : bool
         Replace the cube at `path`.
-    progress
+    progress : bool
         Report on standard error.
+
+    Returns
+    -------
+    xarray.Dataset
+        The cube, as `open` gives it.
+
+    Raises
+    ------
+    InputError
+        If the spec or an option is bad. Nothing has then changed on disk.
+    RunError
+        If the run cannot go on. What it had committed is safe, and the same call resumes it.
+
+    Examples
+    --------
+    >>> grid = {"regularizer": "ridge", "n": 30, "qf": 15, "sigma2": 0.25, "lam": [0.1, 0.6, 3]}
+    >>> small = sweep.run({"trials": 1024, "grid": grid}, "small.zarr", progress=False)
+    >>> small.eout.idxmin("lam").item()
+    0.6
     """
     tell = say if progress else lambda message: None
-    if isinstance(spec, Problem):
-        problem = spec
-    else:
-        problem = problems.create(specs.load(spec, trials))
-        for note in problem.notes():
+    if not isinstance(spec, Spec):
+        spec = specs.load(spec, trials).prepared()
+        for note in spec.problem.notes():
             tell(note)
-    writer, old = _prepare(problem, path, reuse, overwrite)
+    writer, old = prepare(spec, path, reuse, overwrite)
     from .driver import drive  # Bad input is refused before Dask is imported.
 
     with _pool(writer.path, client, workers, scheduler, cluster, wait) as pool, writer:
-        survey = writer.survey()
+        survey = writer.survey(with_description=False)
         if survey.damage:
             tell(f"recomputing {len(survey.damage)} damaged tiles")
         if survey.progress:
-            done = int(100 * survey.progress)
-            tell(f"resuming: {done}% of {survey.target:,} trials a cell are done")
-        held = dict(survey.trials)
+            percent = int(100 * survey.progress)
+            tell(f"resuming: {percent}% of {survey.target:,} trials a cell are done")
         if old:
-            _copy(Donor(old, writer.manifest), writer, held, tell)
-        plan = Plan(problem, writer.manifest, held)
-        if seconds := plan.seconds():
-            with Progress(seconds, progress) as shown:
-                drive(plan, pool, writer, shown)
+            tell(ReusedCube(old, writer.manifest).copy_into(spec, writer, survey))
+            survey = writer.survey(with_description=False)
+        if survey.unfinished:
+            with Progress(progress) as shown:
+                drive(spec, Backlog(spec, writer, survey), pool, shown)
     return cube.open(writer.path)
 
 
-class Estimate(NamedTuple):
-    cells: int
-    trials: int
-    tasks: int  # still to run
-    size: int  # bytes of the finished cube
-    core_seconds: float  # still to spend
-
-
-def estimate(problem: Problem, path: PathLike, reuse: PathLike | None, overwrite: bool) -> Estimate:
-    """What a run would take. Nothing is written."""
-    writer, old = _prepare(problem, path, reuse, overwrite)
-    manifest, held = writer.manifest, {}
-    if standing := writer.standing():
-        manifest, held = standing.manifest.resumed(manifest), standing.survey().trials
-    if old:
-        held |= {tile: trials for tile, trials, _ in Donor(old, manifest).tiles(held)}
-    plan, layout = Plan(problem, manifest, held), manifest.layout
-    size = layout.tile_bytes * layout.tile_total
-    return Estimate(layout.cells(), manifest.trials, plan.tasks(), size, plan.seconds())
-
-
-def _prepare(
-    problem: Problem, path: PathLike, reuse: PathLike | None, overwrite: bool
+def prepare(
+    spec: Spec, path: PathLike, reuse: PathLike | None, overwrite: bool
 ) -> tuple[Writer, Store | None]:
     """Refuse whatever can be refused without touching the disk or a cluster."""
     if "://" in str(path):
         raise InputError(f"a cube is a folder on a mounted disk, not a URL such as {path}")
-    writer = Writer(Path(path).expanduser(), manifest_for(problem), overwrite)
+    for code in spec.user_code():
+        code.require()
+        code.private_copy()
+    writer = Writer(Path(path).expanduser(), manifest_for(spec), overwrite)
     old = Store.at(reuse) if reuse else None
     if old and writer.path.resolve().is_relative_to(old.path.resolve()):
-        raise InputError("--reuse starts a new cube, so the output must be another path")
-    writer.standing()
-    for name, regularizer in problem.spec.penalties().items():
-        try:
-            cloudpickle.dumps(regularizer)
-        except Exception as error:
-            raise InputError(f"regularizer {name!r} cannot be sent to workers: {error}") from error
+        raise InputError("`reuse` starts a new cube, so the output must be another path")
+    writer.cube_to_resume()
     return writer, old
 
 
@@ -144,13 +139,13 @@ def _pool(
     from . import jobqueue, pools
 
     if sum(choice is not None for choice in (client, scheduler, cluster)) > 1:
-        raise InputError("choose at most one of a client, --scheduler and --cluster")
+        raise InputError("choose at most one of `client`, `scheduler` and `cluster`")
     if workers is not None and (client or scheduler):
-        raise InputError("--workers cannot resize a cluster that is already running")
+        raise InputError("`workers` cannot resize a cluster that is already running")
     if workers is not None and workers not in range(1, MOST_WORKERS + 1):
-        raise InputError(f"--workers must be from 1 to {MOST_WORKERS:,}, not {workers}")
+        raise InputError(f"`workers` must be from 1 to {MOST_WORKERS:,}, not {workers}")
     if not wait > 0:
-        raise InputError(f"--wait must be a positive number of seconds, not {wait}")
+        raise InputError(f"`wait` must be a positive number of seconds, not {wait}")
     if client is not None:
         return pools.Borrowed(client, wait)
     if scheduler is not None:
@@ -158,12 +153,3 @@ def _pool(
     if cluster is not None:
         return jobqueue.BatchQueue(cluster, workers, path, wait)
     return pools.Laptop(workers, wait)
-
-
-def _copy(donor: Donor, writer: Writer, held: dict[Tile, int], tell: Callable[[str], None]) -> None:
-    layout, cells = writer.manifest.layout, 0
-    for tile, trials, means in donor.tiles(held):
-        writer.commit(tile, trials, means)
-        held[tile], cells = trials, cells + layout.cells(tile)
-    why = "; ".join(donor.obstacles) or "no slice is missing here and within the trial count there"
-    tell(f"reused {cells:,} of {layout.cells():,} cells" + ("" if cells else f": {why}"))

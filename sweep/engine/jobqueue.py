@@ -45,7 +45,7 @@ class BatchQueue(Pool):
                     "such as ~/.config/dask/jobqueue.yaml"
                 )
         if not shutil.which(submit := self._cluster_class.job_cls.submit_command):
-            raise InputError(f"--cluster {self._kind} needs {submit}, which is not on the PATH")
+            raise InputError(f"a {self._kind} cluster needs {submit}, which is not on the PATH")
         self._jobs: dict[str, _Job] = {}
         self._numbers, self._failures = count(), 0
         self._polled_at = self._submit_at = time.monotonic()
@@ -90,7 +90,7 @@ class BatchQueue(Pool):
         )
         return Path(self.enter_context(folder))
 
-    def _tend(self, workers: list[str]) -> None:
+    def _check_workers(self, workers: list[str]) -> None:
         now = time.monotonic()
         unlisted = self._unlisted(now)
         for name, job in list(self._jobs.items()):
@@ -182,5 +182,5 @@ def _cluster_class(kind: str) -> Any:
     try:
         import dask_jobqueue
     except ImportError:
-        raise InputError("--cluster needs dask-jobqueue: install the [jobqueue] extra") from None
+        raise InputError("`cluster` needs dask-jobqueue: install the [jobqueue] extra") from None
     return getattr(dask_jobqueue, f"{'HTCondor' if kind == 'htcondor' else kind.upper()}Cluster")

@@ -1,128 +1,77 @@
-"""Cutting a sweep into tiles of cells and blocks of trials.
+"""Cutting a sweep into tiles, which are stored together, and groups, which are computed together.
 
-The cuts follow from the spec alone, never from a clock or the workers, and blocks are merged in
-order. That is what keeps the bits the same on any cluster and across any interruption.
+Both follow from the spec alone. How trials are shared out among tasks follows from the clock, and
+changes no bit of the result.
 """
 
 import math
-from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
-from typing import NamedTuple
 
-import numpy as np
-
-from sweep.cube import Manifest, Tile
-from sweep.cube.layout import LONG_NAMES, VARIABLES
+from sweep import averaging
+from sweep.cube import Layout, Manifest, Tile
 from sweep.errors import InputError
-from sweep.problems import Cells, Problem
-from sweep.spec import BATCHES
+from sweep.spec import Region, Spec
 
-TILE_CELLS = 2**15
+TILE_BYTES = 5_400_000  # 32,768 cells of the usual variables
 MOST_TILES = 200_000
-SHORTEST_SECONDS = 0.1  # long enough to hide the scheduler
-LONGEST_SECONDS = 3.0  # short enough to lose little in a crash
+
+MOST_RESPONSES = 256
+"""This many make the cost of a design small beside that of its fits."""
+
+MOST_NUMBERS = 2**22
+"""The most that the responses and the weights of one trial of a group may take."""
 
 
-class Block(NamedTuple):
-    """A task: trials `start:stop` of each batch, in one tile."""
-
-    tile: Tile
-    cells: Cells
-    start: int
-    stop: int
-    seconds: float  # estimated
-
-
-def manifest_for(problem: Problem) -> Manifest:
-    """Describe the cube that a problem fills."""
-    tiling = {
-        "tile_shape": [1, 1, 1, *_own_tile_shape(problem)],
-        "variables": VARIABLES | problem.extra_variables,
-        "long_names": LONG_NAMES | problem.own_axes,
-        "holdout": problem.holdout(),
-    }
-    manifest = Manifest(problem.spec.record(), tiling)
-    if (tiles := manifest.layout.tile_total) > MOST_TILES:
+def manifest_for(spec: Spec) -> Manifest:
+    """Describe the cube that a spec fills."""
+    one_curve = dict.fromkeys(["regularizer", *spec.problem.grid], 1)
+    layout = Layout(averaging.coordinates(spec), averaging.variables(spec), one_curve)
+    sizes = {axis: layout.sizes[axis] for axis in spec.problem.grid}
+    tile_shape = one_curve | even_cut(sizes, TILE_BYTES // layout.tile_bytes)
+    layout = replace(layout, tile_shape=tile_shape)
+    if layout.tile_count > MOST_TILES:
         raise InputError(
-            f"trials this slow would cut the grid into {tiles:,} tiles, and the limit is "
-            f"{MOST_TILES:,}; give the slowest regularizer a smaller sweep of its own"
+            f"the cube would have {layout.tile_count:,} tiles, and the limit is {MOST_TILES:,}; "
+            "use a smaller grid or fewer metrics"
         )
-    return manifest
+    return Manifest(spec.record(), layout, list(spec.problem.file_keys))
 
 
-def _own_tile_shape(problem: Problem) -> list[int]:
-    """Split the problem's axes, first to last, until a tile is small and its least block quick."""
-    axes, regularizers = problem.spec.axes(), problem.spec.penalties().values()
-    sizes = {axis: len(axes[axis]) for axis in problem.own_axes}
-    shape, lam = dict(sizes), np.array(axes["lam"])
+def groups(spec: Spec, layout: Layout, tile: Tile) -> list[Region]:
+    """The regions of a tile whose curves share their designs, each small enough to hold."""
+    region = layout.region(tile)
+    sizes = {axis: region[axis].stop - region[axis].start for axis in spec.shared_axes}
+    shape = even_cut(sizes, _group_size(spec, region))
 
-    def excess() -> float:
-        own = {axis: np.array(axes[axis][-size:]) for axis, size in shape.items()}
-        models = product(regularizers, axes["degree"][-1:], {axes["n"][0], axes["n"][-1]})
-        dearest = (Cells(r, degree, n, own, lam) for r, degree, n in models)
-        seconds = BATCHES * max(map(problem.seconds, dearest))
-        return max(math.prod(shape.values()) * len(lam) / TILE_CELLS, seconds / LONGEST_SECONDS)
+    def pieces(axis: str) -> list[slice]:
+        whole, step = region[axis], shape.get(axis, 1)
+        return [slice(i, min(i + step, whole.stop)) for i in range(whole.start, whole.stop, step)]
 
-    for axis, size in sizes.items():
-        while shape[axis] > 1 and excess() > 1:
-            pieces = math.ceil(size / max(int(shape[axis] / excess()), 1))
-            shape[axis] = math.ceil(size / pieces)
-    return list(shape.values())
+    return [dict(zip(region, each, strict=True)) for each in product(*map(pieces, region))]
 
 
-class Plan:
-    """The blocks that take each tile from the trials that it holds to the cube's target."""
-
-    def __init__(self, problem: Problem, manifest: Manifest, held: dict[Tile, int]) -> None:
-        self.problem, self.layout, self.held = problem, manifest.layout, held
-        self.depth = manifest.trials // BATCHES
-        self._regularizers = problem.spec.penalties()
-
-    def cells(self, tile: Tile) -> Cells:
-        coordinates = self.layout.coordinates
-        labels = {dim: coordinates[dim][1][part] for dim, part in self.layout.region(tile).items()}
-        name, degree, n = (labels.pop(dim)[0] for dim in ("regularizer", "degree", "n"))
-        return Cells(self._regularizers[name], int(degree), int(n), labels, coordinates["lam"][1])
-
-    def blocks(self) -> Iterator[Block]:
-        """In the order of merging."""
-        for tile, cells, each in self._unfinished():
-            for starts in self._runs(tile, each):
-                for start in starts:
-                    stop = min(start + starts.step, starts.stop)
-                    yield Block(tile, cells, start, stop, each * (stop - start))
-
-    def tasks(self) -> int:
-        return sum(
-            len(run) for tile, _, each in self._unfinished() for run in self._runs(tile, each)
-        )
-
-    def seconds(self) -> float:
-        """The estimated work that is left."""
-        return sum(each * (self.depth - self._start(tile)) for tile, _, each in self._unfinished())
-
-    def _start(self, tile: Tile) -> int:
-        return self.held.get(tile, 0) // BATCHES
-
-    def _unfinished(self) -> Iterator[tuple[Tile, Cells, float]]:
-        """Each tile with work left, and the estimated cost of one more trial in every batch."""
-        for tile in self.layout.tiles():
-            if self._start(tile) < self.depth:
-                cells = self.cells(tile)
-                yield tile, cells, BATCHES * self.problem.seconds(cells)
-
-    def _runs(self, tile: Tile, each: float) -> Iterator[range]:
-        """Runs of equal blocks. They start short, to fill the workers of a small sweep."""
-        shortest = min(SHORTEST_SECONDS * math.sqrt(self.layout.tile_total), LONGEST_SECONDS)
-        least, most = (_power_of_two(seconds / each) for seconds in (shortest, LONGEST_SECONDS))
-        start = self._start(tile)
-        while start < self.depth:
-            size = min(max(_power_of_two(start / 4), least), most)
-            steady = size == most and start % size == 0
-            stop = self.depth if steady else min((start // size + 1) * size, self.depth)
-            yield range(start, stop, size)
-            start = stop
+def _group_size(spec: Spec, region: Region) -> float:
+    regularizer = list(spec.regularizers.values())[region["regularizer"].start]
+    if spec.problem.has_shortcut(regularizer) and not spec.metrics:
+        return math.inf
+    if regularizer.code:  # Its fits may take any time, and a crash should lose just one.
+        return 1
+    return most_responses(spec)
 
 
-def _power_of_two(at_most: float) -> int:
-    return 2 ** int(math.log2(max(at_most, 1)))
+def most_responses(spec: Spec) -> int:
+    """How many responses to draw and fit together."""
+    settings = math.prod(map(len, spec.tuning.values()))
+    numbers = (size.points + size.columns.size * settings for size in spec.extreme_sizes())
+    return min(MOST_NUMBERS // max(numbers, default=1), MOST_RESPONSES)
+
+
+def even_cut(sizes: dict[str, int], most: float) -> dict[str, int]:
+    """The shape of even pieces of at most `most` places, with the last axes kept whole first."""
+    shape = {}
+    for axis, size in reversed(sizes.items()):
+        pieces = math.ceil(size / max(int(min(most, size)), 1))
+        shape[axis] = math.ceil(size / pieces)
+        most /= shape[axis]
+    return {axis: shape[axis] for axis in sizes}

@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 
 from sweep.errors import InputError, RunError
 
-SCHEDULER_LOST = "lost the Dask scheduler. What was committed is safe; run the same command again"
+SCHEDULER_LOST = "lost the Dask scheduler. What was committed is safe; run the sweep again"
 NO_ROUTES: dict[str, Any] = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
@@ -50,7 +50,7 @@ class Pool(ExitStack):
             self._worked_at = (
                 self._checked_at if workers else min(self._worked_at, self._checked_at)
             )
-            self._tend([str(worker["name"]) for worker in workers])
+            self._check_workers([str(worker["name"]) for worker in workers])
         return self._threads
 
     def _workers(self) -> list[dict[str, Any]]:
@@ -65,12 +65,13 @@ class Pool(ExitStack):
             raise RunError(SCHEDULER_LOST) from error
         return list(identity["workers"].values())
 
-    def _tend(self, workers: list[str]) -> None:
+    def _check_workers(self, workers: list[str]) -> None:
+        """Act on which workers there are, by name, and raise if waiting for more is in vain."""
         self.note = "" if workers else "waiting for workers"
         if self._checked_at - self._worked_at > self.wait:
             raise RunError(
                 f"the scheduler has had no workers for {self.wait:g} s. "
-                "Start some and run the same command again, or allow longer with --wait"
+                "Start some and run the sweep again, or allow longer with `wait`"
             )
 
 

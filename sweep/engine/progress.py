@@ -1,15 +1,14 @@
 """Progress on standard error: a bar on a terminal or in a notebook, and plain lines in a log."""
 
-import shutil
 import sys
 import time
-from typing import Self
+from contextlib import ExitStack
 
 from sweep import kernels
 
 FIRST_LINE_SECONDS = 5.0
 LINE_SECONDS = 30.0
-_BAR = 20
+REDRAW_SECONDS = 0.1
 COMPILING = "compiling the solvers (first run only)"
 
 
@@ -23,41 +22,59 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-class Progress:
-    """Follows `total` estimated seconds of work. Time spent compiling or queueing is not work."""
+class Progress(ExitStack):
+    """Says how far a run is, and how long is left. Compiling and queueing do not count as work."""
 
-    def __init__(self, total: float, visible: bool) -> None:
-        self._total, self._done, self._visible = total, 0.0, visible
-        self._working, self._ticked_at = 0.0, time.monotonic()
-        self._due_at, self._said = self._ticked_at + FIRST_LINE_SECONDS, {""}
-        self._live = visible and (sys.stderr.isatty() or "ipykernel" in sys.modules)
-        self._drawn_at, self._drawn = self._ticked_at, 0
+    def __init__(self, visible: bool) -> None:
+        super().__init__()
+        self._working_seconds, self._updated_at = 0.0, time.monotonic()
+        self._display: _Bar | _Log | None = None
+        if visible:
+            is_live = sys.stderr.isatty() or "ipykernel" in sys.modules
+            self._display = _Bar(self) if is_live else _Log()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        if self._drawn:
-            self._draw("")
-
-    def _draw(self, line: str) -> None:
-        line = line[: shutil.get_terminal_size().columns - 1]
-        print(f"\r{line:{self._drawn}}", end="" if line else "\r", file=sys.stderr, flush=True)
-        self._drawn_at, self._drawn = time.monotonic(), len(line)
-
-    def advance(self, seconds: float) -> None:
-        self._done += seconds
-
-    def show(self, note: str, idle: bool) -> None:
+    def show(self, fraction: float, note: str, is_idle: bool) -> None:
+        if not self._display:
+            return
         now, compiling = time.monotonic(), kernels.jit.compiling()
-        self._working += 0.0 if idle or compiling else now - self._ticked_at
-        self._ticked_at, note = now, COMPILING if compiling else note
-        fraction = min(self._done / self._total, 1.0)
-        left = f"about {duration(self._working * (1 / fraction - 1))} left" if fraction else ""
-        line = ", ".join(filter(None, [f"{int(100 * fraction)}% done", left, note]))
-        if self._live and now - self._drawn_at > 0.1:
-            self._draw(f"{'━' * int(_BAR * fraction):·<{_BAR}} {line}")
-        elif self._visible and not self._live and (now >= self._due_at or note not in self._said):
-            say(line)
-            self._said.add(note)
-            self._due_at = now + LINE_SECONDS
+        self._working_seconds += 0.0 if is_idle or compiling else now - self._updated_at
+        self._updated_at, note = now, COMPILING if compiling else note
+        left = fraction and f"about {duration(self._working_seconds * (1 / fraction - 1))} left"
+        words = ", ".join(part for part in (f"{int(100 * fraction)}% done", left, note) if part)
+        self._display.update(fraction, words, note)
+
+
+class _Bar:
+    def __init__(self, cleanup: ExitStack) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        bar = progress.Progress(
+            progress.BarColumn(bar_width=20),
+            progress.TextColumn("{task.description}", markup=False),
+            console=Console(stderr=True, force_terminal=True, force_jupyter=False),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._bar, self._task = cleanup.enter_context(bar), bar.add_task("", total=1)
+        self._due_at = 0.0
+
+    def update(self, fraction: float, words: str, note: str) -> None:
+        if time.monotonic() >= self._due_at:
+            self._bar.update(self._task, completed=fraction, description=words, refresh=True)
+            self._due_at = time.monotonic() + REDRAW_SECONDS
+
+
+class _Log:
+    """A line now and then, and one at once for each new note."""
+
+    def __init__(self) -> None:
+        self._due_at, self._notes = time.monotonic() + FIRST_LINE_SECONDS, {""}
+
+    def update(self, fraction: float, words: str, note: str) -> None:
+        if time.monotonic() >= self._due_at or note not in self._notes:
+            say(words)
+            self._notes.add(note)
+            self._due_at = time.monotonic() + LINE_SECONDS

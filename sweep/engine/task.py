@@ -2,27 +2,58 @@
 
 import pickle
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from sweep.averaging import Summation
 from sweep.errors import SweepError
-from sweep.problems import Means, Problem
+from sweep.spec import Region, Spec
+from sweep.trials import BATCHES, Sums, SumTree, aligned_blocks, power_of_two
+from sweep.user_code import UserCode
 
-PROBLEMS: WeakValueDictionary[str, Problem] = WeakValueDictionary()
-"""The problems in this process, by run. A laptop's workers share the driver's own copy."""
+STEP_SECONDS = 0.25
+"""A task looks at the clock, and at whether it is still wanted, about this often."""
 
-_latest: list[Problem] = []
+SPECS: WeakValueDictionary[str, Spec] = WeakValueDictionary()
+"""The specs in this process, by run. A laptop's workers share the driver's own copy."""
+
+_latest: list[Spec] = []  # keeps a remote worker's copy alive between tasks
 _lock = threading.Lock()
 
 
-def entry_point() -> Callable[..., Means | str]:
-    """The function that tasks call. It returns their means, or says why there are none.
+class Piece(NamedTuple):
+    """Some trials of one group."""
+
+    region: Region
+    trials: range
+    seconds_a_trial: float | None  # a guess
+
+
+class Task(NamedTuple):
+    """Pieces to do in order. What is not done soon after `seconds` goes back to the driver."""
+
+    pieces: list[Piece]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The first trials of a piece, which may be all or none of them."""
+
+    blocks: dict[range, Sums]
+    seconds_a_trial: float  # in the last step, by when everything had been compiled
+
+
+def entry_point() -> Callable[..., list[Outcome] | str]:
+    """The function that tasks call. It returns their outcomes, or says why there are none.
 
     Being nested, it travels by value. So the scheduler needs no copy of this package, and a worker
     with none, or with another, can still say so.
@@ -40,42 +71,79 @@ def entry_point() -> Callable[..., Means | str]:
                 f"the worker at {socket.gethostname()} has lambda-sweep {installed()}, "
                 f"but this is {build}; install the same version everywhere"
             )
-        from sweep.engine.task import compute
+        from sweep.engine.task import receive
 
-        return compute(*work)
+        return receive(*work)
 
     trials.__annotations__ = {}  # From Python 3.14 on, they would be pickled as code.
     return trials
 
 
-def compute(run: str, pickled_problem: bytes | None, pickled_block: bytes) -> Means | str:
+def receive(run: str, pickled_spec: bytes | None, pickled_task: bytes) -> list[Outcome] | str:
+    """Do a task that has come through Dask."""
     try:
         with _lock:
-            if (problem := PROBLEMS.get(run)) is None:
-                problem = PROBLEMS[run] = pickle.loads(pickled_problem or b"")
-                _latest[:] = [problem]
-        cells, start, stop = pickle.loads(pickled_block)
+            if (spec := SPECS.get(run)) is None:
+                spec = SPECS[run] = pickle.loads(pickled_spec or b"")
+                _latest[:] = [spec]
     except (ImportError, AttributeError) as error:
-        return f"a worker cannot load your regularizer: {error}"
+        return f"a worker cannot load your problem, regularizer or metric: {error}"
     try:
-        with _one_blas_thread(), np.errstate(over="ignore", under="ignore"):
-            return problem.means(cells, start, stop)
+        return perform(spec, pickle.loads(pickled_task), _is_cancelled)
     except SweepError as error:
         return str(error)
-    except MemoryError:
-        return f"at {cells.describe()}: a worker ran out of memory"
+
+
+def perform(spec: Spec, task: Task, is_cancelled: Callable[[], bool]) -> list[Outcome]:
+    """Sum the pieces in order, until they are done or the time is up. At least one step is done."""
+    spec, deadline = spec.with_code(UserCode.private_copy), time.monotonic() + 1.25 * task.seconds
+
+    def must_stop() -> bool:
+        return time.monotonic() > deadline or is_cancelled()
+
+    outcomes: list[Outcome] = []
+    with numerical_work():
+        for piece in task.pieces:
+            is_late = bool(outcomes) and must_stop()
+            outcomes.append(Outcome({}, 0.0) if is_late else _sum(spec, piece, must_stop))
+    return outcomes
+
+
+def _sum(spec: Spec, piece: Piece, must_stop: Callable[[], bool]) -> Outcome:
+    summation, tree, trials = Summation(spec, spec.cells_in(piece.region)), SumTree(), piece.trials
+    # The guess may come from a far quicker group, so the first step stays short.
+    step = min(STEP_SECONDS / piece.seconds_a_trial, BATCHES) if piece.seconds_a_trial else 1
+    with summation.cells.named_in_errors():
+        while True:
+            block = next(aligned_blocks(trials, max(power_of_two(step), summation.shortest_block)))
+            started = time.perf_counter()
+            tree.add(block, summation.sum(block))
+            seconds_a_trial = max(time.perf_counter() - started, 1e-6) / len(block)
+            trials, step = trials[len(block) :], STEP_SECONDS / seconds_a_trial
+            if not trials or must_stop():
+                return Outcome(tree.blocks, seconds_a_trial)
+
+
+def _is_cancelled() -> bool:
+    """Whether the driver has let go of the task that this thread runs. Dask would not stop it."""
+    from distributed import get_worker
+
+    worker = get_worker()
+    state = worker.state.tasks.get(worker.get_current_task())
+    return state is None or state.state == "cancelled" or worker.status.name.startswith("clos")
 
 
 _limits: list[Any] = []
 
 
 @contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, so only the last task to leave restores it."""
+def numerical_work() -> Iterator[None]:
+    """Keep BLAS to one thread. That holds for the whole process, so the last to leave undoes it."""
     with _lock:
         _limits.append(None if _limits else _controller().limit(limits=1))
     try:
-        yield
+        with np.errstate(over="ignore", under="ignore"):
+            yield
     finally:
         with _lock:
             if limit := _limits.pop():

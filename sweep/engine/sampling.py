@@ -1,0 +1,79 @@
+"""The realized errors of single trials in many cells, as a lazy Dask array."""
+
+from collections.abc import Iterator
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from sweep.arrays import Floats
+from sweep.errors import InputError
+from sweep.spec import Spec
+from sweep.trials import NUMBERS_AT_ONCE, Cells, Fits, Trials
+from sweep.user_code import UserCode
+
+from .plan import even_cut, most_responses
+from .task import numerical_work
+
+CHUNK_NUMBERS = 2**21
+MOST_CHUNK_NUMBERS = 10**8  # A curve's trials stay in one chunk, since quantiles need that.
+
+
+def plain_fits(spec: Spec, cells: Cells, trials: range) -> Iterator[Fits]:
+    """Plain, unweighted trials of some cells with their fits, a few at a time."""
+    left = Trials(spec.seed, trials)
+    while left:
+        with cells.named_in_errors():
+            draws = spec.problem.draw(cells, left, plain=True)
+        step = max(NUMBERS_AT_ONCE // (cells.responses * cells.settings * draws.columns.size), 1)
+        for start in range(0, len(draws.trials), step):
+            yield Fits(draws[start : start + step], spec.problem.redraw)
+        left = left[len(draws.trials) :]
+
+
+def realized_errors(spec: Spec, grid: dict[str, Any], trials: int) -> Any:
+    """Eout and Ein of the first trials, shaped (2, *grid, trial). Numeric labels must rise."""
+    import dask.array
+
+    tuning_shape = [len(grid[axis]) for axis in spec.tuning]
+    curve = 2 * int(np.prod(tuning_shape)) * trials
+    if curve > MOST_CHUNK_NUMBERS:
+        raise InputError(
+            f"a curve's sample holds at most {MOST_CHUNK_NUMBERS:,} numbers; "
+            "ask for fewer trials, or select fewer values of lam"
+        )
+    most = min(CHUNK_NUMBERS // curve, most_responses(spec))
+    lengths = even_cut({axis: len(grid[axis]) for axis in spec.shared_axes}, most)
+    lengths |= dict(zip(spec.tuning, tuning_shape, strict=True))
+    chunks = [2, *(lengths.get(axis, 1) for axis in grid), trials]
+    shape = [2, *map(len, grid.values()), trials]
+
+    def compute(block_info: Any = None) -> Floats:
+        _, *spans, _ = block_info[None]["array-location"]
+        labels = {axis: grid[axis][slice(*span)] for axis, span in zip(grid, spans, strict=True)}
+        return _errors(spec.with_code(UserCode.private_copy), labels, trials)
+
+    return dask.array.map_blocks(
+        compute,
+        chunks=dask.array.core.normalize_chunks(chunks, shape),
+        meta=np.empty([0] * len(shape)),
+        name=f"sample-{uuid4().hex}",
+    )
+
+
+def _errors(spec: Spec, labels: dict[str, Any], trials: int) -> Floats:
+    """One chunk, whose cells share their designs."""
+    single = {axis: labels[axis][0] for axis in ("regularizer", *spec.unshared_axes)}
+    cells = spec.cells(labels | single)
+    errors = np.empty((2, cells.responses, cells.settings, trials))
+    with numerical_work():
+        for fits in plain_fits(spec, cells, range(trials)):
+            numbers = fits.draws.trials.numbers
+            with cells.named_in_errors():
+                both = np.array([fits.eout, fits.ein])
+            errors[..., numbers.start : numbers.stop] = np.moveaxis(both, 1, -1)
+    idle = spec.tuning.keys() - {"lam", *cells.parameters}
+    shape = [1 if axis in idle else len(each) for axis, each in labels.items()]
+    return np.broadcast_to(
+        errors.reshape(2, *shape, trials), (2, *map(len, labels.values()), trials)
+    )
