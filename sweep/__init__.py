@@ -14,15 +14,23 @@ if TYPE_CHECKING:
     from .cube import open
     from .engine import run
     from .fitting import Model, fit
+    from .metrics import UserMetric
+    from .problems import UserProblem
     from .regularizers import UserRegularizer
+    from .schema import Axis
     from .solving import lam_for_budget, solve
+    from .trials import Trial
 
 __all__ = [
+    "Axis",
     "DamagedCubeError",
     "InputError",
     "Model",
     "RunError",
     "SweepError",
+    "Trial",
+    "UserMetric",
+    "UserProblem",
     "UserRegularizer",
     "__version__",
     "fit",
@@ -33,7 +41,11 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Axis": "schema",
     "Model": "fitting",
+    "Trial": "trials",
+    "UserMetric": "metrics",
+    "UserProblem": "problems",
     "UserRegularizer": "regularizers",
     "fit": "fitting",
     "lam_for_budget": "solving",
@@ -46,7 +58,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'sweep' has no attribute {name!r}")
-    return getattr(import_module(f"sweep.{_HOMES[name]}"), name)
+    globals()[name] = getattr(import_module(f"sweep.{_HOMES[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import xarray as xr
 
 from sweep import analysis
+from sweep.cube import in_current_shape
 
 if TYPE_CHECKING:
     from sweep.plots import Plots
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 @xr.register_dataset_accessor("sweep")
 class Accessor:
     def __init__(self, ds: xr.Dataset) -> None:
-        self._ds = ds
+        self._ds = in_current_shape(ds)
 
     def optimal_lambda(self) -> xr.Dataset:
         """The λ of least expected Eout on each curve, with a 95% interval, and the Eout there.
@@ -88,18 +89,92 @@ class Accessor:
         return analysis.best(self._ds, *dims)
 
     def overfit_measure(self, high: int = 10, low: int = 2) -> xr.Dataset:
-        """Eout at degree `high` minus Eout at degree `low`, at each λ."""
+        """Eout of a large model minus that of a small one, at each λ.
+
+        Parameters
+        ----------
+        high, low : int
+            Two labels on the axis for the size of the model, such as two degrees.
+
+        Returns
+        -------
+        xarray.Dataset
+            `difference`, which is positive where `high` overfits; `difference_se`; `reliable`.
+
+        Examples
+        --------
+        >>> grid = dict(regularizer="ridge", degree=[2, 10], n=80, qf=2, sigma2=1, lam=0)
+        >>> two = sweep.run({"grid": grid}, "two-degrees.zarr", progress=False)
+        >>> two.sweep.overfit_measure(10, 2).difference.item() > 0
+        True
+        """
         return analysis.overfit_measure(self._ds, high, low)
 
     def deterministic_noise(self) -> xr.DataArray:
-        """The expected energy of the target's orders that the degree cannot fit."""
+        """The expected energy of the part of the target that the model cannot fit.
+
+        Returns
+        -------
+        xarray.DataArray
+            Over the axes that it depends on.
+
+        Examples
+        --------
+        >>> ds.sweep.deterministic_noise().squeeze().values.round(2)
+        array([0.  , 0.12, 0.28])
+        """
         return analysis.deterministic_noise(self._ds)
 
-    def replay(self, trials: int = 1000, **cell: object) -> xr.Dataset:
-        """Recompute single trials of a cell: data, target, weights, and realized Ein and Eout.
+    def sample(self, trials: int = 1000, **choices: object) -> xr.Dataset:
+        """The realized errors of plain trials, in every cell of this selection.
 
-        Give a label for each axis that has several. `lam` may be any value or list, and defaults
-        to the cube's own. For a regularizer of your own, give the object as `regularizer`.
+        Cells share their draws, so a median, a quantile or the chance that one model does worse
+        than another is one line of xarray. That also works where the mean is infinite.
+
+        Parameters
+        ----------
+        trials : int
+            How many trials. They need not be among the cube's own.
+        **choices
+            Labels to keep on some axes. Give a problem or regularizer of your own as the object,
+            under `problem` or `regularizer`.
+
+        Returns
+        -------
+        xarray.Dataset
+            `eout` and `ein`, over the selection's dimensions and `trial`, as lazy Dask arrays.
+
+        Examples
+        --------
+        >>> cell = ds.sel(regularizer="ridge", qf=15, sigma2=0.25, lam=[0, 1])
+        >>> eout = cell.sweep.sample(200).eout.squeeze()
+        >>> float((eout.sel(lam=0) > eout.sel(lam=1)).mean()) > 0.9
+        True
+        """
+        return analysis.sample(self._ds, trials, **choices)
+
+    def replay(self, trials: int = 1000, **cell: object) -> xr.Dataset:
+        """Recompute plain single trials of one cell, with their data and weights.
+
+        Parameters
+        ----------
+        trials : int
+            How many trials.
+        **cell
+            A label for each axis that has several. `lam` may be any value or list, and defaults to
+            the cube's own. Give a problem or regularizer of your own as the object, under
+            `problem` or `regularizer`.
+
+        Returns
+        -------
+        xarray.Dataset
+            Each trial's data and `weights`, and its realized `ein`, `eout`, `omega` and `d_eff`.
+
+        Examples
+        --------
+        >>> trials = ds.sweep.replay(5, regularizer="lasso", qf=15, sigma2=0.25, lam=1)
+        >>> dict(trials.weights.sizes)
+        {'trial': 5, 'order': 16}
         """
         return analysis.replay(self._ds, trials, **cell)
 
@@ -111,7 +186,17 @@ class Accessor:
         return Plots(self._ds)
 
     def report(self, path: str | os.PathLike[str]) -> None:
-        """Write the λ explorer, as one HTML file that works offline."""
+        """Write the λ explorer, as one HTML file that works offline.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+
+        Examples
+        --------
+        >>> ds.sel(regularizer="ridge", qf=15).sweep.report("page.html")
+        """
         from sweep.plots import report
 
         report.write(self._ds, path)

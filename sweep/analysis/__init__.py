@@ -3,6 +3,14 @@
 from .contenders import best
 from .contrasts import compare, overfit_measure
 from .optimum import optimal_lambda
-from .trials import deterministic_noise, replay
+from .trials import deterministic_noise, replay, sample
 
-__all__ = ["best", "compare", "deterministic_noise", "optimal_lambda", "overfit_measure", "replay"]
+__all__ = [
+    "best",
+    "compare",
+    "deterministic_noise",
+    "optimal_lambda",
+    "overfit_measure",
+    "replay",
+    "sample",
+]

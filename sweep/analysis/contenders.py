@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 
 from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError, unknown
-from sweep.spec import BATCHES
+from sweep.trials import BATCHES
 
 from .curves import with_lam_axis
 from .estimates import named, standard_error

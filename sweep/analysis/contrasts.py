@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sweep.errors import InputError
+from sweep.schema import Role
+
 from .curves import with_lam_axis
 from .estimates import T_95, estimates, named, piecewise, standard_error
 from .optimum import optima
-from .selection import locate, require
+from .selection import axis_with, locate, require
 
 
 def compare(ds: xr.Dataset, a: str, b: str) -> xr.Dataset:
@@ -49,12 +52,15 @@ def compare(ds: xr.Dataset, a: str, b: str) -> xr.Dataset:
 
 
 def overfit_measure(ds: xr.Dataset, high: int = 10, low: int = 2) -> xr.Dataset:
-    """Eout at degree `high` minus Eout at degree `low`. Where it is positive, `high` overfits."""
-    require(ds, "degree")
-    places = [locate(ds, "degree", degree) for degree in (high, low)]
+    """Eout of a large model minus that of a small one. Where it is positive, `high` overfits."""
+    axis = axis_with(ds, Role.COMPLEXITY)
+    if axis is None:
+        raise InputError("this needs an axis for the size of the model, and the selection has none")
+    require(ds, axis)
+    places = [locate(ds, axis, size) for size in (high, low)]
 
     def query(piece: xr.Dataset, dims: list[str]) -> dict[str, Any]:
-        first, second = (estimates(piece.isel(degree=place), dims) for place in places)
+        first, second = (estimates(piece.isel({axis: place}), dims) for place in places)
         with np.errstate(invalid="ignore"):
             return {
                 "difference": first.eout - second.eout,
@@ -63,8 +69,8 @@ def overfit_measure(ds: xr.Dataset, high: int = 10, low: int = 2) -> xr.Dataset:
             }
 
     return named(
-        piecewise(ds, ["degree"], query),
-        difference=f"Eout at degree {high} minus Eout at degree {low}",
+        piecewise(ds, [axis], query),
+        difference=f"Eout at {axis} {high} minus Eout at {axis} {low}",
         difference_se="standard error of the difference",
         reliable="both cells are reliable",
     )

@@ -8,9 +8,8 @@ import numpy as np
 import xarray as xr
 
 from sweep.arrays import Bools, Floats
-from sweep.cube import summarize
 from sweep.errors import InputError
-from sweep.spec import BATCHES
+from sweep.trials import BATCHES
 
 from .selection import axes
 
@@ -22,7 +21,7 @@ _CELLS_AT_ONCE = 2**18
 
 class Estimates(NamedTuple):
     eout: Floats
-    deviations: Floats  # with a last axis over the batches; see `standard_error`
+    deviations: Floats  # with a last axis over the batches and components; see `standard_error`
     reliable: Bools
 
 
@@ -34,22 +33,32 @@ def standard_error(deviations: Floats) -> Floats:
 def estimates(ds: xr.Dataset, dims: list[str]) -> Estimates:
     """Load a selection, with its dimensions in the order of `dims`.
 
-    On a user's table the deviations are widened to the corrected resampled variance, and those
-    of a test table's own resamples are added, since more splits remove neither error.
+    Where all trials come from one finite sample, the components of that sample's own error follow
+    the batches' deviations, since more trials do not remove it.
     """
     if ds.sizes.get("batch") != BATCHES:
         raise InputError(f"this needs all {BATCHES} batches")
+    companions = ds.eout_batch.attrs.get("ancillary_variables", "").split()
+    if dropped := [name for name in companions if name not in ds]:
+        raise InputError(f"this needs the cube's {dropped[0]}, which the selection has dropped")
     batches = ds.eout_batch.transpose(*dims, "batch").values
-    summary = summarize(batches)
-    with np.errstate(invalid="ignore"):
-        deviations = batches - summary["eout"][..., None]
-        if "holdout" in ds.coords:
-            widening = np.sqrt(1 + ds.trials * ds.holdout).broadcast_like(ds.eout_batch)
-            deviations *= widening.transpose(*dims, "batch").values
-        if "eout_bootstrap_batch" in ds:
-            resampled = ds.eout_bootstrap_batch.transpose(*dims, "batch").values
-            deviations += np.sqrt(BATCHES) * (resampled - batches)
-    return Estimates(summary["eout"], deviations, summary["reliable"])
+    with np.errstate(invalid="ignore", over="ignore"):
+        eout = np.einsum("...b->...", batches) / BATCHES
+        deviations = batches - eout[..., None]
+        if "reliable" in ds:  # `where` turns it into floats, with NaN for what it masks.
+            reliable = (
+                ds.reliable.broadcast_like(ds.eout_batch.isel(batch=0)).transpose(*dims).values == 1
+            )
+        else:
+            reliable = standard_error(deviations) <= np.maximum(0.05 * eout, 1e-12)
+    components = [
+        ds[name].transpose(*dims, "component").values * np.sqrt(BATCHES * (BATCHES - 1))
+        for name in ds.data_vars
+        if "component" in ds[name].dims and name in companions
+    ]
+    if components:
+        deviations = np.concatenate([deviations, *components], axis=-1)
+    return Estimates(eout, deviations, reliable)
 
 
 def piecewise(

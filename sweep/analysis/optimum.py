@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from sweep.arrays import Bools, Floats, Ints
-from sweep.spec import BATCHES
+from sweep.trials import BATCHES
 
 from .curves import Curves, load_curves
 from .estimates import T_95, named, piecewise, standard_error

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from sweep.errors import InputError, listing, unknown
+from sweep.schema import Role
 
 
 def axes(ds: xr.Dataset) -> list[str]:
@@ -14,6 +15,18 @@ def axes(ds: xr.Dataset) -> list[str]:
     if "eout_batch" not in ds:
         raise InputError("this needs a cube's eout_batch variable, which the selection has dropped")
     return [str(dim) for dim in ds.eout_batch.dims if dim != "batch"]
+
+
+def is_axis(ds: xr.Dataset, name: object) -> bool:
+    """Whether a coordinate is an axis of the grid, which a selection may have made scalar."""
+    if name not in ds.coords:
+        return False
+    return "title" in ds[name].attrs or (name in ds.dims and name not in ("batch", "component"))
+
+
+def axis_with(ds: xr.Dataset, role: Role) -> str | None:
+    """The axis that its problem has declared to have this role, if there is one."""
+    return next((str(name) for name in ds.coords if ds[name].attrs.get("role") == role), None)
 
 
 def require(ds: xr.Dataset, axis: str) -> None:
@@ -52,8 +65,8 @@ def select(ds: xr.Dataset, choices: Mapping[str, Any]) -> xr.Dataset:
     """Keep the given label, or list of labels, on each named axis. The axes stay."""
     places = {}
     for axis, labels in choices.items():
-        if axis not in ds.coords or axis in ("batch", "holdout"):
-            raise InputError(unknown("axis", axis, axes(ds)))
+        if not is_axis(ds, axis):
+            raise InputError(unknown("axis", axis, [a for a in ds.coords if is_axis(ds, a)]))
         found = sorted({locate(ds, axis, label) for label in np.ravel(np.array(labels, object))})
         if axis in ds.dims:
             places[axis] = found

@@ -1,90 +1,203 @@
 """Questions that go back to the problem behind a cube."""
 
 import json
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from sweep import problems
+from sweep import spec as specs
+from sweep.engine.sampling import plain_fits, realized_errors
 from sweep.errors import InputError, listing
-from sweep.problems import Cells, Problem, RandomTargets
-from sweep.regularizers import Custom, Regularizer
+from sweep.schema import listed
 from sweep.solving import strengths
 from sweep.spec import Spec
-from sweep.version import METHOD_VERSION
+from sweep.trials import Cells, Fits
+from sweep.user_code import UserCode
 
 from .selection import select, show
 
+MOST_REPLAYED = 10**8
+
 
 def spec_of(ds: xr.Dataset) -> Spec:
+    """The spec that a cube records. It has read no file, and holds none of a user's objects."""
     if "spec" not in ds.attrs:
         raise InputError("this needs the cube's attributes, which the selection has dropped")
-    return Spec.from_record(json.loads(ds.attrs["spec"]))
+    return specs.from_record(json.loads(ds.attrs["spec"]))
 
 
-def problem_of(ds: xr.Dataset) -> Problem:
-    """The problem that filled a cube. A table is read again, and its hash checked."""
-    spec = spec_of(ds)
-    if ds.attrs["method_version"] != METHOD_VERSION:
-        raise InputError("this cube's trials were drawn by another version of the sampling method")
-    return problems.create(spec)
+def with_objects(spec: Spec, choices: Mapping[str, Any]) -> tuple[Spec, dict[str, Any]]:
+    """Put in the user's objects that `choices` holds as `problem` or `regularizer`.
+
+    Returns that spec, and the choices as plain labels.
+    """
+    choices = dict(choices)
+    given = {}
+    if (problem := choices.pop("problem", None)) is not None:
+        if not spec.problem.code:
+            raise InputError(f"the cube's problem is the built-in {spec.problem.name!r}")
+        given["problem", spec.problem.name] = problem
+    if "regularizer" in choices:
+        chosen = listed(choices["regularizer"])
+        users = [
+            UserCode.wrap("regularizer", each, "path")
+            for each in chosen
+            if not isinstance(each, str)
+        ]
+        given |= {("regularizer", code.name): code.instance for code in users}
+        choices["regularizer"] = [getattr(each, "name", each) for each in chosen]
+
+    def restored(code: UserCode) -> UserCode:
+        found = given.get((code.kind, code.name))
+        return code if found is None else code.restored(found)
+
+    return spec.with_code(restored), choices
+
+
+def can_draw(spec: Spec, regularizer: str) -> bool:
+    """Whether the spec has all the code that this regularizer's trials need."""
+    codes = spec.problem.code, spec.regularizers[regularizer].code
+    return all(code.instance is not None for code in codes if code)
+
+
+def _require_code(spec: Spec, regularizers: list[str]) -> None:
+    for code in spec.problem.code, *(spec.regularizers[name].code for name in regularizers):
+        if code:
+            code.require()
+
+
+def _labels(ds: xr.Dataset, spec: Spec, choices: Mapping[str, Any]) -> xr.Dataset:
+    """The chosen coordinates of a selection. One that it has dropped comes from the spec."""
+    found = xr.Dataset()
+    for name, axis in spec.axes.items():
+        labels = ds[name].variable if name in ds.coords else xr.Variable(name, spec.grid[name])
+        found.coords[name] = labels.dims, labels.values, axis.attributes()
+    found = select(found, choices)
+    for name in spec.axes.keys() - ds.coords.keys():
+        if found.sizes[name] > 1:
+            options = listing([*map(show, found[name].values.tolist())], 16)
+            raise InputError(f"the selection has dropped its {name}; say which of {options} it is")
+        found = found.squeeze(name)
+    return found
 
 
 def deterministic_noise(ds: xr.Dataset) -> xr.DataArray:
-    """The expected energy of the target's orders that the degree cannot fit."""
+    """The expected energy of the part of the target that the model cannot fit."""
     spec = spec_of(ds)
-    if spec.data:
-        raise InputError("a table's target is unknown, and so is its deterministic noise")
-    noise = xr.apply_ufunc(
-        RandomTargets(spec).deterministic_noise, ds.degree, ds.qf, keep_attrs=False
+    needed = spec.problem.deterministic_noise_axes()
+    if not needed:
+        raise InputError(f"the {spec.problem.name} problem does not know its deterministic noise")
+    others = {
+        name: labels[0] for name, labels in spec.grid.items() if name not in {*needed, *ds.coords}
+    }
+    labels = _labels(ds, spec, others)
+
+    def noise(*values: Any) -> Any:
+        return spec.problem.deterministic_noise(dict(zip(needed, values, strict=True)))
+
+    found = xr.apply_ufunc(noise, *(labels[name] for name in needed), keep_attrs=False)
+    found = found.drop_vars(found.coords.keys() - ds.coords.keys())
+    return found.rename("deterministic_noise").assign_attrs(long_name="deterministic noise")
+
+
+def sample(ds: xr.Dataset, trials: int = 1000, **choices: Any) -> xr.Dataset:
+    """The realized Eout and Ein of the first plain trials, in every cell of a selection."""
+    _check_count(trials)
+    spec, choices = with_objects(spec_of(ds), choices)
+    labels = _labels(ds, spec, choices)
+    grid: dict[str, list[Any]] = {}
+    places: dict[str, Any] = {}  # of the selection's labels among the sorted ones
+    for name in spec.axes:
+        distinct, order = np.unique(labels[name].values, return_inverse=True)
+        grid[name] = distinct.tolist()
+        if not labels[name].ndim:
+            places[name] = 0
+        elif not np.array_equal(order, np.arange(len(distinct))):
+            places[name] = order
+    if not all(grid.values()):
+        raise InputError("the selection is empty")
+    _require_code(spec, grid["regularizer"])
+    eout, ein = realized_errors(spec.prepared(), grid, int(trials))
+    dims = *grid, "trial"
+    variables = {
+        "eout": (dims, eout, {"long_name": "realized Eout"}),
+        "ein": (dims, ein, {"long_name": "realized Ein"}),
+    }
+    found = xr.Dataset(variables).isel(places)
+    found = found.assign_coords(labels.drop_vars(labels.coords.keys() - ds.coords.keys()).coords)
+    return found.assign_coords(trial=np.arange(trials)).transpose(
+        *(dim for dim in ds.get("eout", ds).dims if dim in found.dims), ...
     )
-    return noise.rename("deterministic_noise").assign_attrs(long_name="deterministic noise")
 
 
 def replay(ds: xr.Dataset, trials: int = 1000, **cell: Any) -> xr.Dataset:
-    """Recompute the first `trials` single trials of a cell: data, target, weights, Ein and Eout.
+    """The first plain trials of one cell: their data, target, weights, Ein and Eout."""
+    _check_count(trials)
+    spec, cell = with_objects(spec_of(ds), cell)
+    cells = cells_at(ds, spec, cell)
+    parts = []
+    for fits in plain_fits(spec.prepared(), cells, range(trials)):
+        with cells.named_in_errors():
+            parts.append(_replayed(fits))
+        numbers_a_trial = sum(each.size for each in parts[0].values()) / parts[0].sizes["trial"]
+        if numbers_a_trial * trials > MOST_REPLAYED:
+            raise InputError(
+                f"a replay holds at most {MOST_REPLAYED:,} numbers; ask for fewer trials"
+            )
+    several = cells.shared | cells.parameters
+    labels = {"regularizer": cells.regularizer.name} | cells.labels
+    labels |= {axis: values[0] for axis, values in several.items()}
+    found = _joined(parts).assign(fits.draws.common_data()).assign_coords(labels)
+    return found.squeeze("lam") if np.ndim(cell.get("lam", ds.get("lam", 0))) == 0 else found
 
-    Give a label for each axis that has several. `lam` may be any value or list of values, and
-    defaults to the cube's own. For a user's regularizer, give the object as `regularizer`.
-    """
-    if not isinstance(trials, int | np.integer) or trials < 1:
-        raise InputError(f"trials must be a whole number of at least 1, not {trials!r}")
-    problem = problem_of(ds)
-    cells = cells_at(ds, problem, cell)
-    labels = {"regularizer": cells.regularizer.name, "degree": cells.degree, "n": cells.n}
-    labels |= {axis: values[0] for axis, values in cells.own.items()}
-    result = problem.replay(cells, range(trials)).assign_coords(labels)
-    return result.squeeze("lam") if np.ndim(cell.get("lam", ds.lam)) == 0 else result
+
+def _joined(parts: list[xr.Dataset]) -> xr.Dataset:
+    """Trials side by side. Any with fewer points than the others are padded with NaN."""
+    most = max(part.sizes["point"] for part in parts)
+    if any(part.sizes["point"] < most for part in parts):
+        parts = [part.pad(point=(0, most - part.sizes["point"])) for part in parts]
+    return xr.concat(parts, "trial", join="outer")
 
 
-def cells_at(ds: xr.Dataset, problem: Problem, cell: dict[str, Any]) -> Cells:
-    """The cells along λ that some labels pick."""
+def _replayed(fits: Fits) -> xr.Dataset:
+    draws, paths, along = fits.draws, fits.paths, ("trial", "lam")
+    column, names = draws.column_names()
+    results = {
+        "weights": ((*along, column), paths.weights[:, 0]),
+        "ein": (along, fits.ein[:, 0]),
+        "eout": (along, fits.eout[:, 0]),
+        "omega": (along, paths.omega[:, 0]),
+        "d_eff": (along, paths.d_eff[:, 0]),
+    }
+    coords = {"trial": draws.trials.numbers, "lam": draws.cells.lam, column: names}
+    return xr.Dataset(draws.data() | results, coords)
+
+
+def cells_at(ds: xr.Dataset, spec: Spec, cell: Mapping[str, Any]) -> Cells:
+    """The cells along λ that some labels pick. λ may be any values, and defaults to the cube's."""
     cell = dict(cell)
-    lam = np.unique(strengths("lam", cell.pop("lam", ds.lam.values)))
+    given_lam = cell.pop("lam", None)
+    labels = _labels(
+        ds if given_lam is None else ds.assign_coords(lam=ds.get("lam", 0.0)), spec, cell
+    )
+    lam = np.unique(strengths("lam", labels.lam.values if given_lam is None else given_lam))
     if np.isinf(lam[-1]):
         raise InputError("lam must be finite")
-    own_object = not isinstance(cell.get("regularizer", ""), str)
-    given = Custom.wrap(cell["regularizer"]) if own_object else None
-    chosen = select(ds, cell | ({"regularizer": given.name} if given else {}))
-    labels = {a: np.atleast_1d(chosen[a].values) for a in problem.spec.axes() if a != "lam"}
-    for axis, values in labels.items():
+
+    def only(axis: str) -> Any:
+        values = np.atleast_1d(labels[axis].values).tolist()
         if len(values) != 1:
-            raise InputError(f"choose one {axis} of {listing([*map(show, values.tolist())], 16)}")
-    name, degree, n = (labels.pop(axis).item() for axis in ("regularizer", "degree", "n"))
-    return Cells(_runnable(problem.spec.penalties()[name], given), degree, n, labels, lam)
+            raise InputError(f"choose one {axis} of {listing([*map(show, values)], 16)}")
+        return values[0]
+
+    name = only("regularizer")
+    _require_code(spec, [name])
+    parameters = spec.regularizers[name].swept(spec.tuning)
+    return spec.curve({a: only(a) for a in ("regularizer", *spec.problem.grid, *parameters)}, lam)
 
 
-def _runnable(recorded: Regularizer, given: Custom | None) -> Regularizer:
-    if not isinstance(recorded, Custom) or recorded.user is not None:
-        return recorded
-    if given is None:
-        raise InputError(
-            f"a cube stores no code: pass your {recorded.name!r} object as regularizer="
-        )
-    if given.version != recorded.version:
-        raise InputError(
-            f"the cube used version {recorded.version} of {given.name!r}, not {given.version}"
-        )
-    return replace(recorded, user=given.user)
+def _check_count(trials: object) -> None:
+    if not isinstance(trials, int | np.integer) or trials < 1:
+        raise InputError(f"trials must be a whole number of at least 1, not {trials!r}")

@@ -12,15 +12,15 @@ from numpy.typing import ArrayLike
 from sweep import tables
 from sweep.arrays import Floats
 from sweep.errors import InputError
-from sweep.problems import TableSplits
-from sweep.problems.features import Features
+from sweep.problems.table.features import Features
+from sweep.spec import Spec
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
     """The cross-validation behind a choice."""
 
-    problem: TableSplits
+    spec: Spec
     cube: xr.Dataset
     error: float  # the best of a search, so a little optimistic
     error_se: float
@@ -29,7 +29,25 @@ class Search:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """What `sweep.fit` returns. Errors are mean squared errors, in the units of y²."""
+    """What `sweep.fit` returns. Errors are mean squared errors, in the units of y².
+
+    Attributes
+    ----------
+    regularizer, degree, lam
+        What was chosen, or given.
+    coefficients : dict
+        In the table's own units, by column and power.
+    ein, omega, d_eff : float
+        The training error, the penalty Ω(w) and the effective dimension.
+    cv_error, test_error : float or None
+        The cross-validated error, and that on the test table.
+
+    Examples
+    --------
+    >>> model = sweep.fit(table, y="y", regularizer="ridge", lam=0)
+    >>> round(model.coefficients["x"], 1)
+    2.0
+    """
 
     regularizer: str
     degree: int
@@ -58,9 +76,22 @@ class Model:
         return self.table.dropped
 
     def predict(self, rows: tables.Source | ArrayLike) -> Floats:
-        """Predict for a path, a DataFrame, or an array with the model's columns in order.
+        """Predict y for new rows.
 
-        A row with a missing value gets NaN.
+        Parameters
+        ----------
+        rows : path, DataFrame or array
+            An array must have the model's columns in order.
+
+        Returns
+        -------
+        numpy.ndarray
+            One prediction for each row, or NaN where a value is missing.
+
+        Examples
+        --------
+        >>> sweep.fit(table, y="y", regularizer="ridge", lam=0).predict([10, 20]).round()
+        array([21., 41.])
         """
         columns = self.table.columns
         if isinstance(rows, str | os.PathLike | pd.DataFrame):
@@ -73,16 +104,37 @@ class Model:
         return self.features.predict(x, self.weights)
 
     def report(self, path: str | os.PathLike[str]) -> None:
-        """Write the λ explorer for this table."""
+        """Write the λ explorer for this table.
+
+        Parameters
+        ----------
+        path : str or path
+            The HTML file to write. It holds some of the table's rows.
+
+        Examples
+        --------
+        >>> sweep.fit(table, y="y").report("table.html")
+        """
         from sweep.plots import report
 
         if not self.search:
             raise InputError("the page shows a search: call sweep.fit with cross_validate=True")
         start = {"regularizer": self.regularizer, "degree": self.degree, "lam": self.lam}
-        report.write(self.search.cube, path, self.search.problem, start)
+        report.write(self.search.cube, path, self.search.spec, start)
 
     def summary(self) -> dict[str, Any]:
-        """The model as plain data, as `sweep fit --format json` prints it."""
+        """The model as plain data, as the command prints it in JSON.
+
+        Returns
+        -------
+        dict
+            The choice, the coefficients, the errors, and which rows and columns were used.
+
+        Examples
+        --------
+        >>> sweep.fit(table, y="y", regularizer="ridge", lam=1).summary()["columns_used"]
+        ['x']
+        """
         always = "regularizer degree lam coefficients ein omega d_eff rows_used rows_dropped"
         summary = {name: getattr(self, name) for name in always.split()}
         summary |= {"columns_used": self.table.columns, "columns_left_out": self.table.left_out}

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -15,10 +14,11 @@ from sweep import analysis, engine, tables
 from sweep import spec as specs
 from sweep.analysis.estimates import estimates, standard_error
 from sweep.errors import InputError
-from sweep.problems import Cells, TableSplits
+from sweep.problems.table import TableProblem
 from sweep.regularizers import UserRegularizer
 from sweep.solving import strengths
-from sweep.spec import BATCHES, Spec
+from sweep.spec import Spec
+from sweep.trials import BATCHES
 
 from .model import Model, Search
 from .whole import WholeTable
@@ -26,8 +26,9 @@ from .whole import WholeTable
 if TYPE_CHECKING:
     from distributed import Client
 
-_SEARCH_SECONDS = 4.0
+_SEARCH_OPERATIONS = 4e9  # a few seconds
 _MOST_SPLITS = 512
+_MOST_SPLITS_OF_USER_CODE = 64  # It may be slow, and a count that followed the clock would vary.
 
 
 def fit(
@@ -51,18 +52,43 @@ def fit(
 
     Parameters
     ----------
-    table
-        A CSV, xlsx or Parquet file, or a DataFrame.
-    y, x
-        Column names. By default x is every other numeric column but row counters.
-    degree, regularizer
-        One or several to choose among. By default, ridge and lasso.
-    lam, budget
+    table : str, path or DataFrame
+        A CSV, xlsx or Parquet file, or a table in memory.
+    y : str
+        The column to predict.
+    x : str or list of str, optional
+        The inputs. By default, every other numeric column but row counters.
+    degree : int or list of int
+        One, or several to choose among.
+    regularizer : str, object or list of them, optional
+        One, or several to choose among. By default, ridge and lasso.
+    lam, budget : float, optional
         Fix λ or C for one regularizer, in place of searching for it.
-    test
+    basis : str
+        "legendre", "orthonormal" or "monomial".
+    standardize : bool
+        Scale each feature to mean 0 and variance 1 on the training rows.
+    test : str, path or DataFrame, optional
         Another table to score the model on. It never influences the choice.
-    cross_validate
+    cross_validate : bool
         Cross-validate even if there is nothing to choose.
+    seed : int
+        Decides the splits.
+    client : distributed.Client, optional
+        A running cluster to search on.
+    progress : bool
+        Report on standard error.
+
+    Returns
+    -------
+    Model
+        The choice, refitted on all rows.
+
+    Examples
+    --------
+    >>> model = sweep.fit(table, y="y", degree=[1, 2])
+    >>> model.cv_error < table.y.var() / 100
+    np.True_
     """
     origin = "DataFrame" if isinstance(table, pd.DataFrame) else table
     choices = ["ridge", "lasso"] if regularizer is None else regularizer
@@ -74,22 +100,22 @@ def fit(
             "data": {"path": origin, "y": str(y), "x": x, "standardize": standardize},
         }
     )
-    assert spec.data
+    data, degrees = spec.problem.settings.data, spec.grid["degree"]
     lam, budget = _fixed_strength(spec, lam, budget)
-    rows = tables.read(table, spec.data.y, spec.data.x)
+    rows = tables.read(table, data.y, data.x)
     held_out = None if test is None else tables.read(test, rows.response, rows.columns)
     if len(rows.y) < 2:
         raise InputError("too few rows: only 1 is complete, and a fit needs 2")
     whole = WholeTable(spec, rows)
-    name, chosen_degree = next(iter(whole.regularizers)), spec.grid.degree[0]
+    name, chosen_degree = next(iter(whole.regularizers)), degrees[0]
 
     model = None if budget is None else whole.model(name, chosen_degree, budget=budget)
-    if cross_validate or len(spec.grid.degree) > 1 or (lam is None and budget is None):
+    if cross_validate or len(degrees) > 1 or (lam is None and budget is None):
         lam = model.lam if model else lam
-        problem = _splits(spec, rows, sorted({*whole.lam_range(), lam or 0.0} - {np.inf}))
+        splits = _splits(spec, rows, sorted({*whole.lam_range(), lam or 0.0} - {np.inf}))
         with TemporaryDirectory(prefix="sweep-") as folder:
-            cube = engine.run(problem, Path(folder, "cube.zarr"), client, progress=progress).load()
-        name, chosen_degree, best, search = _choose(problem, cube, lam)
+            cube = engine.run(splits, Path(folder, "cube.zarr"), client, progress=progress).load()
+        name, chosen_degree, best, search = _choose(splits, cube, lam)
         if model and lam is None:  # The search over λ says nothing of an l0 budget's own error.
             search = replace(search, error=np.nan, error_se=np.nan)
         model = replace(model or whole.model(name, chosen_degree, lam=best), search=search)
@@ -101,36 +127,37 @@ def fit(
 
 def _fixed_strength(spec: Spec, lam: Any, budget: Any) -> tuple[float | None, float | None]:
     if lam is not None and budget is not None:
-        raise InputError("give at most one of --lam and --budget")
+        raise InputError("give at most one of `lam` and `budget`")
     if lam is None and budget is None:
         return None, None
     name = "budget" if lam is None else "lam"
     values = strengths(name, budget if lam is None else lam)
     if len(values) > 1:
-        raise InputError(f"--{name} takes one value")
-    if len(spec.penalties()) != 1:
+        raise InputError(f"`{name}` takes one value")
+    if len(spec.regularizers) != 1:
         raise InputError(
-            f"--{name} needs exactly one --regularizer, since its units differ between them"
+            f"`{name}` needs exactly one `regularizer`, since its units differ between them"
         )
-    if lam is None and len(spec.grid.degree) > 1:
-        raise InputError("--budget needs exactly one --degree, since the search runs over λ")
+    if lam is None and len(spec.grid["degree"]) > 1:
+        raise InputError("`budget` needs exactly one `degree`, since the search runs over λ")
     return (None, float(values[0])) if lam is None else (float(values[0]), None)
 
 
-def _splits(spec: Spec, table: tables.Table, lam: list[float]) -> TableSplits:
-    """The sweep over `lam`, with as many splits as a few seconds buy."""
-    spec = spec.model_copy(update={"grid": spec.grid.model_copy(update={"lam": lam})})
-    problem = TableSplits(spec, table)
-    models = product(spec.penalties().values(), spec.grid.degree, problem.spec.grid.n)
-    seconds = sum(problem.seconds(Cells(*model, {}, np.array(lam))) for model in models)
-    rounds = np.clip(_SEARCH_SECONDS / seconds, BATCHES, _MOST_SPLITS) // BATCHES
-    problem.spec = problem.spec.model_copy(update={"trials": int(rounds) * BATCHES})
-    return problem
+def _splits(spec: Spec, table: tables.Table, lam: list[float]) -> Spec:
+    """The sweep over `lam`, with fewer splits the larger the table is."""
+    assert isinstance(spec.problem, TableProblem)
+    problem, rows = spec.problem.with_tables(table), len(table.y)
+    assert problem.terms
+    widths = np.array([len(problem.terms[degree].orders) for degree in spec.grid["degree"]])
+    reducing_and_scoring = rows * widths * (2 + widths / 30 + len(lam) / 100)
+    solving = widths**2 * np.minimum(widths, rows)
+    operations = len(spec.regularizers) * (reducing_and_scoring + solving + 3e5).sum()
+    most = _MOST_SPLITS_OF_USER_CODE if any(spec.user_code()) else _MOST_SPLITS
+    rounds = int(np.clip(_SEARCH_OPERATIONS / operations, BATCHES, most) // BATCHES)
+    return replace(spec, problem=problem, tuning={"lam": lam}, trials=rounds * BATCHES)
 
 
-def _choose(
-    problem: TableSplits, cube: xr.Dataset, lam: float | None
-) -> tuple[str, int, float, Search]:
+def _choose(splits: Spec, cube: xr.Dataset, lam: float | None) -> tuple[str, int, float, Search]:
     """The regularizer, degree and λ of least cross-validated error. A given λ stands."""
     curves, dims = cube.isel(n=0), ["regularizer", "degree"]
     if lam is None:
@@ -142,6 +169,6 @@ def _choose(
     place = np.unravel_index(errors.argmin(), errors.shape)
     chosen = curves.isel(dict(zip(dims, place, strict=True)))
     search = Search(
-        problem, cube, float(errors[place]), float(spreads[place]), float(chosen.eout[0])
+        splits, cube, float(errors[place]), float(spreads[place]), float(chosen.eout[0])
     )
     return chosen.regularizer.item(), chosen.degree.item(), float(lams[place]), search

@@ -1,16 +1,14 @@
 """Fits on all of a table's rows: to find the range of λ that matters, and to make the model."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
 from sweep import tables
 from sweep.arrays import Floats
 from sweep.errors import InputError
-from sweep.problems.features import Features, Terms, learn
-from sweep.problems.splits import checked_terms
-from sweep.regularizers import Custom, Regularizer, built_in
+from sweep.problems.table.features import Features, Terms, checked_terms, learn
+from sweep.regularizers import Regularizer, built_in
 from sweep.spec import Spec
 
 from .model import Model
@@ -20,13 +18,22 @@ _LAM_PER_DECADE = 8
 
 class WholeTable:
     def __init__(self, spec: Spec, table: tables.Table) -> None:
-        assert spec.data
-        self.table, self.standardize = table, spec.data.standardize
-        self.regularizers, terms = spec.penalties(), checked_terms(table, spec)
-        self.terms = {degree: terms[degree] for degree in spec.grid.degree}
-        names = self.terms[spec.grid.degree[-1]].names(table.columns)
+        settings, degrees = spec.problem.settings, spec.grid["degree"]
+        self.table, self.standardize = table, settings.data.standardize
+        self.free_intercept, self.regularizers = (
+            not settings.model.penalize_intercept,
+            spec.regularizers,
+        )
+        terms = checked_terms(table, settings.model.basis, degrees[-1])
+        self.terms = {degree: terms[degree] for degree in degrees}
+        for regularizer in self.regularizers.values():
+            self._penalty(regularizer, terms[degrees[-1]])
+        names = terms[degrees[-1]].names(table.columns)
         if clash := [name for name in names if names.count(name) > 1]:
             raise InputError(f"two coefficients would be named {clash[0]!r}; rename that column")
+
+    def _penalty(self, regularizer: Regularizer, terms: Terms) -> Floats:
+        return regularizer.penalty(terms.as_columns(self.free_intercept))
 
     def _problem(self, terms: Terms, condense: bool = True) -> tuple[Features, Floats, Floats]:
         return learn(self.table, np.arange(len(self.table.y)), terms, self.standardize, condense)
@@ -39,7 +46,9 @@ class WholeTable:
         for terms in self.terms.values():
             _, z, y = self._problem(terms)
             for probe in probes:
-                rss = probe.path(z, y, np.r_[0, 10**decades, np.inf], terms.orders).rss
+                rss = probe.path(
+                    z, y, np.r_[0, 10**decades, np.inf], self._penalty(probe, terms)
+                ).rss
                 lost, span = rss[1:-1] - rss[0], rss[-1] - rss[0]
                 if span > 1e-24 * (y @ y):
                     first = np.argmax(lost > min(1e-5 * rss[0] + 1e-11 * span, 1e-3 * span)) - 1
@@ -52,14 +61,14 @@ class WholeTable:
         self, name: str, degree: int, lam: float | None = None, budget: float | None = None
     ) -> Model:
         regularizer, terms = self.regularizers[name], self.terms[degree]
-        is_built_in = not isinstance(regularizer, Custom)
-        features, z, y = self._problem(terms, condense=is_built_in)
+        is_built_in, penalty = not regularizer.code, self._penalty(regularizer, terms)
+        features, z, y = self._problem(terms, condense=not regularizer.needs_rows)
         if budget is None:
-            found = regularizer.path(z, y, np.array([lam]), terms.orders)
+            found = regularizer.path(z, y, np.array([lam]), penalty)
         else:
-            found = regularizer.constrained(z, y, np.array([budget]), terms.orders)
+            found = regularizer.constrained(z, y, np.array([budget]), penalty)
             with suppress(InputError):  # No λ need amount to the budget of a non-convex penalty.
-                lam = regularizer.lam_for_budget(z, y, np.array([budget]), terms.orders).item()
+                lam = regularizer.lam_for_budget(z, y, np.array([budget]), penalty).item()
         powers = features.powers(found.weights[0])
         if lam == 0 and terms.basis == "monomial" and is_built_in:
             powers = self._least_squares(terms, otherwise=powers)
@@ -86,13 +95,16 @@ class WholeTable:
     def _least_squares(self, terms: Terms, otherwise: Floats) -> Floats:
         """A unique least-squares fit is the same in any basis, and raw powers cost it digits."""
         features, z, y = self._problem(terms._replace(basis="legendre"))
-        found = built_in()["ridge"].path(z, y, np.zeros(1), terms.orders)
+        ridge = built_in()["ridge"]
+        found = ridge.path(z, y, np.zeros(1), self._penalty(ridge, terms))
         unique = round(found.d_eff.item()) == len(terms.orders)
         return features.powers(found.weights[0]) if unique else otherwise
 
 
 def _probes(regularizer: Regularizer) -> list[Regularizer]:
-    """What finds a regularizer's range of λ. A user's may not bear extremes, so others stand in."""
-    if not isinstance(regularizer, Custom):
-        return [regularizer]
-    return [replace(built_in()[name], penalize_intercept=False) for name in ("ridge", "lasso")]
+    """The regularizers to find the range of λ with.
+
+    The search tries λ from 1e-60 to 1e60. A user's code might fail on those, so ridge and lasso
+    are tried in its place.
+    """
+    return [built_in()["ridge"], built_in()["lasso"]] if regularizer.code else [regularizer]
