@@ -1,35 +1,68 @@
 """Defaults that work on any cube: which axes to show, and where to hold the rest."""
 
+import json
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from sweep.analysis.selection import axes, select, with_rising_lam
+from sweep.analysis.selection import axes, axis_with, is_axis, select, with_rising_lam
+from sweep.analysis.trials import spec_of
 from sweep.errors import InputError, unknown
-from sweep.problems import Picture
+from sweep.problems import Problem
+from sweep.schema import Role
 
-CUBE_AXES = ("regularizer", "degree", "n", "qf", "sigma2", "lam")
+
+def problem_of(ds: xr.Dataset) -> Problem | None:
+    """The cube's problem, for its advice on figures, unless the selection has lost the spec."""
+    return spec_of(ds).problem if "spec" in ds.attrs else None
+
+
+def all_axes(ds: xr.Dataset) -> list[str]:
+    """The axes in the cube's order, with those that a selection has made scalar."""
+    order = json.loads(ds.attrs["spec"])["grid"] if "spec" in ds.attrs else {}
+    return [
+        str(name) for name in dict.fromkeys([*order, *axes(ds), *ds.coords]) if is_axis(ds, name)
+    ]
 
 
 def prepared(ds: xr.Dataset, choices: dict[str, Any]) -> xr.Dataset:
     """Apply the user's choices, and bring back axes that an earlier selection made scalar."""
     axes(ds)
+    if "spec" in ds.attrs:  # An axis of one label is known, even if a selection has dropped it.
+        spec = spec_of(ds)
+        for name in spec.grid.keys() - ds.coords.keys():
+            if len(spec.grid[name]) == 1:
+                ds = ds.assign_coords(
+                    {name: ((), spec.grid[name][0], spec.axes[name].attributes())}
+                )
+    for name in "regularizer", "lam":
+        if name not in ds.coords:
+            raise InputError(f"a figure needs the {name}, which the selection has dropped")
     ds = select(ds, choices)
-    if scalars := [axis for axis in CUBE_AXES if axis in ds.coords and axis not in ds.dims]:
-        ds = ds.expand_dims(scalars).transpose(*CUBE_AXES, ..., missing_dims="ignore")
-    return with_rising_lam(ds)
+    order = all_axes(ds)
+    ds = ds.expand_dims([axis for axis in order if axis not in ds.dims])
+    return with_rising_lam(ds.transpose(*order, ...))
 
 
 def varying(ds: xr.Dataset, but: Collection[str] = ()) -> list[str]:
     return [axis for axis in axes(ds) if ds.sizes[axis] > 1 and axis not in but]
 
 
+def is_numeric(ds: xr.Dataset, axis: str) -> bool:
+    return ds[axis].dtype.kind in "iuf"
+
+
+def metrics(ds: xr.Dataset) -> list[str]:
+    """The variables of the cube that are its metrics."""
+    return [str(name) for name in ds if ds[name].attrs.get("ancillary_variables") == f"{name}_se"]
+
+
 def longest(ds: xr.Dataset, count: int, but: Collection[str] = ()) -> list[str]:
     """The axes most worth drawing along, in the cube's order. Numeric ones come first."""
     allowed = [axis for axis in axes(ds) if axis not in but]
-    ranked = sorted(allowed, key=lambda a: (ds.sizes[a] > 1, a != "regularizer", ds.sizes[a]))
+    ranked = sorted(allowed, key=lambda a: (ds.sizes[a] > 1, is_numeric(ds, a), ds.sizes[a]))
     return [axis for axis in allowed if axis in ranked[len(ranked) - count :]]
 
 
@@ -40,10 +73,14 @@ def one_of(kind: str, name: str, options: Collection[str]) -> str:
 
 
 def usual(ds: xr.Dataset, axis: str) -> int:
-    """The place to hold an axis at: the largest model, a target that it can fit, some noise."""
-    if axis == "qf":
-        return int(abs(ds.qf.values - ds.degree.values[-1]).argmin())
-    return {"regularizer": 0, "lam": 0, "degree": ds.sizes[axis] - 1}.get(axis, ds.sizes[axis] // 2)
+    """The place to hold an axis at: the problem's choice, the largest model, or the middle."""
+    if problem := problem_of(ds):
+        advised = problem.usual_place(axis, {name: ds[name].values for name in all_axes(ds)})
+        if advised is not None:
+            return advised
+    if axis == axis_with(ds, Role.COMPLEXITY):
+        return ds.sizes[axis] - 1
+    return ds.sizes[axis] // 2 if is_numeric(ds, axis) and axis != "lam" else 0
 
 
 def held(ds: xr.Dataset, but: Collection[str]) -> xr.Dataset:
@@ -62,13 +99,3 @@ def zero_stand_in(lam: Any) -> float:
     if not positive.size:
         return 1.0
     return float(positive.min() / max((positive.max() / positive.min()) ** 0.13, 2.5))
-
-
-def frame(picture: Picture) -> tuple[float, float]:
-    """The y range of a trial: its data and target, however wild the fit."""
-    x, y = picture.target
-    heights = np.r_[
-        picture.points[1], picture.held_out[1], y[abs(x) < 0.95] if picture.is_curve else y
-    ]
-    margin = 0.3 * np.ptp(heights) or 0.5 * abs(heights[0]) or 1.0
-    return float(heights.min() - 0.7 * margin), float(heights.max() + margin)

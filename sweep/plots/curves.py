@@ -10,12 +10,23 @@ from matplotlib.lines import Line2D
 
 from sweep.analysis import optimal_lambda
 from sweep.analysis.estimates import T_95, estimates, standard_error
-from sweep.analysis.selection import axes
+from sweep.analysis.selection import axes, axis_with
 from sweep.arrays import Floats
 from sweep.errors import InputError
+from sweep.schema import Role
 
 from . import style
-from .choices import held, longest, one_of, prepared, spread, varying
+from .choices import (
+    held,
+    is_numeric,
+    longest,
+    metrics,
+    one_of,
+    prepared,
+    problem_of,
+    spread,
+    varying,
+)
 
 VARIABLES = {
     "eout": f"Expected {style.EOUT}",
@@ -48,19 +59,20 @@ def curves(
     ax: Any = None,
     **choices: Any,
 ) -> Any:
-    ds, variable = prepared(ds, choices), one_of("variable", variable, VARIABLES)
+    ds = prepared(ds, choices)
+    variable = one_of("variable", variable, [*VARIABLES, *metrics(ds)])
+    numeric = [axis for axis in axes(ds) if is_numeric(ds, axis)]
     if x is None:
-        x = "lam" if ds.sizes["lam"] > 1 else longest(ds, 1, but=["regularizer", hue or ""])[0]
-    one_of("x axis", x, [axis for axis in axes(ds) if axis != "regularizer"])
-    others = varying(ds, but=[x])
-    lecture = {"qf", "sigma2"} <= {*others} and ds.sizes["regularizer"] < 3 and x == "lam"
-    if lecture and hue is None and (ax is None or np.size(ax) == 2):
-        panels = [
-            ("Stochastic noise", "sigma2", ds),
-            ("Deterministic noise", "qf", ds.isel(sigma2=[0])),
-        ]
+        not_along = [hue or "", *(axis for axis in axes(ds) if axis not in numeric)]
+        x = "lam" if ds.sizes["lam"] > 1 else longest(ds, 1, but=not_along)[0]
+    one_of("x axis", x, numeric)
+    others, problem = varying(ds, but=[x]), problem_of(ds)
+    own = problem.panels if problem and x == "lam" and ds.sizes["regularizer"] < 3 else ()
+    own = own if all(panel.hue in others for panel in own) else ()
+    if own and hue is None and (ax is None or np.size(ax) == len(own)):
+        panels = [(p.title, p.hue, ds.isel({a: [i] for a, i in p.held.items()})) for p in own]
     else:
-        hue = hue or ("sigma2" if lecture else next(iter(others), "regularizer"))
+        hue = hue or (own[0].hue if own else next(iter(others), "regularizer"))
         one_of("hue axis", hue, [axis for axis in axes(ds) if axis != x])
         panels = [("", hue, ds)]
     if ax is None:
@@ -70,7 +82,7 @@ def curves(
         raise InputError(f"this figure needs {len(panels)} axes, not {np.size(ax)}")
     for each, (title, along, part) in zip(np.ravel(ax), panels, strict=True):
         part = held(part, but=[along, x])
-        shown = spread(part.sizes[along], 8 if along == "regularizer" else 6)
+        shown = spread(part.sizes[along], 6 if is_numeric(part, along) else 8)
         _panel(each, part.isel({along: shown}), variable, x, along)
         left_out = f"  ({len(shown)} of {part.sizes[along]} lines)" * (
             len(shown) < part.sizes[along]
@@ -81,12 +93,19 @@ def curves(
 
 def _panel(ax: Axes, ds: xr.Dataset, variable: str, x: str, hue: str) -> None:
     eout, deviations, reliable = estimates(ds, [hue, x])
-    stored = ds.ein + ds.lam / ds.n * ds.omega if variable == "eaug" else ds[variable]
-    values = stored.transpose(hue, x).values
-    # Ein and d_eff are bounded. The others share the heavy tail of Eout.
-    sound = np.isfinite(values) & (reliable | (variable not in ("eout", "omega")))
+    values = (_augmented_error(ds) if variable == "eaug" else ds[variable]).transpose(hue, x).values
+    errors = standard_error(deviations) if variable == "eout" else np.zeros(values.shape)
+    sound = np.isfinite(values)
+    if variable in metrics(ds):
+        errors = ds[f"{variable}_se"].transpose(hue, x).values
+        sound &= reliable | (errors <= 0.05 * abs(values))
+    elif variable in ("eout", "omega"):  # Ein and d_eff are bounded, but Ω shares Eout's tail.
+        sound &= reliable
     style.tidy(ax)
-    ax.set(xlabel=style.AXIS_TITLES[x], ylabel=VARIABLES[variable])
+    ax.set(
+        xlabel=style.title(ds[x]),
+        ylabel=VARIABLES.get(variable) or style.capitalized(style.literal(ds[variable].long_name)),
+    )
     places = style.lambda_axis(ax, ds.lam.values) if x == "lam" else ds[x].values
     top = _set_scale(ax, np.where(sound, values, np.nan), variable, x == "lam")
     joined = (ds.lam.values > 0) if x == "lam" else np.ones(len(places), bool)
@@ -98,15 +117,15 @@ def _panel(ax: Axes, ds: xr.Dataset, variable: str, x: str, hue: str) -> None:
             used.add(kind)
             ax.plot(xs, ys, color=colour, zorder=3, **_MARKS[kind], **options)
 
-    for i, colour in enumerate(style.colours(len(values), ordered=hue != "regularizer")):
+    for i, colour in enumerate(style.colours(len(values), ordered=is_numeric(ds, hue))):
         line = np.where(sound[i], values[i], np.nan)
         dots = "o" if joined.sum() < 8 else ""
         (handle,) = ax.plot(places[joined], line[joined], color=colour, marker=dots, markersize=4)
         ax.plot(places[~joined], line[~joined], color=colour, marker="o", markersize=4)
         missing = " (unfinished)" if (ds.trials.isel({hue: i}) == 0).any() else ""
-        legend[handle] = style.label(hue, ds[hue].values[i]) + missing
-        if variable == "eout":
-            reach = T_95 * standard_error(deviations[i])
+        legend[handle] = style.label(ds[hue], ds[hue].values[i]) + missing
+        if errors[i].any():
+            reach = T_95 * errors[i]
             band = (line - reach)[joined], (line + reach)[joined]
             ax.fill_between(
                 places[joined], *band, color=colour, alpha=0.4 / (1 + len(values)), linewidth=0
@@ -135,6 +154,13 @@ def _panel(ax: Axes, ds: xr.Dataset, variable: str, x: str, hue: str) -> None:
     style.legend_below(ax, legend, columns=3)
 
 
+def _augmented_error(ds: xr.Dataset) -> xr.DataArray:
+    points = axis_with(ds, Role.POINTS)
+    if points is None:
+        raise InputError("eaug needs an axis for the number of training points, and there is none")
+    return ds.ein + ds.lam / ds[points] * ds.omega
+
+
 def _set_scale(ax: Axes, values: Floats, variable: str, along_lam: bool) -> float:
     """Fit the y axis to the sound values, and to the valleys if the walls are high."""
     lines = [line[np.isfinite(line)] for line in values if np.isfinite(line).any()]
@@ -152,7 +178,7 @@ def _set_scale(ax: Axes, values: Floats, variable: str, along_lam: bool) -> floa
         depth = max(min(line[0], line[-1]) - line.min() for line in lines)
         rise = min(floor, max(5 * depth, 0.1 * floor)) if depth else 2 * floor
         high = min(high, max(floor + rise, *(line[-1] * (not depth) for line in lines)))
-    low = 0.0 if low < 0.3 * high else low
+    low = 0.0 if 0 < low < 0.3 * high else low
     margin = 0.06 * (high - low) or 0.1 * high or 1.0
     ax.set_ylim(low - margin * (0.4 if low == 0 else 1), high + margin)
     return high + margin

@@ -11,14 +11,14 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 
 from sweep.analysis import optimal_lambda
-from sweep.analysis.trials import cells_at, problem_of
+from sweep.analysis.trials import cells_at, spec_of, with_objects
 from sweep.arrays import Floats
 from sweep.errors import InputError
-from sweep.problems import Picture
 from sweep.solving import strengths
 
 from . import style
-from .choices import frame, held, prepared
+from .choices import held, prepared
+from .picture import Picture
 
 _MOST_PANELS = 8
 _MOST_NAMED = 12
@@ -29,19 +29,16 @@ def fits(
 ) -> Any:
     if trial not in range(2**34):
         raise InputError(f"trial must be a whole number from 0 on, not {trial}")
-    own = choices.get("regularizer")
-    own = {"regularizer": own} if hasattr(own, "path") else {}
-    named = {key: getattr(value, "name", value) for key, value in own.items()}
-    ds = held(prepared(ds, choices | named), but=["lam"])
+    spec, choices = with_objects(spec_of(ds), choices)
+    ds = held(prepared(ds, choices), but=["lam"])
     captions = (
         _usual_lams(ds) if lam is None else dict.fromkeys(np.unique(strengths("lam", lam)), "")
     )
     shown = np.array(list(captions))
     if len(shown) > _MOST_PANELS:
         raise InputError(f"fits shows at most {_MOST_PANELS} values of lam, not {len(shown)}")
-    problem = problem_of(ds)
-    cells = cells_at(ds, problem, own | {"lam": shown})
-    picture = problem.picture(cells, trial)
+    spec, cells = spec.prepared(), cells_at(ds, spec, {"lam": shown})
+    picture = Picture.of(spec, cells, trial)
     if ax is None:
         figure = plt.figure(figsize=(max(3.0 * len(shown), 7), 6.4), layout="constrained")
         mosaic = [[*range(len(shown))], [len(shown)] * len(shown)]
@@ -54,11 +51,11 @@ def fits(
         )
     for i, (value, caption) in enumerate(captions.items()):
         _panel(given[i], picture, i)
-        given[i].set_title(style.label("lam", value) + caption, fontsize=11)
+        given[i].set_title(style.label(ds.lam, value) + caption, fontsize=11)
     if len(given) > len(shown):
         positive = shown[shown > 0] if shown[-1] > 0 else np.ones(1)
         dense = np.geomspace(positive[0] / 3, positive[-1] * 3, 160)
-        _weights(given[-1], problem.picture(replace(cells, lam=dense), trial), dense, positive)
+        _weights(given[-1], Picture.of(spec, replace(cells, lam=dense), trial), dense, positive)
     return ax
 
 
@@ -76,33 +73,30 @@ def _usual_lams(ds: xr.Dataset) -> dict[float, str]:
 
 def _panel(ax: Axes, picture: Picture, i: int) -> None:
     style.tidy(ax)
-    size = 16 if picture.points.shape[1] < 150 else 6
-    if picture.points.size:
+    view = picture.view
+    size = 16 if view.points.shape[1] < 150 else 6
+    if view.points.size:
         ax.scatter(
-            picture.points[0],
-            picture.points[1],
+            view.points[0],
+            view.points[1],
             s=size,
             color="black",
             zorder=3,
             linewidth=0,
             label="data",
         )
-    if picture.held_out.size:
+    if view.held_out.size:
         hollow: dict[str, Any] = {"facecolor": "white", "edgecolor": style.GREY, "linewidth": 0.8}
-        ax.scatter(
-            picture.held_out[0], picture.held_out[1], s=size, zorder=3, label="held out", **hollow
-        )
-    if picture.target.size:
-        name = "target" if picture.is_curve else "perfect"
-        ax.plot(*picture.target, color=style.OKABE_ITO[0], linewidth=1.3, label=name)
-    look: dict[str, Any] = (
-        {"linewidth": 2} if picture.is_curve else {"linestyle": "", "marker": "."}
-    )
-    name = "fit" if picture.is_curve else "held-out rows"
-    ax.plot(picture.along, picture.fits[i], color=style.OKABE_ITO[1], label=name, **look)
-    ax.set(ylim=frame(picture), xlabel=style.literal(picture.labels[0]))
+        ax.scatter(view.held_out[0], view.held_out[1], s=size, zorder=3, label="held out", **hollow)
+    if view.target.size:
+        name = "target" if view.is_curve else "perfect"
+        ax.plot(*view.target, color=style.OKABE_ITO[0], linewidth=1.3, label=name)
+    look: dict[str, Any] = {"linewidth": 2} if view.is_curve else {"linestyle": "", "marker": "."}
+    name = "fit" if view.is_curve else view.rows
+    ax.plot(view.along, picture.fits[i], color=style.OKABE_ITO[1], label=name, **look)
+    ax.set(ylim=picture.frame(), xlabel=style.literal(view.labels[0]))
     if i == 0:
-        ax.set_ylabel(style.literal(picture.labels[1]))
+        ax.set_ylabel(style.literal(view.labels[1]))
         ax.legend(fontsize=8.5, ncols=3, loc="upper center", columnspacing=0.9, handlelength=1.2)
     else:
         ax.tick_params(labelleft=False)
@@ -111,7 +105,7 @@ def _panel(ax: Axes, picture: Picture, i: int) -> None:
 def _weights(ax: Axes, picture: Picture, lam: Floats, marked: Floats) -> None:
     style.tidy(ax)
     style.lambda_axis(ax, lam)
-    names, weights = picture.features, picture.weights
+    names, weights = picture.names, picture.weights
     if names[0] == "intercept" and len(names) > 1:  # It is not penalized, and would set the scale.
         names, weights = names[1:], weights[:, 1:]
     for value in marked:
@@ -131,7 +125,7 @@ def _weights(ax: Axes, picture: Picture, lam: Floats, marked: Floats) -> None:
         scale = ScalarMappable(colors.Normalize(0, len(names) - 1), colormaps["viridis"])
         for i, line in enumerate(lines):
             line.set_color(scale.to_rgba(np.array(i)))  # type: ignore[arg-type]
-        title = "order $q$" if names[0] == "order 0" else "feature, lowest orders first"
+        title = f"{picture.column} number"
         ax.figure.colorbar(scale, cax=ax.inset_axes((1.01, 0, 0.012, 1)), label=title)
     ax.set(xlim=(lam[0], lam[-1]), ylabel="Weight")
     ax.set_title("The weights along the path", loc="left", fontsize=11)

@@ -13,19 +13,11 @@ from matplotlib.transforms import ScaledTranslation
 from sweep.analysis.selection import show
 from sweep.arrays import Floats
 
-from .choices import CUBE_AXES, zero_stand_in
+from .choices import all_axes, zero_stand_in
 
 OKABE_ITO = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
 GREY = "#555555"
-SYMBOLS = {"degree": "$Q$", "n": "$N$", "qf": "$Q_f$", "sigma2": r"$\sigma^2$", "lam": r"$\lambda$"}
-AXIS_TITLES = {
-    "regularizer": "Regularizer",
-    "degree": "Model order $Q$",
-    "n": "Training points $N$",
-    "qf": "Target order $Q_f$",
-    "sigma2": r"Noise variance $\sigma^2$",
-    "lam": r"Regularization parameter $\lambda$",
-}
+LAM_TITLE = r"Regularization parameter $\lambda$"
 EOUT = r"$E_\mathrm{out}$"
 
 
@@ -41,14 +33,32 @@ def value_text(value: Any) -> str:
     )
 
 
-def label(axis: str, value: Any) -> str:
-    return (f"{SYMBOLS[axis]} = " if axis in SYMBOLS else "") + value_text(value)
+def symbol(axis: xr.DataArray) -> str:
+    """What stands for an axis: its declared symbol, or else its name."""
+    latex = axis.attrs.get("latex")
+    return f"${latex}$" if latex else literal(axis.attrs.get("symbol", str(axis.name)))
+
+
+def title(axis: xr.DataArray) -> str:
+    """The words along an axis of a figure."""
+    words = literal(axis.attrs.get("title", str(axis.name)))
+    has_symbol = {"latex", "symbol"} & axis.attrs.keys()
+    return capitalized(f"{words} {symbol(axis)}" if has_symbol else words)
+
+
+def capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def label(axis: xr.DataArray, value: Any) -> str:
+    """One label of an axis. A regularizer's name speaks for itself."""
+    return ("" if axis.name == "regularizer" else f"{symbol(axis)} = ") + value_text(value)
 
 
 def held_text(ds: xr.Dataset, but: Collection[str] = ()) -> str:
     """Say which values are held fixed."""
-    fixed = [axis for axis in CUBE_AXES if axis in ds.coords and not ds[axis].ndim]
-    return ",  ".join(label(axis, ds[axis].item()) for axis in fixed if axis not in but)
+    fixed = [ds[axis] for axis in all_axes(ds) if not ds[axis].ndim and axis not in but]
+    return ",  ".join(label(axis, axis.item()) for axis in fixed)
 
 
 def colours(count: int, ordered: bool) -> list[Any]:
@@ -124,5 +134,5 @@ def lambda_axis(ax: Axes, lam: Floats) -> Floats:
     ax.xaxis.set_major_locator(FixedLocator(ticks))
     ax.xaxis.set_major_formatter(FuncFormatter(text))
     ax.xaxis.set_minor_formatter(NullFormatter())
-    ax.set_xlabel(AXIS_TITLES["lam"])
+    ax.set_xlabel(LAM_TITLE)
     return np.where(lam == 0, zero, lam)

@@ -10,18 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from sweep.analysis import compare, optimal_lambda, overfit_measure
-from sweep.analysis.selection import axes
+from sweep.analysis.selection import axes, axis_with
 from sweep.errors import InputError
+from sweep.schema import Role
 
 from . import style
-from .choices import held, longest, one_of, prepared, spread, varying
+from .choices import held, is_numeric, longest, metrics, one_of, prepared, spread, varying
 
-_CONSUMED = {
-    "eout": [],
-    "lam_opt": ["lam"],
-    "overfit": ["degree"],
-    "winner": ["regularizer", "lam"],
-}
 _MOST_CELLS_ALONG = 200
 _MARKS: dict[str, dict[str, Any]] = {
     "unreliable": {"facecolor": "white", "hatch": "////"},
@@ -49,16 +44,14 @@ def surface(
     **choices: Any,
 ) -> Axes:
     ds = prepared(ds, choices)
-    variable = one_of("variable", variable or _usual_variable(ds, x, y), _CONSUMED)
-    if variable == "overfit" and ds.sizes["n"] > 1 and y != "n":
-        x = x or "n"
-    x, y = _two_axes(ds, _CONSUMED[variable], x, y)
-    kept = [
-        x,
-        y,
-        *_CONSUMED[variable],
-        *(["lam"] if variable == "eout" and ds.sizes["lam"] > 1 else []),
-    ]
+    variables = ["eout", "lam_opt", "overfit", "winner", *metrics(ds)]
+    variable = one_of("variable", variable or _usual_variable(ds, x, y), variables)
+    consumed, points = _consumed(ds, variable), axis_with(ds, Role.POINTS)
+    if variable == "overfit" and points in varying(ds) and y != points:
+        x = x or points
+    x, y = _two_axes(ds, consumed, x, y)
+    at_optimum = variable in ("eout", *metrics(ds)) and ds.sizes["lam"] > 1
+    kept = [x, y, *consumed, *["lam"] * at_optimum]
     ds = held(ds, but=kept).isel(
         {axis: spread(ds.sizes[axis], _MOST_CELLS_ALONG) for axis in (x, y)}
     )
@@ -89,16 +82,26 @@ def surface(
         labels = ds[name].values[ticks]
         texts = [f"{lam:.3g}" for lam in labels] if name == "lam" else map(style.value_text, labels)
         axis.set_ticks([i + 0.5 for i in ticks], list(texts))
-        axis.set_label_text(style.AXIS_TITLES[name])
+        axis.set_label_text(style.title(ds[name]))
     if legend:
         style.legend_below(ax, legend, columns=4)
     style.heading(ax, field.title, style.held_text(ds))
     return ax
 
 
+def _consumed(ds: xr.Dataset, variable: str) -> list[str]:
+    """The axes that a variable is computed along, and so cannot be drawn over."""
+    if variable != "overfit":
+        return {"lam_opt": ["lam"], "winner": ["regularizer", "lam"]}.get(variable, [])
+    if complexity := axis_with(ds, Role.COMPLEXITY):
+        return [complexity]
+    raise InputError("overfit needs an axis for the size of the model, and this cube has none")
+
+
 def _usual_variable(ds: xr.Dataset, x: str | None, y: str | None) -> str:
     if ds.sizes["lam"] == 1:
-        return "overfit" if ds.sizes["degree"] > 1 and "degree" not in (x, y) else "eout"
+        compares_models = axis_with(ds, Role.COMPLEXITY) in varying(ds, but=[x or "", y or ""])
+        return "overfit" if compares_models else "eout"
     return "lam_opt" if len(varying(ds)) > 2 and "lam" not in (x, y) else "eout"
 
 
@@ -108,13 +111,15 @@ def _two_axes(ds: xr.Dataset, consumed: list[str], x: str | None, y: str | None)
         raise InputError("x and y must be different axes")
     enough = len(varying(ds, but=[*consumed, *given, "lam"])) >= 2 - len(given)
     rest = longest(ds, 2 - len(given), but=[*consumed, *given, *(["lam"] if enough else [])])
-    rest.sort(key=lambda axis: (axis == "regularizer", axis != "lam"))
+    if len(given) + len(rest) < 2:
+        raise InputError("a surface needs two axes to draw over, and this cube has too few")
+    rest.sort(key=lambda axis: (not is_numeric(ds, axis), axis != "lam"))
     return x or rest.pop(0), y or rest.pop(0)
 
 
 def _field(ds: xr.Dataset, variable: str, along_lam: bool) -> _Field:
     if variable in ("overfit", "winner"):
-        axis = _CONSUMED[variable][0]
+        axis = _consumed(ds, variable)[0]
         if ds.sizes[axis] < 2:
             raise InputError(
                 f"{variable} needs two values of {axis}, but there is only {ds[axis].item()}"
@@ -122,9 +127,10 @@ def _field(ds: xr.Dataset, variable: str, along_lam: bool) -> _Field:
     if variable == "lam_opt" and ds.sizes["lam"] < 2:
         raise InputError("with only one λ there is no optimum to draw")
     if variable == "overfit":
-        low, high = ds.degree.values[[0, -1]]
+        low, high = ds[axis].values[[0, -1]]
         found = overfit_measure(ds, high, low)
-        title = f"Overfit measure: {style.EOUT}($Q$ = {high}) − {style.EOUT}($Q$ = {low})"
+        larger, smaller = (f"{style.EOUT}({style.label(ds[axis], size)})" for size in (high, low))
+        title = f"Overfit measure: {larger} − {smaller}"
         return _Field(title, found.difference, found.reliable)
     if variable == "winner":
         found = compare(ds, *ds.regularizer.values[:2])
@@ -132,11 +138,22 @@ def _field(ds: xr.Dataset, variable: str, along_lam: bool) -> _Field:
         where = "each at its optimal" if ds.sizes["lam"] > 1 else "at the one"
         title = rf"Lower {style.EOUT}, {where} $\lambda$"
         return _Field(title, side, found.reliable, found.at_edge)
+    if variable in metrics(ds):
+        return _metric_field(ds, variable, at_optimum="lam" in ds.dims and not along_lam)
     if variable == "eout" and (along_lam or "lam" not in ds.dims):
         return _Field(f"Expected {style.EOUT}", ds.eout, ds.reliable)
     best = optimal_lambda(ds)
     title = f"Expected {style.EOUT} at the optimal" if variable == "eout" else "Optimal"
     return _Field(rf"{title} $\lambda$", best[variable], best.reliable, best.at_edge)
+
+
+def _metric_field(ds: xr.Dataset, metric: str, at_optimum: bool) -> _Field:
+    title = style.capitalized(style.literal(ds[metric].long_name))
+    if not at_optimum:
+        return _Field(title, ds[metric], ds.reliable)
+    best = optimal_lambda(ds)
+    values = ds[metric].compute().isel(lam=ds.eout.fillna(np.inf).argmin("lam"))
+    return _Field(rf"{title} at the grid's best $\lambda$", values, best.reliable, best.at_edge)
 
 
 def _draw_winner(ax: Axes, side: Any, ds: xr.Dataset) -> dict[Any, str]:
@@ -161,9 +178,11 @@ def _draw_scale(ax: Axes, values: Any, variable: str) -> dict[Any, str]:
     extend = [["neither", "max"], ["min", "both"]][int(sound.min() < norm.vmin)][
         int(sound.max() > norm.vmax)
     ]
-    title = {"overfit": "red: the larger model overfits", "lam_opt": r"$\lambda$"}.get(
-        variable, style.EOUT
-    )
+    title = {
+        "overfit": "red: the larger model overfits",
+        "lam_opt": r"$\lambda$",
+        "eout": style.EOUT,
+    }.get(variable, "")
     ax.figure.colorbar(mesh, ax=ax, extend=extend, label=title).outline.set_visible(False)
     if max(values.shape) <= 8:
         for (row, column), value in np.ma.ndenumerate(values):

@@ -9,9 +9,9 @@ import jinja2
 import vl_convert
 import xarray as xr
 
-from sweep.analysis.trials import problem_of
+from sweep.analysis.trials import spec_of
 from sweep.files import check_output, write_output
-from sweep.problems import Problem
+from sweep.spec import Spec
 
 from .charts import specs
 from .content import gather
@@ -20,13 +20,13 @@ from .content import gather
 def write(
     ds: xr.Dataset,
     path: str | os.PathLike[str],
-    problem: Problem | None = None,
+    spec: Spec | None = None,
     start: dict[str, Any] | None = None,
 ) -> None:
     """Write the page of a cube. `start` names the labels that it opens on."""
     path = Path(path).expanduser()
     check_output(path, ".html", ".htm")
-    content = gather(ds, problem or problem_of(ds), start or {})
+    content = gather(ds, spec or spec_of(ds).prepared(), start or {})
     assets = {
         name: (files(__package__) / f"page.{name}").read_text("utf-8")
         for name in ("html", "css", "js")

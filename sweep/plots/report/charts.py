@@ -99,10 +99,10 @@ def _eout(content: Content) -> Any:
     scale = alt.Scale(domain=[zero if lam[0] == 0 else low, high], nice=False, padding=10)
     x = alt.X("x:Q", title="λ", scale=scale, axis=axis)
     y = alt.Y("y:Q", title="Expected Eout", scale=_range(), axis=alt.Axis(tickCount=6))
-    swept = [curve["degree"] for curve in content.data["scenes"][0]["curves"]]
+    swept = [curve["model"] for curve in content.data["scenes"][0]["curves"]]
     colour = alt.Color(
-        "degree:N",
-        legend=alt.Legend(title="Degree", titleOrient="left", symbolOpacity=1),
+        "model:N",
+        legend=alt.Legend(title=None, symbolOpacity=1),
         scale=alt.Scale(domain=swept, range=[OKABE_ITO[i] for i in (0, 2, 3, 4)]),
     )
     band = alt.Y("low:Q", title="Expected Eout", scale=_range()), alt.Y2("high")

@@ -12,23 +12,19 @@ import xarray as xr
 from sweep.analysis import optimal_lambda
 from sweep.analysis.curves import load_curves
 from sweep.analysis.estimates import T_95, standard_error
-from sweep.analysis.selection import axes, locate, show
+from sweep.analysis.selection import axes, axis_with, locate, show
 from sweep.analysis.wording import describe_optimum, optima_frame, optima_headings, optima_note
 from sweep.arrays import Floats
-from sweep.errors import listing
-from sweep.problems import Problem
+from sweep.errors import InputError, listing
+from sweep.schema import Role
+from sweep.spec import Spec
 
-from ..choices import longest, prepared, spread, usual, zero_stand_in
+from ..choices import is_numeric, longest, prepared, spread, usual, zero_stand_in
+from ..style import capitalized
 from .pictures import Pictures, rounded
 
-TITLES = {
-    "regularizer": "Regularizer",
-    "degree": "Degree Q",
-    "n": "Training points N",
-    "qf": "Target order Qf",
-    "sigma2": "Noise σ²",
-}
-_MOST_DEGREES = 4
+_MODEL = "model size"  # stands in where a problem has no such axis; no axis can have this name
+_MOST_MODELS = 4
 _MOST_LAMS = 72
 _MOST_SURFACE_SIDE = 24
 _MOST_SURFACE_CELLS = 20_000
@@ -38,45 +34,53 @@ class Content(NamedTuple):
     data: dict[str, Any]  # for the page's script
     labels: tuple[str, str]  # of the pictures' axes
     is_curve: bool
+    rows: str  # that the pictures predict, unless they are curves
     table: list[list[str]]  # the header, then the optima
     table_note: str
     spec: str
     left_out: list[str]
 
 
-def gather(cube: xr.Dataset, problem: Problem, start: dict[str, Any]) -> Content:
+def gather(cube: xr.Dataset, spec: Spec, start: dict[str, Any]) -> Content:
     cube = prepared(cube, {})
+    if missing := spec.grid.keys() - cube.coords.keys():
+        raise InputError(f"the page needs the {min(missing)}, which the selection has dropped")
+    size_axis = axis_with(cube, Role.COMPLEXITY) or _MODEL
+    if size_axis == _MODEL:
+        cube = cube.expand_dims({_MODEL: [0]})
     first = {
         axis: locate(cube, axis, start[axis]) if axis in start else usual(cube, axis)
         for axis in axes(cube)
         if axis != "lam"
     }
     ds = cube.isel(
-        degree=_keeping(first["degree"], cube.sizes["degree"], _MOST_DEGREES),
-        lam=spread(cube.sizes["lam"], _MOST_LAMS),
+        {
+            size_axis: _keeping(first[size_axis], cube.sizes[size_axis], _MOST_MODELS),
+            "lam": spread(cube.sizes["lam"], _MOST_LAMS),
+        }
     )
     lam = (
         ds.lam.values
         if ds.sizes["lam"] > 2
         else np.union1d(ds.lam, np.r_[0, np.logspace(-4, 2, 13)])
     )
-    degrees = _degrees(ds.degree.values.tolist())
-    pickers = [axis for axis in axes(ds) if axis not in ("degree", "lam")]
-    pictures = Pictures(problem, degrees, lam)
+    sizes = _with_smaller(ds[size_axis].values.tolist())
+    pickers = [axis for axis in axes(ds) if axis not in (size_axis, "lam")]
+    pictures = Pictures(spec, [{size_axis: size} for size in sizes], lam)
     ds = _thinned(ds, pickers, first, pictures.room(ds))
     optima = optimal_lambda(cube.sel({axis: ds[axis] for axis in axes(ds) if axis != "lam"})).load()
 
     scenes = []
     for places in product(*(range(ds.sizes[axis]) for axis in pickers)):
         cell = dict(zip(pickers, places, strict=True))
-        scenes.append(
-            pictures.at(ds.isel(cell)) | {"curves": _curves(ds.isel(cell), optima.isel(cell), lam)}
-        )
+        panels = pictures.at({axis: ds[axis].values[place] for axis, place in cell.items()})
+        curves = _curves(ds.isel(cell), optima.isel(cell), size_axis, lam)
+        scenes.append({"panels": panels, "curves": curves})
     data = {
         "pickers": [
             {
                 "axis": axis,
-                "title": TITLES[axis],
+                "title": _title(ds, axis),
                 "labels": _labels(ds, axis),
                 "start": locate(ds, axis, cube[axis].values[first[axis]]),
             }
@@ -84,29 +88,30 @@ def gather(cube: xr.Dataset, problem: Problem, start: dict[str, Any]) -> Content
         ],
         "lam": lam.tolist(),
         "zero": zero_stand_in(lam),
-        "degrees": degrees,
-        "degree": cube.degree.values[first["degree"]].item(),
+        "models": [_model_name(size_axis, size) for size in sizes],
+        "model": _model_name(size_axis, cube[size_axis].values[first[size_axis]]),
         "startLam": start.get("lam") if (start.get("lam") or 0) < math.inf else None,
         "hasOptimum": cube.sizes["lam"] > 1,
         "errorsInBand": T_95,
         "scenes": scenes,
-        "surface": _surface(cube, ds, first["degree"]),
+        "surface": _surface(cube, ds, size_axis, first[size_axis]),
     }
     left_out = [
         f"The page offers {ds.sizes[axis]:,} of the {cube.sizes[axis]:,} values of {axis}."
         for axis in axes(cube)
         if ds.sizes[axis] < cube.sizes[axis]
     ]
-    if unfinished := int((ds.trials < problem.spec.trials).sum()):
+    if unfinished := int((ds.trials < spec.trials).sum()):
         left_out.append(f"{unfinished:,} of these curves do not have all their trials yet.")
-    sample = pictures.samples[0]
+    view = pictures.sample and pictures.sample.view
     return Content(
         data,
-        sample.labels,
-        sample.is_curve,
+        view.labels if view else ("", ""),
+        bool(view and view.is_curve),
+        view.rows if view else "",
         _table(optima, cube.lam.values),
         optima_note(cube.lam.values),
-        _spec(problem),
+        _spec(spec),
         left_out + data["surface"].pop("notes"),
     )
 
@@ -118,8 +123,17 @@ def _keeping(place: int, size: int, most: int) -> list[int]:
     return places.tolist()
 
 
-def _degrees(swept: list[int]) -> list[int]:
-    """The degrees to draw side by side. Lower ones join a cube that has too few."""
+def _title(ds: xr.Dataset, axis: str) -> str:
+    declared = ds[axis].attrs
+    return capitalized(f"{declared.get('title', axis)} {declared.get('symbol', '')}".strip())
+
+
+def _model_name(axis: str, size: Any) -> str:
+    return "The model" if axis == _MODEL else f"{axis} = {show(size)}"
+
+
+def _with_smaller(swept: list[int]) -> list[int]:
+    """The sizes of model to draw side by side. Smaller ones join a cube that has too few."""
     lower = [d for d in (2, swept[-1] // 2, 1) if 0 < d < swept[-1] and d not in swept]
     return sorted(swept + list(dict.fromkeys(lower))[: max(3 - len(swept), 0)])
 
@@ -139,9 +153,11 @@ def _thinned(ds: xr.Dataset, pickers: list[str], first: dict[str, int], room: in
     )
 
 
-def _curves(cell: xr.Dataset, optima: xr.Dataset, lam: Floats) -> list[dict[str, Any]]:
-    """Expected Eout at each of the slider's λ, for each degree of the cube."""
-    curves = load_curves(cell, ["degree"])
+def _curves(
+    cell: xr.Dataset, optima: xr.Dataset, size_axis: str, lam: Floats
+) -> list[dict[str, Any]]:
+    """Expected Eout at each of the slider's λ, for each size of model in the cube."""
+    curves = load_curves(cell, [size_axis])
     eout, deviations, reliable = curves.eout, curves.deviations, curves.reliable
     states = np.select(
         [np.isnan(eout), np.isinf(eout), ~reliable], ["unfinished", "infinite", "unreliable"], ""
@@ -149,33 +165,37 @@ def _curves(cell: xr.Dataset, optima: xr.Dataset, lam: Floats) -> list[dict[str,
     places = np.searchsorted(lam, cell.lam.values).tolist()
     return [
         {
-            "degree": degree,
+            "model": _model_name(size_axis, size),
             "places": places,
             "eout": rounded(eout[i]),
             "se": rounded(standard_error(deviations[i]), 2),
             "states": states[i].tolist(),
             "best": rounded(np.array([optima.lam_opt[i], optima.eout[i]])),
         }
-        for i, degree in enumerate(cell.degree.values.tolist())
+        for i, size in enumerate(cell[size_axis].values.tolist())
     ]
 
 
-def _surface(cube: xr.Dataset, ds: xr.Dataset, degree: int) -> dict[str, Any]:
+def _surface(cube: xr.Dataset, ds: xr.Dataset, size_axis: str, size: int) -> dict[str, Any]:
     """The optimal λ over the two longest axes, for each choice on the others."""
-    x, y = sorted(longest(cube, 2, but=["lam"]), key=lambda axis: axis == "regularizer")
-    others = [axis for axis in axes(ds) if axis not in (x, y, "degree", "lam")]
+    too_few = len(axes(cube)) < 4
+    x, y = longest(cube, 2, but=["lam"] if too_few else ["lam", _MODEL])
+    x, y = sorted([x, y], key=lambda axis: not is_numeric(cube, axis))
+    others = [axis for axis in axes(ds) if axis not in (x, y, size_axis, "lam")]
     layers = math.prod(ds.sizes[axis] for axis in others)
     side = min(_MOST_SURFACE_SIDE, math.isqrt(_MOST_SURFACE_CELLS // layers))
     part = cube.sel({axis: ds[axis] for axis in others}).isel(
-        {"degree": degree} | {axis: spread(cube.sizes[axis], side) for axis in (x, y)}
+        {size_axis: size} | {axis: spread(cube.sizes[axis], side) for axis in (x, y)}
     )
     best = optimal_lambda(part).transpose(*others, x, y)
     flags = np.select([best.lam_opt.isnull(), ~best.reliable, best.at_edge], [3, 2, 1], 0)
     return {
         "axes": [
-            {"axis": axis, "title": TITLES[axis], "labels": _labels(part, axis)} for axis in (x, y)
+            {"axis": axis, "title": _title(part, axis), "labels": _labels(part, axis)}
+            for axis in (x, y)
         ],
         "others": others,
+        "holdsModel": size_axis not in (x, y, _MODEL),
         "lam": rounded(best.lam_opt.values.ravel(), 4),
         "flags": flags.ravel().tolist(),
         "notes": [
@@ -187,14 +207,14 @@ def _surface(cube: xr.Dataset, ds: xr.Dataset, degree: int) -> dict[str, Any]:
 
 
 def _table(optima: xr.Dataset, lam: Floats) -> list[list[str]]:
-    dims = [str(dim) for dim in optima.eout.dims]
+    dims = [str(dim) for dim in optima.eout.dims if dim != _MODEL]
     rows = optima_frame(optima).to_dict("records")
     body = [[*(show(row[dim])[:80] for dim in dims), *describe_optimum(row, lam)] for row in rows]
     return [[*dims, *optima_headings(lam)[:-1], "note"], *body]
 
 
-def _spec(problem: Problem) -> str:
-    """The spec, with long axes cut short, and a table's path cut to its name."""
+def _spec(spec: Spec) -> str:
+    """The spec, with long axes cut short, and a file's path cut to its name."""
 
     def lines(table: dict[str, Any], prefix: str) -> list[str]:
         found = []
@@ -202,7 +222,7 @@ def _spec(problem: Problem) -> str:
             if isinstance(value, dict):
                 found += lines(value, f"{prefix}{key}.")
                 continue
-            value = Path(value).name if prefix + key in ("data.path", "data.test") else value
+            value = Path(value).name if prefix + key in spec.problem.file_keys else value
             items = [
                 json.dumps(item, ensure_ascii=False)
                 for item in (value if isinstance(value, list) else [value])
@@ -213,7 +233,7 @@ def _spec(problem: Problem) -> str:
             )
         return found
 
-    return "\n".join(lines(problem.spec.record(), ""))[:200_000]
+    return "\n".join(lines(spec.record(), ""))[:200_000]
 
 
 def _labels(ds: xr.Dataset, axis: str) -> list[str]:

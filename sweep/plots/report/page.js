@@ -28,9 +28,11 @@ for (const element of document.querySelectorAll("#panels figure")) {
 const eoutView = await embed(byId("eout"), "eout");
 const surfaceView = await embed(byId("surface"), "surface");
 
+const selectOf = (axis) => [...document.querySelectorAll("#pickers select")].find(({ name }) => name === axis);
+
 // The place of the current choices in a row-major array over these pickers.
 const flatIndex = (pickers) =>
-  pickers.reduce((index, { axis, labels }) => index * labels.length + byId(axis).selectedIndex, 0);
+  pickers.reduce((index, { axis, labels }) => index * labels.length + selectOf(axis).selectedIndex, 0);
 const scene = () => data.scenes[flatIndex(data.pickers)];
 
 function points({ frame: [low, high] }, xs, heights) {
@@ -41,7 +43,7 @@ function cells(curve) {
   return curve.places.map((place, i) => {
     const [y, reach] = curve.states[i] ? [null, null] : [curve.eout[i], data.errorsInBand * curve.se[i]];
     const [low, high] = y === null ? [null, null] : [y - reach, y + reach];
-    return { degree: curve.degree, lam: data.lam[place], x: position(data.lam[place]), y, low, high };
+    return { model: curve.model, lam: data.lam[place], x: position(data.lam[place]), y, low, high };
   });
 }
 
@@ -63,7 +65,7 @@ async function showScene() {
   const all = curves.flatMap(cells);
   const best = curves
     .filter(({ best }) => best[0] !== null)
-    .map(({ degree, best }) => ({ degree, x: position(best[0]), y: best[1] }));
+    .map(({ model, best }) => ({ model, x: position(best[0]), y: best[1] }));
   const heights = all.map(({ y }) => y).filter((y) => y !== null);
   const [low, high] = heights.length ? [Math.min(...heights), Math.max(...heights)] : [0, 1];
   // Show the valleys and the underfitting side, however high the overfitting side climbs.
@@ -95,8 +97,8 @@ function showSurface() {
     text: (roomy && cell.flag < 3 ? `${text(+cell.lam.toPrecision(3))} ` : "") + ["", "!", "?", "–"][cell.flag],
     ink: cell.flag < 2 && Math.sqrt(cell.lam) <= light ? "white" : "black",
   }));
-  const held = pickers.map(({ axis }) => `${axis} = ${byId(axis).value}`);
-  if (![across.axis, up.axis].includes("degree")) held.push(`degree = ${data.degree}`);
+  const held = pickers.map(({ axis }) => `${axis} = ${selectOf(axis).value}`);
+  if (data.surface.holdsModel) held.push(data.model);
   byId("surface-held").textContent = held.length ? `At ${held.join(", ")}.` : "";
   return update(surfaceView, { cells: sound, blank: all.filter(({ flag }) => flag >= 2), texts });
 }
@@ -109,7 +111,7 @@ function reading(curve, place) {
   value.textContent = known ? text(curve.eout[i]) : i < 0 ? "not swept at this λ" : curve.states[i];
   const doubt = known ? (curve.states[i] ? ", unreliable" : ` ± ${text(curve.se[i])}`) : "";
   const best = curve.best[0] === null ? "" : `; least at λ = ${text(curve.best[0])}`;
-  item.append(`Degree ${curve.degree}: `, value, doubt, best);
+  item.append(`${curve.model}: `, value, doubt, best);
   return item;
 }
 
@@ -143,7 +145,7 @@ function moveTo(lam) {
 }
 
 function optimum() {
-  const { best, places } = scene().curves.find(({ degree }) => degree === data.degree);
+  const { best, places } = scene().curves.find(({ model }) => model === data.model);
   return best[0] ?? data.lam[places[0]];
 }
 

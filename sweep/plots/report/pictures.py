@@ -2,60 +2,54 @@
 
 import json
 import math
-from itertools import product
+import time
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from sweep.analysis.selection import axes
+from sweep.analysis.trials import can_draw
 from sweep.arrays import Floats
-from sweep.problems import Cells, Picture, Problem
-from sweep.regularizers import Custom, Regularizer, built_in
+from sweep.spec import Spec
 
-from ..choices import frame
+from ..picture import Picture
 
 _PICTURE_BYTES = 6.5e6
 _PICTURE_SECONDS = 20.0
 
 
 class Pictures:
-    """The first trial of a cell, at each degree and λ."""
+    """The first trial of a cell at each λ, for each of some models that stand side by side."""
 
-    def __init__(self, problem: Problem, degrees: list[int], lam: Floats) -> None:
-        self._problem, self._degrees, self._lam = problem, degrees, lam
-        self._regularizers = problem.spec.penalties()
-        largest = {axis: labels[-1] for axis, labels in problem.spec.axes().items()}
-        ridge = built_in()["ridge"]
-        cells = [self._cells(largest, degree, ridge) for degree in degrees]
-        self.samples = [problem.picture(each, 0) for each in cells]
-        self._panel_bytes = len(json.dumps(list(map(_panel, self.samples, cells))))
-
-    def _cells(self, labels: dict[str, Any], degree: int, regularizer: Regularizer) -> Cells:
-        own = {axis: np.array([labels[axis]]) for axis in self._problem.own_axes}
-        return Cells(regularizer, degree, labels["n"], own, self._lam)
+    def __init__(self, spec: Spec, models: list[dict[str, Any]], lam: Floats) -> None:
+        self._spec, self._models, self._lam = spec, models, lam
+        self.sample: Picture | None = None  # any one of those that were drawn
 
     def room(self, ds: xr.Dataset) -> int:
         """How many cells' pictures fit in the page, and in a reasonable wait."""
-        size = 1.2 * self._panel_bytes + 50 * len(self._degrees) * len(self._lam)
-        labels = {axis: ds[axis].values[-1] for axis in axes(ds)}
-        models = product(self._degrees, ds.regularizer.values)
-        cells = [self._cells(labels, degree, self._regularizers[name]) for degree, name in models]
-        seconds = sum(map(self._problem.seconds, cells)) / ds.sizes["regularizer"]
-        return max(int(min(_PICTURE_BYTES / size, _PICTURE_SECONDS / seconds)), 1)
+        largest = {str(axis): ds[axis].values[-1] for axis in self._spec.grid}
+        sizes, seconds = [], []
+        for name in ds.regularizer.values:
+            labels = largest | {"regularizer": name}
+            sizes.append(len(json.dumps(self.at(labels))))  # This one may also compile.
+            started = time.perf_counter()
+            self.at(labels)
+            seconds.append(time.perf_counter() - started)
+        size = 1.2 * max(sizes) + 50 * len(self._models) * len(self._lam)
+        return max(int(min(_PICTURE_BYTES / size, _PICTURE_SECONDS / np.mean(seconds))), 1)
 
-    def at(self, cell: xr.Dataset) -> dict[str, Any]:
-        labels = {axis: cell[axis].item() for axis in ("regularizer", "n", *self._problem.own_axes)}
-        regularizer = self._regularizers[labels["regularizer"]]
-        if isinstance(regularizer, Custom) and regularizer.user is None:
-            return {"panels": []}
-        cells = [self._cells(labels, degree, regularizer) for degree in self._degrees]
-        return {"panels": [_panel(self._problem.picture(each, 0), each) for each in cells]}
+    def at(self, labels: dict[str, Any]) -> list[dict[str, Any]]:
+        """The panels of a cell, or none if they need a user's code."""
+        spec, panels = self._spec, []
+        for model in self._models if can_draw(spec, labels["regularizer"]) else ():
+            self.sample = Picture.of(spec, spec.curve(labels | model, self._lam), 0)
+            panels.append(_panel(self.sample))
+        return panels
 
 
-def _panel(picture: Picture, cells: Cells) -> dict[str, Any]:
+def _panel(picture: Picture) -> dict[str, Any]:
     """Heights are whole thousandths of the frame, which is all that a screen can show."""
-    low, high = frame(picture)
+    view, (low, high) = picture.view, picture.frame()
 
     def heights(values: Floats) -> Any:
         return (
@@ -72,13 +66,13 @@ def _panel(picture: Picture, cells: Cells) -> dict[str, Any]:
 
     return {
         "frame": [low, high],
-        "points": points(picture.points),
-        "heldOut": points(picture.held_out),
-        "along": rounded(picture.along, 9),
-        "target": points(picture.target),
+        "points": points(view.points),
+        "heldOut": points(view.held_out),
+        "along": rounded(view.along, 9),
+        "target": points(view.target),
         "fits": heights(picture.fits),
         "ein": rounded(picture.ein),
-        "penalty": rounded(cells.lam / cells.n * picture.omega),
+        "penalty": rounded(picture.complexity),
     }
 
 

@@ -1,0 +1,45 @@
+"""One trial with its fits along λ, for the figures and the page alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sweep.arrays import Floats
+from sweep.engine.sampling import plain_fits
+from sweep.spec import Spec
+from sweep.trials import Cells, View
+
+
+class Picture(NamedTuple):
+    view: View
+    fits: Floats  # (λ, along)
+    column: str  # what a column of Z is called
+    names: list[str]  # of the columns
+    weights: Floats  # (λ, column)
+    ein: Floats
+    complexity: Floats  # (λ/N)·Ω
+
+    @classmethod
+    def of(cls, spec: Spec, cells: Cells, trial: int) -> "Picture":
+        """A plain trial of cells that differ only in λ."""
+        (fits,) = plain_fits(spec, cells, range(trial, trial + 1))
+        with cells.named_in_errors():
+            view, weights = fits.draws.view(), fits.paths.weights[0, 0]
+        column, labels = fits.draws.column_names()
+        return cls(
+            view,
+            fits=weights @ view.design.T,
+            column=column,
+            names=[each if isinstance(each, str) else f"{column} {each}" for each in labels],
+            weights=weights,
+            ein=fits.ein[0, 0],
+            complexity=cells.lam / fits.draws.points * fits.paths.omega[0, 0],
+        )
+
+    def frame(self) -> tuple[float, float]:
+        """The vertical range: that of the data and the target, however wild the fit."""
+        view, (x, y) = self.view, self.view.target
+        target = y[abs(x) < 0.95] if view.is_curve else y  # A polynomial shoots off at its ends.
+        heights = np.r_[view.points[1], view.held_out[1], target]
+        margin = 0.3 * np.ptp(heights) or 0.5 * abs(heights[0]) or 1.0
+        return float(heights.min() - 0.7 * margin), float(heights.max() + margin)
