@@ -28,7 +28,7 @@ def read_text(path: Path, most_bytes: int) -> str:
     return str(match)
 
 
-def inert(text: str) -> str:
+def escape_formula(text: str) -> str:
     """Text for a CSV cell that a spreadsheet will not run as a formula."""
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
 

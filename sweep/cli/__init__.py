@@ -2,9 +2,12 @@
 
 import gc
 import os
+import re
 import signal
 import sys
 from typing import Any
+
+import typer
 
 from sweep.errors import SweepError
 
@@ -18,9 +21,21 @@ def invoke(arguments: list[str]) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     except (SweepError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {_with_flags(str(error))}", file=sys.stderr)
         return error.exit_status if isinstance(error, SweepError) else 1
     return 0
+
+
+def _with_flags(message: str) -> str:
+    """Show the options that a library's message names as this command's flags."""
+    commands = typer.main.get_group(app).commands.values()
+    flags = {flag for command in commands for option in command.params for flag in option.opts}
+
+    def as_flag(match: re.Match[str]) -> str:
+        flag = "--" + match[1].replace("_", "-")
+        return flag if flag in flags else match[0]
+
+    return re.sub(r"`(\w+)`", as_flag, message)
 
 
 def main() -> None:

@@ -8,8 +8,9 @@ import typer
 import xarray as xr
 from typer import Argument, Option
 
-from sweep import analysis, cube, engine, fitting, problems, spec, tables
-from sweep.analysis.selection import select
+from sweep import analysis, cube, engine, fitting, spec, tables
+from sweep.analysis.selection import axes, select
+from sweep.discovery import look_up
 from sweep.engine.api import WAIT_SECONDS
 from sweep.engine.progress import say
 from sweep.errors import InputError
@@ -91,8 +92,7 @@ def run(
 ) -> None:
     """Run, resume or top up a sweep, then summarize it."""
     if dry_run:
-        problem = problems.create(spec.load(source, trials))
-        print(output.estimate(engine.estimate(problem, path, reuse, overwrite)))
+        print(output.estimate(engine.estimate(source, path, trials, reuse, overwrite)))
         return
     where: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "cluster": cluster}
     try:
@@ -128,8 +128,7 @@ def best(
     """Print the optimal λ and its Eout for every curve, or the best setting over some axes."""
     ds = _open(path, sel)
     if over:
-        names = (axis.strip() for axis in over)
-        answer = analysis.best(ds, *(name if name in ds.dims else name.lower() for name in names))
+        answer = analysis.best(ds, *(_axis(ds, name) for name in over))
     else:
         answer = analysis.optimal_lambda(ds)
         if missing := int(answer.eout.isnull().sum()):
@@ -149,8 +148,8 @@ def plot(
     variable: Annotated[
         str | None,
         Option(
-            help="curves: eout, ein, eaug, d_eff or omega. "
-            "surface: eout, lam_opt, overfit or winner."
+            help="curves: eout, ein, eaug, d_eff, omega or a metric. "
+            "surface: eout, a metric, lam_opt, overfit or winner."
         ),
     ] = None,
     x: Annotated[str | None, Option(metavar="AXIS", help="The horizontal axis.")] = None,
@@ -163,7 +162,8 @@ def plot(
 
     options = {"variable": variable, "x": x, "y": y, "hue": hue, "trial": trial}
     given = {name: value for name, value in options.items() if value is not None}
-    plots.save(cube.open(path), figure, kind, given, _choices(sel))
+    ds = cube.open(path)
+    plots.save(ds, figure, kind, given, _choices(ds, sel))
     say(f"wrote {figure}")
 
 
@@ -231,15 +231,20 @@ def fit(
         output.print_predictions(model, inputs)
 
 
-def _choices(pairs: list[str] | None) -> dict[str, list[str]]:
+def _axis(ds: xr.Dataset, name: str) -> str:
+    return look_up("axis", name, {axis: axis for axis in axes(ds)})
+
+
+def _choices(ds: xr.Dataset, pairs: list[str] | None) -> dict[str, list[str]]:
     choices: dict[str, list[str]] = {}
     for pair in pairs or ():
         axis, equals, value = pair.partition("=")
         if not equals:
             raise InputError(f"--sel takes AXIS=VALUE, such as sigma2=0.25, not {pair!r}")
-        choices.setdefault(axis.strip().lower(), []).append(value)
+        choices.setdefault(_axis(ds, axis), []).append(value)
     return choices
 
 
 def _open(path: str, pairs: list[str] | None) -> xr.Dataset:
-    return select(cube.open(path), _choices(pairs))
+    ds = cube.open(path)
+    return select(ds, _choices(ds, pairs))

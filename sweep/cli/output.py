@@ -20,7 +20,7 @@ from sweep.arrays import Bools, Floats
 from sweep.cube import Layout, Survey
 from sweep.engine import Estimate
 from sweep.engine.progress import duration
-from sweep.files import inert
+from sweep.files import escape_formula
 from sweep.fitting import Model
 
 SUMMARY_ROWS = 24
@@ -117,9 +117,7 @@ def estimate(planned: Estimate) -> str:
 
 def status(path: str, layout: Layout, survey: Survey) -> str:
     state = "whole" if survey.whole else "damaged" if survey.damage else "unfinished"
-    finished = sum(
-        layout.cells(tile) for tile, count in survey.trials.items() if count >= survey.target
-    )
+    finished = layout.cells() - sum(map(layout.cells, survey.unfinished))
     lines = [
         f"{path} is {state}: {math.floor(100 * survey.progress)}% of {survey.target:,} trials a "
         f"cell are done, and {finished:,} of {layout.cells():,} cells are complete",
@@ -141,7 +139,7 @@ def model(fitted: Model) -> str:
 
     errors = [("training error", shown(fitted.ein))]
     if (search := fitted.search) and not math.isnan(search.error):
-        splits = f"{search.problem.spec.trials} splits; best of a search, so a little optimistic"
+        splits = f"{search.spec.trials} splits; best of a search, so a little optimistic"
         remark = f"± is one standard error; {splits}"
         errors += [
             ("cross-validated error", f"{shown(search.error, search.error_se)} ({remark})"),
@@ -196,7 +194,7 @@ def _aligned(rows: Sequence[Sequence[str]]) -> str:
 
 def _write_csv(header: list[str], rows: Iterable[Sequence[Any]]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(inert, header))
+    writer.writerow(map(escape_formula, header))
     writer.writerows(
-        [inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+        [escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
     )
