@@ -1,4 +1,5 @@
 import json
+from collections import defaultdict
 from itertools import count
 
 import matplotlib
@@ -7,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 import sweep
 from sweep import cli
+from sweep.averaging import Summation
+from sweep.engine import backlog, driver
 from sweep.engine.pools import Laptop
 
 matplotlib.use("agg")
@@ -48,6 +51,46 @@ def lecture_path(run, tmp_path_factory):
 @pytest.fixture
 def lecture(lecture_path):
     return sweep.open(lecture_path)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "cube.zarr"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Save a DataFrame as CSV, and return its path."""
+
+    def saved(frame, name="table.csv"):
+        frame.to_csv(tmp_path / name, index=False)
+        return tmp_path / name
+
+    return saved
+
+
+@pytest.fixture
+def tiny_tasks(monkeypatch):
+    """Tasks of at most a round of trials, or of a shortcut's block, each of which is committed."""
+    take = backlog._take
+    monkeypatch.setattr(backlog, "_take", lambda group, wanted: take(group, 16))
+    monkeypatch.setattr(backlog, "MOST_PIECES", 1)
+    monkeypatch.setattr(driver, "COMMIT_SECONDS", 0.0)
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The numbers of the trials that workers compute, by regularizer and N, with any repeats."""
+    found, real = defaultdict(list), Summation.sum
+
+    def record(self, block):
+        numbers = found[self.cells.regularizer.name, self.cells.labels["n"]]
+        numbers.extend(block)
+        numbers.sort()
+        return real(self, block)
+
+    monkeypatch.setattr(Summation, "sum", record)
+    return found
 
 
 @pytest.fixture

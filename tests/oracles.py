@@ -1,9 +1,12 @@
-"""Answers from brute force and from mpmath, which share no code with the package."""
+"""Answers from brute force, mpmath and scikit-learn, which share no code with the package."""
 
 from itertools import combinations, product
 
 import mpmath
 import numpy as np
+from sklearn.linear_model import LassoLars, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 PENALTIES = {
     "ridge": lambda q: (0 * q, 1 + 0 * q),
@@ -24,6 +27,14 @@ def omega(name, w):
 
 def objective(name, z, y, lam, w):
     return ((z @ w - y) ** 2).sum() + lam * omega(name, w)
+
+
+def scikit_learn(name, lam, rows):
+    """Ridge or lasso on standardized columns, with a free intercept."""
+    return make_pipeline(
+        StandardScaler(),
+        Ridge(lam, solver="svd") if name == "ridge" else LassoLars(lam / (2 * rows)),
+    )
 
 
 def subset_fits(z, y):

@@ -6,13 +6,21 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 import xarray as xr
 
 import sweep
+from sweep import spec as specs
+from sweep.cube import Store
+from sweep.engine.plan import manifest_for
+from sweep.engine.task import numerical_work
+from sweep.engine.tiles import OpenTile
+from sweep.trials import aligned_blocks
 
 ROOT = Path(__file__).parent.parent
 TOOLS = Path(sys.executable).parent
@@ -28,6 +36,39 @@ def small(trials=64, seed=0, tables=None, **grid):
     }
     grid = usual | {"lam": [0, 0.1, 0.3, 1, 3, 10]} | grid
     return {"trials": trials, "seed": seed, "grid": grid} | (tables or {})
+
+
+def in_memory(written):
+    """A cube without the cluster or the disk, for simulations over many seeds."""
+    spec = written if isinstance(written, specs.Spec) else specs.load(written).prepared()
+    store = Store(Path(), manifest_for(spec))
+    layout = store.manifest.layout
+    arrays = {n: np.full(layout.shape(n), layout.variables[n].fill) for n in layout.visible}
+    for place in layout.tiles():
+        tile, region = OpenTile(spec, store, place, None), tuple(layout.region(place).values())
+        with numerical_work():
+            for group, block in product(tile.groups, aligned_blocks(range(spec.trials))):
+                tile.add(group, block, group.summation.sum(block))
+        for name, array in arrays.items():
+            array[region] = tile.chunks[name][tuple(map(slice, array[region].shape))]
+    return xr.Dataset(
+        {n: (layout.dims(n), array, layout.variables[n].attributes) for n, array in arrays.items()},
+        {name: (c.dim, c.values(), c.attributes) for name, c in layout.coordinates.items()},
+        {"spec": json.dumps(spec.record())},
+    )
+
+
+def random_table(rows=60, columns=4, seed=0):
+    """Inputs of very different scales, and a response with a noise variance of 1."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rows, columns)) * np.geomspace(0.01, 100, columns) + 3
+    signal = (x - 3) / x.std(axis=0) @ (0.7 ** np.arange(columns))
+    return pd.DataFrame(x).add_prefix("x").assign(y=10 + signal + rng.normal(size=rows))
+
+
+def data_spec(path, trials=64, data=None, **grid):
+    grid = {"regularizer": ["ridge", "lasso"], "lam": [0.1, 1, 3, 10, 30]} | grid
+    return {"trials": trials, "grid": grid, "data": {"path": path, "y": "y"} | (data or {})}
 
 
 def long_lasso(trials):
@@ -73,6 +114,10 @@ def eventually(condition, seconds=180):
     return result
 
 
+def whole(path):
+    return Store.at(path).survey().whole
+
+
 def trials_in(path):
     return int(sweep.open(path).trials.max()) if path.exists() else 0
 
@@ -93,7 +138,7 @@ def assert_same_bits(first, second):
 def assert_agree(first, second):
     """The promise for a cell that is computed in another grid, or by topping up."""
     assert second.reliable.any()
-    for name in "eout", "ein", "omega", "d_eff":
+    for name in {*second.data_vars} - {"reliable", "trials"}:
         a, b = (ds[name].where(second.reliable).values for ds in (first, second))
         np.testing.assert_allclose(a, b, rtol=1e-9, atol=1e-12, err_msg=name)
 
@@ -118,3 +163,29 @@ class Shrink:
 
     def omega(self, w):
         return w @ w
+
+
+class Outliers:
+    """A linear problem as a user would write it: a share of the noise is ten times as large."""
+
+    name, version = "outliers", "1"
+    axes = ("n", "share")
+    truth = np.array([1.0, -1.0, 0.0, 0.0, 0.5])
+
+    def draw(self, rng, n, share):
+        Z = rng.normal(size=(n, 5))
+        noise = rng.normal(size=n) * np.where(rng.random(n) < share, 10, 1)
+        return sweep.Trial(Z, Z @ self.truth + noise, truth=self.truth, sigma2=1 + 99 * share)
+
+
+class WorstWeight:
+    name, version = "worst_weight", "1"
+
+    def __call__(self, trial, w):
+        return abs(w - trial.truth).max(axis=1)
+
+
+def outliers(trials=64, problem=None, metrics=(), **grid):
+    usual = {"regularizer": ["ridge", "lasso"], "n": [20, 40], "share": [0, 0.1]}
+    grid = usual | {"lam": [0, 1, 3, 10, 30, 100]} | grid
+    return {"problem": problem or Outliers(), "trials": trials, "metrics": metrics, "grid": grid}

@@ -1,0 +1,158 @@
+import csv
+import json
+import os
+import pty
+import re
+import sys
+
+import pytest
+
+from sweep import spec
+from sweep.engine import progress
+from tests.support import contents, finish, process, small, write_spec
+
+
+def test_init_prints_a_spec_that_runs(command, tmp_path):
+    status, text, _ = command("init", "optimal-lambda")
+    (tmp_path / "spec.toml").write_text(text)
+    assert (status, spec.load(tmp_path / "spec.toml").record()) == (
+        0,
+        spec.load("optimal-lambda").record(),
+    )
+    status, out, _ = command(
+        "run", tmp_path / "spec.toml", "-o", tmp_path / "cube", "--trials", 1024
+    )
+    row = next(
+        line.split() for line in out.splitlines() if line.split()[:3] == ["ridge", "15", "0.25"]
+    )
+    assert (status, row[3], row[7][:4]) == (0, "0.592", "0.43")
+
+
+def test_the_summary_of_a_large_grid_is_short_and_flags_doubt(command, tmp_path):
+    written = small(16, regularizer="ridge", n=[5, 20], qf=list(range(1, 40)), lam=[1e-6, 1e-5])
+    _, out, _ = command("run", write_spec(tmp_path / "spec.toml", written), "-o", tmp_path / "cube")
+    assert len(out.splitlines()) < 35
+    assert "of 156 optima" in out
+    assert "unreliable, at the grid's edge" in out
+
+
+def test_best_as_csv_and_json(command, lecture, lecture_path):
+    selection = (
+        "--sel",
+        "sigma2=0.25",
+        "--sel",
+        "Regularizer=Ridge",
+        "--sel",
+        "qf=15",
+        "--sel",
+        "qf=30",
+    )
+    rows = list(
+        csv.DictReader(command("best", lecture_path, *selection, "--format", "csv")[1].splitlines())
+    )
+    expected = lecture.sel(sigma2=0.25, regularizer="ridge", qf=[15, 30]).sweep.optimal_lambda()
+    assert list(rows[0]) == ["regularizer", "degree", "n", "qf", "sigma2", *expected]
+    assert [float(row["lam_opt"]) for row in rows] == pytest.approx(expected.lam_opt.values.ravel())
+    records = json.loads(command("best", lecture_path, *selection, "--format", "json")[1])
+    assert [{key: str(value) for key, value in record.items()} for record in records] == rows
+
+
+def test_output_keeps_names_as_text_and_json_strict(command, run, tmp_path):
+    name = '=HYPERLINK("x"),[bold]'
+    run(
+        small(tables={"regularizers": {name: {"kind": "ridge"}}}, regularizer=name, lam=1),
+        tmp_path / "c",
+    )
+    rows = list(csv.reader(command("best", tmp_path / "c", "--format", "csv")[1].splitlines()))
+    assert rows[1][0] == "'" + name
+    assert name in command("best", tmp_path / "c")[1]
+    assert json.loads(command("best", tmp_path / "c", "--format", "json")[1])[0]["lam_high"] is None
+
+
+def test_a_dry_run_predicts_the_size_and_writes_nothing(command, lecture_path, tmp_path):
+    status, out, _ = command("run", "optimal-lambda", "-o", tmp_path / "cube", "--dry-run")
+    figures = {line[:13].strip(): line[13:].split()[0] for line in out.splitlines()}
+    stored = sum(file.stat().st_size for file in lecture_path.rglob("*[c@][.0-9]*"))
+    assert (status, figures["cells"], contents(tmp_path)) == (0, "846", {})
+    assert float(figures["size on disk"]) == pytest.approx(stored / 1e6, rel=0.02)
+    assert (
+        "tasks to run   0" in command("run", "optimal-lambda", "-o", lecture_path, "--dry-run")[1]
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("init optimal", "choose from bias-variance"),
+        ("run broken.toml -o new", "not valid TOML"),
+        ("run absent.toml -o new", "there is no file absent.toml"),
+        ("run . -o new", "cannot read"),
+        ("run overfit -o absent/new", "not an existing folder"),
+        ("run overfit -o broken.toml/new", "not an existing folder"),
+        ("run overfit -o broken.toml", "is not a cube"),
+        ("run overfit -o new --trials 0", "trials"),
+        ("run overfit -o new --workers 0", "--workers"),
+        ("run overfit -o new --reuse .", "is not a cube"),
+        ("run overfit -o new --cluster slrum", "did you mean 'slurm'"),
+        ("run overfit -o new --cluster pbs", "jobqueue.pbs.cores"),
+        ("run overfit -o new --cluster pbs --scheduler x", "at most one"),
+        ("run overfit -o new --scheduler nonsense://", "cannot reach"),
+        ("status .", "is not a cube"),
+        ("best absent", "does not exist"),
+        ("best CUBE --sel sigma=0", "did you mean 'sigma2'"),
+        ("best CUBE --sel sigma2=7", "it has 0, 0.25, 0.5"),
+        ("best CUBE --sel sigma2", "AXIS=VALUE"),
+        ("plot CUBE -o figure.bmp", ".png or .svg or .pdf"),
+        ("plot CUBE -o absent/figure.png", "not an existing folder"),
+        ("plot CUBE -o figure.png --kind pie", "curves, surface, fits"),
+        ("plot CUBE -o figure.png --kind fits --hue n", "--hue does not apply to --kind fits"),
+        ("report CUBE -o broken.toml", "must end in .html"),
+    ],
+)
+def test_bad_input_names_its_cause_and_changes_nothing(
+    command, lecture_path, tmp_path, monkeypatch, line, cause
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "broken.toml").write_text("[grid")
+    before = contents(tmp_path)
+    status, out, err = command(*(lecture_path if word == "CUBE" else word for word in line.split()))
+    assert (status, out, contents(tmp_path)) == (2, "", before)
+    assert cause in err
+    assert len(err.splitlines()) == 1
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["run", "spec.toml", "-o", "cube"]])
+def test_help_and_spec_errors_import_neither_dask_nor_numba(tmp_path, arguments):
+    write_spec(tmp_path / "spec.toml", small(regularizer="l0", degree=50))
+    _, _, err = finish(sys.executable, "-X", "importtime", "-m", "sweep", *arguments, cwd=tmp_path)
+    imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
+    assert "sweep.spec" in imported
+    assert not imported & {"dask", "distributed", "numba"}
+
+
+def test_a_log_gets_plain_lines_with_the_time_left(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "FIRST_LINE_SECONDS", 0)
+    with progress.Progress(visible=True) as shown:
+        for note in "", "", "waiting for workers", "waiting for workers":
+            shown.show(0.25, note, is_idle=False)
+    first, second = capsys.readouterr().err.splitlines()
+    assert first.startswith("25% done, about ") and first.endswith(" left")
+    assert second.endswith("left, waiting for workers")
+
+
+@pytest.mark.slow
+def test_a_terminal_gets_a_bar_and_hears_of_the_first_compile(tmp_path):
+    write_spec(tmp_path / "spec.toml", small(2**17, regularizer="ridge"))
+    screen, terminal, shown = *pty.openpty(), b""
+    env = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "TERM": "xterm"}
+    with process(
+        "sweep", "run", "spec.toml", "-o", "cube", cwd=tmp_path, stderr=terminal, env=env
+    ) as child:
+        os.close(terminal)
+        with pytest.raises(OSError):  # which is how a terminal ends
+            while True:
+                shown += os.read(screen, 4096)
+        assert child.wait() == 0
+    assert re.search(r"\r[━╸╺ ]{20} \d+% done", re.sub(r"\x1b\[[\d;?]*\w", "", shown.decode()))
+    assert progress.COMPILING in shown.decode()
+    assert list((tmp_path / "cache").rglob("*.nbi"))

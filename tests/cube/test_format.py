@@ -1,0 +1,224 @@
+"""The format on disk, and what the reader and the writer promise of it."""
+
+import json
+import shutil
+import warnings
+from dataclasses import replace
+
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+
+import sweep
+from sweep import cube, spec
+from sweep.engine import plan
+from tests.support import (
+    Shrink,
+    assert_agree,
+    assert_same_bits,
+    contents,
+    small,
+    whole,
+)
+
+
+def test_plain_xarray_opens_a_cube_without_warnings(lecture, lecture_path, tmp_path):
+    with warnings.catch_warnings(action="error"):
+        plain = xr.open_zarr(lecture_path, chunks=None).load()
+        xr.open_zarr(lecture_path, consolidated=False)
+    xr.testing.assert_identical(plain, lecture.load())
+    assert plain.eout.dims == ("regularizer", "degree", "n", "qf", "sigma2", "lam")
+    assert set(plain) == {
+        "eout",
+        "eout_se",
+        "eout_batch",
+        "reliable",
+        "ein",
+        "omega",
+        "d_eff",
+        "trials",
+    }
+    assert all(plain[name].attrs["long_name"] for name in plain.variables)
+    assert (plain.format_version, json.loads(plain.spec)) == (
+        2,
+        spec.load("optimal-lambda").record(),
+    )
+
+
+@pytest.fixture(scope="module")
+def tiled(run, tmp_path_factory):
+    path = tmp_path_factory.mktemp("tiled") / "cube.zarr"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plan, "even_cut", lambda sizes, _: {a: {"qf": 3}.get(a, 2) for a in sizes})
+        run(small(qf=range(1, 8), sigma2=[0, 0.1, 0.2, 0.3, 1]), path)
+    return path, xr.open_zarr(path, chunks=None).load()
+
+
+def test_tiles_do_not_change_a_cell(run, tiled):
+    assert_agree(tiled[1], run(json.loads(tiled[1].spec)))
+
+
+# xarray itself fails on a backward slice that is empty.
+slices = st.slices(5).filter(lambda s: (s.step or 1) > 0 or all(range(n)[s] for n in (5, 6, 7)))
+places = st.integers(-5, 4) | slices | st.lists(st.integers(0, 4), min_size=1, max_size=4)
+
+
+@given(places, places, places)
+def test_lazy_selections_across_tiles(tiled, qf, sigma2, lam):
+    path, plain = tiled
+    chosen = {"qf": qf, "sigma2": sigma2, "lam": lam}
+    xr.testing.assert_identical(sweep.open(path).isel(chosen).load(), plain.isel(chosen))
+
+
+def test_an_open_cube_stays_as_it_was_while_a_run_goes_on(run, path, tiny_tasks, monkeypatch):
+    opened, commit = [], cube.Writer.commit
+
+    def spy(self, *arguments):
+        opened.append((sweep.open(path), sweep.open(path).load()))
+        commit(self, *arguments)
+
+    monkeypatch.setattr(cube.Writer, "commit", spy)
+    run(small(48), path)
+    for lazy, loaded in opened:
+        assert_same_bits(lazy, loaded)
+    assert opened[0][0].sweep.optimal_lambda().lam_opt.isnull().all()
+
+
+def test_other_versions_are_refused(run, path):
+    manifest = plan.manifest_for(spec.load(small()))
+    with cube.Writer(path, replace(manifest, method_version=0)):
+        pass
+    with pytest.raises(sweep.InputError, match="sampling method version 0"):
+        run(small(), path)
+    file = path / "ledger" / "manifest.json"
+    file.write_text(file.read_text().replace('"format_version": 2', '"format_version": 3'))
+    with pytest.raises(sweep.InputError, match="format version 3"):
+        sweep.open(path)
+
+
+def test_overwrite_replaces_a_cube_and_nothing_else(run, path, tmp_path):
+    run(small(n=[20, 30]), path)
+    stale = sweep.open(path)
+    assert_same_bits(run(small(seed=1), path, overwrite=True), run(small(seed=1)))
+    assert len(contents(path)) == len(
+        contents(run(small(), tmp_path / "fresh") and tmp_path / "fresh")
+    )
+    with pytest.raises(sweep.DamagedCubeError):
+        stale.load()
+    (path / "notes.txt").write_text("mine")
+    (tmp_path / "file").write_text("mine")
+    (tmp_path / "empty").mkdir()
+    xr.Dataset({"a": ("x", [1])}).to_zarr(tmp_path / "other.zarr", consolidated=False)
+    before = contents(tmp_path)
+    for name in "cube.zarr", "file", "empty", "other.zarr", ".":
+        with pytest.raises(sweep.InputError, match=r"not a cube|notes\.txt"):
+            run(small(), tmp_path / name, overwrite=True)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["figures/c.png", "eout/c.0.csv", "eout/notes.txt"])
+def test_overwrite_spares_a_users_file_in_a_folder_of_the_cube(run, path, name):
+    run(small(), path)
+    (path / name).parent.mkdir(exist_ok=True)
+    (path / name).write_text("mine")
+    before = contents(path)
+    with pytest.raises(sweep.InputError, match="not the cube's"):
+        run(small(), path, overwrite=True)
+    assert contents(path) == before
+
+
+def test_a_second_writer_is_refused(run, path):
+    with cube.Writer(path, plan.manifest_for(spec.load(small()))):
+        for overwrite in False, True:
+            with pytest.raises(sweep.InputError, match="another run is writing"):
+                run(small(), path, overwrite=overwrite)
+
+
+def flip(file):
+    data = bytearray(file.read_bytes())
+    data[len(data) // 2] ^= 4
+    file.write_bytes(data)
+
+
+def swap(file):
+    file.write_bytes(file.with_name(file.name.replace("1", "0", 1)).read_bytes())
+
+
+@pytest.mark.parametrize(
+    "harm", [flip, swap, lambda file: file.unlink(), lambda file: file.write_bytes(b"")]
+)
+@pytest.mark.parametrize(
+    "name",
+    [
+        "eout_batch/c.1.0.0.0.0.0.0",
+        "eout/c.1.0.0.0.0.0",
+        "ledger/tiles/1.0.0.0.0",
+        "ledger/tiles/weight_batch@1.0.0.0.0",
+    ],
+)
+def test_damage_is_found_and_only_that_tile_is_recomputed(run, path, command, computed, name, harm):
+    sound = run(small(), path)
+    harm(path / name)
+    assert command("status", path)[0] == 1
+    if "@" in name:
+        assert_same_bits(sweep.open(path), sound)
+    elif (path / name).exists() or "ledger" not in name:
+        assert path.name in command("status", path)[1]
+        with pytest.raises(sweep.DamagedCubeError):
+            sweep.open(path).load()
+    else:
+        assert sweep.open(path).sweep.optimal_lambda().eout.sel(regularizer="lasso").isnull().all()
+    computed.clear()
+    assert_same_bits(run(small(), path), sound)
+    assert computed == {("lasso", 20): list(range(64))}
+    assert command("status", path)[0] == 0
+
+
+@pytest.mark.parametrize("name", ["lam/c.0", "eout/zarr.json", "zarr.json", "ledger/manifest.json"])
+def test_damaged_metadata_is_found_and_rewritten(run, path, computed, name):
+    sound = run(small(), path)
+    (path / name).write_bytes((path / name).read_bytes()[:-9])
+    assert not whole(path)
+    assert_same_bits(sweep.open(path), sound)
+    computed.clear()
+    run(small(), path)
+    assert not computed
+    assert_same_bits(xr.open_zarr(path, chunks=None), sound)
+
+
+def test_a_lost_folder_is_recomputed(run, path):
+    sound = run(small(), path)
+    shutil.rmtree(path / "ein")
+    assert_same_bits(run(small(), path), sound)
+
+
+def test_a_damaged_spec_never_relabels_results(run, path):
+    run(small(), path)
+    for file in path / "ledger" / "manifest.json", path / "zarr.json":
+        assert sweep.open(path).lam[3] == 1
+        file.write_text(file.read_text().replace("0.3, 1.0", "0.3, 2.0"))
+    with pytest.raises(sweep.DamagedCubeError, match="overwrite"):
+        sweep.open(path)
+    run(small(), path, overwrite=True)
+    assert whole(path)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("whole_cube", [False, True])
+def test_a_cube_survives_a_variable_that_a_user_saves_into_it(run, path, command, whole_cube):
+    written = small(regularizer=["ridge", Shrink()], sigma2=0, qf=4)
+    sound = run(written, path)
+    gap = (sound.eout - sound.ein).rename("gap")
+    added = sound.assign(gap=gap) if whole_cube else gap.to_dataset()
+    added.drop_attrs(deep=False).assign_attrs(note="mine").to_zarr(path, mode="a")
+    for line in ["status"], ["best"], ["plot", "-o", path.with_name("figure.png")]:
+        assert command(*line, path)[0] == 0
+    assert_same_bits(sweep.open(path), sound.assign(gap=gap))
+
+    run(written, path, trials=128)
+    for ds in sweep.open(path), xr.open_zarr(path, chunks=None):
+        xr.testing.assert_equal(ds.gap, gap)
+        assert (ds.note, json.loads(ds.spec)["trials"], int(ds.trials.min())) == ("mine", 128, 128)
+    with pytest.raises(sweep.InputError, match="not the cube's: gap"):
+        run(written, path, overwrite=True)

@@ -1,0 +1,106 @@
+"""No cluster runs here: the manifests are validated, and their commands run as local processes."""
+
+import base64
+import shutil
+import socket
+from contextlib import ExitStack
+from subprocess import DEVNULL
+
+import pytest
+import yaml
+
+import sweep
+from tests.support import ROOT, assert_same_bits, finish, process
+
+pytestmark = pytest.mark.system
+
+
+@pytest.fixture(scope="module")
+def rendered(tmp_path_factory):
+    folder = shutil.copytree(
+        ROOT / "deploy/kubernetes", tmp_path_factory.mktemp("deploy") / "kubernetes"
+    )
+    assert finish(folder / "make-keys.sh")[0] == 0
+    status, text, err = finish("kubectl", "kustomize", folder)
+    assert status == 0, err
+    (folder / "rendered.yaml").write_text(text)
+    return folder / "rendered.yaml"
+
+
+def pods(rendered):
+    templates = (
+        item.get("spec", {}).get("template") for item in yaml.safe_load_all(rendered.read_text())
+    )
+    return {pod["metadata"]["labels"]["role"]: pod for pod in templates if pod}
+
+
+def test_the_manifests_are_strictly_valid_and_locked_down(rendered):
+    status, out, err = finish("kubernetes-validate", "--strict", rendered)
+    items = {item["kind"]: item for item in yaml.safe_load_all(rendered.read_text())}
+    assert status == 0, out + err
+    assert out.count("passed for resource") == rendered.read_text().count("\nkind:")
+    assert "\nUSER 10001" in (ROOT / "deploy/Dockerfile").read_text()
+    assert set(pods(rendered)) == {"scheduler", "worker", "driver"}
+    assert items["Service"]["spec"]["selector"] == pods(rendered)["scheduler"]["metadata"]["labels"]
+    for pod in pods(rendered).values():
+        assert pod["spec"]["securityContext"]["runAsNonRoot"]
+        assert (
+            items["NetworkPolicy"]["spec"]["podSelector"]["matchLabels"].items()
+            <= pod["metadata"]["labels"].items()
+        )
+
+
+def test_the_manifests_own_commands_finish_a_sweep_over_tls(rendered, tmp_path, run):
+    stored = {
+        item["metadata"]["name"]: item
+        for item in yaml.safe_load_all(rendered.read_text())
+        if "data" in item
+    }
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = str(probe.getsockname()[1])
+
+    def start(role, **options):
+        """Lay out the pod's volumes in a folder, and move its paths and addresses there."""
+        pod, home = pods(rendered)[role]["spec"], tmp_path / role
+        (container,) = pod["containers"]
+        moves = {"sweep-scheduler": "127.0.0.1", "0.0.0.0": "127.0.0.1", "8786": port}
+        moves |= {place: f"{home}{place}" for place in ("/etc/sweep", "/cubes")}
+
+        def local(text):
+            for old, new in moves.items():
+                text = text.replace(old, new)
+            return text
+
+        for mount in container["volumeMounts"]:
+            (folder := home / mount["mountPath"][1:]).mkdir(parents=True)
+            volume = next(volume for volume in pod["volumes"] if volume["name"] == mount["name"])
+            if "configMap" in volume:
+                for name, text in stored[volume["configMap"]["name"]]["data"].items():
+                    (folder / name).write_text(local(text))
+            if "secret" in volume:
+                for name, text in stored[volume["secret"]["secretName"]]["data"].items():
+                    (folder / name).write_bytes(base64.b64decode(text))
+        env = {variable["name"]: local(variable["value"]) for variable in container["env"]}
+        return process(*map(local, container["command"]), env=env, cwd=home, **options)
+
+    with ExitStack() as stack:
+        for role in "scheduler", "worker":
+            stack.enter_context(start(role, stdout=DEVNULL, stderr=DEVNULL))
+        driver = stack.enter_context(start("driver"))
+        _, err = driver.communicate(timeout=240)
+        assert driver.returncode == 0, err
+        keyless = finish(
+            "sweep",
+            "run",
+            "overfit",
+            "-o",
+            tmp_path / "x",
+            "--scheduler",
+            f"127.0.0.1:{port}",
+            "--wait",
+            2,
+        )
+        assert keyless[0] == 2
+    assert_same_bits(
+        sweep.open(tmp_path / "driver/cubes/cube.zarr"), run(rendered.with_name("spec.toml"))
+    )

@@ -1,0 +1,131 @@
+"""Against a real Slurm: run these under `.ci/with-slurm`."""
+
+import re
+import signal
+import subprocess
+from urllib.error import HTTPError
+from urllib.request import urlopen
+
+import psutil
+import pytest
+import yaml
+
+import sweep
+from tests.support import (
+    ROOT,
+    assert_same_bits,
+    eventually,
+    finish,
+    listening,
+    long_lasso,
+    process,
+    trials_in,
+    write_spec,
+)
+
+pytestmark = pytest.mark.system
+LONG = long_lasso(2**22)
+
+
+def jobs(*filters):
+    return subprocess.check_output(
+        ["squeue", "--noheader", "--format=%A", *filters], text=True
+    ).split()
+
+
+@pytest.fixture(scope="module")
+def on_a_laptop(run):
+    return run(LONG)
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Start a driver with the shipped configuration, cut down to this one node."""
+
+    def start(workers, **changes):
+        config = yaml.safe_load((ROOT / "deploy/slurm/jobqueue.yaml").read_text())
+        local = {
+            "scheduler-options": {"host": "127.0.0.1"},
+            "worker-extra-args": ["--host", "127.0.0.1"],
+        }
+        config["jobqueue"]["slurm"] |= {"cores": 1, "memory": "2GB"} | local | changes
+        (tmp_path / "dask.yaml").write_text(yaml.safe_dump(config))
+        line = (
+            "run",
+            write_spec(tmp_path / "spec.toml", LONG),
+            "-o",
+            "cube.zarr",
+            "--cluster",
+            "slurm",
+        )
+        return process(
+            "sweep",
+            *line,
+            "--workers",
+            workers,
+            cwd=tmp_path,
+            env={"DASK_CONFIG": str(tmp_path / "dask.yaml")},
+        )
+
+    yield start
+    eventually(lambda: not jobs(), 60)
+    assert not list(tmp_path.glob(".sweep-keys-*"))
+
+
+def test_a_cancelled_job_is_replaced_and_the_bits_are_a_laptops(start, tmp_path, on_a_laptop):
+    with start(2) as driver:
+        eventually(lambda: len(jobs("--states=RUNNING")) == 2 and trials_in(tmp_path / "cube.zarr"))
+        first = jobs()
+        listed = subprocess.check_output(["scontrol", "listpids", first[0]], text=True)
+        pids = [driver.pid, *map(int, re.findall(r"^\d+", listed, re.MULTILINE))]
+        assert any("tls://" in " ".join(psutil.Process(pid).cmdline()) for pid in pids[1:])
+        for host, port in set().union(*map(listening, pids)):
+            with pytest.raises(OSError) as refusal:
+                urlopen(f"http://{host}:{port}/health", timeout=10)
+            assert not isinstance(refusal.value, HTTPError) or refusal.value.code == 404
+        (keys,) = tmp_path.glob(".sweep-keys-*")
+        assert keys.stat().st_mode & 0o077 == 0
+        subprocess.run(["scancel", first[0]], check=True)
+        eventually(lambda: set(jobs()) - set(first), 60)
+        _, err = driver.communicate(timeout=400)
+    assert driver.returncode == 0, err
+    assert "Traceback" not in err
+    assert_same_bits(sweep.open(tmp_path / "cube.zarr"), on_a_laptop)
+
+
+def test_waiting_in_the_queue_is_normal_and_a_signal_cleans_up(start):
+    with start(1, **{"job-extra-directives": ["--hold"]}) as driver:
+        assert "1 of 1 jobs waiting in the slurm queue" in driver.stderr.readline()
+        assert len(jobs()) == 1
+        driver.send_signal(signal.SIGTERM)
+        assert driver.wait(30) == 130
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"python": "/bin/false"}, "ended without a worker"),
+        ({"queue": "absent"}, "invalid partition"),
+    ],
+)
+def test_workers_that_never_come_end_in_a_message(start, changes, cause):
+    with start(1, **changes) as driver:
+        _, err = driver.communicate(timeout=120)
+    assert (driver.returncode, "Traceback" in err) == (1, False)
+    assert cause in err
+
+
+def test_the_batch_script_requeues_itself_and_resumes(tmp_path, on_a_laptop):
+    cube, spec = tmp_path / "cube.zarr", write_spec(tmp_path / "spec.toml", LONG)
+    script = ROOT / "deploy/slurm/sweep.sbatch"
+    job = finish(
+        "sbatch", "--parsable", "--cpus-per-task=2", script, spec, "-o", cube, cwd=tmp_path
+    )[1].strip()
+    eventually(lambda: trials_in(cube))
+    subprocess.run(
+        ["scancel", "--batch", "--signal=USR1", job], check=True
+    )  # as the wall time does
+    eventually(lambda: not jobs(), 400)
+    log = (tmp_path / f"slurm-{job}.out").read_text()
+    assert log.index("interrupted") < log.index("resuming") < log.index("optimal λ")
+    assert_same_bits(sweep.open(cube), on_a_laptop)

@@ -1,0 +1,73 @@
+"""The manual's examples and the notebooks run as written."""
+
+import re
+import shutil
+
+import matplotlib.pyplot as plt
+import nbformat
+import numpy as np
+import pytest
+from nbclient import NotebookClient
+
+from sweep import spec
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
+    )
+
+
+@pytest.fixture
+def folder(tmp_path, lecture_path, monkeypatch):
+    shutil.copytree(lecture_path, tmp_path / "cube.zarr")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_the_readme_shows_what_the_product_prints(folder, command, capsys):
+    _, out, _ = command("run", "optimal-lambda", "-o", "cube.zarr")
+    shown = [line.split()[:4] for line in blocks(PAGES[0], "text")[0].splitlines() if line != "..."]
+    assert all(line in [printed.split()[:4] for printed in out.splitlines()] for line in shown)
+    exec(blocks(PAGES[0], "python")[0], {})
+    assert capsys.readouterr().out.split()[0] == "0.592"
+
+
+def examples_of(page):
+    names = {}
+    for block in blocks(ROOT / "docs" / page, "python"):
+        exec(block, names)
+    plt.close("all")
+    return names
+
+
+def test_the_python_page(folder):
+    assert examples_of("python.md")["chance"].sel(sigma2=0.5).min() > 0.9
+
+
+def test_the_page_on_studies_and_its_scikit_learn_regularizer(folder):
+    names = examples_of("studies.md")
+    both = names["both"].sweep.optimal_lambda()
+    np.testing.assert_allclose(*both.eout.values, rtol=1e-6)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_specs_are_valid_and_links_lead_somewhere(page, tmp_path):
+    for block in blocks(page, "toml"):
+        (tmp_path / "spec.toml").write_text(block, "utf-8")
+        assert spec.load(tmp_path / "spec.toml").trials
+    links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda p: p.stem)
+def test_notebooks_run(path, tmp_path):
+    notebook = nbformat.read(path, as_version=4)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    assert not [output for output in outputs if "Warning" in output.get("text", "")]

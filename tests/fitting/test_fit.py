@@ -1,0 +1,196 @@
+"""A user's table, through `sweep.fit`."""
+
+import csv
+
+import mpmath
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+
+import sweep
+from tests.oracles import scikit_learn
+from tests.support import random_table
+
+AWKWARD = {
+    "plain": random_table(),
+    "wide": random_table(12, 30),
+    "many rows": random_table(6000, 5),
+    "constant and 0/1": random_table().assign(c=7.1, flag=lambda f: (f.x0 > 3).astype(int)),
+    "constant y": random_table().assign(y=0.1),
+}
+
+
+@pytest.mark.parametrize("name", ["ridge", "lasso"])
+@pytest.mark.parametrize("form", AWKWARD)
+def test_fits_agree_with_scikit_learn(form, name):
+    frame = AWKWARD[form]
+    x = frame.drop(columns="y")
+    model, expected = (
+        sweep.fit(frame, "y", regularizer=name, lam=2),
+        scikit_learn(name, 2, len(x)).fit(x, frame.y).predict(x),
+    )
+    np.testing.assert_allclose(model.predict(frame), expected, rtol=1e-9)
+    np.testing.assert_allclose(
+        x.assign(intercept=1) @ pd.Series(model.coefficients), expected, rtol=1e-9
+    )
+    assert model.ein == pytest.approx(((expected - frame.y) ** 2).mean(), abs=1e-10)
+
+
+@pytest.mark.parametrize("form", [*AWKWARD, "repeated"])
+def test_a_search_copes_with_awkward_tables(client, form):
+    frame = AWKWARD.get(form, random_table().assign(twin=lambda f: f.x1))
+    model = sweep.fit(frame, "y", client=client)
+    assert (
+        model.ein
+        <= model.cv_error + 1e-20
+        <= min(1.3 * frame.y.var(), model.search.unregularized_error) + 1e-12
+    )
+    if form == "constant y":
+        assert model.coefficients == pytest.approx(
+            {"intercept": 0.1} | dict.fromkeys(model.table.columns, 0)
+        )
+
+
+def test_repeated_columns_share_their_weight():
+    frame = random_table()
+    alone, twins = (
+        sweep.fit(f, "y", regularizer="ridge", lam=0).coefficients
+        for f in (frame, frame.assign(twin=frame.x1))
+    )
+    assert [twins["x1"], twins["twin"]] == pytest.approx([alone["x1"] / 2] * 2)
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("basis", ["legendre", "orthonormal", "monomial"])
+@pytest.mark.parametrize(("low", "high", "degree"), [(-9, -3, 10), (1.5e5, 3e6, 2), (0, 20, 5)])
+def test_least_squares_keeps_its_digits_on_ill_conditioned_powers(
+    low, high, degree, basis, standardize
+):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(low, high, 60)
+    y = np.sin(6 * x / (high - low)) + 0.1 * rng.normal(size=60)
+    with mpmath.workdps(100):
+        powers = mpmath.matrix([[mpmath.mpf(value) ** q for q in range(degree + 1)] for value in x])
+        exact = [float(c) for c in mpmath.qr_solve(powers, y.tolist())[0]]
+    options = {"degree": degree, "basis": basis, "standardize": standardize}
+    model = sweep.fit(pd.DataFrame({"x": x, "y": y}), "y", regularizer="lasso", lam=0, **options)
+    assert list(model.coefficients) == ["intercept", "x", *(f"x^{q}" for q in range(2, degree + 1))]
+    np.testing.assert_allclose(list(model.coefficients.values()), exact, rtol=1e-9)
+
+
+def test_monomials_unstandardized_are_the_blog_posts_objective(saved, fit_json):
+    x, y = np.array([0.0, 1, 2, 3, 4.5]), np.array([1.0, 3, 2, 6, 5])
+    z = np.vander(x, 4, increasing=True)
+    w = np.linalg.solve(z.T @ z + 0.7 * np.diag([0, 1, 1, 1]), z.T @ y)
+    options = [
+        "--y",
+        "y",
+        "--degree",
+        "3",
+        "--regularizer",
+        "ridge",
+        "--basis",
+        "monomial",
+        "--no-standardize",
+    ]
+    path = saved(pd.DataFrame({"x": x, "y": y}))
+    for fixed in ("--lam", 0.7), ("--budget", w[1:] @ w[1:]):
+        found = fit_json(path, *options, *fixed)
+        assert list(found["coefficients"].values()) == pytest.approx(w)
+        assert [found["lam"], found["omega"]] == pytest.approx([0.7, w[1:] @ w[1:]])
+        assert "cv_error" not in found
+
+
+@pytest.mark.parametrize("basis", ["legendre", "orthonormal"])
+def test_lambda_refers_to_the_basis_as_fitted(basis):
+    frame = random_table(columns=1).assign(flag=lambda f: (f.y > 10).astype(int))
+    u = 2 * (frame.x0 - frame.x0.min()) / np.ptp(frame.x0) - 1
+    z = np.c_[np.polynomial.legendre.legvander(u, 3)[:, 1:], 2 * frame.flag - 1]
+    z *= np.sqrt([3, 5, 7, 3]) if basis == "orthonormal" else 1
+    model = sweep.fit(
+        frame, "y", degree=3, regularizer="ridge", lam=5, basis=basis, standardize=False
+    )
+    assert list(model.coefficients) == ["intercept", "x0", "x0^2", "x0^3", "flag"]
+    np.testing.assert_allclose(model.predict(frame), Ridge(5).fit(z, frame.y).predict(z))
+
+
+def test_a_budget_of_three_weights(saved, fit_json):
+    found = fit_json(saved(random_table(200, 8)), "--y", "y", "--regularizer", "l0", "--budget", 3)
+    assert [name for name, value in found["coefficients"].items() if value] == [
+        "intercept",
+        "x0",
+        "x1",
+        "x2",
+    ]
+    assert (found["lam"], found["omega"], found["d_eff"]) == (None, 3, 4)
+
+
+def test_the_choice_follows_the_units_of_y_and_finds_the_degree(client):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"x": (x := rng.uniform(-1, 1, 80)), "y": 4 * x**3 - 3 * x + 0.2 * rng.normal(size=80)}
+    )
+    options = {"degree": [1, 3, 14], "regularizer": "lasso", "client": client}
+    model, scaled = (
+        sweep.fit(frame.assign(y=frame.y * unit), "y", **options) for unit in (1, 1e-9)
+    )
+    assert (model.degree, scaled.degree) == (3, 3)
+    assert [scaled.lam / 1e-9, scaled.cv_error / 1e-18] == pytest.approx(
+        [model.lam, model.cv_error], rel=1e-3
+    )
+
+
+def test_the_error_bar_hardly_moves_with_the_seed(client):
+    rng = np.random.default_rng(0)
+    frame = random_table(400, 6)
+    frame["y"] += 3 * rng.exponential(size=400) * (rng.random(400) < 0.2)
+    errors = [sweep.fit(frame, "y", seed=seed, client=client).search.error_se for seed in range(6)]
+    assert max(errors) < 1.1 * min(errors)
+
+
+def test_the_command_scores_predicts_and_reports(saved, command, fit_json, tmp_path):
+    frame, other = (
+        random_table().rename(columns={"x0": "=cmd"}),
+        random_table(20, seed=1).rename(columns={"x0": "=CMD"}),
+    )
+    path, plain = saved(frame), fit_json(saved(frame), "--y", "y")
+    tested = fit_json(path, "--y", "y", "--test", saved(other, "test.csv"))
+    expected = frame.drop(columns="y").columns
+    predictions = (
+        other.drop(columns="y").values @ [plain["coefficients"][c] for c in expected]
+        + plain["coefficients"]["intercept"]
+    )
+    assert tested.pop("test_error") == pytest.approx(((predictions - other.y) ** 2).mean())
+    assert tested == plain
+
+    other.loc[3, "x1"], predictions[3] = np.nan, np.nan
+    new = saved(other.iloc[:, 3::-1], "new.csv")
+    status, out, err = command(
+        "fit", path, "--y", "y", "--predict", new, "--report", tmp_path / "p.html"
+    )
+    header, *rows = csv.reader(out.splitlines())
+    assert (status, header[0], header[-1]) == (0, "'=cmd", "predicted_y")
+    np.testing.assert_allclose([float(row[-1] or "nan") for row in rows], predictions)
+    assert all(
+        words in err for words in ("a little optimistic", "with no regularization", "rows used: 60")
+    )
+    assert (tmp_path / "p.html").stat().st_size > 10**5
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "cause"),
+    [
+        (random_table(), {"lam": 1}, "exactly one `regularizer`"),
+        (random_table(), {"lam": 1, "budget": 1}, "at most one"),
+        (random_table(), {"budget": -1, "regularizer": "ridge"}, "negative"),
+        (random_table(), {"x": ["x0", "y"]}, "both y and an x"),
+        (random_table(4), {}, "too few rows: 4"),
+        (random_table(30, 25), {"regularizer": "l0"}, "at most 21"),
+        (random_table(100, 30), {"degree": 70}, "2,100 features"),
+        (random_table().rename(columns={"x0": "intercept"}), {}, "rename"),
+    ],
+)
+def test_bad_fits(frame, options, cause):
+    with pytest.raises(sweep.InputError, match=cause):
+        sweep.fit(frame, "y", **options)

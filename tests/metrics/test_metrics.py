@@ -1,0 +1,132 @@
+"""Every built-in metric against its definition, and a user's own."""
+
+import numpy as np
+import pytest
+from numpy.polynomial import legendre
+
+import sweep
+from sweep import metrics
+from tests.support import Outliers, WorstWeight, assert_agree, in_memory, outliers, small
+
+DEFINITIONS = {
+    "nonzeros": lambda w, truth: (w != 0).sum(-1).mean(),
+    "true_positives": lambda w, truth: (w * truth != 0).sum(-1).mean(),
+    "false_positives": lambda w, truth: ((w != 0) & (truth == 0)).sum(-1).mean(),
+    "f1": lambda w, truth: (2 * (w * truth != 0).sum(-1) / ((w != 0).sum(-1) + 3)).mean(),
+    "relative_risk": lambda w, truth: ((w - truth) ** 2).sum(-1).mean() / (truth @ truth),
+    "bias2": lambda w, truth: ((w.mean(0) - truth) ** 2).sum() - w.var(0, ddof=1).sum() / len(w),
+    "variance": lambda w, truth: w.var(0, ddof=1).sum(),
+}
+"""From the weights of many trials. A new built-in metric needs an entry here."""
+
+
+@pytest.fixture(scope="module")
+def measured():
+    grid = {"regularizer": "lasso", "n": 20, "share": 0, "lam": 12}
+    ds = in_memory(outliers(2048, metrics=list(metrics.built_in()), **grid))
+    return ds, ds.sweep.replay(16384, problem=Outliers()).weights.squeeze().values
+
+
+@pytest.mark.parametrize("name", metrics.built_in())
+def test_a_metric_is_what_its_definition_says(measured, name):
+    ds, w = measured
+    assert ds[name].dims == ds[f"{name}_se"].dims == ds.eout.dims
+    value, error = ds[name].item(), ds[f"{name}_se"].item()
+    assert abs(value - DEFINITIONS[name](w, Outliers.truth)) < 4 * error < 0.2 * value
+    if metrics.built_in()[name].of_one_fit:
+        assert value == pytest.approx(DEFINITIONS[name](w[:2048], Outliers.truth))
+
+
+def test_errors_are_the_spread_over_seeds():
+    grid = {"qf": 8, "sigma2": 0.5, "lam": 2}
+    names = ["bias2", "variance", "f1", "relative_risk"]
+    cubes = [in_memory(small(256, seed, {"metrics": names}, **grid)) for seed in range(60)]
+    for name in names:
+        spread = np.std([ds[name].values for ds in cubes], axis=0, ddof=1)
+        error = np.sqrt(np.mean([ds[f"{name}_se"].values ** 2 for ds in cubes], axis=0))
+        np.testing.assert_allclose(error, spread, rtol=0.3, atol=1e-12, err_msg=name)
+
+
+def test_the_textbooks_bias_and_variance(run):
+    """Learning From Data fits a line to two points of sin πx, and gives two digits."""
+    ds = run("bias-variance").sel(lam=[0, 0.1]).squeeze()
+    np.testing.assert_allclose(ds.bias2, [0.21, 0.23], atol=0.006)
+    np.testing.assert_allclose(ds.variance, [1.69, 0.33], rtol=0.012)
+
+
+def test_ridges_bias_and_variance_against_its_mean_hat_matrix():
+    rng, mean_square = np.random.default_rng(0), 1 / (2 * np.arange(9) + 1)
+    phi = legendre.legvander(rng.uniform(-1, 1, (100_000, 20)), 8)
+    z = phi[..., :5]
+    mean_fit = np.linalg.solve(z.mT @ z + 2 * np.eye(5), z.mT @ phi).mean(axis=0)
+    bias2 = (mean_square @ (np.eye(9, 5) @ mean_fit - np.eye(9)) ** 2).sum() / mean_square.sum()
+    ds = in_memory(small(8192, 0, {"metrics": "bias2"}, regularizer="ridge", qf=8, lam=2))
+    assert (abs(ds.bias2 - bias2) < 4 * ds.bias2_se + 1e-4).all()
+    assert (ds.bias2_se < 0.02 * bias2).all()
+
+
+def test_the_parts_add_up_for_every_regularizer_and_leave_eout_alone():
+    names = list(sweep.regularizers.built_in())
+    grid = {"regularizer": names, "n": [5, 20], "lam": [0, 1, 1e30]}
+    ds = in_memory(small(256, 0, {"metrics": ["bias2", "variance"]}, **grid))
+    np.testing.assert_allclose(ds.bias2 + ds.variance + ds.sigma2, ds.eout, atol=1e-12)
+    assert (np.isinf(ds.variance) == np.isinf(ds.eout)).all()
+    assert (ds.variance.sel(regularizer="lasso", lam=1e30) == 0).all()
+    assert_agree(ds, in_memory(small(256, **grid)))
+
+
+def test_a_users_metric_is_called_for_each_path_of_each_parameter(run):
+    grid = {"regularizer": "elastic_net", "n": 20, "share": 0, "l1_ratio": [0.1, 0.9]}
+    ds = run(outliers(32, metrics=[WorstWeight()], **grid))
+    for l1_ratio in grid["l1_ratio"]:
+        trials = ds.sweep.replay(32, problem=Outliers(), l1_ratio=l1_ratio)
+        worst = abs(trials.weights - trials.truth).max("column")
+        cell = ds.sel(l1_ratio=l1_ratio).squeeze()
+        np.testing.assert_allclose(cell.worst_weight, worst.mean("trial"))
+        batches = worst.values.reshape(2, 16, -1).mean(axis=0)
+        np.testing.assert_allclose(cell.worst_weight_se, batches.std(axis=0, ddof=1) / 4)
+
+
+def metric(call=WorstWeight.__call__, **attributes):
+    return type("Changed", (WorstWeight,), {"__call__": call} | attributes)()
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda self, trial, w: trial.nothing, "raised AttributeError"),
+        (lambda self, trial, w: w.max(), r"gave shape \(\), not \(6,\)"),
+        (lambda self, trial, w: "text", "not an array"),
+        (lambda self, trial, w: w[:, 0] * (np.nan if trial.sigma2 else 1), "NaN at lam=0"),
+    ],
+)
+def test_a_failure_names_the_metric_and_the_cell(run, call, cause):
+    sigma2 = 0.5 if "NaN" in cause else 0
+    with pytest.raises(
+        sweep.RunError, match=f"qf=4, sigma2={sigma2}: metric 'worst_weight'.*{cause}"
+    ):
+        run(small(tables={"metrics": [metric(call)]}))
+
+
+@pytest.mark.parametrize(
+    ("chosen", "cause"),
+    [
+        ([metric(name="F1")], "built-in's name"),
+        ([metric(name="Ein")], "already uses"),
+        ([metric(name="a/b")], "cannot name"),
+        ([metric(), metric(version="2")], "two different ones"),
+        ([len], "has no name"),
+    ],
+)
+def test_bad_metrics_are_refused(run, chosen, cause):
+    with pytest.raises(sweep.InputError, match=cause):
+        run(small(tables={"metrics": chosen}))
+
+
+def test_a_metric_that_needs_a_truth_says_so_of_a_test_set(run):
+    class Tested(Outliers):
+        def draw(self, rng, n, share):
+            return sweep.Trial(np.eye(2), [1, 2], Z_test=np.eye(2), y_test=[1, 1])
+
+    with pytest.raises(sweep.RunError, match="metric 'f1' needs trials with a truth"):
+        run(outliers(problem=Tested(), metrics=["nonzeros", "f1"]))
