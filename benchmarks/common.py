@@ -71,6 +71,16 @@ def timed_run(spec, client):
         return seconds, ds.load()
 
 
+def summation(written):
+    """What sums the trials of a spec's first design, with no Dask and no cube."""
+    from sweep import spec
+    from sweep.averaging import Summation
+
+    loaded = spec.load(written).prepared()
+    first = {axis: loaded.grid[axis][0] for axis in ("regularizer", *loaded.unshared_axes)}
+    return Summation(loaded, loaded.cells(first))
+
+
 def laptop(threads):
     """The product's own local cluster, as a context."""
     from sweep.engine.pools import Laptop

@@ -1,9 +1,8 @@
 """How the cost of a trial of W grows with N, the degree and Qf."""
 
-from sweep import problems, spec
-from sweep.engine.plan import Plan, manifest_for
+from sweep.trials import power_of_two
 
-from .common import report, typical, work
+from .common import report, summation, typical, work
 
 CHANGES = [
     {},
@@ -16,21 +15,14 @@ CHANGES = [
 
 
 def seconds(regularizer, changes):
-    """What a trial takes, and what the planner takes it to."""
-    problem = problems.create(spec.load(work(regularizer, 16, **changes)))
-    manifest = manifest_for(problem)
-    plan = Plan(problem, manifest, {})
-    tiles = [plan.cells(tile) for tile in manifest.layout.tiles()]
-    estimate = sum(map(problem.seconds, tiles))
-    depth = max(int(0.2 / estimate / 128), 1) * 8
-    taken = typical(lambda: [problem.means(cells, 0, depth) for cells in tiles], repeats=1)
-    return taken / (16 * depth), estimate
+    """What a trial of all nine curves takes."""
+    trials = summation(work(regularizer, 16, **changes))
+    rough = typical(lambda: trials.sum(range(16)), repeats=1) / 16
+    count = max(power_of_two(0.4 / rough), 16)
+    return typical(lambda: trials.sum(range(count)), repeats=1) / count
 
 
 def main():
     for changes in CHANGES:
         timings = (seconds(regularizer, changes) for regularizer in ("ridge", "lasso"))
-        figures = ", ".join(
-            f"{taken * 1e6:,.0f} µs ({taken / planned:.1f}× the plan)" for taken, planned in timings
-        )
-        report(f"ridge, lasso: {changes or 'W'}", figures)
+        report(f"ridge, lasso: {changes or 'W'}", ", ".join(f"{t * 1e6:,.0f} µs" for t in timings))

@@ -10,17 +10,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import sweep
-from sweep import problems, spec
-from sweep.problems import Cells
-from sweep.problems.streams import Trials
-from sweep.regularizers import built_in
 
 from .common import (
     LAM,
     MEAN_SQUARE,
-    QF,
-    SIGMA2,
-    N,
     P,
     laptop,
     plain_trials,
@@ -37,26 +30,6 @@ def peers(z, y, w):
         np.savez(file := Path(folder, "paths.npz"), z=z, y=y, w=w)
         python = os.environ.get("PEERS_PYTHON", ".venv-peers/bin/python")
         return json.loads(subprocess.check_output([python, "-m", "benchmarks.lasso_peers", file]))
-
-
-def control_variate_gain(lam):
-    """The variance saved by ridge on the same data, whose expectation given x is known."""
-    problem, plain, controlled = problems.create(spec.load(work("lasso", 16))), [], []
-    lasso, ridge = (
-        Cells(built_in()[name], P - 1, N, {"qf": QF, "sigma2": SIGMA2}, scale * lam)
-        for name, scale in (("lasso", 1.0), ("ridge", 0.8))
-    )
-    for seed, batch in np.ndindex(3, 16):
-        trials = Trials.rectangle(seed, range(batch, batch + 1), range(1024))
-        sample = problem._sample(lasso, trials)
-        own, control = (
-            problem._fit(cells, sample, slice(None))[1].mean(0) for cells in (lasso, ridge)
-        )
-        plain.append(own)
-        controlled.append(
-            own - control + problem._integrated(ridge, trials, 1)[0].reshape(own.shape) / 1024
-        )
-    return np.var(plain, axis=0) / np.var(controlled, axis=0)
 
 
 def main():
@@ -90,6 +63,3 @@ def main():
     report("standard error at the optimum, and time to it", f"{se:.1e} in {seconds:.2f} s")
     report("variance against plain sampling", f"{gain:.1f}× less")
     report("sooner to that error than the fastest exact peer", f"{gain * fastest / ours:,.0f}×")
-    lam, places = np.unique(LAM[best[curves]], return_inverse=True)
-    saved = np.median(control_variate_gain(lam)[curves, places])
-    report("a ridge control variate (not used) would cut it by a further", f"{saved:.1f}×")

@@ -4,11 +4,7 @@ from multiprocessing import get_context
 
 from distributed import get_task_stream
 
-from sweep import problems
-from sweep import spec as specs
-from sweep.engine.plan import Plan, manifest_for
-
-from .common import laptop, report, timed, timed_run, work
+from .common import laptop, report, summation, timed, timed_run, work
 
 
 def measure(spec, threads):
@@ -23,10 +19,9 @@ def measure(spec, threads):
 
 def bare(spec):
     """A few seconds of the same trials, with no Dask."""
-    problem = problems.create(specs.load(spec))
-    cells = Plan(problem, manifest_for(problem), {}).cells((0,) * 5)
-    problem.means(cells, 0, 8)
-    return timed(problem.means, cells, 0, spec["trials"] // 128)[0]
+    trials = summation(spec)
+    trials.sum(range(128))
+    return timed(trials.sum, range(2**17))[0]
 
 
 def ceiling(spec):

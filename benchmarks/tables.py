@@ -15,8 +15,8 @@ import pandas as pd
 from sklearn.linear_model import LassoCV, RidgeCV
 
 import sweep
-from sweep import problems, tables
 from sweep import spec as specs
+from sweep import tables
 from sweep.engine.pools import Borrowed
 
 from .common import laptop, report, timed, timed_run
@@ -42,9 +42,9 @@ def written(path, y, regularizer, splits):
 
 def timed_search(spec, client):
     """The time from a table in memory to a cube, on a laptop cluster that is already up."""
-    problem = problems.create(specs.load(spec))
+    prepared = specs.load(spec).prepared()
     with patch.object(Borrowed, "in_process", True):
-        return timed_run(problem, client)
+        return timed_run(prepared, client)
 
 
 def against_scikit_learn(label, path, y, splits, client):
