@@ -165,7 +165,7 @@ def _replayed(fits: Fits) -> xr.Dataset:
     draws, paths, along = fits.draws, fits.paths, ("trial", "lam")
     column, names = draws.column_names()
     results = {
-        "weights": ((*along, column), paths.weights[:, 0]),
+        "weights": ((*along, column), paths.weights.dense()[:, 0]),
         "ein": (along, fits.ein[:, 0]),
         "eout": (along, fits.eout[:, 0]),
         "omega": (along, paths.omega[:, 0]),

@@ -9,12 +9,11 @@ from .base import Metric
 
 
 def nonzeros(fits: Fits) -> Floats:
-    return (fits.paths.weights != 0).sum(axis=3, dtype=float)
+    return fits.paths.weights.count()
 
 
 def true_positives(fits: Fits) -> Floats:
-    is_true = fits.known.truth[:, :, None] != 0
-    return ((fits.paths.weights != 0) & is_true).sum(axis=3, dtype=float)
+    return fits.paths.weights.count(among=fits.known.truth != 0)
 
 
 def false_positives(fits: Fits) -> Floats:

@@ -32,15 +32,15 @@ def wrap(code: UserCode) -> Metric:
 def _measure(code: UserCode, fits: Fits) -> Floats:
     """Call the user's metric on each path of weights along λ."""
     weights, lam = fits.paths.weights, fits.draws.cells.lam
-    paths = weights.reshape(*weights.shape[:2], -1, len(lam), weights.shape[3])
-    values = np.empty(paths.shape[:4])
-    for trial, response in np.ndindex(paths.shape[:2]):
+    values = np.empty((*fits.paths.rss.shape[:2], fits.draws.cells.settings // len(lam), len(lam)))
+    for trial, response in np.ndindex(values.shape[:2]):
         data = fits.draws.trial(trial, response)
+        paths = weights.of(trial, response).reshape(*values.shape[2:], -1)
         try:
-            for i, path in enumerate(paths[trial, response]):
+            for i, path in enumerate(paths):
                 result = code.call("__call__", data, path.copy())
                 values[trial, response, i] = code.for_each_lam("__call__", result, lam)
         except FitError as error:
             error.response = response
             raise
-    return values.reshape(weights.shape[:3])
+    return values.reshape(fits.paths.rss.shape)

@@ -24,7 +24,7 @@ class Picture(NamedTuple):
         """A plain trial of cells that differ only in λ."""
         (fits,) = plain_fits(spec, cells, range(trial, trial + 1))
         with cells.named_in_errors():
-            view, weights = fits.draws.view(), fits.paths.weights[0, 0]
+            view, weights = fits.draws.view(), fits.paths.weights.of(0, 0)
         column, labels = fits.draws.column_names()
         return cls(
             view,

@@ -8,7 +8,7 @@ import numpy as np
 
 from sweep.arrays import Floats
 from sweep.errors import FitError, InputError
-from sweep.regularizers import Columns
+from sweep.regularizers import Columns, Weights
 from sweep.schema import Axis, Section, listed, read_grid
 from sweep.trials import NUMBERS_AT_ONCE, Cells, DesignDraws, Draws, KnownTargetDraws, Trial, Trials
 from sweep.user_code import UserCode
@@ -170,11 +170,11 @@ def _mean_square(w: Floats, covariances: Floats | None) -> Floats:
 class _WithTruth(KnownTargetDraws):
     covariances: Floats | None
 
-    def excess(self, w: Floats) -> Floats:
-        return self.mean_square(w - self.truth[:, :, None])
+    def excess(self, w: Weights) -> Floats:
+        return _mean_square(w.dense() - self.truth[:, :, None], self.covariances)
 
-    def mean_square(self, w: Floats) -> Floats:
-        return _mean_square(w, self.covariances)
+    def mean_square(self, w: Weights) -> Floats:
+        return _mean_square(w.dense(), self.covariances)
 
     def covariance(self, trial: int) -> Floats | None:
         return None if self.covariances is None else self.covariances[trial].copy()
@@ -193,12 +193,12 @@ class _WithTestSet(DesignDraws):
     z_test: Floats  # (trial, row, column)
     y_test: Floats  # (trial, row)
 
-    def eout(self, w: Floats) -> Floats:
-        errors = np.empty(w.shape[:3])
+    def eout(self, w: Weights) -> Floats:
+        errors = []
         for trial, (z, y) in enumerate(zip(self.z_test, self.y_test, strict=True)):
-            residual = w[trial] @ z.T - y
-            errors[trial] = np.vecdot(residual, residual) / len(y)
-        return errors
+            residual = w.of(trial, 0) @ z.T - y
+            errors.append(np.vecdot(residual, residual) / len(y))
+        return np.array(errors)[:, None]
 
     def trial(self, trial: int, response: int) -> Trial:
         test = {"Z_test": self.z_test[trial].copy(), "y_test": self.y_test[trial].copy()}

@@ -3,15 +3,18 @@
 from sweep.discovery import declared, look_up
 from sweep.schema import Axis
 
-from .base import Columns, Paths, Regularizer, Shrinkage
+from .base import Columns, Path, Paths, Regularizer, Shrinkage
 from .user import UserRegularizer, WrappedRegularizer
+from .weights import Weights
 
 __all__ = [
     "Columns",
+    "Path",
     "Paths",
     "Regularizer",
     "Shrinkage",
     "UserRegularizer",
+    "Weights",
     "WrappedRegularizer",
     "built_in",
     "parameter_axes",

@@ -18,6 +18,8 @@ from sweep.errors import InputError
 from sweep.schema import Axis
 from sweep.user_code import UserCode
 
+from .weights import Weights
+
 _PROBES = 16  # A search for a budget's λ cuts its bracket into this many parts, this many times.
 
 
@@ -45,13 +47,22 @@ class Shrinkage(NamedTuple):
     selects: bool = False  # it picks columns, and then fits them freely
 
 
+class Path(NamedTuple):
+    """The solutions of one problem, with a first axis over λ or the budget."""
+
+    weights: Floats
+    rss: Floats
+    omega: Floats
+    d_eff: Floats
+
+
 class Paths(NamedTuple):
-    """Solutions, shaped (trial, response, setting), with one more axis for the weights.
+    """Solutions, shaped (trial, response, setting).
 
     A setting is a λ, together with a value of each parameter that is swept. λ varies fastest.
     """
 
-    weights: Floats
+    weights: Weights
     rss: Floats
     omega: Floats
     d_eff: Floats
@@ -61,7 +72,12 @@ class Paths(NamedTuple):
         """The solutions of several calls, side by side along an axis."""
         if len(parts) == 1:
             return parts[0]
-        return cls(*(np.concatenate(each, axis) for each in zip(*parts, strict=True)))
+        weights, *measures = zip(*parts, strict=True)
+        return cls(Weights.joined([*weights], axis), *(np.concatenate(m, axis) for m in measures))
+
+    def first(self) -> "Path":
+        """The solutions of the first response of the first trial."""
+        return Path(self.weights.of(0, 0), self.rss[0, 0], self.omega[0, 0], self.d_eff[0, 0])
 
 
 @dataclass(frozen=True)
@@ -147,7 +163,7 @@ class Regularizer(ABC):
         if columns.orders is not None and len(self.weights) <= (top := columns.orders.max()):
             raise InputError(f"{has}, but degree {top} needs {top + 1}")
 
-    def path(self, z: Floats, y: Floats, lam: Floats, penalty: Floats) -> Paths:
+    def path(self, z: Floats, y: Floats, lam: Floats, penalty: Floats) -> Path:
         """Solve one problem, with Z as (point, column), at λ in any order, ∞ included."""
         distinct, places = np.unique(lam, return_inverse=True)
         design, responses = np.ascontiguousarray(z.T)[None], np.array([[y]])
@@ -157,9 +173,9 @@ class Regularizer(ABC):
         if distinct[-1] == np.inf:
             only_free = design * (penalty == 0)[:, None]
             parts.append(self.paths(only_free, responses, np.ones(1), penalty))
-        return Paths(*(part[0, 0, places] for part in Paths.joined(parts, axis=2)))
+        return Path(*(part[places] for part in Paths.joined(parts, axis=2).first()))
 
-    def constrained(self, z: Floats, y: Floats, budget: Floats, penalty: Floats) -> Paths:
+    def constrained(self, z: Floats, y: Floats, budget: Floats, penalty: Floats) -> Path:
         """Minimize ‖Zw − y‖² subject to Ω(w) <= each budget."""
         return self.path(z, y, self.lam_for_budget(z, y, budget, penalty), penalty)
 

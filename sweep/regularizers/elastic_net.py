@@ -9,6 +9,7 @@ from sweep.arrays import Floats
 from sweep.schema import Axis, Numbers
 
 from .base import Paths, Regularizer, Shrinkage
+from .weights import Weights
 
 L1_RATIO = Axis("l1_ratio", "share of the L1 penalty", expand=Numbers(0, 1), optional=True)
 
@@ -28,7 +29,7 @@ class ElasticNet(Regularizer):
         measures = np.empty((3, *w.shape[:3]))
         unsolved = np.full(y.shape[:2], len(lam))
         kernels.active_set.finish(design, y, lam, l1, l2, unsolved, w, measures)
-        return Paths(w, *measures)
+        return Paths(Weights(w), *measures)
 
     def shrinkage(self, penalty: Floats) -> Shrinkage:
         return Shrinkage(self.l1_ratio * penalty, (1 - self.l1_ratio) * penalty)

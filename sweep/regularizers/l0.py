@@ -6,7 +6,8 @@ from sweep import kernels
 from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError
 
-from .base import Columns, Paths, Regularizer, Shrinkage
+from .base import Columns, Path, Paths, Regularizer, Shrinkage
+from .weights import Weights
 
 MOST_COLUMNS = 21
 
@@ -20,11 +21,11 @@ class BestSubset(Regularizer):
         sizes = np.arange(rss.shape[2])
         return _pick(w, rss, free, (rss[:, :, None] + lam[:, None] * sizes).argmin(axis=3))
 
-    def constrained(self, z: Floats, y: Floats, budget: Floats, penalty: Floats) -> Paths:
+    def constrained(self, z: Floats, y: Floats, budget: Floats, penalty: Floats) -> Path:
         free = penalty == 0
         w, rss = kernels.subsets.best(z.T[None], y[None, None], free)
         sizes = np.minimum(budget, rss.shape[2] - 1).astype(int)
-        return Paths(*(part[0, 0] for part in _pick(w, rss, free, sizes[None, None])))
+        return _pick(w, rss, free, sizes[None, None]).first()
 
     def lam_for_budget(self, z: Floats, y: Floats, budget: Floats, penalty: Floats) -> Floats:
         raise InputError("l0 is not convex, so a budget need not amount to any λ")
@@ -47,7 +48,7 @@ def _pick(w: Floats, rss: Floats, free: Bools, sizes: Ints) -> Paths:
     w = np.take_along_axis(w, sizes[..., None], axis=2)
     used = w != 0
     omega, d_eff = used[..., ~free].sum(axis=3, dtype=float), used.sum(axis=3, dtype=float)
-    return Paths(w, np.take_along_axis(rss, sizes, axis=2), omega, d_eff)
+    return Paths(Weights(w), np.take_along_axis(rss, sizes, axis=2), omega, d_eff)
 
 
 REGULARIZER = BestSubset("l0")

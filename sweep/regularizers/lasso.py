@@ -6,6 +6,7 @@ from sweep import kernels
 from sweep.arrays import Floats
 
 from .base import Paths, Regularizer, Shrinkage
+from .weights import Weights
 
 
 class Lasso(Regularizer):
@@ -18,7 +19,7 @@ class Lasso(Regularizer):
         measures = np.empty((3, *w.shape[:3]))
         unsolved = kernels.homotopy.follow(design, y, lam, penalty, w, measures)
         kernels.active_set.finish(design, y, lam, penalty, 0 * penalty, unsolved, w, measures)
-        return Paths(w, *measures)
+        return Paths(Weights(w), *measures)
 
     def shrinkage(self, penalty: Floats) -> Shrinkage:
         return Shrinkage(penalty, np.zeros(len(penalty)))

@@ -6,6 +6,7 @@ from sweep import kernels
 from sweep.arrays import Bools, Floats
 
 from .base import Paths, Regularizer
+from .weights import Weights
 
 _WELL_CONDITIONED = 1e-4  # Down to this ratio of singular values, the usual SVD keeps 12 digits.
 
@@ -28,7 +29,7 @@ class Quadratic(Regularizer):
             solved = _shrink(r[alike, :rows], c[alike, :, :rows], free, top, lam)
             w[alike], rss[alike], d_eff[alike] = solved
         w *= scale
-        return Paths(w, rss + rest[..., None], w**2 @ penalty, d_eff)
+        return Paths(Weights(w), rss + rest[..., None], w**2 @ penalty, d_eff)
 
 
 def _shrink(

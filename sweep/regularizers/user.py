@@ -10,6 +10,7 @@ from sweep.errors import FitError, InputError
 from sweep.user_code import UserCode
 
 from .base import Paths, Regularizer
+from .weights import Weights
 
 
 class UserRegularizer(Protocol):
@@ -49,7 +50,7 @@ class WrappedRegularizer(Regularizer):
                 error.response = response
                 raise
             rss[at] = ((w[at] @ z.T - y[at]) ** 2).sum(axis=1)
-        return Paths(w, rss, omega, d_eff)
+        return Paths(Weights(w), rss, omega, d_eff)
 
     def _fit(
         self, z: Floats, y: Floats, lam: Floats, free_intercept: bool

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from sweep.arrays import Floats
-from sweep.regularizers import Columns, Paths
+from sweep.regularizers import Columns, Paths, Weights
 
 from .cells import Cells
 from .streams import Trials
@@ -53,10 +53,7 @@ class SampleNoise(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Draws(ABC):
-    """Consecutive trials of some cells. The first axis of every array and list is the trial.
-
-    Fitted weights `w` are shaped (trial, response, setting, column).
-    """
+    """Consecutive trials of some cells. The first axis of every array and list is the trial."""
 
     cells: Cells
     trials: Trials
@@ -75,14 +72,14 @@ class Draws(ABC):
         """Solve every trial at every setting of the cells."""
 
     @abstractmethod
-    def eout(self, w: Floats) -> Floats:
+    def eout(self, w: Weights) -> Floats:
         """The out-of-sample error of each fit."""
 
     @abstractmethod
     def trial(self, trial: int, response: int) -> Trial:
         """One of the trials, counted from 0, as a user's metric sees it."""
 
-    def eout_and_sample_noise(self, w: Floats) -> tuple[Floats, SampleNoise]:
+    def eout_and_sample_noise(self, w: Weights) -> tuple[Floats, SampleNoise]:
         """For one round of trials of a problem that has a finite sample."""
         raise NotImplementedError
 
@@ -137,18 +134,18 @@ class KnownTargetDraws(DesignDraws):
     signal: Floats  # (trial, response): the mean square of the target
 
     @abstractmethod
-    def excess(self, w: Floats) -> Floats:
+    def excess(self, w: Weights) -> Floats:
         """E_x[(g − f)²] of each fit g and its target f."""
 
     @abstractmethod
-    def mean_square(self, w: Floats) -> Floats:
+    def mean_square(self, w: Weights) -> Floats:
         """E_x[g²] of each fit g."""
 
     @abstractmethod
     def covariance(self, trial: int) -> Floats | None:
         """E[zzᵀ] of a new row z, or its diagonal, or None for the identity."""
 
-    def eout(self, w: Floats) -> Floats:
+    def eout(self, w: Weights) -> Floats:
         eout = self.excess(w)
         eout += self.noise[..., None]
         return eout

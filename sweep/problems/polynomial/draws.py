@@ -9,7 +9,7 @@ from numpy.polynomial import legendre
 
 from sweep import kernels
 from sweep.arrays import Floats
-from sweep.regularizers import Paths
+from sweep.regularizers import Paths, Weights
 from sweep.trials import KnownTargetDraws, View
 
 from .bases import change_of_basis, mean_squares
@@ -34,11 +34,13 @@ class PolynomialDraws(KnownTargetDraws):
         penalty = self.cells.regularizer.penalty(self.columns)
         return solve_with_nudges(partial(self.cells.solve, penalty=penalty), self.design, self.y)
 
-    def excess(self, w: Floats) -> Floats:
-        return self._distance(w, self.reachable, self.beyond)
+    def excess(self, w: Weights) -> Floats:
+        return self._distance(w.dense(), self.reachable, self.beyond)
 
-    def mean_square(self, w: Floats) -> Floats:
-        return self._distance(w, np.zeros(self.reachable.shape), np.zeros(self.beyond.shape))
+    def mean_square(self, w: Weights) -> Floats:
+        return self._distance(
+            w.dense(), np.zeros(self.reachable.shape), np.zeros(self.beyond.shape)
+        )
 
     def _distance(self, w: Floats, target: Floats, beyond: Floats) -> Floats:
         series = w if self.basis == "legendre" else w @ self._to_legendre

@@ -26,7 +26,7 @@ def solve_with_nudges(solve: Callable[[Floats, Floats], Paths], design: Floats, 
         if points < columns or not _is_singular(error):  # With fewer points it is no accident.
             raise
     each = [_solve_one(solve, design[t : t + 1], y[t : t + 1]) for t in range(len(design))]
-    return Paths(*map(np.concatenate, zip(*each, strict=True)))
+    return Paths.joined(each, axis=0)
 
 
 def _solve_one(solve: Callable[[Floats, Floats], Paths], design: Floats, y: Floats) -> Paths:

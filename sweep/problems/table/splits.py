@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
-from sweep.regularizers import Paths
+from sweep.regularizers import Paths, Weights
 from sweep.tables import Table
 from sweep.trials import Draws, SampleNoise, Trial, View
 
@@ -59,7 +59,8 @@ class Splits(Draws):
             _Residuals(self._scored, *each) for each in zip(self._fitted[0], w[:, 0], strict=True)
         ]
 
-    def eout(self, w: Floats) -> Floats:
+    def eout(self, weights: Weights) -> Floats:
+        w = weights.dense()
         errors = np.zeros(w.shape[:3])
         for error, residuals, held_out in zip(
             errors, self._residuals(w), self._held_out, strict=True
@@ -68,7 +69,8 @@ class Splits(Draws):
                 error += (residuals(rows) ** 2).sum(axis=0)
         return errors / self._held_out.sum(axis=1)[:, None, None]
 
-    def eout_and_sample_noise(self, w: Floats) -> tuple[Floats, SampleNoise]:
+    def eout_and_sample_noise(self, weights: Weights) -> tuple[Floats, SampleNoise]:
+        w = weights.dense()
         training_share = self.points / len(self.table.y)
         residuals, first = self._residuals(w), self.trials.numbers[0]
         return score_round(residuals, self._held_out, training_share, first, w.shape[2:])
