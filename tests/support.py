@@ -38,6 +38,12 @@ def small(trials=64, seed=0, tables=None, **grid):
     return {"trials": trials, "seed": seed, "grid": grid} | (tables or {})
 
 
+def gaussian(trials=64, seed=0, tables=None, **grid):
+    usual = {"regularizer": ["ridge", "lasso"], "n": 30, "p": 10, "lam": [0, 1, 10]}
+    grid = usual | ({} if "sigma2" in grid else {"snr": 2}) | grid
+    return {"problem": "gaussian", "trials": trials, "seed": seed, "grid": grid} | (tables or {})
+
+
 def in_memory(written):
     """A cube without the cluster or the disk, for simulations over many seeds."""
     spec = written if isinstance(written, specs.Spec) else specs.load(written).prepared()

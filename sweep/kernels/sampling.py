@@ -35,7 +35,7 @@ def directions() -> Ints:
 
 
 @helper
-def _hash(key: np.uint64, counter: np.uint64) -> np.uint64:
+def split_mix(key: np.uint64, counter: np.uint64) -> np.uint64:
     """Output number `counter` of the SplitMix64 generator that starts at `key`."""
     z = key + (counter + _ONE) * _GOLDEN
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -53,11 +53,11 @@ def _scramble(point: np.uint64, key: np.uint64) -> np.uint64:
     path = point | (_ONE << np.uint64(BITS))
     flips = np.uint64(0)
     for top in range(BITS, 0, -6):
-        coins = _hash(key, path >> np.uint64(top))
+        coins = split_mix(key, path >> np.uint64(top))
         subtree = (path >> np.uint64(top - 6)) & np.uint64(63) | np.uint64(64)
         for below in range(6, 0, -1):
             flips = (flips << _ONE) | ((coins >> (subtree >> np.uint64(below))) & _ONE)
-    return ((point ^ flips) << np.uint64(64 - BITS)) | (_hash(key, path) >> np.uint64(BITS))
+    return ((point ^ flips) << np.uint64(64 - BITS)) | (split_mix(key, path) >> np.uint64(BITS))
 
 
 @kernel
@@ -77,9 +77,9 @@ def uniforms(keys: Ints, index: Ints, sobol: Ints, out: Floats) -> None:
                 for j in range(spread):
                     bits[j] ^= sobol[j, bit]
         for j in range(spread):
-            bits[j] = _scramble(bits[j], _hash(keys[t], np.uint64(j)))
+            bits[j] = _scramble(bits[j], split_mix(keys[t], np.uint64(j)))
         for j in range(spread, len(bits)):
-            bits[j] = _hash(_hash(keys[t], np.uint64(j)), np.uint64(index[t]))
+            bits[j] = split_mix(split_mix(keys[t], np.uint64(j)), np.uint64(index[t]))
         for j in range(len(bits)):
             out[t, j] = (np.int64(bits[j] >> np.uint64(12)) + 0.5) * 2.0**-52
 

@@ -50,15 +50,12 @@ class Trials:
 
     def uniforms(self, stream: Stream, count: int) -> Floats:
         """`count` numbers for each trial. Asking for more leaves the earlier ones as they are."""
-        place, batch = np.divmod(np.arange(self.numbers.start, self.numbers.stop), BATCHES)
-        data_set = 0 if stream.is_target else self.data_set
+        data_set = self._data_set_of(stream)
         # Two scrambles of one Sobol dimension are correlated, so each data set takes the next few.
         dimensions = stream.sobol[data_set * count : (data_set + 1) * count]
         sobol = kernels.sampling.directions()[dimensions.start : dimensions.stop]
         out = np.empty((len(self), count))
-        kernels.sampling.uniforms(
-            _keys(self.seed, stream.number, data_set)[batch], place, sobol, out
-        )
+        kernels.sampling.uniforms(*self._keys_and_places(stream), sobol, out)
         return out
 
     def normals(self, stream: Stream, count: int) -> Floats:
@@ -66,6 +63,20 @@ class Trials:
         from scipy.special import ndtri
 
         return ndtri(self.uniforms(stream, count))
+
+    def normal_matrices(self, stream: Stream, rows: int, columns: int) -> Floats:
+        """Plain normal numbers (trial, row, column). A larger matrix extends a smaller one."""
+        out = np.empty((len(self), rows, columns))
+        kernels.normals.fill(*self._keys_and_places(stream), out)
+        return out
+
+    def _keys_and_places(self, stream: Stream) -> tuple[Ints, Ints]:
+        """The key of each trial's batch, and the trial's place in that batch."""
+        place, batch = np.divmod(np.arange(self.numbers.start, self.numbers.stop), BATCHES)
+        return _keys(self.seed, stream.number, self._data_set_of(stream))[batch], place
+
+    def _data_set_of(self, stream: Stream) -> int:
+        return 0 if stream.is_target else self.data_set
 
     def generator(self, number: int) -> np.random.Generator:
         """A generator of one trial's own."""

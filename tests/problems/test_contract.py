@@ -13,6 +13,7 @@ from tests.support import (
     WorstWeight,
     assert_agree,
     data_spec,
+    gaussian,
     in_memory,
     outliers,
     random_table,
@@ -29,6 +30,7 @@ def example(request, tmp_path_factory):
     random_table().to_csv(table := tmp_path_factory.mktemp("table") / "table.csv", index=False)
     examples = {
         "polynomial": small(degree=[2, 4], n=[20, 25], density=[0.5, 1], lam=LAM),
+        "gaussian": gaussian(n=[20, 30], p=[4, 8], s=[1, 3], rho=[0, 0.5], snr=[1, 4], lam=LAM),
         "table": data_spec(table, degree=[1, 2], n=[30, 40], lam=LAM),
         "a user's": outliers(lam=LAM, metrics=[WorstWeight()]),
     }

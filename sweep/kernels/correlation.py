@@ -1,0 +1,80 @@
+"""Drawing and scoring under two covariances that are never formed.
+
+In a *chain*, Σ_ij = ρ^|i − j|. Otherwise Σ_ij = ρ off the diagonal. Either way, Σ times a vector
+is a running sum, which fades by ρ at each column of a chain and otherwise does not.
+"""
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints
+
+from .jit import helper, kernel
+
+
+@kernel
+def chain_columns(design: Floats, rho: float) -> None:
+    """Make the independent columns of designs (trial, column, point) a chain, in place."""
+    fresh = np.sqrt(1.0 - rho * rho)
+    for t in range(len(design)):
+        for j in range(1, design.shape[1]):
+            before, column = design[t, j - 1], design[t, j]
+            for i in range(len(column)):
+                column[i] = rho * before[i] + fresh * column[i]
+
+
+def distance(w: Floats, support: Ints | None, truth: Floats, rho: float, is_chain: bool) -> Floats:
+    """(w − truth)ᵀΣ(w − truth) for weights (trial, response, setting, place) on their support."""
+    p = truth.shape[2]
+    if support is None:
+        support = np.full(truth.shape, np.arange(p))
+    out, work = np.empty(w.shape[:3]), np.empty((3, p))
+    _distance(np.ascontiguousarray(w), support, truth, rho, rho if is_chain else 1.0, work, out)
+    return out
+
+
+@kernel
+def _distance(
+    w: Floats, support: Ints, truth: Floats, rho: float, fade: float, work: Floats, out: Floats
+) -> None:
+    """The error is split into its part on the support, and the truth that lies outside of it."""
+    outside, pull, link = work[0], work[1], work[2]
+    for t in range(len(w)):
+        for r in range(w.shape[1]):
+            columns, beta, used = support[t, r], truth[t, r], 0
+            for j in range(len(beta)):
+                outside[j] = beta[j]
+            while used < len(columns) and columns[used] < len(beta):
+                outside[columns[used]] = 0.0
+                link[used] = fade ** (columns[used] - columns[used - 1]) if used else 0.0
+                used += 1
+            rest = _times_covariance(outside, rho, fade, pull)
+            off_diagonal = 1.0 if fade == rho else rho
+            for m in range(w.shape[2]):
+                square, running = rest, 0.0
+                for k in range(used):
+                    error = w[t, r, m, k] - beta[columns[k]]
+                    running *= link[k]
+                    square += error * (error + 2.0 * (off_diagonal * running - pull[columns[k]]))
+                    running += error
+                out[t, r, m] = max(square, 0.0)
+
+
+@helper
+def _times_covariance(v: Floats, rho: float, fade: float, out: Floats) -> float:
+    """Set `out` to Σv, and return vᵀΣv."""
+    running, square = 0.0, 0.0
+    for j in range(len(v)):
+        out[j] = v[j] + rho * running
+        running = _without_underflow(fade * running + v[j])
+    running = 0.0
+    for j in range(len(v) - 1, -1, -1):
+        out[j] += rho * running
+        running = _without_underflow(fade * running + v[j])
+        square += v[j] * out[j]
+    return square
+
+
+@helper
+def _without_underflow(value: float) -> float:
+    """Subnormal numbers are slow, and a fading sum would stay among them for many columns."""
+    return value if abs(value) > 1e-150 else 0.0
