@@ -19,7 +19,7 @@ PENALTIES = {
 
 
 def omega(name, w):
-    if name == "l0":
+    if name in ("l0", "stepwise"):
         return np.count_nonzero(w, axis=-1)
     l1, l2 = PENALTIES[name](np.arange(w.shape[-1]))
     return abs(w) @ l1 + w**2 @ l2
@@ -44,6 +44,21 @@ def subset_fits(z, y):
             w = np.zeros(z.shape[1])
             w[columns] = np.linalg.lstsq(z[:, columns], y, rcond=1e-12)[0]
             yield w
+
+
+def forward_steps(z, y, free=()):
+    """Least squares after each step of forward selection, trying every column afresh."""
+    chosen = list(free)
+
+    def fit(columns):
+        w = np.zeros(z.shape[1])
+        w[columns] = np.linalg.lstsq(z[:, columns], y, rcond=1e-12)[0]
+        return w
+
+    yield fit(chosen)
+    while others := [j for j in range(z.shape[1]) if j not in chosen]:
+        chosen.append(min(others, key=lambda j: ((z @ fit([*chosen, j]) - y) ** 2).sum()))
+        yield fit(chosen)
 
 
 def least_objective(name, z, y, lam):

@@ -13,7 +13,7 @@ from sweep.regularizers import Columns, built_in
 from tests import oracles
 
 NAMES = list(built_in())
-CONVEX = [name for name in NAMES if name != "l0"]
+CONVEX = [name for name in NAMES if name not in ("l0", "stepwise")]
 LAM = np.array([0, 1e-4, 0.05, 0.5, 2, 30])
 
 
@@ -40,7 +40,7 @@ def problems(draw, most_columns=5):
     return z, responses[draw(st.integers(0, 3))]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*CONVEX, "l0"])  # The others minimize no objective.
 @settings(max_examples=40)
 @given(problems())
 def test_no_brute_force_does_better(name, problem):
