@@ -9,6 +9,8 @@ from .base import Paths, Regularizer
 from .weights import Weights
 
 _WELL_CONDITIONED = 1e-4  # Down to this ratio of singular values, the usual SVD keeps 12 digits.
+_WELL_CONDITIONED_GRAM = 1e-5  # and down to this ratio of its eigenvalues, a Gram matrix keeps 11
+_FEW_COLUMNS = 256  # Up to here, orthogonal steps are quick on any shape.
 
 
 class Quadratic(Regularizer):
@@ -17,19 +19,64 @@ class Quadratic(Regularizer):
     is_quadratic = True
 
     def paths(self, design: Floats, y: Floats, lam: Floats, penalty: Floats) -> Paths:
-        p, free = len(penalty), penalty == 0
-        scale = 1 / np.sqrt(np.where(free, 1.0, penalty))
-        tableau, rank, rest = kernels.qr.reduce(design * scale[:, None], y, free)
-        r, c = tableau[..., :p], tableau[..., p : p + y.shape[1]].swapaxes(1, 2)
-        free_rank = np.count_nonzero(r[..., free].any(axis=2), axis=1)
-        w = np.empty((*y.shape[:2], len(lam), p))
-        rss, d_eff = np.empty((2, *w.shape[:3]))
-        for rows, top in set(zip(rank.tolist(), free_rank.tolist(), strict=True)):
-            alike = (rank == rows) & (free_rank == top)
-            solved = _shrink(r[alike, :rows], c[alike, :, :rows], free, top, lam)
-            w[alike], rss[alike], d_eff[alike] = solved
-        w *= scale
-        return Paths(Weights(w), rss + rest[..., None], w**2 @ penalty, d_eff)
+        p, n = design.shape[1:]
+        if p <= max(2 * n, _FEW_COLUMNS):
+            w, rss, d_eff = _by_reduction(design, y, lam, penalty)
+        else:
+            w = np.empty((*y.shape[:2], len(lam), p))
+            rss, d_eff = np.empty((2, *w.shape[:3]))
+            for t in range(len(design)):
+                rss[t], d_eff[t] = _in_the_dual(design[t], y[t], lam, penalty, w[t])
+        omega = np.vecdot(w, w if (penalty == 1).all() else w * penalty)
+        return Paths(Weights(w), rss, omega, d_eff)
+
+
+def _in_the_dual(
+    design: Floats, y: Floats, lam: Floats, penalty: Floats, w: Floats
+) -> tuple[Floats, Floats]:
+    """Solve one wide design through its n × n Gram matrix, if that keeps its digits.
+
+    Fills `w` (response, λ, column), and returns rss and d_eff.
+    """
+    free = penalty == 0
+    inverse_penalty = np.divide(1, penalty, out=np.zeros(len(penalty)), where=~free)
+    scaled = design if (penalty == 1).all() else design * inverse_penalty[:, None]
+    gram = design.T @ scaled
+    # The penalized columns need only fit what the free ones cannot.
+    basis, strength, _ = np.linalg.svd(design[free].T)
+    rest = basis[:, len(strength) :]
+    squares, vectors = np.linalg.eigh(rest.T @ gram @ rest)
+    is_sound = len(squares) and squares[0] > _WELL_CONDITIONED_GRAM * np.linalg.norm(gram)
+    if not is_sound or (strength[-1:] <= _WELL_CONDITIONED * strength[:1]).any():
+        w[:], rss, d_eff = (x[0] for x in _by_reduction(design[None], y[None], lam, penalty))
+        return rss, d_eff
+    directions = rest @ vectors
+    along = (y @ directions)[:, None] / (squares + lam[:, None])
+    dual = along @ directions.T
+    np.matmul(dual, scaled.T, out=w)
+    if free.any():
+        w[..., free] = (y[:, None] - dual @ gram) @ np.linalg.pinv(design[free])
+    d_eff = len(strength) + (squares / (squares + lam[:, None])).sum(axis=1)
+    return ((along * lam[:, None]) ** 2).sum(axis=2), d_eff
+
+
+def _by_reduction(
+    design: Floats, y: Floats, lam: Floats, penalty: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Solve designs of any shape and rank by orthogonal steps. Returns w, rss and d_eff."""
+    p, free = len(penalty), penalty == 0
+    scale = 1 / np.sqrt(np.where(free, 1.0, penalty))
+    tableau, rank, rest = kernels.qr.reduce(design * scale[:, None], y, free)
+    r, c = tableau[..., :p], tableau[..., p : p + y.shape[1]].swapaxes(1, 2)
+    free_rank = np.count_nonzero(r[..., free].any(axis=2), axis=1)
+    w = np.empty((*y.shape[:2], len(lam), p))
+    rss, d_eff = np.empty((2, *w.shape[:3]))
+    for rows, top in set(zip(rank.tolist(), free_rank.tolist(), strict=True)):
+        alike = (rank == rows) & (free_rank == top)
+        solved = _shrink(r[alike, :rows], c[alike, :, :rows], free, top, lam)
+        w[alike], rss[alike], d_eff[alike] = solved
+    w *= scale
+    return w, rss + rest[..., None], d_eff
 
 
 def _shrink(

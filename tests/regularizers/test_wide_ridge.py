@@ -1,0 +1,51 @@
+"""Ridge where p is far above N."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from sklearn.linear_model import Ridge
+
+import sweep
+from sweep.regularizers import built_in, quadratic
+
+from .test_contract import LAM, problems
+
+
+def test_against_scikit_learn_at_two_thousand_columns():
+    rng = np.random.default_rng(0)
+    z, y = rng.normal(size=(50, 2000)) + rng.normal(size=(50, 1)), rng.normal(size=50)
+    expected = [np.linalg.pinv(z) @ y, Ridge(7, fit_intercept=False, solver="svd").fit(z, y).coef_]
+    np.testing.assert_allclose(sweep.solve(z, y, [0, 7]), expected, atol=1e-12)
+    with_intercept = built_in()["ridge"].path(
+        np.c_[np.ones(50), z], y, np.array([7.0]), np.r_[0, np.ones(2000)]
+    )
+    peer = Ridge(7, solver="svd").fit(z, y)
+    np.testing.assert_allclose(
+        with_intercept.weights[0], [peer.intercept_, *peer.coef_], atol=1e-12
+    )
+
+
+@pytest.mark.parametrize("free", [0, 1, 3])
+@given(problems(most_columns=40))
+def test_the_dual_agrees_with_orthogonal_steps_on_hard_inputs(free, problem):
+    z, y = problem
+    penalty = np.where(np.arange(z.shape[1]) < free, 0.0, 1 + np.arange(z.shape[1]) % 3)
+    w = np.empty((1, len(LAM), z.shape[1]))
+    rss, d_eff = quadratic._in_the_dual(z.T, y[None], LAM, penalty, w)
+    expected = quadratic._by_reduction(z.T[None], y[None, None], LAM, penalty)
+    for found, (wanted,) in zip((w, rss, d_eff), expected, strict=True):
+        np.testing.assert_allclose(np.ravel(found), wanted.ravel(), rtol=1e-8, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["ridge", "stepwise"])
+def test_nothing_has_the_size_of_p_squared(name):
+    rng = np.random.default_rng(0)
+    z, y = rng.normal(size=(10, 50_000)), rng.normal(size=10)
+    sweep.solve(z[:, :300], y, 1, name)
+    tracemalloc.start()
+    sweep.solve(z, y, [0, 1], name)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * z.nbytes
