@@ -4,8 +4,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sweep.arrays import Floats
-from sweep.errors import InputError
-from sweep.regularizers import Columns, Regularizer, UserRegularizer, resolve
+from sweep.errors import InputError, unknown
+from sweep.regularizers import (
+    Columns,
+    Regularizer,
+    UserRegularizer,
+    checked_parameters,
+    parameter_axes,
+    resolve,
+)
 
 LARGEST = 1e100
 
@@ -17,6 +24,7 @@ def solve(
     regularizer: str | UserRegularizer = "ridge",
     *,
     budget: ArrayLike | None = None,
+    **parameters: float,
 ) -> Floats:
     """Minimize ‖Zw − y‖² + λΩ(w), or ‖Zw − y‖² subject to Ω(w) <= C.
 
@@ -32,6 +40,8 @@ def solve(
         A built-in's name, or a regularizer of your own.
     budget : float or list of float
         Values of C, in place of `lam`.
+    **parameters : float
+        Such as `l1_ratio` for the elastic net, or `gamma` for the relaxed lasso.
 
     Returns
     -------
@@ -46,14 +56,14 @@ def solve(
     """
     if (lam is None) == (budget is None):
         raise InputError("give exactly one of lam and budget")
-    solver, z, response, penalty = _problem(Z, y, regularizer)
+    solver, z, response, penalty = _problem(Z, y, regularizer, parameters)
     if budget is not None:
         return solver.constrained(z, response, strengths("budget", budget), penalty).weights
     return solver.path(z, response, strengths("lam", lam), penalty).weights
 
 
 def lam_for_budget(
-    Z: ArrayLike, y: ArrayLike, budget: ArrayLike, regularizer: str = "ridge"
+    Z: ArrayLike, y: ArrayLike, budget: ArrayLike, regularizer: str = "ridge", **parameters: float
 ) -> Floats:
     """The least λ that gives the same solution as each budget C, for a convex penalty.
 
@@ -65,6 +75,8 @@ def lam_for_budget(
         Values of C.
     regularizer : str
         A built-in's name.
+    **parameters : float
+        As in `solve`.
 
     Returns
     -------
@@ -77,7 +89,7 @@ def lam_for_budget(
     >>> sweep.lam_for_budget([[1, 0], [0, 1]], [3, 0.5], [2, 10], "lasso").round(3)
     array([2., 0.])
     """
-    solver, z, response, penalty = _problem(Z, y, regularizer)
+    solver, z, response, penalty = _problem(Z, y, regularizer, parameters)
     return solver.lam_for_budget(z, response, strengths("budget", budget), penalty)
 
 
@@ -92,7 +104,7 @@ def strengths(name: str, values: ArrayLike | None) -> Floats:
 
 
 def _problem(
-    Z: ArrayLike, y: ArrayLike, choice: object
+    Z: ArrayLike, y: ArrayLike, choice: object, parameters: dict[str, float]
 ) -> tuple[Regularizer, Floats, Floats, Floats]:
     z, response = _numbers("Z", Z), _numbers("y", y)
     if z.ndim != 2 or not z.size:
@@ -105,6 +117,11 @@ def _problem(
         if (bad := np.argwhere(~(abs(array) <= LARGEST))).size:
             raise InputError(f"{name} holds NaN or a value past ±{LARGEST:g} at {bad[0].tolist()}")
     regularizer = resolve(choice)
+    if strangers := parameters.keys() - parameter_axes().keys():
+        raise InputError(unknown("parameter", min(strangers), parameter_axes()))
+    regularizer, *others = regularizer.at_each(checked_parameters(parameters, [regularizer]))
+    if others:
+        raise InputError(f"give one value of {' and '.join(parameters)}")
     return regularizer, z, response, regularizer.penalty(Columns.by_order(z.shape[1]))
 
 

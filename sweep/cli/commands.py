@@ -193,6 +193,10 @@ def fit(
     ] = None,
     lam: Annotated[float | None, Option(help="Fix λ.")] = None,
     budget: Annotated[float | None, Option(help="Fix the budget C on Ω(w).")] = None,
+    l1_ratio: Annotated[
+        list[float] | None, Option(help="The elastic net's share of L1 to try.")
+    ] = None,
+    gamma: Annotated[list[float] | None, Option(help="The relaxed lasso's γ to try.")] = None,
     basis: Annotated[str, Option(help="legendre, orthonormal or monomial.")] = "legendre",
     standardize: Annotated[bool, Option(help="Scale features to mean 0, variance 1.")] = True,
     test: Annotated[Path | None, Option(metavar="TABLE", help="Score the model on this.")] = None,
@@ -213,6 +217,8 @@ def fit(
         regularizer=regularizer or None,
         lam=lam,
         budget=budget,
+        l1_ratio=l1_ratio or None,
+        gamma=gamma or None,
         basis=basis,
         standardize=standardize,
         test=test,

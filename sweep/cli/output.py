@@ -132,6 +132,7 @@ def status(path: str, layout: Layout, survey: Survey) -> str:
 
 def model(fitted: Model) -> str:
     strength = "a budget" if fitted.lam is None else f"λ = {fitted.lam:.4g}"
+    strength += "".join(f" and {name} = {value:g}" for name, value in fitted.parameters.items())
     noise = ROUNDING_NOISE * np.mean(fitted.table.y**2)
 
     def shown(error: float, se: float = 0.0) -> str:

@@ -35,6 +35,8 @@ class Model:
     ----------
     regularizer, degree, lam
         What was chosen, or given.
+    parameters : dict
+        The regularizer's own, such as `gamma`.
     coefficients : dict
         In the table's own units, by column and power.
     ein, omega, d_eff : float
@@ -51,7 +53,7 @@ class Model:
 
     regularizer: str
     degree: int
-    lam: float | None  # None for l0 under a budget
+    lam: float | None  # None for a budget of a penalty that is not convex
     coefficients: dict[str, float]  # in the table's own units
     ein: float
     omega: float
@@ -61,6 +63,7 @@ class Model:
     weights: Floats = field(repr=False)  # of the features as fitted
     search: Search | None = field(repr=False, default=None)
     test_error: float | None = None
+    parameters: dict[str, float] = field(default_factory=dict)  # the regularizer's own
 
     @property
     def cv_error(self) -> float | None:
@@ -120,6 +123,7 @@ class Model:
         if not self.search:
             raise InputError("the page shows a search: call sweep.fit with cross_validate=True")
         start = {"regularizer": self.regularizer, "degree": self.degree, "lam": self.lam}
+        start |= {k: v for k, v in self.parameters.items() if k in self.search.cube.dims}
         report.write(self.search.cube, path, self.search.spec, start)
 
     def summary(self) -> dict[str, Any]:
@@ -136,7 +140,7 @@ class Model:
         ['x']
         """
         always = "regularizer degree lam coefficients ein omega d_eff rows_used rows_dropped"
-        summary = {name: getattr(self, name) for name in always.split()}
+        summary = {name: getattr(self, name) for name in always.split()} | self.parameters
         summary |= {"columns_used": self.table.columns, "columns_left_out": self.table.left_out}
         if self.search:
             summary["cv_error"] = self.search.error

@@ -15,7 +15,7 @@ from sweep import spec as specs
 from sweep.analysis.estimates import estimates, standard_error
 from sweep.errors import InputError
 from sweep.problems.table import TableProblem
-from sweep.regularizers import UserRegularizer
+from sweep.regularizers import UserRegularizer, checked_parameters
 from sweep.solving import strengths
 from sweep.spec import Spec
 from sweep.trials import BATCHES
@@ -40,6 +40,8 @@ def fit(
     regularizer: str | UserRegularizer | Sequence[str | UserRegularizer] | None = None,
     lam: float | None = None,
     budget: float | None = None,
+    l1_ratio: float | Sequence[float] | None = None,
+    gamma: float | Sequence[float] | None = None,
     basis: str = "legendre",
     standardize: bool = True,
     test: tables.Source | None = None,
@@ -64,6 +66,8 @@ def fit(
         One, or several to choose among. By default, ridge and lasso.
     lam, budget : float, optional
         Fix λ or C for one regularizer, in place of searching for it.
+    l1_ratio, gamma : float or list of float, optional
+        The parameter of the elastic net or of the relaxed lasso: one, or several to choose among.
     basis : str
         "legendre", "orthonormal" or "monomial".
     standardize : bool
@@ -92,37 +96,44 @@ def fit(
     """
     origin = "DataFrame" if isinstance(table, pd.DataFrame) else table
     choices = ["ridge", "lasso"] if regularizer is None else regularizer
+    parameters = {"l1_ratio": l1_ratio, "gamma": gamma}
     spec = specs.load(
         {
             "seed": seed,
-            "grid": {"regularizer": choices, "degree": degree, "lam": 0},
+            "grid": {"regularizer": choices, "degree": degree, "lam": 0} | parameters,
             "model": {"basis": basis},
             "data": {"path": origin, "y": str(y), "x": x, "standardize": standardize},
         }
     )
-    data, degrees = spec.problem.settings.data, spec.grid["degree"]
+    checked_parameters(parameters, spec.regularizers.values())
+    data = spec.problem.settings.data
     lam, budget = _fixed_strength(spec, lam, budget)
     rows = tables.read(table, data.y, data.x)
     held_out = None if test is None else tables.read(test, rows.response, rows.columns)
     if len(rows.y) < 2:
         raise InputError("too few rows: only 1 is complete, and a fit needs 2")
     whole = WholeTable(spec, rows)
-    name, chosen_degree = next(iter(whole.regularizers)), degrees[0]
+    choice = {axis: labels[0] for axis, labels in spec.grid.items()}
 
-    model = None if budget is None else whole.model(name, chosen_degree, budget=budget)
-    if cross_validate or len(degrees) > 1 or (lam is None and budget is None):
+    model = None if budget is None else whole.model(choice, budget=budget)
+    if cross_validate or _open_choices(spec) or (lam is None and budget is None):
         lam = model.lam if model else lam
         splits = _splits(spec, rows, sorted({*whole.lam_range(), lam or 0.0} - {np.inf}))
         with TemporaryDirectory(prefix="sweep-") as folder:
             cube = engine.run(splits, Path(folder, "cube.zarr"), client, progress=progress).load()
-        name, chosen_degree, best, search = _choose(splits, cube, lam)
-        if model and lam is None:  # The search over λ says nothing of an l0 budget's own error.
+        choice, best, search = _choose(splits, cube, lam)
+        if model and lam is None:  # The search over λ says nothing of such a budget's own error.
             search = replace(search, error=np.nan, error_se=np.nan)
-        model = replace(model or whole.model(name, chosen_degree, lam=best), search=search)
-    model = model or whole.model(name, chosen_degree, lam=lam)
+        model = replace(model or whole.model(choice, lam=best), search=search)
+    model = model or whole.model(choice, lam=lam)
     if held_out is None:
         return model
     return replace(model, test_error=float(np.mean((model.predict(held_out.x) - held_out.y) ** 2)))
+
+
+def _open_choices(spec: Spec) -> list[str]:
+    """The axes that have several labels to choose among."""
+    return [axis for axis, labels in spec.grid.items() if len(labels) > 1]
 
 
 def _fixed_strength(spec: Spec, lam: Any, budget: Any) -> tuple[float | None, float | None]:
@@ -138,8 +149,8 @@ def _fixed_strength(spec: Spec, lam: Any, budget: Any) -> tuple[float | None, fl
         raise InputError(
             f"`{name}` needs exactly one `regularizer`, since its units differ between them"
         )
-    if lam is None and len(spec.grid["degree"]) > 1:
-        raise InputError("`budget` needs exactly one `degree`, since the search runs over λ")
+    if lam is None and (several := _open_choices(spec)):
+        raise InputError(f"`budget` needs exactly one `{several[0]}`, since the search runs over λ")
     return (None, float(values[0])) if lam is None else (float(values[0]), None)
 
 
@@ -154,12 +165,17 @@ def _splits(spec: Spec, table: tables.Table, lam: list[float]) -> Spec:
     operations = len(spec.regularizers) * (reducing_and_scoring + solving + 3e5).sum()
     most = _MOST_SPLITS_OF_USER_CODE if any(spec.user_code()) else _MOST_SPLITS
     rounds = int(np.clip(_SEARCH_OPERATIONS / operations, BATCHES, most) // BATCHES)
-    return replace(spec, problem=problem, tuning={"lam": lam}, trials=rounds * BATCHES)
+    return replace(
+        spec, problem=problem, tuning=spec.tuning | {"lam": lam}, trials=rounds * BATCHES
+    )
 
 
-def _choose(splits: Spec, cube: xr.Dataset, lam: float | None) -> tuple[str, int, float, Search]:
-    """The regularizer, degree and λ of least cross-validated error. A given λ stands."""
-    curves, dims = cube.isel(n=0), ["regularizer", "degree"]
+def _choose(
+    splits: Spec, cube: xr.Dataset, lam: float | None
+) -> tuple[dict[str, Any], float, Search]:
+    """The labels and the λ of least cross-validated error. A given λ stands."""
+    curves = cube.isel(n=0)
+    dims = [str(dim) for dim in curves.eout.dims if dim != "lam"]
     if lam is None:
         best = analysis.optimal_lambda(curves)
         lams, errors, spreads = best.lam_opt.values, best.eout.values, best.eout_se.values
@@ -171,4 +187,4 @@ def _choose(splits: Spec, cube: xr.Dataset, lam: float | None) -> tuple[str, int
     search = Search(
         splits, cube, float(errors[place]), float(spreads[place]), float(chosen.eout[0])
     )
-    return chosen.regularizer.item(), chosen.degree.item(), float(lams[place]), search
+    return {dim: chosen[dim].item() for dim in dims}, float(lams[place]), search

@@ -1,6 +1,9 @@
 """Fits on all of a table's rows: to find the range of λ that matters, and to make the model."""
 
+from collections.abc import Mapping
 from contextlib import suppress
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +27,7 @@ class WholeTable:
             not settings.model.penalize_intercept,
             spec.regularizers,
         )
+        self._tuning = spec.tuning
         terms = checked_terms(table, settings.model.basis, degrees[-1])
         self.terms = {degree: terms[degree] for degree in degrees}
         for regularizer in self.regularizers.values():
@@ -42,7 +46,11 @@ class WholeTable:
         """0, and every λ on a log scale between least squares and an all but constant fit."""
         decades = np.arange(-60.0, 61)
         exponents: set[float] = set()
-        probes = [probe for each in self.regularizers.values() for probe in _probes(each)]
+        choices = (
+            r.at_each({k: self._tuning[k] for k in r.swept(self._tuning)})
+            for r in self.regularizers.values()
+        )
+        probes = [probe for each in chain(*choices) for probe in _probes(each)]
         for terms in self.terms.values():
             _, z, y = self._problem(terms)
             for probe in probes:
@@ -58,9 +66,12 @@ class WholeTable:
         return {0.0} | {float(f"{10**exponent:.3g}") for exponent in exponents or {0}}
 
     def model(
-        self, name: str, degree: int, lam: float | None = None, budget: float | None = None
+        self, choice: Mapping[str, Any], lam: float | None = None, budget: float | None = None
     ) -> Model:
+        """The fit at a label on each axis of the search but λ."""
+        name, degree = choice["regularizer"], choice["degree"]
         regularizer, terms = self.regularizers[name], self.terms[degree]
+        (regularizer,) = regularizer.at_each({k: [choice[k]] for k in regularizer.swept(choice)})
         is_built_in, penalty = not regularizer.code, self._penalty(regularizer, terms)
         features, z, y = self._problem(terms, condense=not regularizer.needs_rows)
         if budget is None:
@@ -90,6 +101,9 @@ class WholeTable:
             table=self.table,
             features=features,
             weights=found.weights[0],
+            parameters={
+                axis.name: getattr(regularizer, axis.name) for axis in regularizer.parameters
+            },
         )
 
     def _least_squares(self, terms: Terms, otherwise: Floats) -> Floats:

@@ -6,7 +6,7 @@ column's term in Ω.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import ClassVar, NamedTuple, Self
@@ -113,7 +113,7 @@ class Regularizer(ABC):
         open_to_the_grid = {axis.name for axis in self.parameters} - self.fixed
         return [name for name in grid if name in open_to_the_grid]
 
-    def at_each(self, values: Mapping[str, Floats]) -> list[Self]:
+    def at_each(self, values: Mapping[str, Iterable[float]]) -> list[Self]:
         """The regularizer at every combination of these values of its parameters."""
         if not values:
             return [self]

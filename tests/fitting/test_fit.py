@@ -115,15 +115,27 @@ def test_lambda_refers_to_the_basis_as_fitted(basis):
     np.testing.assert_allclose(model.predict(frame), Ridge(5).fit(z, frame.y).predict(z))
 
 
-def test_a_budget_of_three_weights(saved, fit_json):
-    found = fit_json(saved(random_table(200, 8)), "--y", "y", "--regularizer", "l0", "--budget", 3)
-    assert [name for name, value in found["coefficients"].items() if value] == [
+@pytest.mark.parametrize("name", ["l0", "stepwise"])
+def test_a_budget_of_three_weights(saved, fit_json, name):
+    found = fit_json(saved(random_table(200, 8)), "--y", "y", "--regularizer", name, "--budget", 3)
+    assert [term for term, value in found["coefficients"].items() if value] == [
         "intercept",
         "x0",
         "x1",
         "x2",
     ]
     assert (found["lam"], found["omega"], found["d_eff"]) == (None, 3, 4)
+
+
+def test_a_parameter_is_given_or_chosen(saved, fit_json):
+    path = saved(frame := random_table(60, 12))
+    options = path, "--y", "y", "--regularizer", "relaxed_lasso"
+    found = fit_json(*options, "--gamma", 0, "--lam", 30)
+    kept = [name for name in frame.columns[:-1] if found["coefficients"][name]]
+    refit = sweep.fit(frame, "y", kept, regularizer="ridge", lam=0).coefficients
+    assert {name: found["coefficients"][name] for name in refit} == pytest.approx(refit)
+    errors = {gamma: fit_json(*options, "--gamma", gamma)["cv_error"] for gamma in (0, 1)}
+    assert fit_json(*options, "--gamma", 0, "--gamma", 1)["gamma"] == min(errors, key=errors.get)
 
 
 def test_the_choice_follows_the_units_of_y_and_finds_the_degree(client):
