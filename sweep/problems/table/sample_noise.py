@@ -51,7 +51,8 @@ def score_round(
     scored = np.count_nonzero(held_out[0])
     eout = loss / scored
     is_seen = np.pad(times_held_out > 0, (0, len(signs) - rows))[:, None]
-    scoring = (signed_loss - _by_component(signs, is_seen) * eout.mean(axis=0)) / is_seen.sum()
+    centred = signed_loss - _by_component(signs, is_seen) * eout.mean(axis=0)
+    scoring = splits * centred / is_seen.sum()
     training = np.zeros((COMPONENTS, settings))
     components = (first_trial + np.arange(splits)) % COMPONENTS
     training[components] = surprise / scored * np.sqrt(training_share)
