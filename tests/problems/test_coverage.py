@@ -164,7 +164,7 @@ def test_two_inputs_that_nearly_meet(lam, noise_term):
     target, noise = two_point_quadrature(60, 5, lam, orthonormal=True)
     assert 0.25 * noise == pytest.approx(noise_term, rel=0.01)
     runs = over_seeds(7, "ridge", 60, 2, 5, 0.25, lam, model={"basis": "orthonormal"})
-    assert runs.reliable.median() == 1
+    assert runs.reliable.median() == 1  # At λ = 1e-14 the error is near 4%, so a few runs pass 5%.
     assert_agrees(runs, target + 0.25 * (noise + 1))
 
 

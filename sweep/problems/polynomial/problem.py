@@ -80,7 +80,7 @@ class PolynomialProblem(Problem):
 
     def draw(self, cells: Cells, trials: Trials, plain: bool) -> PolynomialDraws:
         (n, columns), degree = self.size(cells.labels), cells.labels["degree"]
-        orders = self.targets.highest_order(cells.shared) + 1
+        orders = int(self.targets.highest_orders(cells.shared)[-1]) + 1
         sparse_targets = cells.responses if "density" in cells.shared else 1
         numbers = (columns.size + cells.responses) * (n + columns.size) + sparse_targets * orders
         trials = trials.within_memory(numbers)
@@ -140,7 +140,7 @@ class PolynomialProblem(Problem):
         n, columns = self.size(cells.labels)
         penalty, orders = cells.regularizer.penalty(columns), np.arange(columns.size)
         sigma2, lam = cells.shared["sigma2"], cells.lam
-        qf = cells.shared.get("qf", np.array([self.targets.highest_order(cells.shared)]))
+        qf = self.targets.highest_orders(cells.shared)
         densities = cells.shared.get("density", [self.settings.target.density])
         infinite, out_of_reach = [], []
         for regularizer in cells.regularizer.at_each(cells.parameters):

@@ -64,8 +64,10 @@ class RandomTargets:
         fitted = self._unscaled_energy(np.minimum(degree, qf))
         return self.variance(qf) * (self._unscaled_energy(qf) - fitted)
 
-    def highest_order(self, shared: Mapping[str, Any]) -> int:
-        return int(shared["qf"][-1])
+    def highest_orders(self, shared: Mapping[str, Any]) -> Ints:
+        """For each Qf, the highest order that the parity allows."""
+        qf = shared["qf"]
+        return qf - (self.allowed(2)[qf % 2] == 0)
 
     def draw(self, trials: Trials, shared: Mapping[str, Any], plain: bool) -> list[Family]:
         """A target for each Qf and density, with the density varying fastest."""
@@ -104,8 +106,8 @@ class FixedTarget:
         from_each_order_on = np.r_[np.cumsum(energy[::-1])[::-1], 0.0]
         return from_each_order_on[np.minimum(degree + 1, len(self.series))]
 
-    def highest_order(self, shared: Mapping[str, Any]) -> int:
-        return len(self.series) - 1
+    def highest_orders(self, shared: Mapping[str, Any]) -> Ints:
+        return np.array([len(self.series) - 1])
 
     def draw(self, trials: Trials, shared: Mapping[str, Any], plain: bool) -> list[Family]:
         series, cuts = np.tile(self.series, (len(trials), 1)), np.array([len(self.series) - 1])

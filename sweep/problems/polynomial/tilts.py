@@ -69,13 +69,14 @@ def worst_rarity(n: int, degree: int) -> float:
 def input_tilt(n: int, degree: int) -> InputTilt:
     """Choose the tilt. It ignores λ and the regularizer, so that all of those share their draws."""
     aim = min(worst_rarity(n, degree), _DEEPEST_AIM)
+    strength = float(np.interp(4 * degree / math.sqrt(n), _FADE_BETWEEN, (1, 0)))
+    meeting = Stretch(0.0, 1.0)
     if 2 <= n <= degree + 3:
         # With few points to spare, losing one to a neighbour is enough to spoil the fit. One gap
         # must then go very far. With more points several share the work, and each need go less far.
-        meeting, strength = Stretch(_MEETINGS / n, 4 + 12 / n), 1.0
-    else:
-        meeting = Stretch(0.0, 1.0)
-        strength = float(np.interp(4 * degree / math.sqrt(n), _FADE_BETWEEN, (1, 0)))
+        meeting = Stretch(_MEETINGS / n, 4 + 12 / n)
+        if n > 2:  # Only wide end gaps often bring more than two inputs together.
+            strength = 1.0
     return InputTilt(
         end_gap=Stretch(strength * _END_CHANCE, 1 + aim),
         next_gap=Stretch(strength * _NEXT_CHANCE, 1 + aim / 3),  # It widens too, but by less.
