@@ -110,7 +110,7 @@ def test_reliable_cells_cover_the_truth_near_the_peak(name, trials):
         "s": 3,
         "sigma2": 2,
     }
-    grid["lam"] = [0, 1e-6, 1e-3, 0.03, 0.3, 3]
+    grid["lam"] = [0, 1e-6, 1e-3, 0.03, 0.3, 3, 8]
     truth = in_memory(gaussian(2**17, 10**6, **grid)).squeeze()
     if name == "ridge":
         truth.eout[:, 0], truth.eout_se[:, 0] = [least_squares(n, 10, 2) for n in grid["n"]], 0
@@ -239,5 +239,6 @@ def test_lasso_wins_in_noise_stepwise_without_and_the_relaxed_lasso_is_near_the_
     ds = run("sparse").squeeze()
     winner = ds.isel(gamma=0).sweep.compare("lasso", "stepwise").winner
     assert (winner.sel(snr=0.25), winner.sel(snr=6)) == ("lasso", "stepwise")
-    least = ds.sweep.best("gamma").eout
+    assert ds.rule_reliable.all()
+    least = ds.rule_eout
     assert (least.sel(regularizer="relaxed_lasso") < 1.02 * least.min("regularizer")).all()

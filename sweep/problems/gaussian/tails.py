@@ -16,6 +16,9 @@ _HEAVY = 6
 _FEWEST_VISITS = 100
 """Trials that a run must expect in the part of the tail where the penalty takes hold."""
 
+_SAFE_PRICE = 4.0
+"""From this λ/σ² on, a selection so seldom fills the design that its tail does not matter."""
+
 
 def is_infinite(regularizer: Regularizer, penalty: Floats, n: int, lam: Floats) -> Bools:
     """The λ at which noise is known to make the mean infinite."""
@@ -50,7 +53,7 @@ def is_out_of_reach(
     noise = np.maximum(sigma2, np.finfo(float).tiny)
     with np.errstate(over="ignore"):
         cut_off = lam * square[is_shrunk].min() + (lam * absolute[is_shrunk].min()) ** 2 / 4 / noise
-        if selects:  # It drops a direction whose noise is under λ, whatever its singular value.
-            return (sigma2 > 0) & (lam < sigma2)
+        if selects:  # It keeps any direction whose noise passes λ, whatever its singular value.
+            return (sigma2 > 0) & (lam < _SAFE_PRICE * sigma2)
         chance = np.minimum(cut_off * n / (distance + 1) ** 2, 1.0) ** ((distance + 1) / 2)
     return (sigma2 > 0) & (trials * chance < min(_FEWEST_VISITS, trials))
