@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .metrics import UserMetric
     from .problems import UserProblem
     from .regularizers import UserRegularizer
+    from .rules import Training, UserRule
     from .schema import Axis
     from .solving import lam_for_budget, solve
     from .trials import Trial
@@ -28,10 +29,12 @@ __all__ = [
     "Model",
     "RunError",
     "SweepError",
+    "Training",
     "Trial",
     "UserMetric",
     "UserProblem",
     "UserRegularizer",
+    "UserRule",
     "__version__",
     "fit",
     "lam_for_budget",
@@ -43,7 +46,9 @@ __all__ = [
 _HOMES = {
     "Axis": "schema",
     "Model": "fitting",
+    "Training": "rules",
     "Trial": "trials",
+    "UserRule": "rules",
     "UserMetric": "metrics",
     "UserProblem": "problems",
     "UserRegularizer": "regularizers",

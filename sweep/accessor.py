@@ -88,6 +88,25 @@ class Accessor:
         """
         return analysis.best(self._ds, *dims)
 
+    def regret(self) -> xr.Dataset:
+        """What each of the cube's rules loses against the best fixed λ.
+
+        Returns
+        -------
+        xarray.Dataset
+            With `rule` in place of λ and the regularizers' parameters: the rule's `eout` and
+            `eout_se`; its `regret`, which can be negative, and `regret_se`; `reliable`; and
+            `at_edge`, true where the best fixed λ may lie beyond the grid.
+
+        Examples
+        --------
+        >>> tuned = sweep.run("rules", "rules.zarr", trials=256, progress=False)
+        >>> regret = tuned.sel(sigma2=0.25).sweep.regret().regret.squeeze()
+        >>> regret.idxmin().item(), regret.idxmax().item()
+        ('validation', 'cv10_1se')
+        """
+        return analysis.regret(self._ds)
+
     def overfit_measure(self, high: int = 10, low: int = 2) -> xr.Dataset:
         """Eout of a large model minus that of a small one, at each λ.
 

@@ -13,7 +13,7 @@ from sweep.errors import FitError, InputError
 
 @dataclass(frozen=True)
 class UserCode:
-    """A user's problem, regularizer or metric. A cube records only its name and version."""
+    """A user's problem, regularizer, metric or rule. A cube records only its name and version."""
 
     kind: str
     name: str
@@ -76,16 +76,21 @@ class UserCode:
         except Exception as error:
             raise self.fault(method, f"raised {type(error).__name__}: {error}") from error
 
-    def for_each_lam(self, method: str, result: Any, lam: Floats, *columns: int) -> Floats:
-        """Check that the result of a method is finite, with a row for each λ."""
+    def for_each_lam(
+        self, method: str, result: Any, lam: Floats, *columns: int, may_skip: bool = False
+    ) -> Floats:
+        """Check that the result of a method is finite, with a row for each λ.
+
+        If it `may_skip` a λ, that is marked by +∞.
+        """
         try:
             values = np.array(result, float)
         except (TypeError, ValueError):
             raise self.fault(method, f"gave {result!r:.80}, which is not an array") from None
         if values.shape != (len(lam), *columns):
             raise self.fault(method, f"gave shape {values.shape}, not {(len(lam), *columns)}")
-        if not np.isfinite(values).all():
-            place = tuple(np.argwhere(~np.isfinite(values))[0])
+        if not (is_allowed := np.isfinite(values) | (may_skip and values == np.inf)).all():
+            place = tuple(np.argwhere(~is_allowed)[0])
             value = "NaN" if np.isnan(values[place]) else "an infinite value"
             raise self.fault(method, f"returned {value} at lam={lam[place[0]]:g}")
         return values

@@ -18,6 +18,7 @@ _ON_WORKERS = [
     "trials",
     "problems",
     "metrics",
+    "rules",
     "spec",
     "averaging",
     "engine",

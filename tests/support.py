@@ -144,8 +144,9 @@ def assert_same_bits(first, second):
 def assert_agree(first, second):
     """The promise for a cell that is computed in another grid, or by topping up."""
     assert second.reliable.any()
-    for name in {*second.data_vars} - {"reliable", "trials"}:
-        a, b = (ds[name].where(second.reliable).values for ds in (first, second))
+    for name in {*second.data_vars} - {"reliable", "rule_reliable", "trials"}:
+        trusted = second.rule_reliable if name.startswith("rule_") else second.reliable
+        a, b = (ds[name].where(trusted).values for ds in (first, second))
         np.testing.assert_allclose(a, b, rtol=1e-9, atol=1e-12, err_msg=name)
 
 

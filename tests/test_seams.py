@@ -9,7 +9,7 @@ from sweep import problems
 from tests.support import ROOT
 
 AXES = {axis.name for kind in problems.built_in().values() for axis in kind.axes}
-GENERAL = ["metrics", "spec", "cube", "averaging", "engine", "analysis", "plots"]
+GENERAL = ["metrics", "rules", "spec", "cube", "averaging", "engine", "analysis", "plots"]
 FILES = [file for layer in GENERAL for file in sorted((ROOT / "sweep" / layer).rglob("*.*"))]
 
 

@@ -3,6 +3,7 @@
 from .contenders import best
 from .contrasts import compare, overfit_measure
 from .optimum import optimal_lambda
+from .regret import regret
 from .trials import deterministic_noise, replay, sample
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "deterministic_noise",
     "optimal_lambda",
     "overfit_measure",
+    "regret",
     "replay",
     "sample",
 ]

@@ -30,25 +30,25 @@ def standard_error(deviations: Floats) -> Floats:
     return np.sqrt(np.einsum("...b,...b->...", deviations, deviations) / (BATCHES * (BATCHES - 1)))
 
 
-def estimates(ds: xr.Dataset, dims: list[str]) -> Estimates:
-    """Load a selection, with its dimensions in the order of `dims`.
+def estimates(ds: xr.Dataset, dims: list[str], prefix: str = "") -> Estimates:
+    """Load a selection, with its dimensions in the order of `dims`. Names start with `prefix`.
 
     Where all trials come from one finite sample, the components of that sample's own error follow
     the batches' deviations, since more trials do not remove it.
     """
     if ds.sizes.get("batch") != BATCHES:
         raise InputError(f"this needs all {BATCHES} batches")
-    companions = ds.eout_batch.attrs.get("ancillary_variables", "").split()
+    stored = ds[f"{prefix}eout_batch"]
+    companions = stored.attrs.get("ancillary_variables", "").split()
     if dropped := [name for name in companions if name not in ds]:
         raise InputError(f"this needs the cube's {dropped[0]}, which the selection has dropped")
-    batches = ds.eout_batch.transpose(*dims, "batch").values
+    batches = stored.transpose(*dims, "batch").values
     with np.errstate(invalid="ignore", over="ignore"):
         eout = np.einsum("...b->...", batches) / BATCHES
         deviations = batches - eout[..., None]
-        if "reliable" in ds:  # `where` turns it into floats, with NaN for what it masks.
-            reliable = (
-                ds.reliable.broadcast_like(ds.eout_batch.isel(batch=0)).transpose(*dims).values == 1
-            )
+        if f"{prefix}reliable" in ds:  # `where` turns it into floats, with NaN for what it masks.
+            flags = ds[f"{prefix}reliable"].broadcast_like(stored.isel(batch=0))
+            reliable = flags.transpose(*dims).values == 1
         else:
             reliable = standard_error(deviations) <= np.maximum(0.05 * eout, 1e-12)
     components = [
@@ -62,24 +62,31 @@ def estimates(ds: xr.Dataset, dims: list[str]) -> Estimates:
 
 
 def piecewise(
-    ds: xr.Dataset, consumed: list[str], query: Callable[[xr.Dataset, list[str]], dict[str, Any]]
+    ds: xr.Dataset,
+    consumed: list[str],
+    query: Callable[[xr.Dataset, list[str]], dict[str, Any]],
+    added: str | None = None,
 ) -> xr.Dataset:
-    """Answer `query(piece, dims)` over the `dims` that it does not consume, a piece at a time."""
+    """Answer `query(piece, dims)` over the `dims` that it does not consume, a piece at a time.
+
+    Its answers may have one more dimension, which is `added` last.
+    """
     dims = [dim for dim in axes(ds) if dim not in consumed]
     if not ds.eout_batch.size:
         raise InputError("the selection is empty")
+    result_dims = [*dims, added] if added else dims
     results: dict[str, Any] = {}
     for region in _regions(ds, dims):
         for name, values in query(ds.isel(dict(zip(dims, region, strict=True))), dims).items():
             if name not in results:
-                results[name] = np.empty([ds.sizes[dim] for dim in dims], values.dtype)
+                results[name] = np.empty([ds.sizes[dim] for dim in result_dims], values.dtype)
             results[name][(*region, ...)] = values
     coords = {
         name: c.variable
         for name, c in ds.coords.items()
-        if set(c.dims) <= set(dims) and name != "holdout"
+        if set(c.dims) <= set(result_dims) and name != "holdout"
     }
-    return xr.Dataset({name: (dims, values) for name, values in results.items()}, coords)
+    return xr.Dataset({name: (result_dims, values) for name, values in results.items()}, coords)
 
 
 def _regions(ds: xr.Dataset, dims: list[str]) -> Iterator[tuple[slice, ...]]:

@@ -13,11 +13,12 @@ import numpy as np
 
 from sweep.arrays import Floats
 from sweep.metrics import Metric
+from sweep.problems import Tails
 from sweep.spec import Spec
 from sweep.trials import BATCHES, Cells, Sums
 
 from .reliability import reliable, standard_error
-from .variables import TRAINING_NOISE, Tally, tallies
+from .variables import LOG_LAM, POSITIVE_LAM, RULE, TRAINING_NOISE, Tally, tallies
 
 
 def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
@@ -34,7 +35,30 @@ def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
         values["reliable"] = reliable(batches, trials) & ~tails.out_of_reach
         for name, metric in spec.metrics.items():
             values[name], values[f"{name}_se"] = _metric(metric, values)
+        if spec.rules:
+            values |= _of_rules(spec, values, tails, trials)
     return values | {"trials": trials}
+
+
+def _of_rules(spec: Spec, values: Mapping[str, Any], tails: Tails, trials: int) -> dict[str, Any]:
+    """The variables of the rules' choices, as (response, rule)."""
+    batches = values[f"{RULE}eout_batch"]
+    error = standard_error(batches)
+    # A choice that is made about once in all the trials can be missed. If that fit could move the
+    # mean by more than its error, only a rule that would see the fit go wild can be trusted.
+    worst = np.where(tails.out_of_reach, np.inf, values["eout"]).max(axis=1, keepdims=True)
+    is_safe = worst / trials <= error
+    is_safe |= [rule.sees_fresh_points for rule in spec.rules.values()]
+    found = {
+        "eout": batches.mean(axis=-1),
+        "eout_se": error,
+        "reliable": reliable(batches, trials) & is_safe,
+        "lam": np.exp(values[LOG_LAM] / values[POSITIVE_LAM]),
+    }
+    for name, metric in spec.metrics.items():
+        if metric.of_one_fit:
+            found[name], found[f"{name}_se"] = _metric(metric, values, RULE)
+    return {RULE + name: each for name, each in found.items()}
 
 
 def sums_behind(spec: Spec, values: Mapping[str, Any], trials: int) -> Sums:
@@ -60,7 +84,9 @@ def sums_behind(spec: Spec, values: Mapping[str, Any], trials: int) -> Sums:
 
 def _divisor(tally: Tally, trials: int) -> float:
     """What turns a sum that has no weight into the value that is stored."""
-    if tally.name == TRAINING_NOISE:  # Its terms have mean 0, and their variance is what counts.
+    if tally.name.endswith(
+        TRAINING_NOISE
+    ):  # Its terms have mean 0, and their variance is what counts.
         return trials**0.5
     return trials / BATCHES if tally.by_batch else trials
 
@@ -88,10 +114,15 @@ def _lower_median(batches: Floats) -> Floats:
     return np.sort(batches)[..., [BATCHES // 2 - 1]]
 
 
-def _metric(metric: Metric, values: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+def _metric(
+    metric: Metric, values: Mapping[str, Floats], prefix: str = ""
+) -> tuple[Floats, Floats]:
     """A metric, and its standard error by the jackknife, which leaves out each batch in turn."""
-    batches = {each.name: values[f"measure_{each.name}_batch"] for each in metric.measures}
-    batches["eout"] = values["eout_batch"]
+    batches = {
+        each.name: values[f"{prefix * each.of_each_fit}measure_{each.name}_batch"]
+        for each in metric.measures
+    }
+    batches["eout"] = values[f"{prefix}eout_batch"]
     means = {name: each.mean(axis=-1, keepdims=True) for name, each in batches.items()}
     without_one = {
         name: np.where(np.isinf(mean), mean, mean + (mean - batches[name]) / (BATCHES - 1))

@@ -1,11 +1,12 @@
 """What a spec's trials are summed into, and the variables that its cube then has."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from sweep.cube import Coordinate, Variable
 from sweep.errors import InputError
-from sweep.metrics import Measure
+from sweep.metrics import Measure, Metric
 from sweep.spec import Spec
 from sweep.trials import BATCHES, COMPONENTS
 
@@ -13,11 +14,16 @@ WEIGHT = "weight"
 """The sum of the importance weights, by which every other sum is divided."""
 
 METRIC_WEIGHT = "metric_weight"
-"""The same for the metrics, whose trials are drawn in full even where Eout takes a shortcut."""
+"""The same for metrics and rules, which need whole trials even where Eout takes a shortcut."""
 
 SCORING_NOISE, TRAINING_NOISE = "eout_scoring_noise", "eout_training_noise"
 
-_RESERVED = ("ledger", "trial", "rule")
+RULE = "rule_"
+"""Starts the name of what is measured of the rules' choices."""
+
+LOG_LAM, POSITIVE_LAM = "rule_log_lam", "rule_positive_lam"
+
+_RESERVED = ("ledger", "trial")
 _NAME = re.compile(r"[^\W_][\w-]{0,99}")  # It must do as a folder's name on any system.
 
 
@@ -41,24 +47,43 @@ def measures(spec: Spec) -> dict[str, Measure]:
     return {f"measure_{measure.name}": measure for measure in used}
 
 
+def measures_of_one_fit(spec: Spec) -> list[str]:
+    """The tallies of the measures that a rule's chosen fit has a value of."""
+    used = (
+        each for metric in spec.metrics.values() if metric.of_one_fit for each in metric.measures
+    )
+    return list(dict.fromkeys(f"measure_{each.name}" for each in used if each.of_each_fit))
+
+
 def tallies(spec: Spec) -> list[Tally]:
     """Every sum of a spec. A weight comes before the sums that it divides."""
     tuning = tuple(spec.tuning)
     found = [
         Tally(WEIGHT, (), True, None),
-        Tally("eout", tuning, True, WEIGHT, "expected Eout, from one batch"),
+        *_eout_tallies(spec, "", tuning, WEIGHT),
         Tally("ein", tuning, False, WEIGHT, "expected Ein"),
         Tally("omega", tuning, False, WEIGHT, "expected penalty Ω(w), the budget C"),
         Tally("d_eff", tuning, False, WEIGHT, "expected effective dimension"),
     ]
-    if spec.problem.has_finite_sample:
-        dims, title = (*tuning, "component"), "components of the error from which rows there are to"
-        found.append(Tally(SCORING_NOISE, dims, False, None, f"{title} score"))
-        found.append(Tally(TRAINING_NOISE, dims, False, None, f"{title} train on"))
-    if spec.metrics:
+    if spec.metrics or spec.rules:
         found.append(Tally(METRIC_WEIGHT, (), True, None))
     for name, measure in measures(spec).items():
         found.append(Tally(name, tuning if measure.of_each_fit else (), True, METRIC_WEIGHT))
+    if spec.rules:
+        found += _eout_tallies(spec, RULE, ("rule",), METRIC_WEIGHT)
+        found += [Tally(name, ("rule",), False, METRIC_WEIGHT) for name in (LOG_LAM, POSITIVE_LAM)]
+        found += [
+            Tally(RULE + name, ("rule",), True, METRIC_WEIGHT) for name in measures_of_one_fit(spec)
+        ]
+    return found
+
+
+def _eout_tallies(spec: Spec, prefix: str, dims: tuple[str, ...], weight: str) -> list[Tally]:
+    found = [Tally(f"{prefix}eout", dims, True, weight, "expected Eout, from one batch")]
+    if spec.problem.has_finite_sample:
+        dims, title = (*dims, "component"), "components of the error from which rows there are to"
+        found.append(Tally(prefix + SCORING_NOISE, dims, False, None, f"{title} score"))
+        found.append(Tally(prefix + TRAINING_NOISE, dims, False, None, f"{title} train on"))
     return found
 
 
@@ -68,13 +93,15 @@ def coordinates(spec: Spec) -> dict[str, Coordinate]:
 
 
 def _coordinates(spec: Spec) -> list[tuple[str, Coordinate]]:
-    def along(dim: str, labels: list[float], long_name: str) -> Coordinate:
+    def along(dim: str, labels: list[Any], long_name: str) -> Coordinate:
         return Coordinate(dim, labels, {"long_name": long_name})
 
     found = [
         (a, Coordinate(a, labels, spec.axes[a].attributes())) for a, labels in spec.grid.items()
     ]
     found.append(("batch", along("batch", [*range(BATCHES)], "independent batch of trials")))
+    if spec.rules:
+        found.append(("rule", along("rule", list(spec.rules), "rule that chooses λ from the data")))
     if spec.problem.has_finite_sample:
         found.append(("component", along("component", [*range(COMPONENTS)], "part of an error")))
     return found + [(name, along(*each)) for name, each in spec.problem.coordinates().items()]
@@ -83,33 +110,41 @@ def _coordinates(spec: Spec) -> list[tuple[str, Coordinate]]:
 def variables(spec: Spec) -> dict[str, Variable]:
     """The cube's variables. Refuses a user's axis or metric whose name a cube cannot hold."""
     tuning = tuple(spec.tuning)
-
-    def of_each_cell(long_name: str, dtype: str = "float64") -> Variable:
-        return Variable(tuning, {"long_name": long_name}, dtype)
-
     found = [
-        ("eout", of_each_cell("expected Eout")),
-        ("eout_se", of_each_cell("standard error of the expected Eout")),
-        ("reliable", of_each_cell("Eout is finite, and its error bar can be trusted", "bool")),
+        *_estimates("", tuning, spec.metrics.values()),
         ("trials", Variable(tuning[:-1], {"long_name": "trials so far"}, "int64")),
     ]
+    if spec.rules:
+        of_one_fit = (metric for metric in spec.metrics.values() if metric.of_one_fit)
+        found += _estimates(RULE, ("rule",), of_one_fit)
+        mean_lam = {"long_name": "geometric mean of the chosen λ, where it is above 0"}
+        found.append((f"{RULE}lam", Variable(("rule",), mean_lam)))
+    noise = [SCORING_NOISE, TRAINING_NOISE] * spec.problem.has_finite_sample
+    # A query refuses a selection that has dropped one of these.
+    companions = {
+        "eout": ["reliable", "ein", "omega", *noise],
+        f"{RULE}eout": [RULE + name for name in ("reliable", *noise)],
+    }
     for tally in tallies(spec):
         dims = tally.inner_dims + ("batch",) * tally.by_batch
         attributes = {"long_name": tally.long_name}
-        if tally.name == "eout":  # A query refuses a selection that has dropped one of these.
-            noise = [SCORING_NOISE, TRAINING_NOISE] * spec.problem.has_finite_sample
-            attributes["ancillary_variables"] = " ".join(["reliable", "ein", "omega", *noise])
+        if tally.name in companions:
+            attributes["ancillary_variables"] = " ".join(companions[tally.name])
         found.append((tally.stored_as, Variable(dims, attributes, is_state=not tally.long_name)))
-    for name, metric in spec.metrics.items():
-        found.append(
-            (
-                name,
-                Variable(tuning, {"long_name": metric.title, "ancillary_variables": f"{name}_se"}),
-            )
-        )
-        found.append((f"{name}_se", of_each_cell(f"standard error of {metric.title}")))
     _check_names([*_RESERVED, *(name for name, _ in (*_coordinates(spec), *found))])
     return dict(found)
+
+
+def _estimates(
+    prefix: str, dims: tuple[str, ...], metrics: Iterable[Metric]
+) -> Iterator[tuple[str, Variable]]:
+    """Eout and the metrics, each with its standard error."""
+    trusted = {"long_name": "Eout is finite, and its error bar can be trusted"}
+    for name, title in ("eout", "expected Eout"), *((each.name, each.title) for each in metrics):
+        attributes = {"long_name": title, "ancillary_variables": f"{prefix}{name}_se"}
+        yield prefix + name, Variable(dims, attributes)
+        yield f"{prefix}{name}_se", Variable(dims, {"long_name": f"standard error of {title}"})
+    yield f"{prefix}reliable", Variable(dims, trusted, "bool")
 
 
 def _check_names(names: list[str]) -> None:

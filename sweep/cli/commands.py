@@ -9,7 +9,7 @@ import xarray as xr
 from typer import Argument, Option
 
 from sweep import analysis, cube, engine, fitting, spec, tables
-from sweep.analysis.selection import axes, select
+from sweep.analysis.selection import is_axis, select
 from sweep.discovery import look_up
 from sweep.engine.api import WAIT_SECONDS
 from sweep.engine.progress import say
@@ -104,6 +104,8 @@ def run(
         say(f"interrupted; what was committed is safe. Run the same command{flag} again to go on")
         raise typer.Exit(130) from None
     print(output.summary(analysis.optimal_lambda(ds), ds.lam.values, path))
+    if "rule" in ds.dims:
+        print(f"\n{output.ranked_rules(analysis.regret(ds), most_rows=2 * output.SUMMARY_ROWS)}")
 
 
 @app.command()
@@ -123,20 +125,31 @@ def best(
         list[str] | None,
         Option(metavar="AXIS", help="Choose the best value of this axis too. Repeat for more."),
     ] = None,
+    rules: Annotated[
+        bool, Option("--rules", help="Give only the rules, ranked by regret.")
+    ] = False,
     format: Annotated[Format, Option(case_sensitive=False)] = Format.table,
 ) -> None:
     """Print the optimal λ and its Eout for every curve, or the best setting over some axes."""
     ds = _open(path, sel)
-    if over:
+    if rules and over:
+        raise InputError("give at most one of --rules and --over")
+    if rules:
+        answer = analysis.regret(ds)
+    elif over:
         answer = analysis.best(ds, *(_axis(ds, name) for name in over))
     else:
         answer = analysis.optimal_lambda(ds)
         if missing := int(answer.eout.isnull().sum()):
             say(f"{missing:,} of {answer.eout.size:,} curves are unfinished or have no finite mean")
-    if format == "table":
-        (output.print_best if over else output.print_table)(answer, ds.lam.values)
-    else:
+    if format != "table":
         (output.print_csv if format == "csv" else output.print_json)(answer)
+    elif rules:
+        print(output.ranked_rules(answer))
+    else:
+        (output.print_best if over else output.print_table)(answer, ds.lam.values)
+        if "rule" in ds.dims and not over:
+            print(f"\n{output.ranked_rules(analysis.regret(ds))}")
 
 
 @app.command()
@@ -238,7 +251,7 @@ def fit(
 
 
 def _axis(ds: xr.Dataset, name: str) -> str:
-    return look_up("axis", name, {axis: axis for axis in axes(ds)})
+    return look_up("axis", name, {axis: axis for axis in map(str, ds.coords) if is_axis(ds, axis)})
 
 
 def _choices(ds: xr.Dataset, pairs: list[str] | None) -> dict[str, list[str]]:

@@ -76,6 +76,26 @@ def print_best(best: xr.Dataset, lam: Floats) -> None:
     print("\n\n".join(filter(None, [fixed, _aligned(rows), note])))
 
 
+def ranked_rules(regret: xr.Dataset, most_rows: float = math.inf) -> str:
+    """The rules of each curve, from the least regret to the most."""
+    varying, _ = _varying_and_fixed(regret.isel(rule=0))
+    frame, count = optima_frame(regret), regret.sizes["rule"]
+    curves = np.arange(len(frame) // count)
+    shown = curves[:: math.ceil(len(curves) / max(min(most_rows, len(frame)) // count, 1))]
+    rows = [(*varying, "rule", "regret", "Eout", "")]
+    for curve in shown:
+        for row in (
+            frame[curve * count : (curve + 1) * count].sort_values("regret").to_dict("records")
+        ):
+            eout, doubts = wording.describe_eout(row)
+            loss = "-" if math.isnan(row["regret"]) else with_error(row["regret"], row["regret_se"])
+            rows.append((*(show(row[axis]) for axis in varying), row["rule"], loss, eout, doubts))
+    note = "A rule's regret is its Eout minus that of the best fixed λ."
+    if len(shown) < len(curves):
+        note += f" These are {len(shown)} of {len(curves):,} curves."
+    return f"{_aligned(rows)}\n\n{note}"
+
+
 def print_csv(optima: xr.Dataset) -> None:
     frame = optima_frame(optima)
     _write_csv(list(frame), frame.itertuples(index=False))

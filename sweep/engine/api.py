@@ -120,6 +120,7 @@ def prepare(
     for code in spec.user_code():
         code.require()
         code.private_copy()
+    spec.check_rules_by_drawing()
     writer = Writer(Path(path).expanduser(), manifest_for(spec), overwrite)
     old = Store.at(reuse) if reuse else None
     if old and writer.path.resolve().is_relative_to(old.path.resolve()):

@@ -28,6 +28,9 @@ class ReusedCube:
         ]
 
     def _leaves_cells_alone(self, key: str) -> bool:
+        is_tuning = key.removeprefix("grid.") not in self._new.layout.tile_shape
+        if self._new.spec["rules"] and key.startswith("grid.") and is_tuning:
+            return False  # A rule chooses among all of those values.
         is_in_both = key in self._old.settings and key in self._new.settings
         return key.startswith("regularizers.") or (key.startswith("grid.") and is_in_both)
 

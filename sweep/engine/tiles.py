@@ -135,7 +135,7 @@ class OpenTile:
     def _read(self, name: str, group: Group) -> Any:
         """A variable of a group, shaped as `averaging.finish` gives it."""
         inner_dims = self._layout.variables[name].inner_dims
-        last = [self._layout.sizes[dim] for dim in inner_dims if dim not in self._spec.tuning]
+        last = [self._layout.sizes[dim] for dim in inner_dims if dim in ("batch", "component")]
         return self.chunks[name][self._own_cells(name, group)].reshape(
             group.cells.responses, -1, *last
         )

@@ -23,7 +23,9 @@ def all_axes(ds: xr.Dataset) -> list[str]:
     """The axes in the cube's order, with those that a selection has made scalar."""
     order = json.loads(ds.attrs["spec"])["grid"] if "spec" in ds.attrs else {}
     return [
-        str(name) for name in dict.fromkeys([*order, *axes(ds), *ds.coords]) if is_axis(ds, name)
+        str(name)
+        for name in dict.fromkeys([*order, *axes(ds), *ds.coords])
+        if is_axis(ds, name) and name != "rule"
     ]
 
 
@@ -56,7 +58,8 @@ def is_numeric(ds: xr.Dataset, axis: str) -> bool:
 
 def metrics(ds: xr.Dataset) -> list[str]:
     """The variables of the cube that are its metrics."""
-    return [str(name) for name in ds if ds[name].attrs.get("ancillary_variables") == f"{name}_se"]
+    with_error = (name for name in ds if ds[name].attrs.get("ancillary_variables") == f"{name}_se")
+    return [str(name) for name in with_error if name != "eout" and "lam" in ds[name].dims]
 
 
 def longest(ds: xr.Dataset, count: int, but: Collection[str] = ()) -> list[str]:

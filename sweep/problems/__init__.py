@@ -2,7 +2,7 @@
 
 from sweep.discovery import declared
 
-from .base import Panel, Problem, Shortcut, Size, Tails
+from .base import Panel, Problem, Shortcut, Size, Tails, Validation
 from .user import UserProblem, WrappedProblem
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Size",
     "Tails",
     "UserProblem",
+    "Validation",
     "WrappedProblem",
     "built_in",
 ]

@@ -3,18 +3,21 @@
 A problem must define `name`, `axes`, `size` and `draw`. The rest has defaults.
 """
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from sweep.arrays import Bools, Floats
-from sweep.regularizers import Columns, Regularizer
+from sweep import kernels
+from sweep.arrays import Bools, Floats, Ints
+from sweep.regularizers import Columns, Regularizer, Weights
 from sweep.schema import Axis, Section, read_grid
-from sweep.trials import Cells, Draws, Sums, Trials
+from sweep.trials import Cells, DesignDraws, Draws, Sums, Trials
+from sweep.trials.streams import VALIDATION_SET
 from sweep.user_code import UserCode
 
 
@@ -23,6 +26,7 @@ class Size(NamedTuple):
 
     points: int
     columns: Columns
+    spare_points: float = math.inf  # that could validate, beside those that train and score
 
 
 class Tails(NamedTuple):
@@ -31,6 +35,13 @@ class Tails(NamedTuple):
     infinite: Bools = np.zeros((), bool)
     zero: Bools = np.zeros((), bool)  # every fit is exact, so a sample has only rounding to show
     out_of_reach: Bools = np.zeros((), bool)  # it rests on draws that the sampler does not see
+
+
+class Validation(NamedTuple):
+    """As many fresh points as a trial trains on."""
+
+    error: Callable[[Weights], Floats]  # the mean squared error of each fit on them
+    scorer: Draws  # the trials, with those points taken out of any test set
 
 
 class Panel(NamedTuple):
@@ -110,6 +121,35 @@ class Problem(ABC):
     def redraw(self, draws: Draws, data_set: int) -> Draws:
         """Another data set of the same targets."""
         return self.draw(draws.cells, replace(draws.trials, data_set=data_set), plain=False)
+
+    def size_by_drawing(self, cells: Cells, seed: int) -> Size:
+        """The shape of the first trial, for a problem that does not know it in advance."""
+        draws = self.draw(cells, Trials(seed, range(1)), plain=True)
+        return Size(draws.points, draws.columns)
+
+    def training_data(self, draws: Draws, trial: int, response: int) -> tuple[Floats, Floats]:
+        """The Z and y of one trial."""
+        assert isinstance(draws, DesignDraws)
+        return draws.design[trial].T, draws.y[trial, response]
+
+    def held_out_loss(self, draws: Draws, rows: Ints) -> Floats:
+        """Fit each trial without some `rows` (trial, row), and sum its squared errors on them."""
+        assert isinstance(draws, DesignDraws)
+        is_held_out = np.zeros((len(rows), draws.points), bool)
+        np.put_along_axis(is_held_out, rows, True, axis=1)
+        kept = np.nonzero(~is_held_out)[1].reshape(len(rows), -1)
+        fitted, scored = (
+            [kernels.points.take(values, points) for values in (draws.design, draws.y)]
+            for points in (kept, rows)
+        )
+        rest = replace(draws, design=fitted[0], y=fitted[1], points=kept.shape[1])
+        return rest.fit().weights.squared_error(*scored)
+
+    def validation(self, draws: Draws) -> Validation:
+        """Fresh points of the same targets."""
+        fresh = self.redraw(draws, VALIDATION_SET)
+        assert isinstance(fresh, DesignDraws)
+        return Validation(lambda w: w.squared_error(fresh.design, fresh.y) / fresh.points, draws)
 
     def prepared(self) -> Self:
         """The problem with its files read, and with whatever they settle filled in."""

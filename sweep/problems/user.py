@@ -13,7 +13,7 @@ from sweep.schema import Axis, Section, listed, read_grid
 from sweep.trials import NUMBERS_AT_ONCE, Cells, DesignDraws, Draws, KnownTargetDraws, Trial, Trials
 from sweep.user_code import UserCode
 
-from .base import Problem
+from .base import Problem, Size, Validation
 
 _LARGEST = 1e100  # Its square must not overflow.
 _FIELDS = "Z", "y", "truth", "sigma2", "covariance", "Z_test", "y_test"
@@ -82,6 +82,25 @@ class WrappedProblem(Problem):
         return replace(
             fresh, y=fresh.y + (draws.truth - fresh.truth) @ fresh.design, truth=draws.truth
         )
+
+    def size_by_drawing(self, cells: Cells, seed: int) -> Size:
+        draws = self.draw(cells, Trials(seed, range(1)), plain=True)
+        spare = draws.y_test.shape[1] - 1 if isinstance(draws, _WithTestSet) else np.inf
+        return Size(draws.points, draws.columns, spare)
+
+    def validation(self, draws: Draws) -> Validation:
+        """With a test set, its first rows validate, since a new draw may have another target."""
+        if not isinstance(draws, _WithTestSet):
+            return super().validation(draws)
+        if draws.y_test.shape[1] <= draws.points:
+            raise FitError(
+                f"{self.code} has too few test rows to spare {draws.points} for validation"
+            )
+        first, rest = (
+            replace(draws, z_test=draws.z_test[:, rows], y_test=draws.y_test[:, rows])
+            for rows in (slice(draws.points), slice(draws.points, None))
+        )
+        return Validation(first.eout, rest)
 
     def _draw_one(self, cells: Cells, trials: Trials, number: int) -> dict[str, Floats]:
         """The arrays of one trial, copied in case the user's code writes to them again."""

@@ -1,17 +1,18 @@
 """From what the user wrote to a `Spec`. Each part is checked by whoever owns it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
-from sweep import metrics, problems, regularizers
+from sweep import metrics, problems, regularizers, rules
 from sweep.discovery import look_up
 from sweep.errors import InputError, unknown
 from sweep.metrics import Metric
 from sweep.problems import Problem, WrappedProblem
 from sweep.regularizers import Regularizer
+from sweep.rules import Rule
 from sweep.schema import LAM, REGULARIZER, Axis, Listed, Section, Whole, listed, read_grid
 from sweep.trials import BATCHES
 
@@ -36,6 +37,7 @@ class _Written(Section):
     trials: Annotated[Whole, Field(ge=1, le=MOST_TRIALS), AfterValidator(_whole_rounds)] = 4096
     seed: Annotated[Whole, Field(ge=0)] = 0
     metrics: Annotated[list[Any], Listed, Field(default_factory=list)]
+    rules: Annotated[list[Any], Listed, Field(default_factory=list)]
     grid: dict[str, Any]
     regularizers: Annotated[dict[str, Variant], Field(default_factory=dict)]
 
@@ -63,7 +65,8 @@ def load(source: sources.Source, trials: int | None = None) -> Spec:
         regularizers=_regularizers(written),
         variants={name: variant.record() for name, variant in written.regularizers.items()},
         tuning=read_grid(_tuning_axes(problem.axes), written.grid),
-        metrics=_by_name("metrics", map(metrics.resolve, written.metrics), metrics.built_in()),
+        metrics=_by_name("metrics", map(metrics.resolve, written.metrics), metrics.built_in().get),
+        rules=_by_name("rules", map(rules.resolve, written.rules), rules.built_in_named),
         trials=written.trials,
         seed=written.seed,
     )
@@ -104,7 +107,7 @@ def _problem(written: _Written, folder: Path) -> Problem:
         check_keys(kind.name, kind.Settings.model_fields, kind.axes)
         return kind(written.tables, written.grid, folder)
     code, axes = WrappedProblem.declarations(choice)
-    _check_not_built_in(code.name, known)
+    _check_not_built_in(code.name, known.get)
     check_keys(code.name, (), axes)
     return WrappedProblem(code, axes, written.grid)
 
@@ -117,24 +120,24 @@ def _regularizers(written: _Written) -> dict[str, Regularizer]:
     chosen = [regularizers.resolve(each, variants) for each in listed(written.grid["regularizer"])]
     if not chosen:
         raise InputError("grid.regularizer: the axis is empty")
-    return _by_name("grid.regularizer", chosen, regularizers.built_in())
+    return _by_name("grid.regularizer", chosen, regularizers.built_in().get)
 
 
 def _by_name(
-    key: str, chosen: Iterable[Regularizer | Metric], built_in: Iterable[str]
+    key: str, chosen: Iterable[Regularizer | Metric | Rule], is_built_in: Callable[[str], object]
 ) -> dict[str, Any]:
     """Merge repeats of one thing, and refuse two things of one name."""
     found: dict[str, Any] = {}
     for each in chosen:
         if each.code:
-            _check_not_built_in(each.name, built_in)
+            _check_not_built_in(each.name, is_built_in)
         if found.setdefault(each.name, each) != each:
             raise InputError(f"{key}: two different ones are named {each.name!r}")
     return found
 
 
-def _check_not_built_in(name: str, built_in: Iterable[str]) -> None:
-    if name.lower() in built_in:
+def _check_not_built_in(name: str, is_built_in: Callable[[str], object]) -> None:
+    if is_built_in(name.lower()):
         raise InputError(f"{name!r} is a built-in's name; give yours another")
 
 

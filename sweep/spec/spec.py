@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from sweep.errors import InputError, listing
 from sweep.metrics import Metric
 from sweep.problems import Problem, Size, WrappedProblem
 from sweep.regularizers import Regularizer, parameter_axes
+from sweep.rules import Rule, WrappedRule
 from sweep.schema import LAM, REGULARIZER, Axis
 from sweep.trials import Cells
 from sweep.user_code import UserCode
@@ -22,6 +23,7 @@ from sweep.user_code import UserCode
 MOST_CELLS = 200_000_000
 MOST_DESIGNS = 1_000_000
 MOST_SETTINGS = 100_000
+_MOST_PROBES = 16
 
 Region = dict[str, slice]
 """Some curves of the grid, by their places along the regularizer and the problem's axes."""
@@ -40,6 +42,7 @@ class Spec:
     variants: dict[str, dict[str, Any]]  # as they were written
     tuning: dict[str, list[float]]
     metrics: dict[str, Metric]
+    rules: dict[str, Rule]
     trials: int
     seed: int
 
@@ -47,6 +50,10 @@ class Spec:
         for size in self.extreme_sizes():
             for regularizer in self.regularizers.values():
                 regularizer.check(size.columns)
+            for rule in self.rules.values():
+                rule.check_size(size)
+        for rule, regularizer in product(self.rules.values(), self.regularizers.values()):
+            rule.check_regularizer(regularizer)
         for metric in self.metrics.values():
             if metric.needs_target and not self.problem.may_know_target:
                 raise InputError(
@@ -84,11 +91,26 @@ class Spec:
     def unshared_axes(self) -> list[str]:
         return [name for name in self.problem.grid if not self.axes[name].shared]
 
+    def _corners(self) -> Iterator[dict[str, Any]]:
+        """The first and the last label of each axis that is not shared, in every combination."""
+        ends = (dict.fromkeys([self.grid[a][0], self.grid[a][-1]]) for a in self.unshared_axes)
+        return (dict(zip(self.unshared_axes, each, strict=True)) for each in product(*ends))
+
     def extreme_sizes(self) -> list[Size]:
         """The shapes of Z at the corners of the grid, where the problem knows them."""
-        ends = ({self.grid[axis][0], self.grid[axis][-1]} for axis in self.unshared_axes)
-        corners = (dict(zip(self.unshared_axes, each, strict=True)) for each in product(*ends))
-        return [size for size in map(self.problem.size, corners) if size]
+        return [size for size in map(self.problem.size, self._corners()) if size]
+
+    def check_rules_by_drawing(self) -> None:
+        """Refuse a rule that cannot apply, where only a trial shows the problem's sizes."""
+        if not self.rules or self.extreme_sizes():
+            return
+        spec = self.with_code(UserCode.private_copy)
+        for corner in islice(self._corners(), _MOST_PROBES):
+            cells = spec.cells(corner | {"regularizer": self.grid["regularizer"][0]})
+            with cells.named_in_errors():
+                size = spec.problem.size_by_drawing(cells, self.seed)
+            for rule in self.rules.values():
+                rule.check_size(size)
 
     def cells(self, labels: Mapping[str, Any]) -> Cells:
         """The cells with a list of labels on each shared or tuning axis, and one on each other.
@@ -129,7 +151,12 @@ class Spec:
 
     def user_code(self) -> Iterator[UserCode]:
         """The user's own objects."""
-        parts: tuple[Any, ...] = self.problem, *self.regularizers.values(), *self.metrics.values()
+        parts: tuple[Any, ...] = (
+            self.problem,
+            *self.regularizers.values(),
+            *self.metrics.values(),
+            *self.rules.values(),
+        )
         return (part.code for part in parts if part.code)
 
     def with_code(self, change: Callable[[UserCode], UserCode]) -> "Spec":
@@ -150,6 +177,10 @@ class Spec:
                 name: metrics.wrap(change(each.code)) if each.code else each
                 for name, each in self.metrics.items()
             },
+            rules={
+                name: WrappedRule.of(change(each.code)) if each.code else each
+                for name, each in self.rules.items()
+            },
         )
 
     def record(self) -> dict[str, Any]:
@@ -163,6 +194,7 @@ class Spec:
             "trials": self.trials,
             "seed": self.seed,
             "metrics": [m.code.record() if m.code else m.name for m in self.metrics.values()],
+            "rules": [r.code.record() if r.code else r.name for r in self.rules.values()],
             "grid": self.grid,
             "regularizers": definitions,
         }

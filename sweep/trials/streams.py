@@ -14,6 +14,9 @@ from sweep.arrays import Floats, Ints
 BATCHES = 16
 """Trials are dealt in turn to this many independent batches, whose spread gives the errors."""
 
+VALIDATION_SET = 2
+"""The data set that validates. Nothing weights it, so it is never an importance sample."""
+
 NUMBERS_AT_ONCE = 2**19
 """Work on this many numbers stays in the processor's cache, and is enough to hide Python."""
 

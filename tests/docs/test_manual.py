@@ -48,6 +48,11 @@ def test_the_python_page(folder):
     assert examples_of("python.md")["chance"].sel(sigma2=0.5).min() > 0.9
 
 
+def test_the_page_on_rules(folder):
+    loo, own = examples_of("rules.md")["regret"].regret.values.ravel()
+    assert loo < own
+
+
 def test_the_page_on_studies_and_its_scikit_learn_regularizer(folder):
     names = examples_of("studies.md")
     both = names["both"].sweep.optimal_lambda()

@@ -47,7 +47,11 @@ def with_everything(written):
     known = loaded.problem.may_know_target
     measured = [name for name, m in metrics.built_in().items() if known or not m.needs_target]
     grid = written["grid"] | {"regularizer": usable}
-    return written | {"grid": grid, "metrics": [*measured, *written.get("metrics", [])]}
+    return written | {
+        "grid": grid,
+        "rules": ["cv2", "gcv"],
+        "metrics": [*measured, *written.get("metrics", [])],
+    }
 
 
 def test_its_record_reads_back_and_its_axes_are_declared(example):
@@ -61,7 +65,7 @@ def test_a_cell_is_the_same_in_any_grid(example):
     wide, loaded = in_memory(written), spec.load(written).prepared()
     assert np.isfinite(wide.eout).all()
     for end in 0, -1:
-        labels = {axis: [each[end]] for axis, each in loaded.problem.grid.items()} | {"lam": [1]}
+        labels = {axis: [each[end]] for axis, each in loaded.problem.grid.items()} | {"lam": LAM}
         assert_agree(wide.sel(labels), in_memory(written | {"grid": written["grid"] | labels}))
 
 
@@ -82,7 +86,7 @@ def test_any_cut_of_the_trials_gives_the_same_bits(example, cuts):
 
 def test_plain_trials_average_to_the_cube(example):
     """This holds each fast path and each importance sampler to drawing, fitting and scoring."""
-    written = with_everything(example) | {"metrics": [], "trials": 128}
+    written = with_everything(example) | {"metrics": [], "rules": [], "trials": 128}
     ds, objects = in_memory(written), {"problem": example.get("problem")}
     objects = {} if isinstance(objects["problem"], str) else objects
     trials = ds.sweep.sample(128, **objects).compute()

@@ -13,6 +13,7 @@ from sweep.errors import InputError
 from sweep.regularizers import Columns, Regularizer
 from sweep.schema import Axis, Numbers, Role
 from sweep.trials import Cells, Trials
+from sweep.trials.streams import VALIDATION_SET
 
 from ..base import Panel, Problem, Size, Tails
 from . import streams
@@ -85,7 +86,7 @@ class PolynomialProblem(Problem):
         numbers = (columns.size + cells.responses) * (n + columns.size) + sparse_targets * orders
         trials = trials.within_memory(numbers)
         weight: Floats
-        if plain:
+        if plain or trials.data_set == VALIDATION_SET:
             x, weight = streams.plain_inputs(trials, n), np.ones(len(trials))
         else:
             x, weight = tilted_inputs(trials, n, degree)

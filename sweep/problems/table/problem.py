@@ -11,12 +11,13 @@ import numpy as np
 from pydantic import Field, StrictBool
 
 from sweep import tables
+from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError
 from sweep.schema import Axis, Listed, Numbers, Role, Section
 from sweep.tables import Table
-from sweep.trials import BATCHES, Cells, Stream, Trials
+from sweep.trials import BATCHES, Cells, Draws, Stream, Trials
 
-from ..base import Problem, Size
+from ..base import Problem, Size, Validation
 from ..polynomial.bases import DEGREE, Basis, check_degree
 from .features import Terms, checked_terms
 from .splits import Splits
@@ -128,16 +129,13 @@ class TableProblem(Problem):
         if self.terms is None:
             return None
         free_intercept = not self.settings.model.penalize_intercept
-        return Size(labels["n"], self.terms[labels["degree"]].as_columns(free_intercept))
+        columns = self.terms[labels["degree"]].as_columns(free_intercept)
+        return Size(labels["n"], columns, len(self.table.y) - labels["n"] - (not self.test))
 
     def draw(self, cells: Cells, trials: Trials, plain: bool) -> Splits:
-        """Train on the rows with the n least uniform numbers, so that a larger n only adds rows."""
         size, trials = self.size(cells.labels), trials[:BATCHES]
         assert size and self.terms
-        training = np.zeros((len(trials), len(self.table.y)), bool)
-        for i, is_training in enumerate(training):
-            (u,) = trials[i : i + 1].uniforms(SPLIT, len(is_training))
-            is_training[np.argpartition(u, size.points - 1)[: size.points]] = True
+        training = self._first_rows(trials, size.points)
         return Splits(
             cells=cells,
             trials=trials,
@@ -146,7 +144,39 @@ class TableProblem(Problem):
             weight=np.ones((len(trials), 1)),
             training=training,
             table=self.table,
-            test=self.test,
+            scored=self.test or self.table,
+            held_out=np.ones((len(trials), len(self.test.y)), bool) if self.test else ~training,
             terms=self.terms[cells.labels["degree"]],
             standardize=self.settings.data.standardize,
+        )
+
+    def _first_rows(self, trials: Trials, count: int) -> Bools:
+        """The rows of least uniform number in each trial, so that a larger count adds rows."""
+        chosen = np.zeros((len(trials), len(self.table.y)), bool)
+        for i, is_chosen in enumerate(chosen):
+            (u,) = trials[i : i + 1].uniforms(SPLIT, len(is_chosen))
+            is_chosen[np.argpartition(u, count - 1)[:count]] = True
+        return chosen
+
+    def training_data(self, draws: Draws, trial: int, response: int) -> tuple[Floats, Floats]:
+        assert isinstance(draws, Splits)
+        rows = np.flatnonzero(draws.training[trial])
+        return draws.features[trial].scaled(self.table.x, rows), self.table.y[rows]
+
+    def held_out_loss(self, draws: Draws, rows: Ints) -> Floats:
+        """A split within each split, which learns its own features."""
+        assert isinstance(draws, Splits)
+        fold = np.zeros(draws.training.shape, bool)
+        for is_held_out, is_training, points in zip(fold, draws.training, rows, strict=True):
+            is_held_out[np.flatnonzero(is_training)[points]] = True
+        inner = replace(draws, training=draws.training & ~fold, held_out=fold, scored=self.table)
+        return inner.eout(inner.fit().weights) * rows.shape[1]
+
+    def validation(self, draws: Draws) -> Validation:
+        """The next n rows validate. Without a test table, the others are left to score."""
+        assert isinstance(draws, Splits)
+        taken = self._first_rows(draws.trials, 2 * draws.points)
+        validating = draws.scored_on(self.table, taken & ~draws.training)
+        return Validation(
+            validating.eout, draws if self.test else draws.scored_on(self.table, ~taken)
         )

@@ -1,6 +1,6 @@
 """Trials on a table: fitting the training rows of each split, and scoring the others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,21 +22,12 @@ class Splits(Draws):
     """Rows are turned into features one split at a time, since a table can be large."""
 
     training: Bools  # (trial, row)
+    held_out: Bools  # (trial, row of the table that scores)
     table: Table
-    test: Table | None
+    scored: Table
     terms: Terms
     standardize: bool
-
-    @property
-    def _scored(self) -> Table:
-        return self.test or self.table
-
-    @cached_property
-    def _held_out(self) -> Bools:
-        """Which rows of the table that scores each split uses."""
-        if self.test:
-            return np.ones((len(self.training), len(self.test.y)), bool)
-        return ~self.training
+    learnt: list[Features] | None = None  # those of the splits that these were made from
 
     @cached_property
     def _fitted(self) -> tuple[list[Features], Paths]:
@@ -51,33 +42,39 @@ class Splits(Draws):
             )
         return learnt, Paths.joined(paths, axis=0)
 
+    @property
+    def features(self) -> list[Features]:
+        return self.learnt or self._fitted[0]
+
+    def scored_on(self, table: Table, held_out: Bools) -> "Splits":
+        """The same fits, with other rows to score them."""
+        return replace(self, scored=table, held_out=held_out, learnt=self.features)
+
     def fit(self) -> Paths:
         return self._fitted[1]
 
     def _residuals(self, w: Floats) -> "list[_Residuals]":
-        return [
-            _Residuals(self._scored, *each) for each in zip(self._fitted[0], w[:, 0], strict=True)
-        ]
+        return [_Residuals(self.scored, *each) for each in zip(self.features, w[:, 0], strict=True)]
 
     def eout(self, weights: Weights) -> Floats:
         w = weights.dense()
         errors = np.zeros(w.shape[:3])
         for error, residuals, held_out in zip(
-            errors, self._residuals(w), self._held_out, strict=True
+            errors, self._residuals(w), self.held_out, strict=True
         ):
             for rows in chunks(np.flatnonzero(held_out), max(w.shape[2:])):
                 error += (residuals(rows) ** 2).sum(axis=0)
-        return errors / self._held_out.sum(axis=1)[:, None, None]
+        return errors / self.held_out.sum(axis=1)[:, None, None]
 
     def eout_and_sample_noise(self, weights: Weights) -> tuple[Floats, SampleNoise]:
         w = weights.dense()
         training_share = self.points / len(self.table.y)
         residuals, first = self._residuals(w), self.trials.numbers[0]
-        return score_round(residuals, self._held_out, training_share, first, w.shape[2:])
+        return score_round(residuals, self.held_out, training_share, first, w.shape[2:])
 
     def trial(self, trial: int, response: int) -> Trial:
-        features, table, scored = self._fitted[0][trial], self.table, self._scored
-        train, test = np.flatnonzero(self.training[trial]), np.flatnonzero(self._held_out[trial])
+        features, table, scored = self.features[trial], self.table, self.scored
+        train, test = np.flatnonzero(self.training[trial]), np.flatnonzero(self.held_out[trial])
         return Trial(
             features.scaled(table.x, train),
             table.y[train],
@@ -96,8 +93,8 @@ class Splits(Draws):
         return {"x": (("row", "column"), table.x), "y": ("row", table.y), "column": table.columns}
 
     def view(self) -> View:
-        features, table, scored = self._fitted[0][0], self.table, self._scored
-        train, test = _some(self.training[0]), _some(self._held_out[0])
+        features, table, scored = self.features[0], self.table, self.scored
+        train, test = _some(self.training[0]), _some(self.held_out[0])
         if len(table.columns) > 1:
             z = features.scaled(scored.x, test)
             return View.of_predictions(table.response, z, scored.y[test], "held-out rows")

@@ -1,0 +1,51 @@
+"""Applying the rules to some trials, and scoring what each one chooses."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sweep.arrays import Floats
+from sweep.problems import Size
+from sweep.rules import Evidence
+from sweep.spec import Spec
+from sweep.trials import Fits
+
+from .variables import (
+    LOG_LAM,
+    POSITIVE_LAM,
+    RULE,
+    SCORING_NOISE,
+    TRAINING_NOISE,
+    measures_of_one_fit,
+)
+
+
+class Choices(NamedTuple):
+    """What the rules' tallies gain from some trials, by name."""
+
+    by_batch: dict[str, Floats]  # (trial, response, rule), still to be weighted and summed
+    pooled: dict[str, Floats]  # the same
+    summed: dict[str, Floats]  # (response, rule, component)
+
+
+def choose(spec: Spec, fits: Fits, measured: dict[str, Floats]) -> Choices:
+    """Let each rule choose. `measured` has each measure of every fit, by the name of its tally."""
+    evidence, rules, draws = Evidence(spec.problem, fits), spec.rules.values(), fits.draws
+    for rule in rules:  # A user's problem shows its sizes only as it draws.
+        rule.check_size(Size(draws.points, draws.columns))
+    settings = np.stack([rule.choose(evidence) for rule in rules], axis=2)
+    scored = [(rule.scorer(evidence), settings[..., [i]]) for i, rule in enumerate(rules)]
+    chosen = [(scorer, fits.paths.weights.pick(setting)) for scorer, setting in scored]
+    summed = {}
+    if spec.problem.has_finite_sample:
+        eouts, noises = zip(*(scorer.eout_and_sample_noise(w) for scorer, w in chosen), strict=True)
+        scoring, training = (np.concatenate(each, axis=1) for each in zip(*noises, strict=True))
+        summed = {RULE + SCORING_NOISE: scoring, RULE + TRAINING_NOISE: training}
+    else:
+        eouts = tuple(scorer.eout(w) for scorer, w in chosen)
+    by_batch = {RULE + "eout": np.concatenate(eouts, axis=2)}
+    for name in measures_of_one_fit(spec):
+        by_batch[RULE + name] = np.take_along_axis(measured[name], settings, axis=2)
+    lam = draws.cells.lam[settings % len(draws.cells.lam)]
+    pooled = {LOG_LAM: np.log(np.where(lam > 0, lam, 1.0)), POSITIVE_LAM: (lam > 0).astype(float)}
+    return Choices(by_batch, pooled, summed)

@@ -1,0 +1,38 @@
+"""Ways to choose λ from a trial's own data. A file that defines `RULE` declares one, or a list."""
+
+from sweep.discovery import declared
+from sweep.errors import InputError, unknown
+from sweep.user_code import UserCode
+
+from .base import Evidence, Rule
+from .user import Training, UserRule, WrappedRule
+
+__all__ = [
+    "Evidence",
+    "Rule",
+    "Training",
+    "UserRule",
+    "WrappedRule",
+    "built_in",
+    "built_in_named",
+    "resolve",
+]
+
+
+def built_in() -> dict[str, Rule]:
+    """The built-in rules by name. One name may stand for a family, as `cvK` does."""
+    return declared(__name__, "RULE")
+
+
+def built_in_named(name: str) -> Rule | None:
+    """The built-in rule of this name, if there is one."""
+    return next(filter(None, (rule.named(name) for rule in built_in().values())), None)
+
+
+def resolve(choice: object) -> Rule:
+    """The rule that a name or a user's object stands for."""
+    if not isinstance(choice, str):
+        return WrappedRule.of(UserCode.wrap("rule", choice, "__call__"))
+    if found := built_in_named(choice.strip().lower()):
+        return found
+    raise InputError(unknown("rule", choice, built_in()))

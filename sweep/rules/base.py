@@ -1,0 +1,100 @@
+"""What a rule is, and what it may look at."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from sweep.arrays import Bools, Floats, Ints
+from sweep.errors import InputError
+from sweep.problems import Problem, Size, Validation
+from sweep.regularizers import Regularizer
+from sweep.trials import Draws, Fits, Stream
+from sweep.user_code import UserCode
+
+FOLDS = Stream(100)  # beyond the numbers of any problem's own streams
+_TIED = 1e-12  # Criteria within this share of each other differ only by rounding.
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Some trials with their fits. The rules that look at them share what is computed."""
+
+    problem: Problem
+    fits: Fits
+    _by_folds: dict[int, Floats] = field(default_factory=dict)
+
+    def fold_errors(self, folds: int) -> tuple[Floats, Ints]:
+        """Each fold's summed squared error (fold, trial, response, setting), and its size."""
+        parts = np.array_split(self._shuffled, folds, axis=1)
+        if folds not in self._by_folds:
+            losses = [self.problem.held_out_loss(self.fits.draws, rows) for rows in parts]
+            self._by_folds[folds] = np.array(losses)
+        return self._by_folds[folds], np.array([rows.shape[1] for rows in parts])
+
+    @cached_property
+    def _shuffled(self) -> Ints:
+        """Each trial's points in a random order, since a problem may draw them in any."""
+        draws = self.fits.draws
+        return draws.trials.uniforms(FOLDS, draws.points).argsort(axis=1)
+
+    @cached_property
+    def validation(self) -> Validation:
+        return self.problem.validation(self.fits.draws)
+
+
+@dataclass(frozen=True)
+class Rule(ABC):
+    """Picks, in each trial, the setting of least criterion. Ties go to the larger λ."""
+
+    name: str
+    code: UserCode | None = None  # if it is a user's own
+
+    needs_d_eff: ClassVar[bool] = False
+
+    sees_fresh_points: ClassVar[bool] = False
+    """Whether it would notice a fit that is wild only away from the training points."""
+
+    @abstractmethod
+    def criterion(self, evidence: Evidence) -> Floats:
+        """A number for each fit (trial, response, setting), or ∞ where it is undefined."""
+
+    def choose(self, evidence: Evidence) -> Ints:
+        """The setting of each (trial, response)."""
+        return least(self.criterion(evidence), len(evidence.fits.draws.cells.lam))
+
+    def scorer(self, evidence: Evidence) -> Draws:
+        """The trials that score the chosen fit."""
+        return evidence.fits.draws
+
+    def named(self, name: str) -> "Rule | None":
+        """The rule of this name, if it is this one or one of its family."""
+        return self if name == self.name else None
+
+    def check_regularizer(self, regularizer: Regularizer) -> None:
+        """Refuse a regularizer that the rule cannot tune."""
+        user = regularizer.code.instance if regularizer.code else None
+        if self.needs_d_eff and user is not None and not hasattr(user, "d_eff"):
+            raise InputError(
+                f"rule {self.name!r} needs a d_eff, and regularizer {regularizer.name!r} has none"
+            )
+
+    def check_size(self, size: Size) -> None:  # noqa: B027  Most rules work at any size.
+        """Refuse trials that have too few points for the rule."""
+
+
+def least(criterion: Floats, lams: int) -> Ints:
+    """The setting of least criterion along the last axis, where λ varies fastest."""
+    lowest = criterion.min(axis=-1, keepdims=True)
+    return of_largest_lam(criterion <= lowest + _TIED * abs(lowest), criterion, lams)
+
+
+def of_largest_lam(allowed: Bools, criterion: Floats, lams: int) -> Ints:
+    """The allowed setting of largest λ, and among those the one of least criterion."""
+    by_lam = (*allowed.shape[:-1], -1, lams)
+    allowed, criterion = allowed.reshape(by_lam), criterion.reshape(by_lam)
+    lam = lams - 1 - allowed.any(axis=-2)[..., ::-1].argmax(axis=-1)
+    at_lam = np.take_along_axis(criterion, lam[..., None, None], axis=-1)[..., 0]
+    return at_lam.argmin(axis=-1) * lams + lam

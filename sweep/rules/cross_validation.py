@@ -1,0 +1,49 @@
+"""K-fold cross-validation, with the same λ in every fold."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints
+from sweep.errors import InputError
+from sweep.problems import Size
+
+from .base import Evidence, Rule, of_largest_lam
+
+
+@dataclass(frozen=True)
+class CrossValidation(Rule):
+    """The least mean squared error on held-out points."""
+
+    folds: int = 0
+
+    def named(self, name: str) -> Rule | None:
+        if not (match := re.fullmatch(self.name.replace("K", "([0-9]{1,9})"), name)):
+            return None
+        if int(match[1]) < 2:
+            raise InputError(f"rule {name!r} needs at least 2 folds")
+        return replace(self, name=name, folds=int(match[1]))
+
+    def check_size(self, size: Size) -> None:
+        if size.points < self.folds:
+            raise InputError(f"rule {self.name!r} has more folds than the {size.points} points")
+
+    def criterion(self, evidence: Evidence) -> Floats:
+        errors, sizes = evidence.fold_errors(self.folds)
+        return errors.sum(axis=0) / sizes.sum()
+
+
+class OneStandardError(CrossValidation):
+    """The largest λ whose error is within one standard error of the least."""
+
+    def choose(self, evidence: Evidence) -> Ints:
+        best, criterion = super().choose(evidence)[..., None], self.criterion(evidence)
+        errors, sizes = evidence.fold_errors(self.folds)
+        at_best = np.take_along_axis(errors, best[None], axis=3) / sizes[:, None, None, None]
+        standard_error = at_best.std(axis=0, ddof=1) / np.sqrt(self.folds)
+        allowed = criterion <= np.take_along_axis(criterion, best, axis=2) + standard_error
+        return of_largest_lam(allowed, criterion, len(evidence.fits.draws.cells.lam))
+
+
+RULE = [CrossValidation("cvK"), OneStandardError("cvK_1se")]

@@ -1,0 +1,47 @@
+"""Rules that correct the training error by the effective dimension, and fit nothing again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sweep.arrays import Floats
+
+from .base import Evidence, Rule
+
+_NO_FREEDOM = 1e-9  # A fit that leaves this share of N as degrees of freedom interpolates.
+_NO_RESIDUAL = 1e-14  # A residual under this share of the path's largest is rounding.
+
+
+class GeneralizedCrossValidation(Rule):
+    """RSS / (1 − d_eff/N)², which is undefined once d_eff reaches N."""
+
+    needs_d_eff = True
+
+    def criterion(self, evidence: Evidence) -> Floats:
+        paths = evidence.fits.paths
+        freedom = 1 - paths.d_eff / evidence.fits.draws.points
+        undefined = np.full(freedom.shape, np.inf)
+        return np.divide(paths.rss, freedom**2, out=undefined, where=freedom > _NO_FREEDOM)
+
+
+@dataclass(frozen=True)
+class InformationCriterion(Rule):
+    """N·log(RSS/N) + price·d_eff, which is undefined for an exact fit."""
+
+    price: Callable[[int], float] = float
+
+    needs_d_eff = True
+
+    def criterion(self, evidence: Evidence) -> Floats:
+        paths, n = evidence.fits.paths, evidence.fits.draws.points
+        is_defined = paths.rss > _NO_RESIDUAL * paths.rss.max(axis=2, keepdims=True)
+        fit = np.log(paths.rss / n, out=np.full(paths.rss.shape, np.inf), where=is_defined)
+        return n * fit + self.price(n) * paths.d_eff
+
+
+RULE = [
+    GeneralizedCrossValidation("gcv"),
+    InformationCriterion("aic", price=lambda n: 2.0),
+    InformationCriterion("bic", price=np.log),
+]

@@ -1,0 +1,81 @@
+"""Leave-one-out cross-validation.
+
+Under a quadratic penalty, point i's held-out residual is its residual over 1 − h_i, for its
+leverage h_i. Both are sums over the design's singular directions, of what λ leaves unfitted.
+Where that quotient would lose its digits, as at a leverage of 1, the point is really left out.
+"""
+
+import numpy as np
+
+from sweep.arrays import Bools, Floats
+from sweep.errors import InputError
+from sweep.problems import Size
+from sweep.trials import DesignDraws
+
+from .base import Evidence, Rule
+
+_FEW_DIGITS = 1e-7  # A quantity this far below its own scale has under nine digits left.
+
+
+class LeaveOneOut(Rule):
+    def check_size(self, size: Size) -> None:
+        if size.points < 2:
+            raise InputError(f"rule {self.name!r} needs at least 2 points")
+
+    def criterion(self, evidence: Evidence) -> Floats:
+        draws, cells = evidence.fits.draws, evidence.fits.draws.cells
+        loss = np.zeros((len(draws.trials), cells.responses, cells.settings))
+        # A table learns its scales anew in each fold, so it has no one design to take leverages of.
+        if not (cells.regularizer.is_quadratic and isinstance(draws, DesignDraws)):
+            for point in range(draws.points):
+                loss += evidence.problem.held_out_loss(draws, np.full((len(loss), 1), point))
+            return loss / draws.points
+        penalty = cells.regularizer.penalty(draws.columns)
+        loss, doubtful = by_leverages(draws.design, draws.y, cells.lam, penalty)
+        for point in np.flatnonzero(doubtful.any(axis=0)):
+            for trial in np.flatnonzero(doubtful[:, point]):
+                one = draws[trial : trial + 1]
+                loss[trial] += evidence.problem.held_out_loss(one, np.array([[point]]))[0]
+        return loss / draws.points
+
+
+def by_leverages(design: Floats, y: Floats, lam: Floats, penalty: Floats) -> tuple[Floats, Bools]:
+    """The summed held-out loss (trial, response, λ), and which (trial, point) it omits."""
+    n, free = design.shape[2], penalty == 0
+    if free.sum() >= n - 1:
+        return np.zeros((*y.shape[:2], len(lam))), np.ones((len(y), n), bool)
+    always, free_strength, _ = np.linalg.svd(design[:, free].mT, full_matrices=False)
+    z = design[:, ~free].mT / np.sqrt(penalty[~free])
+    size = np.linalg.norm(z, axis=(1, 2))
+    u, strength = _directions(z - always @ (always.mT @ z), n - int(free.sum()))
+    squares = strength[:, None] ** 2 + lam[:, None]
+    is_sound = (squares[:, 0] > (_FEW_DIGITS * size[:, None]) ** 2).all(axis=1)
+    is_sound &= (free_strength > _FEW_DIGITS * free_strength[:, :1]).all(axis=1)
+    squares[~is_sound] = 1.0
+
+    if u.shape[2] + always.shape[2] == n:  # All is fitted, so λ cancels in the quotient.
+        unfitted, outside_y, outside = 1 / squares, 0.0, 0.0
+        room = np.vecdot(u, u)
+    else:
+        fitted = np.concatenate([always, u], axis=2)
+        unfitted = lam[:, None] / squares
+        outside_y = (y - y @ fitted @ fitted.mT)[:, :, None]
+        outside = 1 - np.vecdot(fitted, fitted)[:, None]
+        room = (unfitted[:, :1] @ (u**2).mT + outside)[:, 0]
+    doubtful = (room < _FEW_DIGITS) | ~is_sound[:, None]
+    one_minus_leverage = np.where(doubtful[:, None], np.inf, unfitted @ (u**2).mT + outside)
+    residuals = ((y @ u)[:, :, None] * unfitted[:, None]) @ u.mT[:, None]
+    residuals += outside_y
+    residuals /= one_minus_leverage[:, None]
+    return np.vecdot(residuals, residuals), doubtful
+
+
+def _directions(z: Floats, most: int) -> tuple[Floats, Floats]:
+    """The first left singular vectors of designs (trial, point, column), and their values."""
+    if z.shape[2] > 2 * z.shape[1]:  # The right ones are not needed, and would be large.
+        z = np.linalg.qr(z.mT, mode="r").mT
+    u, strength, _ = np.linalg.svd(z, full_matrices=False)
+    return u[..., :most], strength[:, :most]
+
+
+RULE = LeaveOneOut("loo")
