@@ -66,8 +66,13 @@ class Summation:
             trials = trials[len(drawn) :]
 
     def _fitted_at_once(self, draws: Draws) -> int:
-        fits = self.cells.responses * self.cells.settings
-        numbers = fits * (draws.columns.size + _NUMBERS_BESIDE_WEIGHTS)
+        cells, columns = self.cells, draws.columns.size
+        weights = cells.settings * columns
+        if draws.scores_on_support:
+            combinations = cells.settings // len(cells.lam)
+            held = cells.regularizer.weights_held(draws.points, columns, combinations)
+            weights = len(cells.lam) * held
+        numbers = cells.responses * (weights + cells.settings * _NUMBERS_BESIDE_WEIGHTS)
         fewest = BATCHES if self._problem.has_finite_sample else 1
         return max(power_of_two(_FITTED_NUMBERS / numbers), fewest)
 

@@ -11,6 +11,7 @@ from itertools import product
 from sweep import averaging
 from sweep.cube import Layout, Manifest, Tile
 from sweep.errors import InputError
+from sweep.regularizers import Regularizer
 from sweep.spec import Region, Spec
 
 TILE_BYTES = 5_400_000  # 32,768 cells of the usual variables
@@ -57,14 +58,22 @@ def _group_size(spec: Spec, region: Region) -> float:
         return math.inf
     if regularizer.code:  # Its fits may take any time, and a crash should lose just one.
         return 1
-    return most_responses(spec)
+    return most_responses(spec, regularizer)
 
 
-def most_responses(spec: Spec) -> int:
-    """How many responses to draw and fit together."""
-    settings = math.prod(map(len, spec.tuning.values()))
-    numbers = (size.points + size.columns.size * settings for size in spec.extreme_sizes())
-    return min(MOST_NUMBERS // max(numbers, default=1), MOST_RESPONSES)
+def most_responses(spec: Spec, regularizer: Regularizer | None = None) -> int:
+    """How many responses to draw and fit together, by one regularizer or else with dense weights."""
+    lam = len(spec.tuning["lam"])
+    combinations = math.prod(map(len, spec.tuning.values())) // lam
+
+    def numbers(points: int, columns: int) -> int:
+        if regularizer is None:
+            return points + lam * combinations * columns
+        return points + columns + lam * regularizer.weights_held(points, columns, combinations)
+
+    sizes = spec.extreme_sizes()
+    most = max((numbers(size.points, size.columns.size) for size in sizes), default=1)
+    return min(MOST_NUMBERS // most, MOST_RESPONSES)
 
 
 def even_cut(sizes: dict[str, int], most: float) -> dict[str, int]:

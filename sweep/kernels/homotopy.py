@@ -13,6 +13,7 @@ from sweep.arrays import Floats, Ints
 
 from .jit import helper, kernel
 from .lanes import WIDTH, Lanes, if_less, least, load, magnitude, padded, splat, store, total, zeros
+from .products import copy_unpadded
 from .qr import NEGLIGIBLE
 
 TOLERANCE = 1e-9
@@ -38,12 +39,21 @@ class _Work(NamedTuple):
 
 
 def follow(
-    design: Floats, y: Floats, lam: Floats, penalty: Floats, w: Floats, measures: Floats
+    design: Floats,
+    y: Floats,
+    lam: Floats,
+    penalty: Floats,
+    w: Floats,
+    measures: Floats,
+    refit: Floats | None = None,
 ) -> Ints:
     """Minimize ‖Zw − y‖² + λ Σ penalty·|w| from the largest of the rising `lam` down.
 
     Fills `w` (trial, response, λ, column) and `measures` (rss | Ω | d_eff, trial, response, λ).
     Returns, for each trial and response, how many of the smallest λ are left unsolved.
+
+    `refit` gets least squares on the columns of each fit, and a fourth measure gets its rss. That
+    measure starts as NaN, and stays so wherever the refit is in doubt.
     """
     p = len(penalty)
     work = _Work(*zeros(2, p, padded(p)), *zeros(len(_Work._fields) - 2, padded(p)))
@@ -53,7 +63,8 @@ def follow(
     rows = design.swapaxes(1, 2)
     unsolved = np.empty(y.shape[:2], np.int64)
     energy = np.einsum("tsn,tsn->ts", y, y)
-    _follow(design @ rows, y @ rows, energy, lam / 2, work, w, measures, unsolved)
+    refit = w[:, :, :0].copy() if refit is None else refit
+    _follow(design @ rows, y @ rows, energy, lam / 2, work, w, refit, measures, unsolved)
     return unsolved
 
 
@@ -65,6 +76,7 @@ def _follow(
     grid: Floats,
     work: _Work,
     w: Floats,
+    refit: Floats,
     measures: Floats,
     unsolved: Ints,
 ) -> None:
@@ -80,7 +92,8 @@ def _follow(
             rss, omega, d_eff = measures[0, trial, s], measures[1, trial, s], measures[2, trial, s]
             # No weight above this size is rounding error, whichever its column.
             small = NEGLIGIBLE * np.sqrt(energy[trial, s] / shortest)
-            left = _path(work, energy[trial, s], small, grid, w[trial, s], rss, omega, d_eff)
+            fits = w[trial, s], rss, omega, d_eff, refit[trial, s], measures[-1, trial, s]
+            left = _path(work, energy[trial, s], small, grid, *fits)
             unsolved[trial, s] = left
 
 
@@ -104,6 +117,8 @@ def _path(
     rss: Floats,
     omega: Floats,
     d_eff: Floats,
+    refit: Floats,
+    refit_rss: Floats,
 ) -> int:
     p, left = len(work.gram), len(grid)
     zeros_in_grid = 1 if grid[0] == 0.0 else 0
@@ -114,11 +129,12 @@ def _path(
     for _ in range(20 * p + 20):
         kink, column = _next_kink(work, t)
         t = max(kink, end)
-        if not _optimal(work, t):
+        if not _optimal(work, t, t):
             break
         if grid[left - 1] >= t:
             fit0, fit1, size0, size1, count = _piece(work)
             highest = grid[left - 1]
+            is_refitted = len(refit) > 0 and _optimal(work, 0.0, highest)
             while left > 0 and grid[left - 1] >= t:
                 left -= 1
                 at = grid[left]
@@ -129,11 +145,16 @@ def _path(
                     w[left, j] = start[j] + at * slope[j] if work.active[j] else 0.0
                 omega[left], d_eff[left] = max(size0 + at * size1, 0.0), count
                 rss[left] = max(energy - fit0 - at * (fit1 + omega[left]), 0.0)
+                if is_refitted:
+                    copy_unpadded(work.w[:p], refit[left])
+                    refit_rss[left] = max(energy - fit0, 0.0)
             all_large = _all_larger(work, small, grid[left], highest, all_large)
         if t == end or not _toggle(work, column, t):
             break
     if least(all_large) == 0.0:
         _zero_rounding(work, energy, left, w, omega, d_eff)
+        for m in range(len(refit)):
+            refit_rss[m] = np.nan
     return left
 
 
@@ -200,8 +221,11 @@ def _next_kink(work: _Work, t: float) -> tuple[float, int]:
 
 
 @helper
-def _optimal(work: _Work, t: float) -> bool:
-    """Whether the weights at `t` meet the optimality conditions on the Gram matrix itself."""
+def _optimal(work: _Work, t: float, scale: float) -> bool:
+    """Whether the weights at `t` meet the optimality conditions on the Gram matrix itself.
+
+    The tolerance is that of t = `scale`. At t = 0, only the active columns have a condition.
+    """
     p, width = work.gram.shape
     for j in range(0, width, WIDTH):
         store(load(work.active, j) * (load(work.start, j) + t * load(work.slope, j)), work.w, j)
@@ -210,8 +234,9 @@ def _optimal(work: _Work, t: float) -> bool:
         correlation = load(work.cross, j)
         for i in range(p):
             correlation -= work.w[i] * load(work.gram, i, j)
-        allowed = (1.0 - load(work.active, j)) * load(work.penalty, j) + load(work.slack, j)
-        passed = if_less(magnitude(correlation - t * load(work.pull, j)), t * allowed, passed, 0.0)
+        bound = t * load(work.penalty, j) if t else splat(_HUGE)
+        allowed = (1.0 - load(work.active, j)) * bound + scale * load(work.slack, j)
+        passed = if_less(magnitude(correlation - t * load(work.pull, j)), allowed, passed, 0.0)
     return least(passed) == 1.0
 
 

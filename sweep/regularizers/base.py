@@ -127,6 +127,13 @@ class Regularizer(ABC):
         solved = [each.paths(design, y, lam, penalty) for each in self.at_each(values)]
         return Paths.joined(solved, axis=2)
 
+    def weights_held(self, points: int, columns: int, combinations: int) -> int:
+        """About how many numbers the weights of one response take at each λ.
+
+        `combinations` counts those of the values of its parameters.
+        """
+        return combinations * columns
+
     def term_weights(self, orders: Ints) -> Floats:
         """The weight in Ω of a term of each order."""
         return np.ones(len(orders)) if self.weights is None else np.array(self.weights)[orders]

@@ -1,13 +1,16 @@
 """Fitted weights, which leave out the columns that a sparse path never uses."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
+from sweep import kernels
 from sweep.arrays import Bools, Floats, Ints
 
+_MOST_COLUMNS_WITHOUT_BLAS = 64  # Beyond this, a matrix product repays the cost of its call.
 
-@dataclass(frozen=True)
+
 class Weights:
     """The weights of many fits.
 
@@ -16,9 +19,19 @@ class Weights:
     the column `columns` and the value 0. With no `support`, the places are the columns.
     """
 
-    values: Floats
-    support: Ints | None = None
-    columns: int = 0
+    def __init__(self, values: Floats, support: Ints | None = None, columns: int = 0) -> None:
+        self.values, self.support = values, support
+        self.columns = values.shape[3] if support is None else columns
+
+    def with_values(self, values: Floats) -> "Weights":
+        """Other weights on the same support."""
+        return Weights(values, self.support, self.columns)
+
+    def column_at_each_place(self) -> Ints:
+        """The support, also of weights that have none."""
+        if self.support is not None:
+            return self.support
+        return np.full((*self.values.shape[:2], self.columns), np.arange(self.columns))
 
     def dense(self) -> Floats:
         """The weights as (trial, response, setting, column)."""
@@ -34,7 +47,12 @@ class Weights:
         """The weights of one path, as (setting, column)."""
         one = slice(trial, trial + 1), slice(response, response + 1)
         support = None if self.support is None else self.support[one]
-        return replace(self, values=self.values[one], support=support).dense()[0, 0]
+        return Weights(self.values[one], support, self.columns).dense()[0, 0]
+
+    def pick(self, settings: Ints) -> "Weights":
+        """The fits at some settings of each path, which are given as (trial, response, k)."""
+        trial, response, _ = np.indices(settings.shape, sparse=True)
+        return self.with_values(self.values[trial, response, settings])
 
     def count(self, among: Bools | None = None) -> Floats:
         """How many weights of each fit are not 0, among some columns (trial, response, column)."""
@@ -43,9 +61,116 @@ class Weights:
             among = np.take_along_axis(among, np.minimum(self.support, self.columns - 1), axis=2)
         if among is not None:
             is_used &= among[:, :, None]
-        return is_used.sum(axis=3, dtype=float)
+        return np.einsum("trsp->trs", is_used.view(np.uint8), dtype=np.int32).astype(float)
+
+    def quadratic(self, score: Callable[["Weights"], Floats]) -> Floats:
+        """`score(self)`, for a score of each fit that is a sum of squares of affine functions.
+
+        Some kinds of weights have a quicker way to such a score.
+        """
+        return score(self)
+
+    def squared_error(self, design: Floats, y: Floats) -> Floats:
+        """‖Zw − y‖² of each fit, on designs (trial, column, point) and y (trial, response, point)."""
+        if self.support is None and self.columns > _MOST_COLUMNS_WITHOUT_BLAS:
+            residuals = self.values @ design[:, None]
+            residuals -= y[:, :, None]
+            return np.square(residuals, out=residuals).sum(axis=3)
+        return kernels.sparse.squared_error(self.values, self.column_at_each_place(), design, y)
+
+    def minus(self, other: "Weights") -> "Weights":
+        """The difference of each pair of fits."""
+        first, second = _on_one_support([self, other])
+        return first.with_values(first.values - second.values)
 
     @staticmethod
     def joined(parts: list["Weights"], axis: int) -> "Weights":
         """The weights of several calls, side by side along the trials or the settings."""
-        return Weights(np.concatenate([part.dense() for part in parts], axis))
+        supports = [part.support for part in parts if part.support is not None]
+        if len(supports) < len(parts):
+            return Weights(np.concatenate([part.dense() for part in parts], axis))
+        if axis == 2:
+            parts = _on_one_support(parts)
+            return parts[0].with_values(np.concatenate([part.values for part in parts], axis))
+        width, columns = max(support.shape[2] for support in supports), parts[0].columns
+        values = np.concatenate([_widened(part.values, width, 0) for part in parts], axis)
+        support = np.concatenate([_widened(each, width, columns) for each in supports], axis)
+        return Weights(values, support, columns)
+
+
+class Blends(Weights):
+    """γ·`at_1` + (1 − γ)·`at_0` for each γ, where both have one support. γ varies slowest.
+
+    The blends themselves are only formed if `values` is read.
+    """
+
+    def __init__(self, at_0: Weights, at_1: Weights, gamma: Floats) -> None:
+        self.at_0, self.at_1, self.gamma = at_0, at_1, gamma
+        self.support, self.columns = at_1.support, at_1.columns
+
+    @cached_property
+    def values(self) -> Floats:  # type: ignore[override]
+        at_0, at_1 = self.at_0.values[:, :, None], self.at_1.values[:, :, None]
+        values = _blend(at_0, at_1, self.gamma[:, None, None])
+        return values.reshape(*values.shape[:2], -1, values.shape[4])
+
+    @cached_property
+    def _halfway(self) -> Weights:
+        values = self.at_0.values + self.at_1.values
+        values *= 0.5
+        return self.with_values(values)
+
+    def pick(self, settings: Ints) -> Weights:
+        which_gamma, inner = np.divmod(settings, self.at_1.values.shape[2])
+        at_0, at_1 = self.at_0.pick(inner).values, self.at_1.pick(inner).values
+        return self.with_values(_blend(at_0, at_1, self.gamma[which_gamma][..., None]))
+
+    def count(self, among: Bools | None = None) -> Floats:
+        """A blend strictly between the two uses the columns of either, even if they cancel."""
+        at_0, at_1 = self.at_0.count(among), self.at_1.count(among)
+        is_used = (self.at_0.values != 0) | (self.at_1.values != 0)
+        between = self.with_values(is_used).count(among)
+        return np.concatenate([{0: at_0, 1: at_1}.get(g, between) for g in self.gamma], axis=2)
+
+    def quadratic(self, score: Callable[[Weights], Floats]) -> Floats:
+        """Such a score is a parabola in γ, so three values of γ give all the others."""
+        trials, responses, inner = self.at_1.values.shape[:3]
+        known = (score(each).reshape(-1, inner) for each in (self.at_0, self._halfway, self.at_1))
+        out = np.empty((trials * responses, len(self.gamma), inner))
+        kernels.relaxing.parabolas(*map(np.ascontiguousarray, known), self.gamma, out)
+        return out.reshape(trials, responses, -1)
+
+    def squared_error(self, design: Floats, y: Floats) -> Floats:
+        return self.quadratic(lambda weights: weights.squared_error(design, y))
+
+
+def _blend(at_0: Floats, at_1: Floats, gamma: Floats) -> Floats:
+    values = gamma * at_1
+    values += (1 - gamma) * at_0
+    return values
+
+
+def _widened(array: np.ndarray, width: int, filler: int) -> np.ndarray:
+    """An array with its last axis filled up to `width`."""
+    wider = np.full((*array.shape[:-1], width), filler, array.dtype)
+    wider[..., : array.shape[-1]] = array
+    return wider
+
+
+def _on_one_support(parts: list[Weights]) -> list[Weights]:
+    """The same weights, with each path on the union of its supports."""
+    supports = [part.support for part in parts if part.support is not None]
+    if len(supports) < len(parts):
+        return [Weights(part.dense()) for part in parts]
+    columns, union = parts[0].columns, np.sort(np.concatenate(supports, axis=2))
+    union[..., 1:][union[..., 1:] == union[..., :-1]] = columns
+    union.sort()
+    union = union[..., : max((union < columns).sum(axis=2).max(), 1)].copy()
+    moved = []
+    for part, support in zip(parts, supports, strict=True):
+        values = np.zeros((*part.values.shape[:3], union.shape[2]))
+        for path in np.ndindex(union.shape[:2]):
+            used = support[path][support[path] < columns]
+            values[path][:, np.searchsorted(union[path], used)] = part.values[path][:, : len(used)]
+        moved.append(Weights(values, union, columns))
+    return moved

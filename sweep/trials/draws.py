@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -60,6 +60,9 @@ class Draws(ABC):
     columns: Columns
     points: int
     weight: Floats  # (trial, response): how much more often plain sampling would draw this
+
+    scores_on_support: ClassVar[bool] = False
+    """Whether it scores sparse weights without making them dense."""
 
     def __getitem__(self, part: slice) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}

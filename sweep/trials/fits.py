@@ -25,7 +25,7 @@ class Fits:
 
     @cached_property
     def eout(self) -> Floats:
-        return self.draws.eout(self.paths.weights)
+        return self.paths.weights.quadratic(self.draws.eout)
 
     @property
     def ein(self) -> Floats:

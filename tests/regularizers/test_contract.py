@@ -12,7 +12,7 @@ import sweep
 from sweep.regularizers import Columns, built_in
 from tests import oracles
 
-NAMES = list(built_in())
+NAMES = [name for name in built_in() if name != "relaxed_lasso"]  # It minimizes no objective.
 CONVEX = [name for name in NAMES if name != "l0"]
 LAM = np.array([0, 1e-4, 0.05, 0.5, 2, 30])
 

@@ -42,6 +42,8 @@ class Settings(Section):
 class GaussianDraws(KnownTargetDraws):
     correlation: Correlation
 
+    scores_on_support = True
+
     def excess(self, w: Weights) -> Floats:
         return self.correlation.distance(w, self.truth)
 

@@ -1,0 +1,75 @@
+"""Products of a vector with the first rows of a matrix.
+
+Rows are taken four at a time, and `width` is rounded up to whole vectors. So the arrays have room
+to spare, and hold finite numbers there.
+"""
+
+from sweep.arrays import Floats
+
+from .jit import helper
+from .lanes import WIDTH, load, splat, store, total
+
+
+@helper
+def dot(a: Floats, b: Floats) -> float:
+    """a·b."""
+    lanes = splat(0.0)
+    for i in range(0, len(a), WIDTH):
+        lanes += load(a, i) * load(b, i)
+    return total(lanes)
+
+
+@helper
+def dot_rows(rows: Floats, count: int, width: int, vector: Floats, out: Floats) -> None:
+    """out[a] = rows[a]·vector for each of the first `count` rows."""
+    for a in range(0, count, 4):
+        first = second = third = fourth = splat(0.0)
+        for i in range(0, width, WIDTH):
+            part = load(vector, i)
+            first += part * load(rows, a, i)
+            second += part * load(rows, a + 1, i)
+            third += part * load(rows, a + 2, i)
+            fourth += part * load(rows, a + 3, i)
+        out[a], out[a + 1] = total(first), total(second)
+        out[a + 2], out[a + 3] = total(third), total(fourth)
+
+
+@helper
+def subtract_rows(rows: Floats, count: int, factors: Floats, out: Floats) -> None:
+    """out −= Σ factors[a]·rows[a]. The factors after the first `count` are 0."""
+    for a in range(0, count, 4):
+        first, second, third, fourth = factors[a], factors[a + 1], factors[a + 2], factors[a + 3]
+        for i in range(0, len(out), WIDTH):
+            rest = load(out, i) - first * load(rows, a, i) - second * load(rows, a + 1, i)
+            store(rest - third * load(rows, a + 2, i) - fourth * load(rows, a + 3, i), out, i)
+
+
+@helper
+def add_scaled(factor: float, vector: Floats, width: int, out: Floats) -> None:
+    """out += factor·vector."""
+    for i in range(0, width, WIDTH):
+        store(load(out, i) + factor * load(vector, i), out, i)
+
+
+@helper
+def set_scaled(factor: float, vector: Floats, out: Floats) -> None:
+    """out = factor·vector."""
+    for i in range(0, len(out), WIDTH):
+        store(factor * load(vector, i), out, i)
+
+
+@helper
+def clear(out: Floats) -> None:
+    """out = 0."""
+    for i in range(0, len(out), WIDTH):
+        store(splat(0.0), out, i)
+
+
+@helper
+def copy_unpadded(source: Floats, out: Floats) -> None:
+    """Copy a vector that need not be whole vectors long to the start of `out`."""
+    whole = len(source) - len(source) % WIDTH
+    for i in range(0, whole, WIDTH):
+        store(load(source, i), out, i)
+    for i in range(whole, len(source)):
+        out[i] = source[i]

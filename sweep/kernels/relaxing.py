@@ -1,0 +1,131 @@
+"""Least squares on a fit's non-zero columns, and blends γ·fit + (1 − γ)·refit of the two."""
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints
+
+from .jit import helper, kernel
+from .lanes import WIDTH, load, padded, store, zeros
+from .products import add_scaled, copy_unpadded, dot, set_scaled
+from .qr import NEGLIGIBLE
+
+
+def complete_refits(
+    design: Floats, y: Floats, penalty: Floats, support: Ints, w: Floats, refit: Floats, rss: Floats
+) -> None:
+    """Refit wherever `rss` (trial, response, λ) is NaN, by a stable method. Fills `refit` and `rss`.
+
+    The columns are the free ones and those where `w` is not 0.
+    """
+    most, n = min(w.shape[3], y.shape[2]) + 1, y.shape[2]
+    work = zeros(most + 1, padded(n)), np.zeros((most, most)), np.zeros(most, np.int64)
+    design, y, support = map(np.ascontiguousarray, (design, y, support))
+    for trial, response in np.argwhere(np.isnan(rss).any(axis=2)).tolist():
+        path = (each[trial, response] for each in (y, support, w, refit, rss))
+        _refit_path(design[trial], penalty, *path, *work)
+
+
+@kernel
+def _refit_path(
+    design: Floats,
+    penalty: Floats,
+    y: Floats,
+    support: Ints,
+    w: Floats,
+    refit: Floats,
+    rss: Floats,
+    basis: Floats,
+    triangle: Floats,
+    places: Ints,
+) -> None:
+    """Modified Gram-Schmidt. A column that depends on those before it keeps the weight 0."""
+    residual, step = basis[-1], triangle[-1]
+    known = 0  # The basis of the fit before serves for as long as the columns are the same.
+    for m in range(len(w)):
+        if not np.isnan(rss[m]):
+            continue
+        k = 0
+        for is_free in (True, False):
+            for a in range(len(support)):
+                refit[m, a], j = 0.0, support[a]
+                if j == len(design) or k == len(places) - 1 or (penalty[j] == 0.0) != is_free:
+                    continue
+                if not is_free and w[m, a] == 0.0:
+                    continue
+                if k < known and places[k] == a:
+                    k += 1
+                    continue
+                column, places[k], known = basis[k], a, k
+                copy_unpadded(design[j], column)
+                whole = dot(column, column)
+                for b in range(k):
+                    triangle[k, b] = dot(basis[b], column)
+                    add_scaled(-triangle[k, b], basis[b], len(column), column)
+                triangle[k, k] = np.sqrt(dot(column, column))
+                if triangle[k, k] > NEGLIGIBLE * np.sqrt(whole):
+                    set_scaled(1.0 / triangle[k, k], column, column)
+                    k = known = k + 1
+        copy_unpadded(y, residual)
+        for b in range(k):
+            step[b] = dot(basis[b], residual)
+            add_scaled(-step[b], basis[b], len(residual), residual)
+        rss[m] = dot(residual, residual)
+        for b in range(k - 1, -1, -1):
+            weight = refit[m, places[b]] = step[b] / triangle[b, b]
+            for earlier in range(b):
+                step[earlier] -= weight * triangle[b, earlier]
+
+
+@kernel
+def blend_measures(
+    w: Floats, refit: Floats, penalty: Floats, measures: Floats, gamma: Floats, out: Floats
+) -> None:
+    """Fill `out` (rss | Ω | d_eff, path, γ, λ) from the lasso's `measures` and the refit's rss.
+
+    `w` and `refit` are (path, λ, place), and `penalty` is (path, place). The refit's residual is
+    orthogonal to the gap between the two fits. Ω is linear in γ, but for weights that change sign.
+    """
+    for path in range(len(w)):
+        rss, least_rss = measures[0, path], measures[3, path]
+        omega, d_eff, weight = measures[1, path], measures[2, path], penalty[path]
+        refit_omega, flips = out[1, path, 0], 0  # The first γ's row is overwritten last.
+        for m in range(w.shape[1]):
+            size = 0.0
+            for a in range(w.shape[2]):
+                size += weight[a] * abs(refit[path, m, a])
+                flips += w[path, m, a] * refit[path, m, a] < 0.0
+            refit_omega[m] = size
+        for g in range(len(gamma) - 1, -1, -1):
+            _mix(gamma[g] ** 2, rss, least_rss, out[0, path, g])
+            _mix(gamma[g], omega, refit_omega, out[1, path, g])
+            copy_unpadded(d_eff, out[2, path, g])
+        for m in range(w.shape[1] if flips else 0):
+            for a in range(w.shape[2]):
+                if w[path, m, a] * refit[path, m, a] < 0.0:
+                    first, second = abs(w[path, m, a]), abs(refit[path, m, a])
+                    for g in range(len(gamma)):
+                        cancelled = min(gamma[g] * first, (1.0 - gamma[g]) * second)
+                        out[1, path, g, m] -= 2.0 * weight[a] * cancelled
+
+
+@helper
+def _mix(share: float, first: Floats, second: Floats, out: Floats) -> None:
+    """out = share·first + (1 − share)·second, where `out` may be `second`."""
+    whole = len(out) - len(out) % WIDTH
+    for m in range(0, whole, WIDTH):
+        store(share * load(first, m) + (1.0 - share) * load(second, m), out, m)
+    for m in range(whole, len(out)):
+        out[m] = share * first[m] + (1.0 - share) * second[m]
+
+
+@kernel
+def parabolas(at_0: Floats, at_half: Floats, at_1: Floats, gamma: Floats, out: Floats) -> None:
+    """Fill `out` (path, γ, λ) with a score that is quadratic in γ, and never negative."""
+    for path in range(len(out)):
+        low, middle, high = at_0[path], at_half[path], at_1[path]
+        for g in range(len(gamma)):
+            x, scores = gamma[g], out[path, g]
+            of_low, of_middle, of_high = (1 - x) * (1 - 2 * x), 4 * x * (1 - x), x * (2 * x - 1)
+            for m in range(len(scores)):
+                score = of_low * low[m] + of_middle * middle[m] + of_high * high[m]
+                scores[m] = 0.0 if score < 0.0 else score

@@ -1,0 +1,80 @@
+"""The lasso, blended with least squares on the columns that it selects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from sweep import kernels
+from sweep.arrays import Floats
+from sweep.errors import InputError
+from sweep.schema import Axis, Numbers
+
+from . import lasso
+from .base import Paths, Regularizer, Shrinkage
+from .weights import Blends, Weights
+
+GAMMA = Axis("gamma", "share of the lasso", "γ", r"\gamma", expand=Numbers(0, 1), optional=True)
+
+_FITS_HELD = 3  # the lasso, its refit, and the blend halfway between, however many γ there are
+
+
+@dataclass(frozen=True)
+class RelaxedLasso(Regularizer):
+    """γ·(the lasso) + (1 − γ)·(least squares on its non-zero and its unpenalized columns).
+
+    Ω(w) = Σ |w| of that blend, and d_eff is the lasso's.
+    """
+
+    gamma: float = 0.5
+
+    parameters = (GAMMA,)
+    takes_weights = True
+
+    def paths(self, design: Floats, y: Floats, lam: Floats, penalty: Floats) -> Paths:
+        return self.paths_over({}, design, y, lam, penalty)
+
+    def paths_over(
+        self, values: Mapping[str, Floats], design: Floats, y: Floats, lam: Floats, penalty: Floats
+    ) -> Paths:
+        """All γ share one lasso path."""
+        gamma = np.array(values.get("gamma", [self.gamma]), float)
+        fit, refit, measures = _lasso_and_refit(design, y, lam, penalty)
+        paths = y.shape[0] * y.shape[1]
+        by_path = (each.values.reshape(paths, len(lam), -1) for each in (fit, refit))
+        by_place = np.append(penalty, 0.0)[fit.column_at_each_place()].reshape(paths, -1)
+        blended = np.empty((3, paths, len(gamma), len(lam)))
+        kernels.relaxing.blend_measures(
+            *by_path, by_place, measures.reshape(4, paths, -1), gamma, blended
+        )
+        weights: Weights = Blends(refit, fit, gamma)
+        if len(gamma) < _FITS_HELD:
+            weights = fit.with_values(weights.values)
+        return Paths(weights, *blended.reshape(3, *y.shape[:2], -1))
+
+    def lam_for_budget(self, z: Floats, y: Floats, budget: Floats, penalty: Floats) -> Floats:
+        raise InputError(f"{self.name} is not convex, so it takes no budget; give λ instead")
+
+    def shrinkage(self, penalty: Floats) -> Shrinkage:
+        return Shrinkage(penalty, np.zeros(len(penalty)), selects=self.gamma < 1)
+
+    def weights_held(self, points: int, columns: int, combinations: int) -> int:
+        return _FITS_HELD * lasso.REGULARIZER.weights_held(points, columns, 1)
+
+
+def _lasso_and_refit(
+    design: Floats, y: Floats, lam: Floats, penalty: Floats
+) -> tuple[Weights, Weights, Floats]:
+    """The two ends of the blend, and their measures as in `lasso.Solved`."""
+    fit, measures, refit = lasso.solve(design, y, lam, penalty, refit=True)
+    assert refit is not None
+    rss, refit_rss = measures[0], measures[3]
+    if lam[0] == 0:  # There the lasso is least squares already.
+        refit[:, :, 0], refit_rss[:, :, 0] = fit.values[:, :, 0], rss[:, :, 0]
+    if np.isnan(refit_rss).any():
+        support = fit.column_at_each_place()
+        kernels.relaxing.complete_refits(design, y, penalty, support, fit.values, refit, refit_rss)
+    return fit, fit.with_values(refit), measures
+
+
+REGULARIZER = RelaxedLasso("relaxed_lasso")
