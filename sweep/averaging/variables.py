@@ -65,7 +65,7 @@ def tallies(spec: Spec) -> list[Tally]:
         Tally("omega", tuning, False, WEIGHT, "expected penalty Ω(w), the budget C"),
         Tally("d_eff", tuning, False, WEIGHT, "expected effective dimension"),
     ]
-    if spec.metrics or spec.rules:
+    if spec.needs_fits:
         found.append(Tally(METRIC_WEIGHT, (), True, None))
     for name, measure in measures(spec).items():
         found.append(Tally(name, tuning if measure.of_each_fit else (), True, METRIC_WEIGHT))

@@ -91,6 +91,11 @@ class Spec:
     def unshared_axes(self) -> list[str]:
         return [name for name in self.problem.grid if not self.axes[name].shared]
 
+    @property
+    def needs_fits(self) -> bool:
+        """Whether single fits are looked at, so that a shortcut alone will not do."""
+        return bool(self.metrics or self.rules)
+
     def _corners(self) -> Iterator[dict[str, Any]]:
         """The first and the last label of each axis that is not shared, in every combination."""
         ends = (dict.fromkeys([self.grid[a][0], self.grid[a][-1]]) for a in self.unshared_axes)
