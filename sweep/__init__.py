@@ -12,12 +12,12 @@ from .version import __version__
 
 if TYPE_CHECKING:
     from .cube import open
-    from .engine import run
     from .fitting import Model, fit
     from .metrics import UserMetric
     from .problems import UserProblem
     from .regularizers import UserRegularizer
     from .rules import Training, UserRule
+    from .running import run
     from .schema import Axis
     from .solving import lam_for_budget, solve
     from .trials import Trial
@@ -55,7 +55,7 @@ _HOMES = {
     "fit": "fitting",
     "lam_for_budget": "solving",
     "open": "cube",
-    "run": "engine",
+    "run": "running",
     "solve": "solving",
 }
 

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -53,8 +52,10 @@ def in_memory(written):
     for place in layout.tiles():
         tile, region = OpenTile(spec, store, place, None), tuple(layout.region(place).values())
         with numerical_work():
-            for group, block in product(tile.groups, aligned_blocks(range(spec.trials))):
-                tile.add(group, block, group.summation.sum(block))
+            for group in tile.groups:
+                while job := group.job:
+                    for block in aligned_blocks(range(job.plan.start, job.plan.stop)):
+                        tile.add(group, block, job.summation.sum(block))
         for name, array in arrays.items():
             array[region] = tile.chunks[name][tuple(map(slice, array[region].shape))]
     return xr.Dataset(

@@ -10,11 +10,9 @@ import xarray as xr
 from sweep.arrays import Bools, Floats
 from sweep.errors import InputError
 from sweep.trials import BATCHES
+from sweep.trials import T_95 as T_95
 
 from .selection import axes
-
-T_95 = 2.131449545559776
-"""The 97.5% point of Student's t with 15 degrees of freedom."""
 
 _CELLS_AT_ONCE = 2**18
 

@@ -8,7 +8,7 @@ import typer
 import xarray as xr
 from typer import Argument, Option
 
-from sweep import analysis, cube, engine, fitting, spec, tables
+from sweep import analysis, cube, engine, fitting, running, spec, tables
 from sweep.analysis.selection import is_axis, select
 from sweep.discovery import look_up
 from sweep.engine.api import WAIT_SECONDS
@@ -72,6 +72,9 @@ def run(
     source: Annotated[str, Argument(metavar="SPEC", help="A TOML file or a preset's name.")],
     path: Annotated[str, Option("-o", "--output", metavar="CUBE", help="The cube to write.")],
     trials: Annotated[int | None, Option(help="Trials a cell, in place of the spec's.")] = None,
+    precision: Annotated[
+        float | None, Option(help="Stop a curve once its best Eout is known to this fraction.")
+    ] = None,
     workers: Annotated[
         int | None, Option(help="Threads here (default: all cores), or jobs with --cluster.")
     ] = None,
@@ -90,20 +93,33 @@ def run(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the cube at CUBE.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Estimate, and write nothing.")] = False,
 ) -> None:
-    """Run, resume or top up a sweep, then summarize it."""
+    """Run, resume, top up or grow a sweep, then summarize it."""
     if dry_run:
-        print(output.estimate(engine.estimate(source, path, trials, reuse, overwrite)))
+        loaded = spec.load(source, trials, precision).prepared()
+        if loaded.finds_lam:
+            loaded = running.with_lam_found_so_far(loaded, reuse, None if overwrite else path)
+        print(output.estimate(engine.estimate(loaded, path, reuse, overwrite)))
         return
     where: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "cluster": cluster}
     try:
-        ds = engine.run(
-            source, path, trials=trials, wait=wait, reuse=reuse, overwrite=overwrite, **where
+        ds = running.run(
+            source,
+            path,
+            trials=trials,
+            precision=precision,
+            wait=wait,
+            reuse=reuse,
+            overwrite=overwrite,
+            **where,
         )
     except KeyboardInterrupt:
         flag = ", without --overwrite," if overwrite else ""
         say(f"interrupted; what was committed is safe. Run the same command{flag} again to go on")
         raise typer.Exit(130) from None
-    print(output.summary(analysis.optimal_lambda(ds), ds.lam.values, path))
+    optima = analysis.optimal_lambda(ds)
+    print(output.summary(optima, ds.lam.values, path))
+    if asked := cube.Store.at(path).manifest.precision:
+        print(f"\n{output.shortfall(optima, ds, asked)}")
     if "rule" in ds.dims:
         print(f"\n{output.ranked_rules(analysis.regret(ds), most_rows=2 * output.SUMMARY_ROWS)}")
 
@@ -113,7 +129,7 @@ def status(path: Cube) -> None:
     """Show progress and verify every chunk. Exits 0 only if the cube is whole."""
     store = cube.Store.at(path)
     survey = store.survey()
-    print(output.status(path, store.manifest.layout, survey))
+    print(output.status(path, store.manifest, survey))
     raise typer.Exit(0 if survey.whole else 1)
 
 

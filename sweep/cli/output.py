@@ -17,11 +17,12 @@ from sweep.analysis.curves import ROUNDING_NOISE
 from sweep.analysis.selection import show
 from sweep.analysis.wording import optima_frame, with_error
 from sweep.arrays import Bools, Floats
-from sweep.cube import Layout, Survey
+from sweep.cube import Manifest, Survey
 from sweep.engine import Estimate
 from sweep.engine.progress import duration
 from sweep.files import escape_formula
 from sweep.fitting import Model
+from sweep.trials import T_95
 
 SUMMARY_ROWS = 24
 _CONTENDERS_SHOWN = 6
@@ -45,6 +46,26 @@ def summary(optima: xr.Dataset, lam: Floats, path: str) -> str:
         f"These are {SUMMARY_ROWS} of {count:,} {rows} ({flagged}).\n"
         f"For the rest: sweep best {shlex.quote(path)} [--sel AXIS=VALUE]"
     )
+
+
+def shortfall(optima: xr.Dataset, ds: xr.Dataset, precision: float) -> str:
+    """Name the curves whose best Eout is not known to the precision, and say why."""
+    at_cap = ds.trials >= json.loads(ds.attrs["spec"])["trials"]
+    width = (T_95 * optima.eout_se / optima.eout).where(optima.eout > 0, 0)
+    is_short = optima.eout.notnull() & ((width > precision) | (at_cap & ~optima.reliable))
+    trials = f"with {int(ds.trials.min()):,} to {int(ds.trials.max()):,} trials"
+    if not is_short.any():
+        return f"Every curve reached the precision of {precision:g}, {trials}."
+    varying, _ = _varying_and_fixed(optima)
+    frame = optima_frame(optima.assign(width=width, at_cap=at_cap, is_short=is_short))
+    rows = [(*varying, "95% half-width", "needs")]
+    for row in frame[frame.is_short].head(SUMMARY_ROWS).to_dict("records"):
+        needs = (
+            "a wider lam" if row["at_edge"] else "more trials" if row["at_cap"] else "a finer lam"
+        )
+        rows.append((*(show(row[axis]) for axis in varying), f"{row['width']:.2g}", needs))
+    count = f"{int(is_short.sum()):,} of {is_short.size:,} curves"
+    return f"{count} fell short of the precision of {precision:g}, {trials}:\n\n{_aligned(rows)}"
 
 
 def print_table(optima: xr.Dataset, lam: Floats) -> None:
@@ -122,9 +143,7 @@ def estimate(planned: Estimate) -> str:
     size = (
         f"{planned.size / 1e9:,.1f} GB" if planned.size >= 1e9 else f"{planned.size / 1e6:.3g} MB"
     )
-    hours = (
-        f"about {planned.core_seconds / 3600:.2g} ({duration(planned.core_seconds)} on one core)"
-    )
+    hours = f"{'at most' if planned.is_at_most else 'about'} {planned.core_seconds / 3600:.2g} ({duration(planned.core_seconds)} on one core)"
     rows = [
         ("cells", f"{planned.cells:,}"),
         ("trials a cell", f"{planned.trials:,}"),
@@ -135,12 +154,16 @@ def estimate(planned: Estimate) -> str:
     return _aligned(rows)
 
 
-def status(path: str, layout: Layout, survey: Survey) -> str:
+def status(path: str, manifest: Manifest, survey: Survey) -> str:
+    layout = manifest.layout
     state = "whole" if survey.whole else "damaged" if survey.damage else "unfinished"
     finished = layout.cells() - sum(map(layout.cells, survey.unfinished))
+    done = f"{math.floor(100 * survey.progress)}% of {survey.target:,} trials a cell are done"
+    if manifest.precision:
+        done = f"it runs to a precision of {manifest.precision:g}, or to {survey.target:,} trials"
     lines = [
-        f"{path} is {state}: {math.floor(100 * survey.progress)}% of {survey.target:,} trials a "
-        f"cell are done, and {finished:,} of {layout.cells():,} cells are complete",
+        f"{path} is {state}: {done}, and {finished:,} of {layout.cells():,} cells are complete",
+        *["A commit or a growth is under way, or was cut short."] * survey.mid_commit,
         *survey.damage[:10],
     ]
     if len(survey.damage) > 10:

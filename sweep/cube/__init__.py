@@ -1,6 +1,7 @@
 """The cube on disk: a plain Zarr group, with a ledger that makes each tile's commit atomic."""
 
 from .dataset import open, open_with_state
+from .folder import latest_manifest
 from .format1 import in_current_shape
 from .layout import Coordinate, Layout, Tile, Variable
 from .manifest import Manifest
@@ -18,6 +19,7 @@ __all__ = [
     "Variable",
     "Writer",
     "in_current_shape",
+    "latest_manifest",
     "open",
     "open_with_state",
 ]

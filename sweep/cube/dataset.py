@@ -12,7 +12,7 @@ from xarray.core import indexing
 
 from sweep.errors import DamagedCubeError
 
-from .folder import root_attributes
+from .folder import GROWN, root_attributes
 from .format1 import in_current_shape
 from .group import users_nodes
 from .layout import Tile
@@ -49,7 +49,7 @@ def open(path: str | os.PathLike[str]) -> xr.Dataset:
     store = Store.at(path)
     layout = store.manifest.layout
     ds = xr.open_dataset(store.path, engine=_Backend, store=store, names=layout.visible)
-    if added := users_nodes(store.path, layout):
+    if (added := users_nodes(store.path, layout)) and not (store.path / GROWN).exists():
         ours = [*layout.coordinates, *layout.variables]
         theirs = xr.open_zarr(store.path, consolidated=False, chunks=None, drop_variables=ours)
         ds = ds.assign({name: theirs.variables[name] for name in added if name in theirs.variables})
@@ -76,7 +76,7 @@ class _Snapshot:
                 self.records[tile] = error
                 continue
             room = len(self.pinned) * layout.tile_bytes < _MOST_PINNED_BYTES
-            if record and record.trials < store.manifest.trials and room:
+            if record and not store.is_finished(record) and room:
                 with suppress(DamagedCubeError):  # It is raised again if the tile is ever read.
                     self.pinned[tile] = store.chunks(tile, record, names)
 
@@ -97,7 +97,18 @@ class _Variable(BackendArray):
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
         support = indexing.IndexingSupport.BASIC
-        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read_or_follow)
+
+    def _read_or_follow(self, key: tuple[int | slice, ...]) -> Any:
+        """Read from the cube as it was, or by label from the cube that it has since grown into."""
+        try:
+            return self._read(key)
+        except DamagedCubeError:
+            old, new = self.snapshot.store.manifest, Store.at(self.snapshot.store.path)
+            if old.identity == new.manifest.identity or not old.is_extended_by(new.manifest):
+                raise
+        labels = {dim: self.layout.coordinates[dim].labels for dim in self.layout.dims(self.name)}
+        return open_with_state(new)[self.name].sel(labels)[key].values
 
     def _read(self, key: tuple[int | slice, ...]) -> Any:
         spans = [k if isinstance(k, slice) else slice(k, k + 1) for k in key]

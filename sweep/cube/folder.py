@@ -17,6 +17,9 @@ NODE = "zarr.json"
 LEDGER = "ledger"
 LOCK = f"{LEDGER}/writer.lock"
 
+TILES = f"{LEDGER}/tiles"
+GROWING, GROWN = f"{LEDGER}/growing", f"{LEDGER}/grown"
+
 MANIFEST = f"{LEDGER}/manifest.json"
 """The root's attributes hold a copy, but xarray replaces those when it adds a variable."""
 
@@ -55,6 +58,12 @@ def has_sound_manifest(path: Path) -> bool:
     return True
 
 
+def latest_manifest(path: Path) -> Manifest | None:
+    """The manifest of the cube at `path`, or of what it is growing into, if there is a cube."""
+    found = (place for place in (path / GROWING, path) if looks_like_cube(place))
+    return next(map(read_manifest, found), None)
+
+
 def read_manifest(path: Path) -> Manifest:
     """The manifest of a cube of any format, from the first copy that is sound."""
     if not looks_like_cube(path):
@@ -63,7 +72,7 @@ def read_manifest(path: Path) -> Manifest:
         1: format1.Manifest1.from_attributes,
         FORMAT_VERSION: Manifest.from_attributes,
     }
-    for stated in _ledger_attributes(path), root_attributes(path):
+    for stated in _ledger_attributes(path / GROWN), _ledger_attributes(path), root_attributes(path):
         found = stated.get("format_version")
         if isinstance(found, int) and found > FORMAT_VERSION:
             raise InputError(

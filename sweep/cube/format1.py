@@ -52,7 +52,9 @@ class Manifest1(Manifest):
         labels = spec["grid"] | {"batch": list(range(BATCHES)), "holdout": tiling["holdout"]}
         layout = _layout(list(spec["grid"]), labels, tiling)
         versions = json.loads(stated["versions"])
-        return cls(spec, layout, _FILE_KEYS, stated["method_version"], versions, dict(stated))
+        return cls(
+            spec, layout, _FILE_KEYS, stated["method_version"], versions, stated=dict(stated)
+        )
 
     @classmethod
     def recovered(cls, root: dict[str, Any], path: Path) -> "Manifest1":
@@ -80,7 +82,9 @@ class Manifest1(Manifest):
             "long_names": long_names,
         }
         spec = {"trials": max(record["trials"] for record in records)}
-        return cls(spec, _layout(dims, labels, tiling), _FILE_KEYS, 1, {}, None, identity)
+        return cls(
+            spec, _layout(dims, labels, tiling), _FILE_KEYS, 1, {}, recorded_identity=identity
+        )
 
 
 def _layout(dims: list[str], labels: dict[str, Any], tiling: dict[str, Any]) -> Layout:

@@ -20,19 +20,21 @@ def users_nodes(path: Path, layout: Layout) -> list[str]:
     )
 
 
-def describing_files(manifest: Manifest, path: Path) -> dict[str, bytes]:
+def describing_files(manifest: Manifest, path: Path, *replacements: Path) -> dict[str, bytes]:
     """Every file that describes the cube's own arrays, with the root last.
 
     The root also lists whatever a user has added at `path`, and keeps the user's attributes.
+    An array in one of the `replacements` takes the place of one of the same name.
     """
     import zarr
     from zarr.core.buffer.cpu import Buffer
 
     stored = _empty_group(manifest.layout)
     own_keys = [key for key in stored if key != NODE]
-    for name in users_nodes(path, manifest.layout):
-        for node in (path / name).rglob(NODE):
-            stored[node.relative_to(path).as_posix()] = Buffer.from_bytes(node.read_bytes())
+    for folder in path, *replacements:
+        for name in users_nodes(folder, manifest.layout):
+            for node in (folder / name).rglob(NODE):
+                stored[node.relative_to(folder).as_posix()] = Buffer.from_bytes(node.read_bytes())
     store = zarr.storage.MemoryStore(stored)
     zarr.open_group(store).update_attributes(root_attributes(path) | manifest.attributes())
     with warnings.catch_warnings():

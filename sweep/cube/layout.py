@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .sealing import seal
+
 Tile = tuple[int, ...]
 """A tile's place along each dimension that is cut. It owns one chunk of every variable."""
 
@@ -79,6 +81,10 @@ class Layout:
 
     def empty_chunk(self, name: str) -> Any:
         return np.full(self.chunk_shape(name), self.variables[name].fill)
+
+    @cached_property
+    def empty_checksums(self) -> dict[str, int]:
+        return {name: seal(self.empty_chunk(name).tobytes())[1] for name in self.variables}
 
     def tiles(self) -> Iterator[Tile]:
         return product(*map(range, self._tile_counts))

@@ -13,6 +13,8 @@ from sweep.version import FORMAT_VERSION, METHOD_VERSION, __version__
 
 from .layout import Layout
 
+_BYTES_AN_ARRAY = 1700  # of Zarr's metadata, in its own file and in the root's
+
 
 @cache
 def _versions() -> dict[str, str]:
@@ -27,6 +29,7 @@ class Manifest:
     file_keys: list[str]  # the spec's dotted keys that say where a file is, and so may change
     method_version: int = METHOD_VERSION
     versions: dict[str, str] = field(default_factory=_versions)
+    fixed_trials: int = 0  # the most that a run with no precision has asked for before
 
     format_version = FORMAT_VERSION
 
@@ -35,11 +38,37 @@ class Manifest:
         """The largest count that the cube has been asked for."""
         return self.spec["trials"]
 
+    @property
+    def precision(self) -> float | None:
+        """The tightest that the cube has been asked for."""
+        return self.spec.get("precision")
+
+    @property
+    def least_trials(self) -> int:
+        """What every curve must have, however precise it is."""
+        return self.fixed_trials if self.precision else self.trials
+
+    @property
+    def goal(self) -> str:
+        """Marks a tile that needs no more trials, until more are asked for."""
+        return f"{self.least_trials} to {self.trials} trials, precision {self.precision}"
+
+    @property
+    def size(self) -> int:
+        """About how many bytes the finished cube takes."""
+        arrays = len(self.layout.coordinates) + len(self.layout.visible)
+        described = 2 * len(json.dumps(self.attributes())) + _BYTES_AN_ARRAY * arrays
+        return described + self.layout.tile_bytes * self.layout.tile_count
+
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """Everything that a cell's value depends on, but for the trial count, by dotted key."""
+        """Everything that a cell's value depends on, but for its trials, by dotted key."""
         flat = dict(_flatten(self.spec)) | {"sampling method version": self.method_version}
-        return {key: value for key, value in flat.items() if key not in ("trials", *self.file_keys)}
+        return {
+            key: value
+            for key, value in flat.items()
+            if key not in ("trials", "precision", *self.file_keys)
+        }
 
     @cached_property
     def identity(self) -> str:
@@ -52,9 +81,37 @@ class Manifest:
         pairs = {key: (self.settings.get(key), new.settings.get(key)) for key in keys}
         return {key: _describe(key, *pair) for key, pair in pairs.items() if pair[0] != pair[1]}
 
+    def is_extended_by(self, new: "Manifest") -> bool:
+        """Whether `new` only adds labels, metrics or rules, and the regularizers that they name."""
+
+        def only_adds(key: str) -> bool:
+            old_value, new_value = self.settings.get(key), new.settings.get(key)
+            if key.startswith("regularizers."):
+                kept = self.spec["grid"]["regularizer"]
+                return all(
+                    self.spec["regularizers"].get(n) == new.spec["regularizers"].get(n)
+                    for n in kept
+                )
+            if not (key.startswith("grid.") or key in ("metrics", "rules")) or None in (
+                old_value,
+                new_value,
+            ):
+                return False
+            return {*map(json.dumps, old_value)} < {*map(json.dumps, new_value)}
+
+        return all(map(only_adds, self.differences(new)))
+
+    def grown(self, new: "Manifest") -> "Manifest":
+        """`new`, asking also for all the trials and the precision that this cube was asked for."""
+        spec = new.spec | {"trials": max(self.trials, new.trials)}
+        if precisions := [each.precision for each in (self, new) if each.precision]:
+            spec["precision"] = min(precisions)
+        fixed_trials = max(self.least_trials, new.least_trials) if precisions else 0
+        return replace(new, spec=spec, fixed_trials=fixed_trials)
+
     def resumed(self, new: "Manifest") -> "Manifest":
         """This cube's manifest once `new`, which differs in no setting, has been asked for."""
-        return replace(self, spec=new.spec | {"trials": max(self.trials, new.trials)})
+        return replace(self.grown(new), layout=self.layout, versions=self.versions)
 
     def attributes(self) -> dict[str, Any]:
         """The manifest, with a digest. Nested values are JSON text, which netCDF can hold."""
@@ -63,6 +120,7 @@ class Manifest:
             "versions": self.versions,
             "layout": self.layout.record(),
             "file_keys": self.file_keys,
+            "fixed_trials": self.fixed_trials,
         }
         stated: dict[str, Any] = {
             "format_version": self.format_version,
@@ -78,6 +136,7 @@ class Manifest:
             spec=json.loads(stated["spec"]),
             layout=Layout.from_record(json.loads(stated["layout"])),
             file_keys=json.loads(stated["file_keys"]),
+            fixed_trials=json.loads(stated["fixed_trials"]),
             method_version=stated["method_version"],
             versions=json.loads(stated["versions"]),
         )
@@ -109,5 +168,10 @@ def _describe(key: str, old: Any, new: Any) -> str:
             if values
         )
         return f"{key} {' and '.join(words)}"
+    if key in ("metrics", "rules") and None not in (old, new) and all(each in new for each in old):
+        if added := [
+            each if isinstance(each, str) else each["name"] for each in new if each not in old
+        ]:
+            return f"{key} adds {listing(added, 6)}"
     was, now = ("not set" if value is None else json.dumps(value)[:200] for value in (old, new))
     return f"{key} was {was}, and is now {now}"

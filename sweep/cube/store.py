@@ -14,11 +14,11 @@ import numpy as np
 
 from sweep.errors import DamagedCubeError
 
-from .folder import LEDGER, MANIFEST, has_sound_manifest, read_manifest
+from .folder import GROWING, GROWN, LEDGER, MANIFEST, TILES, has_sound_manifest, read_manifest
 from .group import unsound_arrays
 from .layout import Tile
 from .manifest import Manifest
-from .sealing import seal, unseal
+from .sealing import unseal
 
 T = TypeVar("T")
 
@@ -33,6 +33,7 @@ class Record(NamedTuple):
     trials: int  # the fewest that any of its curves shows
     checksums: dict[str, int]  # of each part
     progress: float = 0.0  # the mean trials of a curve, with those that are in the checkpoint
+    goal: str = ""  # the cube's goal, once every curve has met it
 
     @property
     def done(self) -> float:
@@ -48,7 +49,7 @@ class Survey:
     target: int
     progress: float  # from 0 to 1
     damage: list[str]
-    mid_commit: bool  # a commit's files are not all in place yet
+    mid_commit: bool  # a commit's files are not all in place yet, or the cube is growing
 
     @property
     def whole(self) -> bool:
@@ -72,7 +73,7 @@ class Store:
 
     @property
     def records_folder(self) -> Path:
-        return self.path / LEDGER / ("" if self.manifest.format_version == 1 else "tiles")
+        return self.path / (LEDGER if self.manifest.format_version == 1 else TILES)
 
     def staged(self, part: str, tile: Tile) -> Path:
         return self.staging / f"{part}@{_dotted(tile)}"
@@ -87,18 +88,28 @@ class Store:
             return self.records_folder / f"{part}@{_dotted(tile)}"
         return self.path / part / f"c.{_dotted((*tile, *[0] * len(variable.inner_dims)))}"
 
+    def _when_grown(self, file: Path) -> Path:
+        """Where a file is if the cube has grown, and its folder has not moved up yet."""
+        return self.path / GROWN / file.relative_to(self.path)
+
     def record(self, tile: Tile) -> Record | None:
         """The tile's last commit, if it has had one."""
-        try:
-            data = unseal(self.record_path(tile))
-        except FileNotFoundError:
-            return None
-        if not data:
-            raise _damaged(self.record_path(tile), "corrupt")
-        record = Record(**json.loads(data))
-        if record.identity != self.manifest.identity:
-            raise _damaged(self.record_path(tile), "from another sweep")
-        return record
+        home, strays = self.record_path(tile), 0
+        is_moving = self._when_grown(self.records_folder).exists()
+        for path in [self._when_grown(home), home] if is_moving else [home]:
+            with suppress(FileNotFoundError):
+                if not (data := unseal(path)):
+                    raise _damaged(home, "corrupt")
+                record = Record(**json.loads(data))
+                if record.identity == self.manifest.identity:
+                    return record
+                strays += 1
+        if strays and not is_moving:
+            raise _damaged(home, "from another sweep")
+        return None
+
+    def is_finished(self, record: Record) -> bool:
+        return record.trials >= self.manifest.trials or record.goal == self.manifest.goal
 
     def chunks(self, tile: Tile, record: Record, names: list[str]) -> dict[str, Any]:
         """Chunks as of `record`, or all as of the latest commit if a writer has replaced them."""
@@ -129,17 +140,21 @@ class Store:
 
     def _part(self, part: str, tile: Tile, record: Record) -> bytes:
         home, layout = self.home(part, tile), self.manifest.layout
-        for path in self.staged(part, tile), home:  # in the order that a part moves
+        for path in (
+            self.staged(part, tile),
+            self._when_grown(home),
+            home,
+        ):  # in the order that a part moves
             with suppress(FileNotFoundError):
                 if data := unseal(path, record.checksums[part]):
                     return data
-        if home.exists():
+        is_stale = (self.path / GROWN).exists()  # Then a file at home may be the old cube's.
+        if home.exists() and not is_stale:
             raise _damaged(home, "corrupt")
-        # When xarray writes a variable again, Zarr deletes the chunks that hold only the fill.
-        empty = layout.empty_chunk(part).tobytes() if part in layout.visible else b""
-        if not empty or seal(empty)[1] != record.checksums[part]:
+        # A chunk of nothing but the fill need not be on disk, and Zarr itself deletes such chunks.
+        if layout.empty_checksums.get(part) != record.checksums[part]:
             raise _damaged(home, "missing")
-        return empty
+        return layout.empty_chunk(part).tobytes()
 
     def unsound_description(self) -> list[Path]:
         """The metadata, coordinates and manifest that no longer say what they should."""
@@ -150,8 +165,9 @@ class Store:
 
     def survey(self, with_description: bool = True) -> Survey:
         """Read the whole cube, and find what is done and what is damaged."""
+        is_moving = (self.path / GROWN).exists()
         layout, target, records = self.manifest.layout, self.manifest.trials, {}
-        unsound = self.unsound_description() if with_description else []
+        unsound = self.unsound_description() if with_description and not is_moving else []
         damage = [f"{path} is corrupt or missing" for path in unsound]
         for tile in layout.tiles():
             try:
@@ -159,15 +175,18 @@ class Store:
                     records[tile] = self._latest(tile, record, partial(self._verified, tile))
             except DamagedCubeError as error:
                 damage.append(error.damage)
-        finished = {tile for tile, record in records.items() if record.trials >= target}
-        done = sum(min(r.done, target) * layout.curves(tile) for tile, r in records.items())
+        finished = {tile for tile, record in records.items() if self.is_finished(record)}
+        done = sum(
+            (target if tile in finished else r.done) * layout.curves(tile)
+            for tile, r in records.items()
+        )
         return Survey(
             records,
             unfinished=[tile for tile in layout.tiles() if tile not in finished],
             target=target,
             progress=done / (target * layout.curves()),
             damage=damage,
-            mid_commit=any(self.staging.glob("*@*")),
+            mid_commit=any(self.staging.glob("*@*")) or is_moving or (self.path / GROWING).exists(),
         )
 
     def _verified(self, tile: Tile, record: Record) -> Record:

@@ -24,8 +24,18 @@ from filelock import FileLock, Timeout
 from sweep.errors import DamagedCubeError, InputError, RunError, listing
 from sweep.files import check_parent
 
-from . import disk
-from .folder import LEDGER, LOCK, MANIFEST, NODE, looks_like_cube, read_manifest, root_attributes
+from . import disk, growth
+from .folder import (
+    GROWING,
+    GROWN,
+    LEDGER,
+    LOCK,
+    MANIFEST,
+    NODE,
+    looks_like_cube,
+    read_manifest,
+    root_attributes,
+)
 from .group import describing_files, users_nodes
 from .layout import Tile
 from .manifest import Manifest
@@ -43,6 +53,9 @@ class Writer(Store):
         super().__init__(path, manifest)
         self._overwrite, self._mid_commit = overwrite, False
         self._lock = FileLock(path / LOCK, blocking=False, fallback_to_soft=False)
+
+        self.grows_into: Manifest | None = None
+        """What was asked for, if it adds to the cube. `manifest` is then still the cube's own."""
 
     def cube_to_resume(self) -> Store | None:
         """The cube that a run would go on with, if any. Refuses what a run must not write to."""
@@ -68,12 +81,35 @@ class Writer(Store):
                 f"release has version {self.manifest.method_version}. It still opens, but cannot "
                 "take more trials. Choose a new path, or pass `overwrite`"
             )
-        if changes := old.differences(self.manifest):
+        if (path / GROWING).exists():
+            if changes := read_manifest(path / GROWING).differences(self.manifest):
+                raise InputError(
+                    f"{path} was stopped while growing, and this is another sweep than that: "
+                    f"{'; '.join(changes.values())}. Run that spec again, or delete "
+                    f"{path / GROWING} to give it up"
+                )
+        if not old.is_extended_by(self.manifest):
             raise InputError(
-                f"{path} holds a different sweep: {'; '.join(changes.values())}. Choose a new "
-                "path, where `reuse` copies what still applies, or pass `overwrite`"
+                f"{path} holds a different sweep: {'; '.join(old.differences(self.manifest).values())}. "
+                "A cube can only be added to. Choose a new path, where `reuse` copies what still "
+                "applies, or pass `overwrite`"
             )
         return Store(path, old)
+
+    def check_room(self) -> None:
+        """Refuse a cube that the disk cannot hold. One that grows needs room beside the old."""
+        needed, old = self.manifest.size, self.cube_to_resume()
+        taken = (
+            self.path / GROWING if old and old.manifest.differences(self.manifest) else self.path
+        )
+        free = shutil.disk_usage(self.path if self.path.exists() else self.path.parent).free
+        if needed > free:
+            free += sum(file.stat().st_size for file in taken.rglob("*") if file.is_file())
+        if needed > free:
+            raise InputError(
+                f"{self.path} would take {needed / 1e9:,.1f} GB, and its disk has room for "
+                f"{free / 1e9:,.1f} GB"
+            )
 
     def __enter__(self) -> Self:
         self.cube_to_resume()
@@ -120,8 +156,12 @@ class Writer(Store):
             shutil.rmtree(draft, ignore_errors=True)
         if created:
             return
+        growth.move_up(self.path)
         if old := self.cube_to_resume():
-            self.manifest = old.manifest.resumed(self.manifest)
+            if old.manifest.differences(self.manifest):
+                self.grows_into, self.manifest = old.manifest.grown(self.manifest), old.manifest
+            else:
+                self.manifest = old.manifest.resumed(self.manifest)
             root_is_current = (
                 self.manifest.attributes().items() <= root_attributes(self.path).items()
             )
@@ -135,6 +175,7 @@ class Writer(Store):
     def _clear(self) -> None:
         """Empty the cube in place, records first and manifest last, so that it stays a cube."""
         ledger, kept = self.path / LEDGER, {self.path / LOCK, self.path / MANIFEST}
+        shutil.rmtree(self.path / GROWING, ignore_errors=True)
         records_first = sorted(ledger.rglob("*"), key=lambda entry: "@" in entry.name)
         for entry in records_first:
             if entry.is_file() and entry not in kept:
@@ -144,52 +185,88 @@ class Writer(Store):
                 shutil.rmtree(folder)
         (self.path / NODE).unlink(missing_ok=True)
 
-    def _describe(self, folder: Path) -> None:
+    def _describe(self, folder: Path, *users_folders: Path) -> None:
         """Write the manifest, and then what Zarr needs to read the arrays."""
-        manifest = json.dumps(self.manifest.attributes(), indent=1).encode()
-        for key, data in ({MANIFEST: manifest} | describing_files(self.manifest, folder)).items():
+        files = {MANIFEST: json.dumps(self.manifest.attributes(), indent=1).encode()}
+        for key, data in (files | describing_files(self.manifest, *users_folders, folder)).items():
             (folder / key).parent.mkdir(exist_ok=True)
             disk.write(folder / LEDGER / "partial", data)
             disk.move(folder / LEDGER / "partial", folder / key)
         disk.sync_folder(folder / LEDGER)
         disk.sync_folder(folder)
 
-    def commit(
-        self, tile: Tile, chunks: dict[str, Any], checkpoint: dict[str, Any], progress: float
-    ) -> Record:
-        """Store a chunk of every variable, and the arrays that a resume needs beside them."""
+    @contextmanager
+    def grown_copy(self) -> Iterator["Writer"]:
+        """The writer of the larger cube. If the block ends well, that takes this cube's place."""
+        assert self.grows_into
+        with Writer(self.path / GROWING, self.grows_into) as grown:
+            yield grown
         with self._writing():
-            if (
-                self._mid_commit
-            ):  # An interrupt cut the last one short, and it still needs its parts.
+            growth.carry_users_variables(
+                self.path, self.manifest.layout, grown.path, grown.manifest.layout
+            )
+            grown.records_folder.mkdir(exist_ok=True)
+            grown._describe(grown.path, self.path)
+            disk.move(grown.path, self.path / GROWN)
+            disk.sync_folder(self.path / LEDGER)
+            self.manifest, self.grows_into = grown.manifest, None
+            growth.move_up(self.path)
+
+    def commit(
+        self,
+        tile: Tile,
+        chunks: dict[str, Any] | Record | None,
+        checkpoint: dict[str, Any],
+        progress: float,
+        has_met_goal: bool,
+    ) -> Record:
+        """Store a chunk of every variable, and the arrays that a resume needs beside them.
+
+        In place of the chunks, the tile's last record keeps them as they are, and None empty.
+        """
+        if isinstance(chunks, dict):
+            extent = [slice(p.stop - p.start) for p in self.manifest.layout.region(tile).values()]
+            trials, checksums, parts = int(chunks["trials"][tuple(extent)].min()), {}, chunks
+        else:
+            trials, parts = chunks.trials if chunks else 0, {}
+            kept = chunks.checksums if chunks else self._checksums_when_empty(tile)
+            checksums = {name: kept[name] for name in self.manifest.layout.variables}
+        with self._writing():
+            if self._mid_commit:  # An interrupt cut the last one short, and it needs its parts.
                 self._settle()
             self._mid_commit = True
             self.staging.mkdir(exist_ok=True)
             self.records_folder.mkdir(exist_ok=True)
-            checksums = {}
-            for part, data in self._encoded(chunks, checkpoint):
+            written = []
+            for part, data in self._encoded(parts, checkpoint):
                 sealed, checksums[part] = seal(data)
                 disk.write(self.staged(part, tile), *sealed)
-            extent = [slice(p.stop - p.start) for p in self.manifest.layout.region(tile).values()]
-            trials = int(chunks["trials"][tuple(extent)].min())
-            record = Record(self.manifest.identity, trials, checksums, progress)
+                written.append(part)
+            goal = self.manifest.goal if has_met_goal else ""
+            record = Record(self.manifest.identity, trials, checksums, progress, goal)
             disk.write(self.staging / "record", *seal(json.dumps(record._asdict()).encode())[0])
             disk.sync_folder(self.staging)
             disk.move(self.staging / "record", self.record_path(tile))
             disk.sync_folder(self.records_folder)
             if not checkpoint:
                 self.home(CHECKPOINT, tile).unlink(missing_ok=True)
-            for part in checksums:
+            for part in written:
                 disk.move(self.staged(part, tile), self.home(part, tile))
             self._mid_commit = False
             return record
+
+    def _checksums_when_empty(self, tile: Tile) -> dict[str, int]:
+        """Also remove what a damaged tile has left, which would now be taken for corrupt."""
+        for name in self.manifest.layout.variables:
+            self.home(name, tile).unlink(missing_ok=True)
+        return self.manifest.layout.empty_checksums
 
     def _encoded(
         self, chunks: dict[str, Any], checkpoint: dict[str, Any]
     ) -> Iterator[tuple[str, bytes]]:
         layout = self.manifest.layout
-        for name, variable in layout.variables.items():
-            chunk = chunks[name]
+        for name, chunk in chunks.items():
+            variable = layout.variables[name]
             if np.isnan(chunk.flat[0]) and np.isnan(chunk).all():
                 chunk = layout.empty_chunk(name)  # NaN has many bit patterns, and the fill has one.
             yield (

@@ -1,6 +1,6 @@
 """From a spec to a finished cube: the plan, the driver and the clusters."""
 
-from .api import run
+from .api import Runner, Workers
 from .estimate import Estimate, estimate
 
-__all__ = ["Estimate", "estimate", "run"]
+__all__ = ["Estimate", "Runner", "Workers", "estimate"]

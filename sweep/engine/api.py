@@ -1,13 +1,14 @@
-"""Running a sweep."""
+"""Filling a cube: taking over what is there, and then computing the rest."""
 
 import os
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import xarray as xr
 
 from sweep import cube
-from sweep import spec as specs
 from sweep.cube import Store, Writer
 from sweep.errors import InputError
 from sweep.spec import Spec
@@ -27,92 +28,72 @@ WAIT_SECONDS = 120.0
 MOST_WORKERS = 10_000
 
 
-def run(
-    spec: specs.Source | Spec,
-    path: PathLike,
-    client: "Client | None" = None,
-    *,
-    trials: int | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    cluster: str | None = None,
-    wait: float = WAIT_SECONDS,
-    reuse: PathLike | None = None,
-    overwrite: bool = False,
-    progress: bool = True,
-) -> xr.Dataset:
-    """Run a sweep, or resume or top up the cube at `path`, and open the result.
+class Workers(NamedTuple):
+    """Where the trials run. The fields are the options of `sweep.run`."""
 
-    Parameters
-    ----------
-    spec : str, path or mapping
-        A preset's name, a TOML file, or a mapping of the same shape.
-    path : str or path
-        The cube. Only this process writes to it, so workers need no shared disk.
-    client : distributed.Client, optional
-        A running cluster. With none of `client`, `scheduler` and `cluster`, this machine works.
-    trials : int, optional
-        Takes the place of the spec's count.
-    workers : int, optional
-        Threads on this machine (default: every core), or jobs in a batch queue (default: 1).
-    scheduler : str, optional
-        The address of a running Dask scheduler.
-    cluster : str, optional
-        A kind of batch queue to start workers in, such as "slurm".
-    wait : float
-        Seconds to bear having no workers. Time in the queue of `cluster` does not count.
-    reuse : str or path, optional
-        An old cube to copy matching cells from.
-    overwrite : bool
-        Replace the cube at `path`.
-    progress : bool
-        Report on standard error.
+    client: "Client | None" = None
+    workers: int | None = None
+    scheduler: str | None = None
+    cluster: str | None = None
+    wait: float = WAIT_SECONDS
 
-    Returns
-    -------
-    xarray.Dataset
-        The cube, as `open` gives it.
 
-    Raises
-    ------
-    InputError
-        If the spec or an option is bad. Nothing has then changed on disk.
-    RunError
-        If the run cannot go on. What it had committed is safe, and the same call resumes it.
+class Runner(ExitStack):
+    """Runs one or more specs into one cube, on workers that stay up until the context ends."""
 
-    Examples
-    --------
-    >>> grid = {"regularizer": "ridge", "n": 30, "qf": 15, "sigma2": 0.25, "lam": [0.1, 0.6, 3]}
-    >>> small = sweep.run({"trials": 1024, "grid": grid}, "small.zarr", progress=False)
-    >>> small.eout.idxmin("lam").item()
-    0.6
-    """
-    tell = say if progress else lambda message: None
-    if not isinstance(spec, Spec):
-        spec = specs.load(spec, trials).prepared()
-        for note in spec.problem.notes():
-            tell(note)
-    writer, old = prepare(spec, path, reuse, overwrite)
-    from .driver import drive  # Bad input is refused before Dask is imported.
+    def __init__(self, path: PathLike, workers: Workers, progress: bool) -> None:
+        super().__init__()
+        self._path, self._workers, self._is_visible = path, workers, progress
 
-    with _pool(writer.path, client, workers, scheduler, cluster, wait) as pool, writer:
-        survey = writer.survey(with_description=False)
-        if survey.damage:
-            tell(f"recomputing {len(survey.damage)} damaged tiles")
-        if survey.progress:
-            percent = int(100 * survey.progress)
-            tell(f"resuming: {percent}% of {survey.target:,} trials a cell are done")
-        if old:
-            tell(ReusedCube(old, writer.manifest).copy_into(spec, writer, survey))
+    @cached_property
+    def _pool(self) -> "Pool":
+        return self.enter_context(_pool(Path(self._path).expanduser(), *self._workers))
+
+    def tell(self, message: str) -> None:
+        if self._is_visible:
+            say(message)
+
+    def run(self, spec: Spec, reuse: PathLike | None = None, overwrite: bool = False) -> xr.Dataset:
+        """Create, resume, top up or grow the cube, and open the result."""
+        writer, old = prepare(spec, self._path, reuse, overwrite)
+        self._pool  # noqa: B018  Bad options are refused before anything is written.
+        with writer:
+            if writer.grows_into:
+                self.tell(
+                    f"growing: {'; '.join(writer.manifest.differences(writer.grows_into).values())}"
+                )
+                with writer.grown_copy() as grown:
+                    self._take_over(spec, grown, Store(writer.path, writer.manifest))
+            if old:
+                self.tell(self._take_over(spec, writer, old))
             survey = writer.survey(with_description=False)
-        if survey.unfinished:
-            with Progress(progress) as shown:
-                drive(spec, Backlog(spec, writer, survey), pool, shown)
-    return cube.open(writer.path)
+            if survey.damage:
+                self.tell(f"recomputing {len(survey.damage)} damaged tiles")
+            if survey.progress and survey.unfinished and not writer.manifest.precision:
+                percent = int(100 * survey.progress)
+                self.tell(f"resuming: {percent}% of {survey.target:,} trials a cell are done")
+            self._work_off(spec, Backlog(spec, writer, survey))
+        return cube.open(writer.path)
+
+    def _take_over(self, spec: Spec, writer: Writer, old: Store) -> str:
+        """Bring the curves that an old cube has up to its trials, and say how much was copied."""
+        source, layout = ReusedCube(old, spec, writer.manifest), writer.manifest.layout
+        backlog = Backlog(spec, writer, writer.survey(with_description=False), source)
+        self._work_off(spec, backlog)
+        copied = f"reused {backlog.copied_cells:,} of {layout.cells():,} cells"
+        why = "; ".join(source.obstacles) or "it has none that is missing here, within these trials"
+        return copied if backlog.copied_cells else f"{copied}: {why}"
+
+    def _work_off(self, spec: Spec, backlog: Backlog) -> None:
+        from .driver import drive  # Bad input is refused before Dask is imported.
+
+        if backlog.has_work():
+            with Progress(self._is_visible) as shown:
+                drive(spec, backlog, self._pool, shown)
 
 
 def prepare(
-    spec: Spec, path: PathLike, reuse: PathLike | None, overwrite: bool
+    spec: Spec, path: PathLike, reuse: PathLike | None, overwrite: bool, needs_room: bool = True
 ) -> tuple[Writer, Store | None]:
     """Refuse whatever can be refused without touching the disk or a cluster."""
     if "://" in str(path):
@@ -126,6 +107,8 @@ def prepare(
     if old and writer.path.resolve().is_relative_to(old.path.resolve()):
         raise InputError("`reuse` starts a new cube, so the output must be another path")
     writer.cube_to_resume()
+    if needs_room:
+        writer.check_room()
     return writer, old
 
 

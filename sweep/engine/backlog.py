@@ -1,12 +1,16 @@
 """The work that is left, dealt out in tasks whose size follows from how long trials have taken."""
 
-from collections import Counter, deque
+import time
+from collections import Counter, defaultdict, deque
 from typing import NamedTuple
 
 from sweep.cube import Survey, Tile, Writer
 from sweep.spec import Spec
 from sweep.trials import BATCHES, power_of_two
 
+from .goals import FIRST_STAGE
+from .job import Job
+from .reuse import ReusedCube
 from .task import Outcome, Piece, Task
 from .tiles import Group, OpenTile
 
@@ -17,6 +21,7 @@ SECONDS_FOR_EACH_THREAD = 0.1  # Tasks this long leave the driver idle for most 
 TASKS_TO_COME = 4  # for each thread, so that all of them finish at about the same time
 MOST_PIECES = 256
 MOST_CELLS = 2**15  # in the result of one task
+SHARE_FOR_SHOWING = 0.1  # of the driver's time, for storing the means of unfinished curves
 
 
 class Assignment(NamedTuple):
@@ -38,31 +43,45 @@ class Backlog:
     Work is counted by regularizer, in trials of one curve.
     """
 
-    def __init__(self, spec: Spec, writer: Writer, survey: Survey) -> None:
-        self._spec, self._writer, self._records = spec, writer, survey.records
+    def __init__(
+        self, spec: Spec, writer: Writer, survey: Survey, source: ReusedCube | None = None
+    ) -> None:
+        """With a `source`, the work is only to catch up with that cube."""
+        self._spec, self._writer, self._survey, self._source = spec, writer, survey, source
         # Regularizers take turns, so that the pace of each is soon known.
         self._unopened = deque(sorted(survey.unfinished, key=lambda tile: (tile[1:], tile[0])))
         self._open: dict[Tile, OpenTile] = {}
         self._ready: deque[tuple[OpenTile, Group]] = deque()
         self._left: Counter[str] = Counter()
         self._done: Counter[str] = Counter()
-        self._spent: Counter[str] = Counter()  # seconds
+        self._spent: defaultdict[str, float] = defaultdict(float)  # seconds
         self._latest_pace: dict[str, float] = {}  # seconds for a trial of one curve
+        self._started_at, self._showing_seconds = time.monotonic(), 0.0
+        self.copied_cells = 0
         for tile in survey.unfinished:
-            done = survey.records[tile].done if tile in survey.records else 0
-            work = (survey.target - done) * writer.manifest.layout.curves(tile)
-            self._left[spec.grid["regularizer"][tile[0]]] += round(work)
+            self._left[spec.grid["regularizer"][tile[0]]] += self._guess(tile)
+
+    def _guess(self, tile: Tile) -> int:
+        """The work of a tile that is not open yet."""
+        record, manifest = self._survey.records.get(tile), self._writer.manifest
+        done = record.done if record else 0
+        trials = max(done, FIRST_STAGE) if manifest.precision else manifest.trials - done
+        return round(trials * manifest.layout.curves(tile))
+
+    def has_work(self) -> bool:
+        """Whether there are trials to hand out. Tiles that need none are committed on the way."""
+        return self._next_group() is not None
 
     def seconds_left(self) -> float:
         """The work that is not done, at the mean pace so far."""
-        overall = self._spent.total() / max(self._done.total(), 1)
+        overall = sum(self._spent.values()) / max(self._done.total(), 1)
         return sum(
             work * (self._spent[name] / self._done[name] if self._done[name] else overall)
             for name, work in self._left.items()
         )
 
     def fraction_done(self) -> float:
-        spent = self._spent.total()
+        spent = sum(self._spent.values())
         return spent / (spent + self.seconds_left()) if spent else 0.0
 
     def assign(self, threads: int) -> Assignment | None:
@@ -73,75 +92,103 @@ class Backlog:
         while planned < seconds / 2 and cells < MOST_CELLS and len(pieces) < MOST_PIECES:
             if not (owner := self._next_group()):
                 break
-            group = owner[1]
-            each = self._seconds_a_trial(group)
+            job = owner[1].job
+            assert job
+            each = self._seconds_a_trial(job)
             # With no pace yet, a few trials find it, and a few are left for every other thread.
             wanted = (
                 (seconds - planned) / each if each else min(self._left.total() / threads, BATCHES)
             )
-            trials = _take(group, wanted)
-            pieces.append(Piece(group.region, trials, each))
+            trials = _take(job, wanted)
+            pieces.append(Piece(job.region, trials, each))
             owners.append(owner)
             planned += len(trials) * each if each else seconds
-            cells += group.cells.responses * group.cells.settings
+            cells += job.cells.responses * job.cells.settings
         return Assignment(Task(pieces, seconds), owners) if pieces else None
 
-    def _seconds_a_trial(self, group: Group) -> float | None:
-        """The group's own pace, or else that of the latest group of its regularizer."""
-        latest = self._latest_pace.get(group.cells.regularizer.name)
-        return group.seconds_a_trial or (latest and latest * group.cells.responses)
+    def _seconds_a_trial(self, job: Job) -> float | None:
+        """The job's own pace, or else that of the latest job of its regularizer."""
+        latest = self._latest_pace.get(job.cells.regularizer.name)
+        return job.seconds_a_trial or (latest and latest * job.cells.responses)
 
     def _next_group(self) -> tuple[OpenTile, Group] | None:
-        while True:
-            while self._ready and not self._ready[0][1].unassigned:
-                self._ready.popleft()
-            if self._ready:
+        while self._ready or self._unopened:
+            if not self._ready:
+                self._open_next_tile()
+            elif (job := self._ready[0][1].job) and job.unassigned:
                 return self._ready[0]
-            if not self._unopened:
-                return None
-            place = self._unopened.popleft()
-            tile = self._open[place] = OpenTile(
-                self._spec, self._writer, place, self._records.get(place)
-            )
-            self._ready.extend((tile, group) for group in tile.groups)
+            else:
+                self._ready.popleft()
+        return None
+
+    def _open_next_tile(self) -> None:
+        place = self._unopened.popleft()
+        record = self._survey.records.get(place)
+        tile = self._open[place] = OpenTile(self._spec, self._writer, place, record, self._source)
+        self._left[self._spec.grid["regularizer"][place[0]]] -= self._guess(place)
+        for group in tile.groups:
+            self._offer(tile, group)
+        self._close_if_complete(tile)
+
+    def _offer(self, tile: OpenTile, group: Group) -> None:
+        """Queue the job that a group has just been given, if it has."""
+        if (job := group.job) and tile.is_busy(group):
+            self._left[job.cells.regularizer.name] += (
+                job.plan.stop - job.done
+            ) * job.cells.responses
+            self._ready.append((tile, group))
+
+    def _close_if_complete(self, tile: OpenTile) -> None:
+        if tile.is_complete:
+            if tile.has_changed or not self._source:
+                tile.commit(self._writer)
+            self.copied_cells += tile.copied_cells
+            del self._open[tile.tile]
 
     def settle(self, assignment: Assignment, outcomes: list[Outcome]) -> None:
         """Take in what a task did, and take back what it had no time for."""
         task, owners = assignment
-        for (tile, group), outcome in zip(owners, outcomes, strict=True):
-            done = sum(map(len, outcome.blocks))
+        for piece, (tile, group), outcome in reversed(
+            [*zip(task.pieces, owners, outcomes, strict=True)]
+        ):
+            job, done = group.job, sum(map(len, outcome.blocks))
+            assert job
+            if rest := piece.trials[done:]:
+                job.unassigned.appendleft(rest)
+                self._ready.appendleft((tile, group))
             if done:
-                self._note_pace(group, done, outcome.seconds_a_trial)
+                self._note_pace(job, done, outcome.seconds_a_trial)
             for block, sums in outcome.blocks.items():
                 tile.add(group, block, sums)
-        for piece, owner, outcome in reversed([*zip(task.pieces, owners, outcomes, strict=True)]):
-            if rest := piece.trials[sum(map(len, outcome.blocks)) :]:
-                owner[1].unassigned.appendleft(rest)
-                self._ready.appendleft(owner)
+            if group.job is not job:
+                self._offer(tile, group)
         for tile in dict.fromkeys(tile for tile, _ in owners):
-            if tile.is_complete:
-                tile.commit(self._writer)
-                del self._open[tile.tile]
+            self._close_if_complete(tile)
 
-    def _note_pace(self, group: Group, trials: int, seconds_a_trial: float) -> None:
-        name, curves = group.cells.regularizer.name, group.cells.responses
-        group.seconds_a_trial, self._latest_pace[name] = seconds_a_trial, seconds_a_trial / curves
+    def _note_pace(self, job: Job, trials: int, seconds_a_trial: float) -> None:
+        name, curves = job.cells.regularizer.name, job.cells.responses
+        job.seconds_a_trial, self._latest_pace[name] = seconds_a_trial, seconds_a_trial / curves
         self._left[name] -= trials * curves
         self._done[name] += trials * curves
-        self._spent[name] += trials * seconds_a_trial  # type: ignore[assignment]
+        self._spent[name] += trials * seconds_a_trial
 
     def commit(self) -> None:
-        """Store every tile that has changed since its last commit."""
+        """Store the sums of every tile that has changed, and as many means as there is time for."""
         for tile in self._open.values():
             if tile.has_changed:
-                tile.commit(self._writer)
+                now = time.monotonic()
+                with_means = self._showing_seconds < 1 + SHARE_FOR_SHOWING * (
+                    now - self._started_at
+                )
+                tile.commit(self._writer, with_means)
+                self._showing_seconds += with_means * (time.monotonic() - now)
 
 
-def _take(group: Group, wanted: float) -> range:
-    """About this many of a group's first unassigned trials, up to the end of an aligned block."""
-    trials = group.unassigned.popleft()
-    length = max(power_of_two(wanted), group.summation.shortest_block)
+def _take(job: Job, wanted: float) -> range:
+    """About this many of a job's first unassigned trials, up to the end of an aligned block."""
+    trials = job.unassigned.popleft()
+    length = max(power_of_two(wanted), job.summation.shortest_block)
     stop = min((trials.start // length + 1) * length, trials.stop)
     if stop < trials.stop:
-        group.unassigned.appendleft(range(stop, trials.stop))
+        job.unassigned.appendleft(range(stop, trials.stop))
     return range(trials.start, stop)

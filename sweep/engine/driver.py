@@ -106,7 +106,9 @@ class Dispatcher:
         self, result: concurrent.futures.Future[Any]
     ) -> tuple[Assignment, list[Outcome]] | None:
         assignment, future, attempt = self._pending.pop(result)
-        where = assignment.owners[0][1].cells.describe
+        job = assignment.owners[0][1].job
+        assert job
+        where = job.cells.describe
         try:
             outcomes = result.result()
         except KilledWorker:  # Dask blames every task that was on a worker when it died.

@@ -1,26 +1,30 @@
-"""What a run would take, from timing a few of its trials on this machine."""
+"""What a run would take, from timing a few of its trials and one commit on this machine."""
 
 import math
 import time
+from pathlib import Path
 from statistics import mean
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 
-from sweep import spec as specs
-from sweep.cube import Store, Survey, Tile
+from sweep import averaging
+from sweep.cube import Manifest, Store, Tile, Writer
 from sweep.spec import Region, Spec
 from sweep.trials import BATCHES
 
 from . import plan
 from .api import PathLike, prepare
-from .backlog import task_seconds
+from .backlog import MOST_CELLS, MOST_PIECES, task_seconds
+from .job import Job, JobPlan
 from .reuse import ReusedCube
 from .task import Piece, Task, perform
 
-MOST_SAMPLES = 24  # groups that are timed for each regularizer
+MOST_SAMPLES = 32  # groups that are timed for each regularizer
 SAMPLE_SECONDS = 0.05  # for each of them
 SAMPLING_SECONDS = 4.0  # for all of them, if they are slow
+SCHEDULER_SECONDS = 0.006  # that Dask spends on a task
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread evenly, and fall in step with no grid.
 
 
@@ -29,65 +33,97 @@ class Estimate(NamedTuple):
     trials: int
     tasks: int  # still to run, on one core
     size: int  # bytes of the finished cube
-    core_seconds: float  # still to spend
+    core_seconds: float  # still to spend, on trials and on storing them
+    is_at_most: bool  # since a precision may stop the run at any time before
 
 
-def estimate(
-    source: specs.Source,
-    path: PathLike,
-    trials: int | None = None,
-    reuse: PathLike | None = None,
-    overwrite: bool = False,
-) -> Estimate:
-    """What `run` would take with these arguments. No cube is written."""
-    spec = specs.load(source, trials).prepared()
-    writer, old = prepare(spec, path, reuse, overwrite)
-    store, layout = Store(writer.path, writer.manifest), writer.manifest.layout
-    survey = Survey({}, list(layout.tiles()), spec.trials, 0.0, [], False)
-    if resumed := writer.cube_to_resume():
-        store.manifest = resumed.manifest.resumed(store.manifest)
-        survey, layout = store.survey(with_description=False), store.manifest.layout
-    done = {tile: record.done for tile, record in survey.records.items()}
-    if old:
-        reused = ReusedCube(old, store.manifest).fill(spec, store, survey)
-        done |= {tile.tile: tile.progress for tile, _ in reused}
-    left = {tile: survey.target - done.get(tile, 0) for tile in survey.unfinished}
-    seconds = sum(
-        _seconds(spec, store, {tile: work for tile, work in left.items() if tile[0] == i and work})
-        for i in range(len(spec.regularizers))
+def estimate(spec: Spec, path: PathLike, reuse: PathLike | None, overwrite: bool) -> Estimate:
+    """What `run` would take with these arguments. The cube is not touched."""
+    writer, old = prepare(spec, path, reuse, overwrite, needs_room=False)
+    manifest, left = _trials_left(spec, writer, old)
+    layout, seconds, groups = manifest.layout, 0.0, 0
+    for i in range(len(spec.regularizers)):
+        if tiles := {tile: trials for tile, trials in left.items() if tile[0] == i}:
+            seconds += _computing_seconds(spec, manifest, tiles)
+            groups += len(tiles) * len(plan.groups(spec, layout, next(iter(tiles))))
+    cells = sum(map(layout.cells, left))
+    tasks = math.ceil(
+        max(seconds / task_seconds(seconds, 1), cells / MOST_CELLS, groups / MOST_PIECES)
     )
-    tasks = math.ceil(seconds / task_seconds(seconds, threads=1))
+    seconds += tasks * SCHEDULER_SECONDS + (
+        len(left) and len(left) * _storing_seconds(spec, manifest)
+    )
     return Estimate(
-        layout.cells(), survey.target, tasks, layout.tile_bytes * layout.tile_count, seconds
+        layout.cells(), manifest.trials, tasks, manifest.size, seconds, bool(manifest.precision)
     )
 
 
-def _seconds(spec: Spec, store: Store, trials_left: dict[Tile, float]) -> float:
+def _trials_left(
+    spec: Spec, writer: Writer, old: Store | None
+) -> tuple[Manifest, dict[Tile, float]]:
+    """The manifest that the cube would have, and the mean trials to go in each unfinished tile."""
+    manifest, resumed, sources = writer.manifest, writer.cube_to_resume(), [old]
+    done = dict.fromkeys(manifest.layout.tiles(), 0.0)
+    if resumed and resumed.manifest.differences(manifest):
+        manifest = resumed.manifest.grown(manifest)
+        sources.append(resumed)
+    elif resumed:
+        manifest = resumed.manifest.resumed(manifest)
+        survey = Store(resumed.path, manifest).survey(with_description=False)
+        done = {t: survey.records[t].done if t in survey.records else 0 for t in survey.unfinished}
+    for store in filter(None, sources):
+        source = ReusedCube(store, spec, manifest)
+        for tile in done:
+            part = source.in_tile(tile)
+            spared = 1.0 if part.is_whole else part.share_of_settings * bool(part.only_missing)
+            done[tile] = max(done[tile], spared * part.trials.sum() / manifest.layout.curves(tile))
+    return manifest, {tile: manifest.trials - d for tile, d in done.items() if d < manifest.trials}
+
+
+def _computing_seconds(spec: Spec, manifest: Manifest, trials_left: dict[Tile, float]) -> float:
     """The work in some tiles of one regularizer, from a few groups that stand for it all."""
-    if not trials_left:
-        return 0.0
-    layout, tiles = store.manifest.layout, list(trials_left)
+    layout, tiles = manifest.layout, list(trials_left)
     bounds = np.cumsum([0, *(trials_left[tile] * layout.curves(tile) for tile in tiles)])
-    _seconds_a_curve(spec, plan.groups(spec, layout, tiles[0])[0], 1)  # This one also compiles.
+    first = plan.groups(spec, layout, tiles[0])[0]
+    _compile(spec, first)
     paces: dict[str, float] = {}
-    samples, deadline = [], time.monotonic() + SAMPLING_SECONDS
-    for i in range(MOST_SAMPLES):
-        at = (0.5 + i * _GOLDEN) % 1 * bounds[-1]
+    samples: list[float] = []
+    deadline = time.monotonic() + SAMPLING_SECONDS
+    while len(samples) < MOST_SAMPLES and (not samples or time.monotonic() < deadline):
+        at = (0.5 + len(samples) * _GOLDEN) % 1 * bounds[-1]
         place = int(np.searchsorted(bounds, at, side="right")) - 1
         groups = plan.groups(spec, layout, tiles[place])
-        region = groups[
-            int((at - bounds[place]) / (bounds[place + 1] - bounds[place]) * len(groups))
-        ]
+        region = groups[int((at - bounds[place]) / np.diff(bounds)[place] * len(groups))]
         if str(region) not in paces:
-            paces[str(region)] = _seconds_a_curve(spec, region, store.manifest.trials)
+            paces[str(region)] = _seconds_a_curve(spec, region, trials_left[tiles[place]])
         samples.append(paces[str(region)])
-        if time.monotonic() > deadline:
-            break
     return mean(samples) * float(bounds[-1])
 
 
-def _seconds_a_curve(spec: Spec, region: Region, trials: int) -> float:
-    """What one more trial of a group takes, for each of its curves."""
-    piece = Piece(region, range(max(trials, BATCHES)), None)
-    (outcome,) = perform(spec, Task([piece], SAMPLE_SECONDS), is_cancelled=lambda: False)
-    return outcome.seconds_a_trial / spec.cells_in(region).responses
+def _compile(spec: Spec, region: Region) -> None:
+    """Do one step of a group's first curve, at a single λ."""
+    one_cell = {axis: places[:1] for axis, places in region.items()} | {"lam": [-1]}
+    perform(spec, Task([Piece(one_cell, range(BATCHES), None)], 0.0), is_cancelled=lambda: False)
+
+
+def _seconds_a_curve(spec: Spec, region: Region, trials: float) -> float:
+    """What a trial of a group takes for each curve, with its share of setting up and finishing."""
+    count, started = math.ceil(trials / BATCHES) * BATCHES, time.perf_counter()
+    curves = list(range(math.prod(map(len, region.values()))))
+    job = Job(spec, region, JobPlan(curves, 0, count))
+    task = Task([Piece(region, range(count), None)], SAMPLE_SECONDS)
+    (outcome,) = perform(spec, task, is_cancelled=lambda: False)
+    job.tree.blocks = outcome.blocks
+    if total := job.unbroken_total(more_than=0):
+        averaging.finish(spec, job.cells, total[1], total[0])
+    rest = (count - job.done) * outcome.seconds_a_trial
+    return (time.perf_counter() - started + rest) / count / len(curves)
+
+
+def _storing_seconds(spec: Spec, manifest: Manifest) -> float:
+    """What one tile takes to commit, in a temporary folder."""
+    with TemporaryDirectory() as folder, Writer(Path(folder, "cube"), manifest) as writer:
+        tile, started = next(manifest.layout.tiles()), time.perf_counter()
+        chunks = {name: manifest.layout.empty_chunk(name) for name in manifest.layout.variables}
+        writer.commit(tile, chunks, {}, progress=0, has_met_goal=False)
+        return time.perf_counter() - started

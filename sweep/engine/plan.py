@@ -43,17 +43,17 @@ def groups(spec: Spec, layout: Layout, tile: Tile) -> list[Region]:
     """The regions of a tile whose curves share their designs, each small enough to hold."""
     region = layout.region(tile)
     sizes = {axis: region[axis].stop - region[axis].start for axis in spec.shared_axes}
-    shape = even_cut(sizes, _group_size(spec, region))
+    shape = even_cut(sizes, _group_size(spec, tile))
 
-    def pieces(axis: str) -> list[slice]:
+    def pieces(axis: str) -> list[range]:
         whole, step = region[axis], shape.get(axis, 1)
-        return [slice(i, min(i + step, whole.stop)) for i in range(whole.start, whole.stop, step)]
+        return [range(i, min(i + step, whole.stop)) for i in range(whole.start, whole.stop, step)]
 
     return [dict(zip(region, each, strict=True)) for each in product(*map(pieces, region))]
 
 
-def _group_size(spec: Spec, region: Region) -> float:
-    regularizer = list(spec.regularizers.values())[region["regularizer"].start]
+def _group_size(spec: Spec, tile: Tile) -> float:
+    regularizer = list(spec.regularizers.values())[tile[0]]
     if spec.problem.has_shortcut(regularizer) and not spec.metrics:
         return math.inf
     if regularizer.code:  # Its fits may take any time, and a crash should lose just one.

@@ -1,188 +1,219 @@
-"""A tile while it is being filled: the sums of its groups, and the chunks that show them."""
+"""A tile while it is being filled: its chunks, and the job that each of its groups is on."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sweep import averaging
-from sweep.averaging import Summation
+from sweep.arrays import Floats, Ints
 from sweep.cube import Record, Store, Tile, Writer
 from sweep.spec import Region, Spec
-from sweep.trials import Sums, SumTree
+from sweep.trials import Sums
 
-from . import plan
+from . import goals, plan
+from .job import Job, JobPlan
+from .reuse import ReusedCube
 
-_EARLIER = "earlier"
 
-
+@dataclass(eq=False)
 class Group:
-    """Curves that are computed together, and how far their trials have come."""
+    """Curves that share their designs."""
 
-    def __init__(self, spec: Spec, region: Region, shown: int) -> None:
-        self.region, self.summation = region, Summation(spec, spec.cells_in(region))
-        self.cells = self.summation.cells
-        self.key = ",".join(f"{part.start}:{part.stop}" for part in region.values())
-
-        self.shown = shown
-        """The trials whose means are in the chunks."""
-
-        self.earlier: tuple[int, Sums] | None = None
-        """How many trials a finished run had left, and their sums as its means give them."""
-
-        self.tree = SumTree()
-        """The exact sums of the trials since."""
-
-        self.unassigned: deque[range] = deque()
-        self.seconds_a_trial: float | None = None
+    region: Region
+    rows: Ints  # their places in the tile, in row-major order
+    job: Job | None = None
 
     @property
-    def _first(self) -> int:
-        return self.earlier[0] if self.earlier else 0
-
-    @property
-    def done(self) -> int:
-        """How many trials are summed, in order or not."""
-        return max(self.shown, self._first + sum(map(len, self.tree.blocks)))
-
-    def missing(self, target: int) -> deque[range]:
-        return deque(self.tree.gaps(range(self._first, target)))
-
-    def unshown_total(self) -> tuple[int, Sums] | None:
-        """The most trials that are done without a gap, and their sums, if they are not shown."""
-        blocks = self.tree.unbroken(self._first)
-        if not blocks or blocks[-1].stop <= self.shown:
-            return None
-        sums = self.summation.expand(self.tree.total(blocks))
-        return blocks[-1].stop, self.earlier[1].plus(sums) if self.earlier else sums
-
-    def checkpoint(self) -> dict[str, Any]:
-        """The sums, as arrays with names that `restore` can read."""
-        parts = {f"{block.start}:{block.stop}": sums for block, sums in self.tree.blocks.items()}
-        if self.earlier and parts:
-            parts[f"{_EARLIER}:{self.earlier[0]}"] = self.earlier[1]
-        return {
-            f"{self.key}/{trials}/{kind}/{name}": array
-            for trials, sums in parts.items()
-            for kind, arrays in sums._asdict().items()
-            for name, array in arrays.items()
-        }
-
-    def restore(self, checkpoint: dict[str, Any]) -> None:
-        """Take back the sums from this group's arrays, which are named without its key."""
-        parts: dict[str, Sums] = defaultdict(lambda: Sums({}, {}))
-        for path, array in checkpoint.items():
-            trials, kind, name = path.split("/")
-            getattr(parts[trials], kind)[name] = array
-        for trials, sums in parts.items():
-            start, stop = trials.split(":")
-            if start == _EARLIER:
-                self.earlier = int(stop), sums
-            else:
-                self.tree.add(range(int(start), int(stop)), sums)
+    def key(self) -> str:
+        return ",".join(f"{places[0]}+{len(places)}" for places in self.region.values())
 
 
 class OpenTile:
-    """The state of one tile in memory. It starts from the tile's last commit, if there is one."""
+    """The state of one tile in memory. It starts from the tile's last commit, if there is one.
 
-    def __init__(self, spec: Spec, store: Store, tile: Tile, record: Record | None) -> None:
-        self.tile, self._spec, self._layout = tile, spec, store.manifest.layout
-        self._target, self._origin = store.manifest.trials, self._layout.region(tile)
-        names = list(self._layout.variables)
+    With a `source`, its curves only catch up with those of that cube. Otherwise they go on to the
+    cube's goal.
+    """
+
+    def __init__(
+        self,
+        spec: Spec,
+        store: Store,
+        tile: Tile,
+        record: Record | None,
+        source: ReusedCube | None = None,
+    ) -> None:
+        self.tile, self._spec, self._manifest, self._record = tile, spec, store.manifest, record
+        self._layout = layout = store.manifest.layout
+        self._source = source and source.in_tile(tile)
+        self.chunks = {name: layout.empty_chunk(name) for name in layout.variables}
         saved: dict[str, dict[str, Any]] = defaultdict(dict)  # the checkpoint, by group
         if record:
-            self.chunks = {
-                n: chunk.copy() for n, chunk in store.chunks(tile, record, names).items()
-            }
+            for name, chunk in store.chunks(tile, record, list(self.chunks)).items():
+                self.chunks[name][...] = chunk
             for path, array in store.checkpoint(tile, record).items():
                 key, _, rest = path.partition("/")
                 saved[key][rest] = array
-        else:
-            self.chunks = {name: self._layout.empty_chunk(name) for name in names}
+        self._by_curve = {
+            name: chunk.reshape(-1, *chunk.shape[len(tile) :])
+            for name, chunk in self.chunks.items()
+        }
+        self._has_new_sums = self._has_new_means = False
+        self.copied_cells = 0
         self.groups = [
-            self._group(region, saved) for region in plan.groups(spec, self._layout, tile)
+            Group(region, self._rows(region)) for region in plan.groups(spec, layout, tile)
         ]
-        self._groups_left = sum(group.done < self._target for group in self.groups)
-        self.has_changed = False
+        for group in self.groups:
+            if group.key in saved:
+                group.job = Job.restored(spec, group.region, saved[group.key])
+            self._choose_job(group)
+        self._groups_left = sum(map(self.is_busy, self.groups))
 
-    def _group(self, region: Region, saved: dict[str, dict[str, Any]]) -> Group:
-        counts = self.chunks["trials"][self._place(region)]
-        shown = int(counts.max()) if counts.min() == counts.max() else 0
-        group = Group(self._spec, region, shown)
-        if group.key in saved:
-            group.restore(saved[group.key])
-        elif 0 < shown < self._target:
-            values = {name: self._read(name, group) for name in self.chunks}
-            group.earlier = shown, averaging.sums_behind(self._spec, values, shown)
-        if shown < self._target:
-            group.unassigned = group.missing(self._target)
-        return group
+    def _rows(self, region: Region) -> Ints:
+        origin = self._layout.region(self.tile)
+        within = (np.subtract(region[axis], origin[axis].start) for axis in origin)
+        return np.ravel_multi_index(np.ix_(*within), [*self._layout.tile_shape.values()]).ravel()
 
-    def _place(self, region: Region) -> tuple[slice, ...]:
-        """Where a region is within the tile's chunks."""
-        starts = (whole.start for whole in self._origin.values())
-        return tuple(
-            slice(part.start - start, part.stop - start)
-            for part, start in zip(region.values(), starts, strict=True)
-        )
+    def _trials(self, rows: Ints) -> Ints:
+        return self._by_curve["trials"][rows].reshape(len(rows), -1)[:, 0]
 
-    def _own_cells(self, name: str, group: Group) -> tuple[slice, ...]:
-        """A group's part of a chunk, with one place on each tuning axis that changes nothing."""
-        idle = self._spec.tuning.keys() - {"lam", *group.cells.parameters}
-        inner_dims = self._layout.variables[name].inner_dims
-        return *self._place(group.region), *(slice(1 if d in idle else None) for d in inner_dims)
-
-    def _read(self, name: str, group: Group) -> Any:
-        """A variable of a group, shaped as `averaging.finish` gives it."""
-        inner_dims = self._layout.variables[name].inner_dims
-        last = [self._layout.sizes[dim] for dim in inner_dims if dim in ("batch", "component")]
-        return self.chunks[name][self._own_cells(name, group)].reshape(
-            group.cells.responses, -1, *last
-        )
-
-    def _show(self, group: Group, trials: int, sums: Sums) -> None:
-        place = self._place(group.region)
-        for name, values in averaging.finish(self._spec, group.cells, sums, trials).items():
-            shape = self.chunks[name][self._own_cells(name, group)].shape
-            self.chunks[name][place] = values.reshape(shape) if np.ndim(values) else values
-        group.shown = trials
-        if trials >= self._target:
-            group.earlier, group.tree = None, SumTree()
-
-    def add(self, group: Group, block: range, sums: Sums) -> None:
-        """Take in a block of trials."""
-        self.has_changed = True
-        group.tree.add(block, sums)
-        if group.done >= self._target:
-            self._groups_left -= 1
-            self._refresh(group)
-
-    def replace(self, group: Group, trials: int, values: dict[str, Any]) -> None:
-        """Show means from elsewhere in a group's cells. The tile must then be committed."""
-        for name, chunk in self.chunks.items():
-            chunk[self._place(group.region)] = values[name]
-        group.shown, group.earlier, group.tree = trials, None, SumTree()
-
-    def _refresh(self, group: Group) -> None:
-        if total := group.unshown_total():
-            self._show(group, *total)
+    def is_busy(self, group: Group) -> bool:
+        """Whether a group has a job of the kind that this tile is open for."""
+        return group.job is not None and group.job.plan.patches == bool(self._source)
 
     @property
     def is_complete(self) -> bool:
         return not self._groups_left
 
-    @property
-    def progress(self) -> float:
-        """The mean number of trials that are done for a curve."""
-        done = sum(group.done * group.cells.responses for group in self.groups)
-        return done / self._layout.curves(self.tile)
+    def _choose_job(self, group: Group, earlier_width: Floats | None = None) -> None:
+        """Give a group its next job, unless the one that it has still holds."""
+        if self._source:
+            wanted = self._catch_up(group)
+            if wanted is None and not self.is_busy(group):
+                return
+        elif self.is_busy(group):
+            wanted = group.job and group.job.plan
+        else:
+            trials, width = self._trials(group.rows), self._half_width(group.rows)
+            wanted = goals.next_plan(self._manifest, trials, width, earlier_width)
+        if not group.job or group.job.plan != wanted:
+            group.job = wanted and Job(self._spec, group.region, wanted)
+        if group.job and group.job.plan.start and not group.job.earlier:
+            group.job.earlier = self._sums_behind(group, group.job)
 
-    def commit(self, writer: Writer) -> Record:
-        """Store the means of all trials that are done in order, and the exact sums of all."""
-        checkpoint: dict[str, Any] = {}
+    def _half_width(self, rows: Ints) -> Floats | None:
+        if not self._manifest.precision:
+            return None
+        shape = len(rows), -1, self._layout.sizes["lam"]
+        parts = (
+            self._by_curve[name][rows].reshape(shape) for name in ("eout", "eout_se", "reliable")
+        )
+        return goals.relative_half_width(*parts)
+
+    def _catch_up(self, group: Group) -> JobPlan | None:
+        """Copy what the source has whole, and plan to patch what it has in part."""
+        assert self._source
+        theirs = self._source.trials[group.rows]
+        is_behind = theirs > self._trials(group.rows)
+        if not is_behind.any():
+            return None
+        if self._source.is_whole:
+            self._copy(group.rows[is_behind])
+            group.job = None
+            return None
+        stop = int(theirs[is_behind].min())
+        curves = np.flatnonzero(is_behind & (theirs == stop)).tolist()
+        return JobPlan(curves, 0, stop, patches=True, only=self._source.only_missing)
+
+    def _copy(self, rows: Ints) -> None:
+        assert self._source
+        self._source.copy(rows, self._by_curve)
+        self._has_new_means = True
+        settings = self._layout.cells() / self._layout.curves()
+        self.copied_cells += round(len(rows) * settings * self._source.share_of_settings)
+
+    def _own_cells(self, name: str, job: Job) -> tuple[slice, ...]:
+        """One place on each tuning axis that changes nothing for a job, and all of the others."""
+        idle = self._spec.tuning.keys() - {"lam", *job.cells.parameters}
+        return tuple(slice(1 if dim in idle else None) for dim in self._inner_dims(name))
+
+    def _inner_dims(self, name: str) -> tuple[str, ...]:
+        return self._layout.variables[name].inner_dims
+
+    def _sums_behind(self, group: Group, job: Job) -> Sums:
+        """The sums of a job's curves so far. Its other responses get those of the first."""
+        rows = np.full(job.cells.responses, group.rows[job.plan.curves[0]])
+        rows[job.kept] = group.rows[job.plan.curves]
+        values = {}
+        for name, chunk in self._by_curve.items():
+            last = [
+                self._layout.sizes[d] for d in self._inner_dims(name) if d in ("batch", "component")
+            ]
+            values[name] = chunk[(rows, *self._own_cells(name, job))].reshape(len(rows), -1, *last)
+        return averaging.sums_behind(self._spec, values, job.plan.start)
+
+    def _show(self, group: Group, job: Job) -> None:
+        """Put the means of a job's trials, as far as they are done in order, into the chunks."""
+        rows = group.rows[job.plan.curves]
+        total = job.unbroken_total(more_than=0 if job.plan.patches else self._trials(rows).min())
+        if not total:
+            return
+        trials, sums = total
+        axis, places = job.plan.only or ("", [])
+        for name, values in averaging.finish(self._spec, job.cells, sums, trials).items():
+            chunk, dims = self._by_curve[name], self._inner_dims(name)
+            shape = list(np.shape(chunk[(0, *self._own_cells(name, job))]))
+            where: Any = rows
+            if axis in dims:
+                shape[dims.index(axis)] = len(places)
+                along = (places if dim == axis else range(self._layout.sizes[dim]) for dim in dims)
+                where = np.ix_(rows, *along)
+            chunk[where] = values[job.kept].reshape(-1, *shape) if np.ndim(values) else values
+        self._has_new_means = True
+
+    def add(self, group: Group, block: range, sums: Sums) -> None:
+        """Take in a block of a job's trials. Once the job is done, the group gets its next."""
+        job = group.job
+        assert job
+        self._has_new_sums = True
+        job.tree.add(block, sums)
+        if job.done < job.plan.stop:
+            return
+        rows, earlier_width = group.rows[job.plan.curves], None
+        if (width := self._half_width(rows)) is not None:
+            earlier_width = np.zeros(len(group.rows))
+            earlier_width[job.plan.curves] = width if job.plan.start else 0.0
+        self._show(group, job)
+        if job.plan.patches:
+            self._copy(rows)
+        group.job = None
+        self._choose_job(group, earlier_width)
+        self._groups_left -= not self.is_busy(group)
+
+    @property
+    def has_changed(self) -> bool:
+        return self._has_new_sums or self._has_new_means
+
+    def commit(self, writer: Writer, with_means: bool = True) -> None:
+        """Store the jobs' exact sums, and on request the means of their trials so far."""
+        checkpoint, done = {}, 0.0
         for group in self.groups:
-            self._refresh(group)
-            checkpoint |= group.checkpoint()
-        record = writer.commit(self.tile, self.chunks, checkpoint, self.progress)
-        self.has_changed = False
-        return record
+            job, trials = group.job, self._trials(group.rows)
+            if job and (job.tree.blocks or job.plan.start):
+                # A precision judges a stage against the one before, so that one must stay shown.
+                if with_means and not (job.plan.patches or self._manifest.precision):
+                    self._show(group, job)
+                checkpoint |= {f"{group.key}/{key}": each for key, each in job.checkpoint().items()}
+                trials[job.plan.curves] = job.done
+            done += trials.sum()
+        has_met_goal = self.is_complete and not self._source
+        self._record = writer.commit(
+            self.tile,
+            self.chunks if self._has_new_means else self._record,
+            checkpoint,
+            progress=done / self._layout.curves(self.tile),
+            has_met_goal=has_met_goal,
+        )
+        self._has_new_sums = self._has_new_means = False

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep import analysis, engine, tables
+from sweep import analysis, tables
 from sweep import spec as specs
 from sweep.analysis.estimates import estimates, standard_error
+from sweep.engine import Runner, Workers
 from sweep.errors import InputError
 from sweep.problems.table import TableProblem
 from sweep.regularizers import UserRegularizer, checked_parameters
@@ -119,8 +120,11 @@ def fit(
     if cross_validate or _open_choices(spec) or (lam is None and budget is None):
         lam = model.lam if model else lam
         splits = _splits(spec, rows, sorted({*whole.lam_range(), lam or 0.0} - {np.inf}))
-        with TemporaryDirectory(prefix="sweep-") as folder:
-            cube = engine.run(splits, Path(folder, "cube.zarr"), client, progress=progress).load()
+        with (
+            TemporaryDirectory(prefix="sweep-") as folder,
+            Runner(Path(folder, "cube.zarr"), Workers(client), progress) as runner,
+        ):
+            cube = runner.run(splits).load()
         choice, best, search = _choose(splits, cube, lam)
         if model and lam is None:  # The search over λ says nothing of such a budget's own error.
             search = replace(search, error=np.nan, error_se=np.nan)

@@ -12,11 +12,9 @@ from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.problems.table.features import Features, Terms, checked_terms, learn
 from sweep.regularizers import Regularizer, built_in
-from sweep.spec import Spec
+from sweep.spec import Spec, lam_between
 
 from .model import Model
-
-_LAM_PER_DECADE = 8
 
 
 class WholeTable:
@@ -45,7 +43,7 @@ class WholeTable:
     def lam_range(self) -> set[float]:
         """0, and every λ on a log scale between least squares and an all but constant fit."""
         decades = np.arange(-60.0, 61)
-        exponents: set[float] = set()
+        found: set[float] = set()
         choices = (
             r.at_each({k: self._tuning[k] for k in r.swept(self._tuning)})
             for r in self.regularizers.values()
@@ -61,9 +59,8 @@ class WholeTable:
                 if span > 1e-24 * (y @ y):
                     first = np.argmax(lost > min(1e-5 * rss[0] + 1e-11 * span, 1e-3 * span)) - 1
                     last = np.flatnonzero(lost < 0.995 * span).max(initial=0) + 1
-                    ends = (decades[0] + np.array([first, last + 0.25])) * _LAM_PER_DECADE
-                    exponents.update(np.arange(*ends) / _LAM_PER_DECADE)
-        return {0.0} | {float(f"{10**exponent:.3g}") for exponent in exponents or {0}}
+                    found.update(lam_between(decades[0] + first, decades[0] + last + 0.2))
+        return {0.0, *(found or [1.0])}
 
     def model(
         self, choice: Mapping[str, Any], lam: float | None = None, budget: float | None = None

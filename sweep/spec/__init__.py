@@ -2,6 +2,16 @@
 
 from .reading import from_record, load
 from .sources import Source, preset, presets
-from .spec import Region, Spec
+from .spec import LAM_PER_DECADE, Region, Spec, lam_between
 
-__all__ = ["Region", "Source", "Spec", "from_record", "load", "preset", "presets"]
+__all__ = [
+    "LAM_PER_DECADE",
+    "Region",
+    "Source",
+    "Spec",
+    "from_record",
+    "lam_between",
+    "load",
+    "preset",
+    "presets",
+]

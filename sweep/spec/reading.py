@@ -17,10 +17,11 @@ from sweep.schema import LAM, REGULARIZER, Axis, Listed, Section, Whole, listed,
 from sweep.trials import BATCHES
 
 from . import sources
-from .spec import Spec
+from .spec import Spec, lam_between
 from .variants import Variant
 
 MOST_TRIALS = 2**34
+DEFAULT_CAP = 2**24  # on the trials, where a precision is asked for
 DEFAULT_PROBLEM = "polynomial"
 
 
@@ -35,6 +36,7 @@ class _Written(Section):
 
     problem: Any = None
     trials: Annotated[Whole, Field(ge=1, le=MOST_TRIALS), AfterValidator(_whole_rounds)] = 4096
+    precision: Annotated[float, Field(gt=0, lt=1, strict=True)] | None = None
     seed: Annotated[Whole, Field(ge=0)] = 0
     metrics: Annotated[list[Any], Listed, Field(default_factory=list)]
     rules: Annotated[list[Any], Listed, Field(default_factory=list)]
@@ -55,20 +57,30 @@ class _Written(Section):
         return {key: table for key, table in (self.model_extra or {}).items() if table is not None}
 
 
-def load(source: sources.Source, trials: int | None = None) -> Spec:
-    """Read and check a spec. `trials` takes the place of its own count."""
+def load(source: sources.Source, trials: int | None = None, precision: float | None = None) -> Spec:
+    """Read and check a spec. `trials` and `precision` take the place of its own."""
     tables, folder = sources.read(source)
-    written = _Written.read(tables if trials is None else tables | {"trials": trials})
+    given = {"trials": trials, "precision": precision}
+    tables |= {key: value for key, value in given.items() if value is not None}
+    if tables.get("precision") is not None:
+        tables.setdefault("trials", DEFAULT_CAP)
+    written = _Written.read(tables)
+    finds_lam = written.grid.get("lam") is None
     problem = _problem(written, folder)
     return Spec(
         problem=problem,
         regularizers=_regularizers(written),
         variants={name: variant.record() for name, variant in written.regularizers.items()},
-        tuning=read_grid(_tuning_axes(problem.axes), written.grid),
+        tuning=read_grid(
+            _tuning_axes(problem.axes),
+            written.grid | {"lam": lam_between(-2, 2)} if finds_lam else written.grid,
+        ),
         metrics=_by_name("metrics", map(metrics.resolve, written.metrics), metrics.built_in().get),
         rules=_by_name("rules", map(rules.resolve, written.rules), rules.built_in_named),
         trials=written.trials,
         seed=written.seed,
+        precision=written.precision,
+        finds_lam=finds_lam,
     )
 
 

@@ -1,7 +1,7 @@
 """A checked description of a sweep."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, product
@@ -25,8 +25,17 @@ MOST_DESIGNS = 1_000_000
 MOST_SETTINGS = 100_000
 _MOST_PROBES = 16
 
-Region = dict[str, slice]
-"""Some curves of the grid, by their places along the regularizer and the problem's axes."""
+LAM_PER_DECADE = 8
+"""How closely λ is spaced where the sweep finds it."""
+
+Region = dict[str, Sequence[int]]
+"""Some cells, by their places on the regularizer's and the problem's axes, and maybe on others."""
+
+
+def lam_between(low: float, high: float) -> list[float]:
+    """The λ of a fixed, evenly spaced log scale that lie from 10^low to 10^high."""
+    steps = range(math.ceil(low * LAM_PER_DECADE), math.floor(high * LAM_PER_DECADE) + 1)
+    return [float(f"{10 ** (step / LAM_PER_DECADE):.3g}") for step in steps]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +52,10 @@ class Spec:
     tuning: dict[str, list[float]]
     metrics: dict[str, Metric]
     rules: dict[str, Rule]
-    trials: int
+    trials: int  # the cap, if there is a precision
     seed: int
+    precision: float | None = None
+    finds_lam: bool = False  # `lam` was left out, so its values are only a start
 
     def __post_init__(self) -> None:
         for size in self.extreme_sizes():
@@ -145,10 +156,12 @@ class Spec:
 
     def cells_in(self, region: Region) -> Cells:
         """The cells of a region that has one place on each axis that is not shared."""
-        labels = {axis: self.grid[axis][places] for axis, places in region.items()}
-        return self.cells(
-            {a: each if self.axes[a].shared else each[0] for a, each in labels.items()}
-        )
+        labels = {axis: [self.grid[axis][i] for i in places] for axis, places in region.items()}
+        single = {axis: labels[axis][0] for axis in ("regularizer", *self.unshared_axes)}
+        return self.cells(labels | single)
+
+    def with_lam(self, lam: list[float]) -> "Spec":
+        return replace(self, tuning=self.tuning | {"lam": lam})
 
     def prepared(self) -> "Spec":
         """The spec once the problem has read its files."""
@@ -195,11 +208,16 @@ class Spec:
             for name, each in self.regularizers.items()
             if each.code or name in self.variants
         }
-        return self.problem.record() | {
-            "trials": self.trials,
-            "seed": self.seed,
-            "metrics": [m.code.record() if m.code else m.name for m in self.metrics.values()],
-            "rules": [r.code.record() if r.code else r.name for r in self.rules.values()],
-            "grid": self.grid,
-            "regularizers": definitions,
-        }
+        goal = {"precision": self.precision} if self.precision else {}
+        return (
+            self.problem.record()
+            | goal
+            | {
+                "trials": self.trials,
+                "seed": self.seed,
+                "metrics": [m.code.record() if m.code else m.name for m in self.metrics.values()],
+                "rules": [r.code.record() if r.code else r.name for r in self.rules.values()],
+                "grid": self.grid,
+                "regularizers": definitions,
+            }
+        )

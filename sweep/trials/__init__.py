@@ -3,7 +3,7 @@
 from .cells import Cells
 from .draws import COMPONENTS, DesignDraws, Draws, KnownTargetDraws, SampleNoise, View
 from .fits import Fits
-from .streams import BATCHES, NUMBERS_AT_ONCE, Stream, Trials, power_of_two
+from .streams import BATCHES, NUMBERS_AT_ONCE, T_95, Stream, Trials, power_of_two
 from .sums import Sums, SumTree, aligned_blocks
 from .trial import Trial
 
@@ -11,6 +11,7 @@ __all__ = [
     "BATCHES",
     "COMPONENTS",
     "NUMBERS_AT_ONCE",
+    "T_95",
     "Cells",
     "DesignDraws",
     "Draws",

@@ -14,6 +14,9 @@ from sweep.arrays import Floats, Ints
 BATCHES = 16
 """Trials are dealt in turn to this many independent batches, whose spread gives the errors."""
 
+T_95 = 2.131449545559776
+"""The 97.5% point of Student's t with the batches' 15 degrees of freedom."""
+
 VALIDATION_SET = 2
 """The data set that validates. Nothing weights it, so it is never an importance sample."""
 

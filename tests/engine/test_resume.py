@@ -80,7 +80,9 @@ def test_a_top_up_computes_only_the_new_trials(run, path, computed):
     ("changed", "cause"),
     [
         (small(seed=1), "seed was 0, and is now 1"),
-        (small(n=[20, 30]), "grid.n adds 30"),
+        (small(n=[10, 30]), "grid.n adds 10, 30 and drops 20"),
+        (small(n=[20, 30], lam=[0, 1]), "grid.lam drops"),
+        (small(density=1), "grid.density was not set"),
         (small(regularizer=["lasso", "ridge"]), "grid.regularizer was"),
         (small(tables={"model": {"basis": "monomial"}}), "model.basis"),
     ],

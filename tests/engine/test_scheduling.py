@@ -51,7 +51,7 @@ def test_one_curve_fills_the_workers_with_few_tasks_in_flight(run, monkeypatch):
 
 def test_a_task_hands_back_what_it_has_no_time_for():
     loaded = spec.load(outliers(problem=Slow(), **ONE_CURVE))
-    region = dict.fromkeys(ONE_CURVE, slice(0, 1))
+    region = dict.fromkeys(ONE_CURVE, range(1))
     pieces = [task.Piece(region, range(start, start + 32), None) for start in (0, 32)]
     first, second = task.perform(loaded, task.Task(pieces, seconds=0), is_cancelled=lambda: False)
     assert (list(first.blocks), second.blocks) == ([range(1)], {})

@@ -1,0 +1,98 @@
+"""Trials that some curves are to gain together, and the sums of those that are done."""
+
+import json
+from collections import defaultdict, deque
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sweep.averaging import Summation
+from sweep.spec import Region, Spec
+from sweep.trials import Sums, SumTree
+
+_PLAN, _EARLIER = "plan", "earlier"
+
+
+class JobPlan(NamedTuple):
+    """What a job computes."""
+
+    curves: list[int]  # of its group, in row-major order
+    start: int  # the trials that they have
+    stop: int  # and those that they are to have
+
+    patches: bool = False
+    """Whether it only fills in what another cube's copy of the curves lacks."""
+
+    only: tuple[str, list[int]] | None = None
+    """The places on one tuning axis that it is limited to."""
+
+
+class Job:
+    def __init__(self, spec: Spec, group: Region, plan: JobPlan) -> None:
+        self.plan = plan
+        self.region, self.kept = _enclosing(spec, group, plan.curves)
+        if plan.only:
+            self.region[plan.only[0]] = plan.only[1]
+        self.summation = Summation(spec, spec.cells_in(self.region))
+        self.cells = self.summation.cells
+
+        self.earlier: Sums | None = None
+        """The sums of the trials before `plan.start`, as the cube's means give them."""
+
+        self.tree = SumTree()
+        """The exact sums of the trials since."""
+
+        self.unassigned = deque([range(plan.start, plan.stop)])
+        self.seconds_a_trial: float | None = None
+
+    @property
+    def done(self) -> int:
+        """How many trials its curves have, in order or not."""
+        return self.plan.start + sum(map(len, self.tree.blocks))
+
+    def unbroken_total(self, more_than: int) -> tuple[int, Sums] | None:
+        """The most trials that are done without a gap, and their sums."""
+        blocks = self.tree.unbroken(self.plan.start)
+        if not blocks or blocks[-1].stop <= more_than:
+            return None
+        sums = self.summation.expand(self.tree.total(blocks))
+        return blocks[-1].stop, self.earlier.plus(sums) if self.earlier else sums
+
+    def checkpoint(self) -> dict[str, Any]:
+        """The job as arrays, which `restored` takes back."""
+        parts = {f"{block.start}:{block.stop}": sums for block, sums in self.tree.blocks.items()}
+        if self.earlier and parts:
+            parts[_EARLIER] = self.earlier
+        arrays = {
+            f"{part}/{kind}/{name}": array
+            for part, sums in parts.items()
+            for kind, by_name in sums._asdict().items()
+            for name, array in by_name.items()
+        }
+        return arrays | {_PLAN: np.array(json.dumps(self.plan))}
+
+    @classmethod
+    def restored(cls, spec: Spec, group: Region, checkpoint: dict[str, Any]) -> "Job":
+        plan = JobPlan(*json.loads(str(checkpoint.pop(_PLAN))))
+        job = cls(spec, group, plan._replace(only=plan.only and (plan.only[0], plan.only[1])))
+        parts: dict[str, Sums] = defaultdict(lambda: Sums({}, {}))
+        for path, array in checkpoint.items():
+            part, kind, name = path.split("/")
+            getattr(parts[part], kind)[name] = array
+        job.earlier = parts.pop(_EARLIER, None)
+        for part, sums in parts.items():
+            job.tree.add(range(*map(int, part.split(":"))), sums)
+        job.unassigned = deque(job.tree.gaps(range(plan.start, plan.stop)))
+        return job
+
+
+def _enclosing(spec: Spec, group: Region, curves: list[int]) -> tuple[Region, Any]:
+    """The least region that holds some curves of a group, and which of its responses they are."""
+    region, shared = dict(group), [group[axis] for axis in spec.shared_axes]
+    if len(curves) == np.prod([len(places) for places in shared]):
+        return region, slice(None)
+    by_axis = np.unravel_index(curves, [len(places) for places in shared])
+    used, within = zip(*(np.unique(each, return_inverse=True) for each in by_axis), strict=True)
+    for axis, places, each in zip(spec.shared_axes, shared, used, strict=True):
+        region[axis] = [places[i] for i in each]
+    return region, np.ravel_multi_index(within, [len(each) for each in used])

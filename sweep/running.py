@@ -1,0 +1,111 @@
+"""`sweep.run`: from a spec to a finished cube, finding the range of λ if the spec has none."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import xarray as xr
+
+from sweep import cube
+from sweep import spec as specs
+from sweep.analysis.lam_range import wider_lam
+from sweep.engine import Runner, Workers
+from sweep.engine.api import WAIT_SECONDS, PathLike
+from sweep.spec import Spec
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_SCOUTING_TRIALS = 256  # enough to see where the optima lie, before the trials that count
+
+
+def run(
+    spec: specs.Source | Spec,
+    path: PathLike,
+    client: "Client | None" = None,
+    *,
+    trials: int | None = None,
+    precision: float | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cluster: str | None = None,
+    wait: float = WAIT_SECONDS,
+    reuse: PathLike | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> xr.Dataset:
+    """Run a sweep, or resume, top up or grow the cube at `path`, and open the result.
+
+    Parameters
+    ----------
+    spec : str, path or mapping
+        A preset's name, a TOML file, or a mapping of the same shape.
+    path : str or path
+        The cube. Only this process writes to it, so workers need no shared disk.
+    client : distributed.Client, optional
+        A running cluster. With none of `client`, `scheduler` and `cluster`, this machine works.
+    trials : int, optional
+        Takes the place of the spec's count.
+    precision : float, optional
+        Stop each curve once the 95% half-width of its best Eout is within this fraction.
+    workers : int, optional
+        Threads on this machine (default: every core), or jobs in a batch queue (default: 1).
+    scheduler : str, optional
+        The address of a running Dask scheduler.
+    cluster : str, optional
+        A kind of batch queue to start workers in, such as "slurm".
+    wait : float
+        Seconds to bear having no workers. Time in the queue of `cluster` does not count.
+    reuse : str or path, optional
+        An old cube to copy matching cells from.
+    overwrite : bool
+        Replace the cube at `path`.
+    progress : bool
+        Report on standard error.
+
+    Returns
+    -------
+    xarray.Dataset
+        The cube, as `open` gives it.
+
+    Raises
+    ------
+    InputError
+        If the spec or an option is bad. Nothing has then changed on disk.
+    RunError
+        If the run cannot go on. What it had committed is safe, and the same call resumes it.
+
+    Examples
+    --------
+    >>> grid = {"regularizer": "ridge", "n": 30, "qf": 15, "sigma2": 0.25, "lam": [0.1, 0.6, 3]}
+    >>> small = sweep.run({"trials": 1024, "grid": grid}, "small.zarr", progress=False)
+    >>> small.eout.idxmin("lam").item()
+    0.6
+    """
+    with Runner(path, Workers(client, workers, scheduler, cluster, wait), progress) as runner:
+        if not isinstance(spec, Spec):
+            spec = specs.load(spec, trials, precision).prepared()
+            for note in spec.problem.notes():
+                runner.tell(note)
+        if not spec.finds_lam:
+            return runner.run(spec, reuse, overwrite)
+        spec = with_lam_found_so_far(spec, reuse, None if overwrite else path)
+        scouting = replace(spec, trials=min(spec.trials, _SCOUTING_TRIALS), precision=None)
+        ds = _widened(runner, scouting, runner.run(scouting, None, overwrite))
+        spec = spec.with_lam(ds.lam.values.tolist())
+        return _widened(runner, spec, runner.run(spec, reuse))
+
+
+def with_lam_found_so_far(spec: Spec, *cubes: PathLike | None) -> Spec:
+    """Go on from the λ of the last of these cubes that exists."""
+    for path in filter(None, cubes):
+        if manifest := cube.latest_manifest(Path(path).expanduser()):
+            spec = spec.with_lam(manifest.layout.coordinates["lam"].labels)
+    return spec
+
+
+def _widened(runner: Runner, spec: Spec, ds: xr.Dataset) -> xr.Dataset:
+    """Grow the cube along λ until it holds every optimum."""
+    while lam := wider_lam(ds):
+        ds = runner.run(spec.with_lam(lam))
+    return ds
