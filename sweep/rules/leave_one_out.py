@@ -47,7 +47,7 @@ def by_leverages(design: Floats, y: Floats, lam: Floats, penalty: Floats) -> tup
     always, free_strength, _ = np.linalg.svd(design[:, free].mT, full_matrices=False)
     z = design[:, ~free].mT / np.sqrt(penalty[~free])
     size = np.linalg.norm(z, axis=(1, 2))
-    u, strength = _directions(z - always @ (always.mT @ z), n - int(free.sum()))
+    u, strength = _directions(z, always, size)
     squares = strength[:, None] ** 2 + lam[:, None]
     is_sound = (squares[:, 0] > (_FEW_DIGITS * size[:, None]) ** 2).all(axis=1)
     is_sound &= (free_strength > _FEW_DIGITS * free_strength[:, :1]).all(axis=1)
@@ -70,12 +70,17 @@ def by_leverages(design: Floats, y: Floats, lam: Floats, penalty: Floats) -> tup
     return np.vecdot(residuals, residuals), doubtful
 
 
-def _directions(z: Floats, most: int) -> tuple[Floats, Floats]:
-    """The first left singular vectors of designs (trial, point, column), and their values."""
+def _directions(z: Floats, always: Floats, size: Floats) -> tuple[Floats, Floats]:
+    """The left singular vectors and values of designs (trial, point, column), apart from `always`.
+
+    Those orthonormal columns go in as the strongest, so that even a null vector is clear of them.
+    """
+    strongest = always * (2 * np.where(size > 0, size, 1.0)[:, None, None])
+    z = np.concatenate([strongest, z - always @ (always.mT @ z)], axis=2)
     if z.shape[2] > 2 * z.shape[1]:  # The right ones are not needed, and would be large.
         z = np.linalg.qr(z.mT, mode="r").mT
     u, strength, _ = np.linalg.svd(z, full_matrices=False)
-    return u[..., :most], strength[:, :most]
+    return u[..., always.shape[2] :], strength[:, always.shape[2] :]
 
 
 RULE = LeaveOneOut("loo")

@@ -161,7 +161,7 @@ class GaussianProblem(Problem):
         )
 
     def tails(self, cells: Cells, trials: int) -> Tails:
-        (n, columns), lam = self.size(cells.labels), cells.lam
+        (n, columns, _), lam = self.size(cells.labels), cells.lam
         penalty, (_, sigma2) = cells.regularizer.penalty(columns), self._signal_and_noise(cells)
         choices = cells.regularizer.at_each(cells.parameters)
         infinite = [tails.is_infinite(each, penalty, n, lam) for each in choices]

@@ -80,7 +80,7 @@ class PolynomialProblem(Problem):
         return Size(labels["n"], Columns.by_order(labels["degree"] + 1, free_intercept))
 
     def draw(self, cells: Cells, trials: Trials, plain: bool) -> PolynomialDraws:
-        (n, columns), degree = self.size(cells.labels), cells.labels["degree"]
+        (n, columns, _), degree = self.size(cells.labels), cells.labels["degree"]
         orders = int(self.targets.highest_orders(cells.shared)[-1]) + 1
         sparse_targets = cells.responses if "density" in cells.shared else 1
         numbers = (columns.size + cells.responses) * (n + columns.size) + sparse_targets * orders
@@ -138,7 +138,7 @@ class PolynomialProblem(Problem):
         return Integration(cells, self.targets, self.basis, penalty)
 
     def tails(self, cells: Cells, trials: int) -> Tails:
-        n, columns = self.size(cells.labels)
+        n, columns, _ = self.size(cells.labels)
         penalty, orders = cells.regularizer.penalty(columns), np.arange(columns.size)
         sigma2, lam = cells.shared["sigma2"], cells.lam
         qf = self.targets.highest_orders(cells.shared)
