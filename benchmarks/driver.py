@@ -12,24 +12,30 @@ from distributed import Client, LocalCluster
 
 from sweep.engine import backlog, driver
 from sweep.engine.pools import NO_ROUTES
+from sweep.engine.tiles import OpenTile
 
-from .common import TEXTBOOK, report, timed_run, work
+from .common import TEXTBOOK, report, summation, timed_run, typical, work
 
 
 def driver_seconds(written, client):
-    """Processor time in this process for each task, when tasks are as short as they can be."""
-    submit = driver.Dispatcher.submit
+    """Processor time in this process for each task, with tasks as short as they can be.
+
+    Each result is followed by a commit of its tile's sums, as it is when tasks are long.
+    """
+    submit, commit = driver.Dispatcher.submit, OpenTile.commit
     with (
         patch.object(backlog, "task_seconds", lambda *_: 1e-9),
+        patch.object(driver, "COMMIT_SECONDS", 0),
+        patch.object(OpenTile, "commit", lambda tile, writer, _=False: commit(tile, writer, False)),
         patch.object(driver.Dispatcher, "submit", autospec=True, side_effect=submit) as counter,
     ):
         start = time.process_time()
         timed_run(written, client)
-        return (time.process_time() - start) / counter.call_count
+        return time.process_time() - start, counter.call_count
 
 
 def main():
-    one_tile = TEXTBOOK | {"degree": 10, "n": 60, "qf": list(range(1, 16))}
+    one_tile = TEXTBOOK | {"degree": 10, "n": 60, "qf": list(range(46, 61))}
     with (
         dask.config.set(NO_ROUTES),
         LocalCluster(
@@ -44,12 +50,20 @@ def main():
         Client(cluster) as client,
     ):
         timed_run(work("ridge", 16), client)
-        for label, written in (
-            ("W with ridge", work("ridge", 2**18)),
-            ("W with lasso", work("lasso", 512)),
-            ("a tile of the full grid", {"trials": 2**17, "grid": one_tile}),
-        ):
-            cost = driver_seconds(written, client)
-            workers = backlog.LONGEST_ON_A_CLUSTER / cost
-            report(f"{label}: driver's time a task", f"{cost * 1e3:.1f} ms")
-            report("  projection: workers kept busy", f"{workers:,.0f}")
+        few, many = ({"trials": trials, "grid": one_tile} for trials in (2**12, 2**16))
+        driver_seconds(few, client)
+        (fixed, first), (seconds, tasks) = (driver_seconds(each, client) for each in (few, many))
+        per_task = (seconds - fixed) / (tasks - first)
+        eight = {"trials": 16, "grid": one_tile | {"n": range(60, 69)}}
+        per_tile = (
+            driver_seconds(eight, client)[0] - driver_seconds(few | {"trials": 16}, client)[0]
+        ) / 8
+    trials = summation(few)
+    tile_seconds = typical(lambda: trials.sum(range(4096)), repeats=3) * 2**22 / 4096
+    report("driver's time a task of the full grid, with its checkpoint", f"{per_task * 1e3:.1f} ms")
+    report("driver's time to finish and store a tile", f"{per_tile * 1e3:.0f} ms")
+    report("a worker's time for that tile at 2^22 trials", f"{tile_seconds:.0f} s")
+    # A task takes between half of the longest time and all of it.
+    tasks = tile_seconds / (0.75 * backlog.LONGEST_ON_A_CLUSTER)
+    workers = (1 - backlog.SHARE_FOR_SHOWING) * tile_seconds / (tasks * per_task + per_tile)
+    report("projection: workers that one driver keeps busy", f"{workers:,.0f}")

@@ -143,7 +143,8 @@ def estimate(planned: Estimate) -> str:
     size = (
         f"{planned.size / 1e9:,.1f} GB" if planned.size >= 1e9 else f"{planned.size / 1e6:.3g} MB"
     )
-    hours = f"{'at most' if planned.is_at_most else 'about'} {planned.core_seconds / 3600:.2g} ({duration(planned.core_seconds)} on one core)"
+    how, seconds = "at most" if planned.is_at_most else "about", planned.core_seconds
+    hours = f"{how} {seconds / 3600:.2g} ({duration(seconds)} on one core)"
     rows = [
         ("cells", f"{planned.cells:,}"),
         ("trials a cell", f"{planned.trials:,}"),

@@ -168,10 +168,9 @@ def _describe(key: str, old: Any, new: Any) -> str:
             if values
         )
         return f"{key} {' and '.join(words)}"
-    if key in ("metrics", "rules") and None not in (old, new) and all(each in new for each in old):
-        if added := [
-            each if isinstance(each, str) else each["name"] for each in new if each not in old
-        ]:
-            return f"{key} adds {listing(added, 6)}"
+    is_longer = key in ("metrics", "rules") and old is not None and len(old) < len(new or ())
+    if is_longer and all(each in new for each in old):
+        added = [each if isinstance(each, str) else each["name"] for each in new if each not in old]
+        return f"{key} adds {listing(added, 6)}"
     was, now = ("not set" if value is None else json.dumps(value)[:200] for value in (old, new))
     return f"{key} was {was}, and is now {now}"

@@ -81,18 +81,17 @@ class Writer(Store):
                 f"release has version {self.manifest.method_version}. It still opens, but cannot "
                 "take more trials. Choose a new path, or pass `overwrite`"
             )
-        if (path / GROWING).exists():
-            if changes := read_manifest(path / GROWING).differences(self.manifest):
-                raise InputError(
-                    f"{path} was stopped while growing, and this is another sweep than that: "
-                    f"{'; '.join(changes.values())}. Run that spec again, or delete "
-                    f"{path / GROWING} to give it up"
-                )
-        if not old.is_extended_by(self.manifest):
+        pending = read_manifest(path / GROWING) if (path / GROWING).exists() else self.manifest
+        if changes := "; ".join(pending.differences(self.manifest).values()):
             raise InputError(
-                f"{path} holds a different sweep: {'; '.join(old.differences(self.manifest).values())}. "
-                "A cube can only be added to. Choose a new path, where `reuse` copies what still "
-                "applies, or pass `overwrite`"
+                f"{path} was stopped while growing, and this is another sweep than that: "
+                f"{changes}. Run that spec again, or delete {path / GROWING} to give it up"
+            )
+        if not old.is_extended_by(self.manifest):
+            changes = "; ".join(old.differences(self.manifest).values())
+            raise InputError(
+                f"{path} holds a different sweep: {changes}. A cube can only be added to. Choose "
+                "a new path, where `reuse` copies what still applies, or pass `overwrite`"
             )
         return Store(path, old)
 

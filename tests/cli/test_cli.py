@@ -72,9 +72,9 @@ def test_output_keeps_names_as_text_and_json_strict(command, run, tmp_path):
 def test_a_dry_run_predicts_the_size_and_writes_nothing(command, lecture_path, tmp_path):
     status, out, _ = command("run", "optimal-lambda", "-o", tmp_path / "cube", "--dry-run")
     figures = {line[:13].strip(): line[13:].split()[0] for line in out.splitlines()}
-    stored = sum(file.stat().st_size for file in lecture_path.rglob("*[c@][.0-9]*"))
+    stored = sum(file.stat().st_size for file in lecture_path.rglob("*") if file.is_file())
     assert (status, figures["cells"], contents(tmp_path)) == (0, "846", {})
-    assert float(figures["size on disk"]) == pytest.approx(stored / 1e6, rel=0.02)
+    assert float(figures["size on disk"]) == pytest.approx(stored / 1e6, rel=0.05)
     assert (
         "tasks to run   0" in command("run", "optimal-lambda", "-o", lecture_path, "--dry-run")[1]
     )

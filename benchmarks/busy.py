@@ -1,0 +1,85 @@
+"""How busy 200 worker threads are kept, on a real Dask cluster whose trials sleep."""
+
+import threading
+import time
+
+import dask
+import numpy as np
+from distributed import Client, LocalCluster, get_task_stream
+
+import sweep
+from sweep.engine.pools import NO_ROUTES, quiet
+
+from .common import report, timed_run
+
+WORKERS, THREADS = 10, 20
+SLEEP = 0.5  # a trial
+ROUNDS = 128  # trials for each thread
+
+
+class Sleeper:
+    name, version, axes = "sleeper", "1", ("cell",)
+
+    def __init__(self, slow_share=0.0, slow_seconds=0.0):
+        self.slow_share, self.slow_seconds = slow_share, slow_seconds
+
+    def draw(self, rng, cell):
+        is_slow = rng.random() < self.slow_share and cell == 0
+        time.sleep(self.slow_seconds if is_slow else SLEEP)
+        return sweep.Trial([[1.0]], [1.0], truth=[1.0], sigma2=1.0)
+
+
+def slow_share(trials):
+    """The share under which exactly one of the first few trials draws."""
+    from sweep.trials import Trials
+
+    early = Trials(0, range(trials))
+    least = sorted(early.generator(number).random() for number in early.numbers)
+    return (least[0] + least[1]) / 2
+
+
+def measure(label, problem, cells, lams, trials, deaths=0):
+    closed = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    options = {"host": "127.0.0.1", "protocol": "tls://", "security": True, "memory_limit": 0}
+    with (
+        quiet(),
+        dask.config.set(NO_ROUTES),
+        LocalCluster(
+            n_workers=WORKERS, threads_per_worker=THREADS, silence_logs=60, **closed, **options
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        grid = {"regularizer": "ridge", "cell": range(cells), "lam": np.geomspace(0.1, 10, lams)}
+        timed_run(
+            {"problem": Sleeper(), "trials": 16, "grid": grid | {"cell": range(32), "lam": 1}},
+            client,
+        )
+        work = cells * trials * SLEEP + (problem.slow_seconds and problem.slow_seconds - SLEEP)
+        dying_at = work / WORKERS / THREADS / 3
+        for nanny in list(cluster.workers.values())[:deaths]:
+            threading.Timer(dying_at, lambda n=nanny: cluster.sync(n.kill, timeout=0.1)).start()
+        with get_task_stream(client) as stream:
+            seconds, _ = timed_run({"problem": problem, "trials": trials, "grid": grid}, client)
+    offered = THREADS * (WORKERS * seconds - deaths * (seconds - dying_at))
+    spans = [
+        s["stop"] - s["start"]
+        for t in stream.data
+        for s in t["startstops"]
+        if s["action"] == "compute"
+    ]
+    figures = f"median task {np.median(spans):.1f} s, longest {max(spans):.0f} s"
+    report(label, f"{work / offered:.0%} busy with useful work over {seconds:.0f} s; {figures}")
+
+
+def main():
+    total = WORKERS * THREADS * ROUNDS
+    measure("one curve", Sleeper(), 1, 10, total)
+    measure(
+        "one trial that takes 120 times as long",
+        Sleeper(slow_share(total // 100), 120 * SLEEP),
+        100,
+        10,
+        total // 100,
+    )
+    measure("results of 10,000 cells", Sleeper(), 25, 10_000, total // 25)
+    measure("a tenth of the workers die", Sleeper(), 100, 10, total // 100, deaths=WORKERS // 10)

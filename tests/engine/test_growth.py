@@ -1,0 +1,201 @@
+"""Growing a cube in place, and reusing part of another."""
+
+import shutil
+from collections import namedtuple
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import sweep
+from sweep.averaging import Summation
+from sweep.cube import disk
+from tests.support import (
+    WorstWeight,
+    assert_agree,
+    assert_consistent,
+    assert_same_bits,
+    contents,
+    data_spec,
+    in_memory,
+    random_table,
+    small,
+    whole,
+)
+
+LAM = [0.1, 1, 10]
+
+
+def spec(tables=None, trials=64, **grid):
+    usual = {"regularizer": ["ridge", "elastic_net"], "lam": LAM, "l1_ratio": [0.3, 0.9]}
+    return small(trials, 0, tables, **usual | grid)
+
+
+@pytest.fixture
+def cells(monkeypatch):
+    """A count of cells times trials that workers compute."""
+    counted, real = [], Summation.sum
+
+    def record(self, block):
+        counted.append(self.cells.responses * self.cells.settings * len(block))
+        return real(self, block)
+
+    monkeypatch.setattr(Summation, "sum", record)
+    return counted
+
+
+def assert_keeps(grown, old, but=()):
+    names = [name for name in old.data_vars if not name.startswith(but)]
+    assert_same_bits(grown[names].sel({dim: old[dim] for dim in old[names].dims}), old[names])
+
+
+# The old cube has 4 responses, by 3 settings of ridge and 6 of the elastic net.
+@pytest.mark.parametrize(
+    ("added", "new_cells"),
+    [
+        ({"lam": [0.1, 0.5, 1, 10, 30]}, 4 * (2 + 4)),
+        ({"sigma2": [0, 0.2, 0.5]}, 2 * 9),
+        ({"n": [10, 20]}, 4 * 9),
+        ({"l1_ratio": [0.3, 0.5, 0.9]}, 4 * 3),
+        ({"regularizer": ["lasso", "ridge", "elastic_net"]}, 4 * 3),
+        ({"qf": [2, 4, 8], "lam": [*LAM, 30]}, 2 * 12 + 4 * 3),
+    ],
+)
+def test_only_the_new_cells_are_computed(run, path, cells, added, new_cells):
+    old = run(spec(), path)
+    still_open = sweep.open(path)
+    cells.clear()
+    grown = run(spec(**added), path)
+    assert sum(cells) == 64 * new_cells
+    assert_keeps(grown, old)
+    assert_agree(grown, in_memory(spec(**added)))
+    assert whole(path)
+    assert_same_bits(xr.open_zarr(path, chunks=None), grown)
+    assert_same_bits(still_open, old)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "grid"),
+    [
+        ({}, {"metrics": ["bias2", WorstWeight()]}, {}),
+        ({"metrics": "f1"}, {"metrics": ["nonzeros", "f1"], "rules": "gcv"}, {}),
+        ({"rules": "cv2", "metrics": "f1"}, {"rules": ["bic", "cv2"], "metrics": "f1"}, {}),
+        ({"rules": "cv2"}, {"rules": "cv2"}, {"lam": [*LAM, 3]}),
+        (
+            {"metrics": "relative_risk"},
+            {"metrics": "relative_risk"},
+            {"lam": [*LAM, 3], "l1_ratio": [0.1, 0.3, 0.9]},
+        ),
+    ],
+)
+def test_metrics_and_rules_are_added_and_go_on_to_more_trials(run, path, before, after, grid):
+    old, grown = run(spec(before), path), run(spec(after, **grid), path)
+    assert_keeps(grown, old, but=("rule_",) if grid else ())
+    assert_agree(grown, in_memory(spec(after, **grid)))
+    assert_agree(run(spec(after, 96, **grid), path), in_memory(spec(after, 96, **grid)))
+
+
+def test_a_table_grows_and_is_topped_up_at_once(run, path, saved):
+    table = saved(random_table())
+    run(data_spec(table, n=20, lam=LAM), path)
+    larger = data_spec(table, 128, n=[20, 30], lam=[*LAM, 3])
+    assert_agree(run(larger, path), in_memory(larger))
+
+
+def test_reuse_copies_every_matching_cell(run, path, cells, capsys):
+    old = run(spec(), path)
+    cells.clear()
+    other = spec(qf=[8, 9], lam=[1, 2, 10])
+    ds = run(other, reuse=path, progress=True)
+    assert "reused 16 of 48 cells" in capsys.readouterr().err
+    assert sum(cells) == 64 * (2 * 9 + 2 * 3)
+    assert_keeps(ds, old.sel(qf=[8], lam=[1, 10]))
+    assert_agree(ds, in_memory(other))
+
+
+def test_reuse_leaves_a_metric_of_another_version(run, path):
+    class Doubled(WorstWeight):
+        version = "2"
+
+        def __call__(self, trial, w):
+            return 2 * super().__call__(trial, w)
+
+    old = run(spec({"metrics": [WorstWeight()]}), path)
+    ds = run(spec({"metrics": [Doubled()]}), reuse=path)
+    np.testing.assert_allclose(ds.worst_weight, 2 * old.worst_weight)
+    assert_keeps(ds, old, but="worst")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_users_variables_grow_with_the_cube(run, path):
+    old = run(spec(), path)
+    mine = xr.Dataset({"gap": old.eout - old.ein, "least": old.eout.min("lam")}, attrs={"by": "me"})
+    mine.to_zarr(path, mode="a")
+    run(spec(lam=[*LAM, 3]), path)
+    for ds in sweep.open(path), xr.open_zarr(path, chunks=None):
+        xr.testing.assert_equal(ds[["gap", "least"]].load(), mine.reindex(lam=ds.lam))
+        assert ds.by == "me"
+
+
+def test_a_damaged_tile_is_computed_again_as_the_cube_grows(run, path):
+    run(spec(), path)
+    (path / "eout_batch" / "c.1.0.0.0.0.0.0.0").write_bytes(b"junk")
+    assert_agree(run(spec(lam=[*LAM, 3]), path), in_memory(spec(lam=[*LAM, 3])))
+
+
+def test_an_unfinished_growth_is_never_dropped_unasked(run, path, monkeypatch, command):
+    old = run(spec(), path)
+    with monkeypatch.context() as patch, pytest.raises(sweep.RunError):
+        patch.setattr(Summation, "sum", lambda *_: (_ for _ in ()).throw(MemoryError))
+        run(spec(lam=[*LAM, 3]), path)
+    assert_same_bits(sweep.open(path), old)
+    assert "a growth is under way" in command("status", path)[1]
+    with pytest.raises(sweep.InputError, match="stopped while growing"):
+        run(spec(), path)
+    assert_same_bits(run(spec(), path, overwrite=True), old)
+    assert whole(path)
+
+
+@pytest.mark.parametrize("every", [7, pytest.param(1, marks=pytest.mark.slow)])
+def test_a_stop_at_any_step_of_growing_loses_nothing(run, tmp_path, monkeypatch, tiny_tasks, every):
+    live, states, steps = tmp_path / "live", [], iter(range(10**6))
+    live.mkdir()
+
+    def snapshot():
+        if next(steps) % every == 0:
+            states.append(shutil.copytree(live, tmp_path / f"state-{len(states)}") / "cube.zarr")
+
+    def move(source, target, real=disk.move):
+        if source.name != "partial":  # These only describe the new cube, before it counts.
+            snapshot()
+        real(source, target)
+
+    before, after = (
+        small(32, regularizer="lasso", **grid)
+        for grid in ({"lam": LAM}, {"lam": [*LAM, 3], "n": [10, 20]})
+    )
+    old = run(before, live / "cube.zarr")
+    with monkeypatch.context() as patch:
+        patch.setattr(disk, "move", move)
+        expected = run(after, live / "cube.zarr")
+    sizes = set()
+    for state in states:
+        ds = sweep.open(state).load()
+        sizes.add(ds.sizes["lam"])
+        assert_keeps(ds, old)
+        assert_consistent(ds)
+        assert_same_bits(run(after, state), expected)
+        assert whole(state)
+        assert not list((state / "ledger").glob("*grow*"))
+    assert sizes == {3, 4}
+
+
+def test_a_cube_that_the_disk_cannot_hold_is_refused_at_once(run, path, monkeypatch, command):
+    run(spec(), path)
+    before = contents(path.parent)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(20_000))
+    for written, where in (spec(), path.with_name("new")), (spec(n=[10, 20]), path):
+        with pytest.raises(sweep.InputError, match="its disk has room for"):
+            run(written, where)
+    assert contents(path.parent) == before
+    assert (run(spec(trials=80), path).trials == 80).all()
