@@ -45,6 +45,7 @@ class _Work(NamedTuple):
     barred: Floats  # 1 for a column that may not come in now
     whole: Floats  # the squared length of each column
     correlation: Floats
+    at_optimum: Floats  # Zᵀ(y − Zw) over λ/2, at the last optimum
     dual: Floats
     step: Floats
     spare: Floats
@@ -65,12 +66,43 @@ def finish(
     The arrays are those of `homotopy.follow`, and are completed in place.
     """
     trials = np.flatnonzero(unsolved.any(axis=1))
-    if not len(trials):
-        return
+    if len(trials):
+        _finish_trials(trials, design, y, lam, l1, l2, unsolved, w, measures)
+
+
+def solve(
+    design: Floats, y: Floats, lam: float, l1: Floats, l2: Floats, start: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Solve one problem, with Z as (column, point), at one λ and from the weights `start`.
+
+    Returns the weights, their measures, and Zᵀ(y − Zw) over λ/2, which has a limit at λ = 0.
+    """
+    # A path resumes from the fit at the next larger λ, so `start` stands in that place.
+    grid, w, measures = (
+        np.array([lam, np.inf]),
+        np.array([[[start, start]]]),
+        np.empty((3, 1, 1, 2)),
+    )
+    trials, unsolved = np.zeros(1, np.int64), np.ones((1, 1), np.int64)
+    work = _finish_trials(trials, design[None], y[None, None], grid, l1, l2, unsolved, w, measures)
+    return w[0, 0, 0], measures[:, 0, 0, 0], work.at_optimum[: len(l1)]
+
+
+def _finish_trials(
+    trials: Ints,
+    design: Floats,
+    y: Floats,
+    lam: Floats,
+    l1: Floats,
+    l2: Floats,
+    unsolved: Ints,
+    w: Floats,
+    measures: Floats,
+) -> _Work:
     reduced = reduce(design[trials], y[trials], l1 + l2 == 0)
     p = len(l1)
     rows, width = int(reduced.rank.max() + np.count_nonzero(l2)), padded(p + 1)
-    by_column = "w", "sign", "barred", "whole", "correlation", "dual", "step"
+    by_column = "w", "sign", "barred", "whole", "correlation", "at_optimum", "dual", "step"
     work = _Work(
         tableau=zeros(rows, width),
         l1=l1,
@@ -82,6 +114,7 @@ def finish(
     )
     if not _finish(trials, *reduced, lam, work, unsolved, w, measures):
         raise RunError("the lasso did not reach its optimality conditions on these data")
+    return work
 
 
 @kernel
@@ -116,6 +149,7 @@ def _finish(
                         work.w[j] = 0.0
                 if k < 0:
                     return False
+                _note_correlations(work, at / 2)
                 nudged = at > lam[m] and fraction > _LIMITS_FROM_ABOVE[0]
                 share, fit = _VANISHED if nudged else NEGLIGIBLE, w[trial, s, m]
                 smallest = share**2 * (work.whole[p] + rest[i, s])
@@ -131,6 +165,15 @@ def _finish(
                 measures[1, trial, s, m] = omega
                 measures[2, trial, s, m] = _effective_dimension(work, k, at, fit)
     return True
+
+
+@helper
+def _note_correlations(work: _Work, t: float) -> None:
+    for j in range(len(work.l1)):
+        if work.sign[j] == 0.0 and work.l1[j] > 0.0:
+            work.at_optimum[j] = work.correlation[j] / t
+        else:
+            work.at_optimum[j] = work.sign[j] * work.l1[j] + 2.0 * work.l2[j] * work.w[j]
 
 
 @helper

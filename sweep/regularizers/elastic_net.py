@@ -5,18 +5,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from sweep import kernels
-from sweep.arrays import Floats
+from sweep.arrays import Floats, Ints
 from sweep.schema import Axis, Numbers
 
 from .base import Paths, Regularizer, Shrinkage
+from .lasso import REGULARIZER as LASSO
+from .ridge import REGULARIZER as RIDGE
 from .weights import Weights
 
 L1_RATIO = Axis("l1_ratio", "share of the L1 penalty", expand=Numbers(0, 1), optional=True)
 
+_PLACES_PER_POINT = 8  # Few paths use more columns than this, and one that does is given more room.
+
 
 @dataclass(frozen=True)
 class ElasticNet(Regularizer):
-    """Ω(w) = ρ Σ |w| + (1 − ρ) Σ w², with ρ = `l1_ratio`."""
+    """Ω(w) = ρ Σ |w| + (1 − ρ) Σ w², with ρ = `l1_ratio`.
+
+    Quick Newton steps go first, and a stable method does what they cannot.
+    """
 
     l1_ratio: float = 0.5
 
@@ -24,15 +31,70 @@ class ElasticNet(Regularizer):
     takes_weights = True
 
     def paths(self, design: Floats, y: Floats, lam: Floats, penalty: Floats) -> Paths:
+        if self.l1_ratio in (0, 1):
+            return (LASSO if self.l1_ratio else RIDGE).paths(design, y, lam, penalty)
         l1, l2, _ = self.shrinkage(penalty)
-        w = np.empty((*y.shape[:2], len(lam), len(penalty)))
-        measures = np.empty((3, *w.shape[:3]))
-        unsolved = np.full(y.shape[:2], len(lam))
-        kernels.active_set.finish(design, y, lam, l1, l2, unsolved, w, measures)
-        return Paths(Weights(w), *measures)
+        solve = _wide_paths if is_wide(*design.shape[1:]) else _dense_paths
+        return solve(design, y, lam, l1, l2)
 
     def shrinkage(self, penalty: Floats) -> Shrinkage:
         return Shrinkage(self.l1_ratio * penalty, (1 - self.l1_ratio) * penalty)
+
+
+def is_wide(columns: int, points: int) -> bool:
+    """Whether a path is likely to use few of the columns, and a p × p matrix would be a burden."""
+    return columns > max(2 * points, 64)
+
+
+def _dense_paths(design: Floats, y: Floats, lam: Floats, l1: Floats, l2: Floats) -> Paths:
+    w, _, measures, unsolved = kernels.newton.follow(design, y, lam, l1, l2, places=len(l1))
+    kernels.active_set.finish(design, y, lam, l1, l2, unsolved, w, measures)
+    return Paths(Weights(w), *measures)
+
+
+def _wide_paths(design: Floats, y: Floats, lam: Floats, l1: Floats, l2: Floats) -> Paths:
+    p, n = design.shape[1:]
+    values, support, measures, unsolved = kernels.newton.follow(
+        design, y, lam, l1, l2, places=min(_PLACES_PER_POINT * n, p)
+    )
+    paths = {}
+    for trial in range(len(design)):
+        if unsolved[trial].any():
+            stable = kernels.working_set.Solver(design[trial], y[trial], l1, l2)
+        for response, left in enumerate(unsolved[trial]):
+            at = trial, response
+            columns, w = _used_columns(support[at], values[at])
+            if left:
+                start = np.zeros(p)
+                start[columns] = w[left] if left < len(lam) else 0.0
+                fits = [*stable.fits(response, lam[:left][::-1], start)][::-1]
+                measures[:, trial, response, :left] = np.transpose([fit.measures for fit in fits])
+                columns, w = _with_first_fits(columns, w, [(fit.columns, fit.w) for fit in fits])
+            paths[at] = columns, w
+    places = max(1, *(len(columns) for columns, _ in paths.values()))
+    values, support = np.zeros((*values.shape[:3], places)), np.full((*y.shape[:2], places), p)
+    for at, (columns, w) in paths.items():
+        support[at][: len(columns)], values[at][:, : len(columns)] = columns, w
+    return Paths(Weights(values, support, p), *measures)
+
+
+def _used_columns(support: Ints, values: Floats) -> tuple[Ints, Floats]:
+    """The columns that a path uses, in rising order, and their weights as (λ, place)."""
+    places = np.flatnonzero(values.any(axis=0))
+    places = places[np.argsort(support[places])]
+    return support[places], values[:, places]
+
+
+def _with_first_fits(
+    columns: Ints, w: Floats, fits: list[tuple[Ints, Floats]]
+) -> tuple[Ints, Floats]:
+    """Fill in a path's first fits, each of which has columns of its own."""
+    merged = np.unique(np.concatenate([columns, *(own for own, _ in fits)]))
+    filled = np.zeros((len(w), len(merged)))
+    filled[:, np.searchsorted(merged, columns)] = w
+    for row, (own, weights) in zip(filled, fits, strict=False):
+        row[np.searchsorted(merged, own)] = weights
+    return merged, filled
 
 
 REGULARIZER = ElasticNet("elastic_net")

@@ -1,0 +1,288 @@
+"""The elastic net by warm-started Newton steps on its active columns: quick, and checked.
+
+A step solves `newton_system`, and walks toward that solution until a weight reaches zero. At the
+solution, the columns that violate optimality most come in together, so the objective only falls.
+A path stops where a check fails, and leaves the smaller λ to a stable method.
+
+An inactive column z is optimal while |z·u| ≤ l1/2. That product cannot change by more than ‖z‖
+times the distance that u travels, so most columns are proved optimal without being read.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints
+
+from . import inverse as inverses
+from . import newton_system as systems
+from .inverse import Inverse, dot
+from .jit import helper, kernel
+from .lanes import zeros
+from .newton_system import (
+    MOST_CHANGES,
+    System,
+    changes_left,
+    correct,
+    effective_dimension,
+    enter,
+    is_solved,
+    leave,
+    refresh,
+    restart,
+    set_u,
+    take_slot,
+)
+from .qr import NEGLIGIBLE
+
+_TOLERANCE = 1e-10  # An inactive column may pass its bound by this share of it.
+_MOST_REFINEMENTS = 3  # Each gains many digits, unless the matrix is too near to singular.
+_ROUND_UP = 1 + 1e-15  # keeps the distance travelled an upper bound
+
+# A weight that adds under this share of y's length may be the rounding error of a tie, so it
+# leaves. If it is real it keeps coming back, and after some rounds it may stay.
+_DOUBTFUL, _ROUNDS_OF_DOUBT = 1e-10, 4
+
+# With more columns than points, λ falls by at most this ratio at a time, so that the path reaches
+# the dual before the primal turns singular. After this many such stops it goes straight on.
+_STEEPEST_FALL, _MOST_STOPS = 0.25, 10
+
+
+class Fits(NamedTuple):
+    values: Floats  # (trial, response, λ, place)
+    support: Ints  # (trial, response, place): the column at each place, or p for none
+    measures: Floats  # (rss | Ω | d_eff, trial, response, λ)
+    unsolved: Ints  # (trial, response): how many of the smallest λ are left
+
+
+class _Screen(NamedTuple):
+    travelled: Floats  # (1,): the length of the way that u has come
+    last_u: Floats
+    due: Floats  # the distance at which each column must be read again, or ∞ if it is active
+    suspects: Ints
+    excess: Floats  # of each suspect that violates optimality: z·u over its bound
+
+
+def follow(design: Floats, y: Floats, lam: Floats, l1: Floats, l2: Floats, places: int) -> Fits:
+    """Minimize ‖Zw − y‖² + λ Σ (l1·|w| + l2·w²) from the largest of the rising `lam` down.
+
+    With as many `places` as columns, they are the columns. With fewer, each path gives them out in
+    the order in which it needs them, and their number grows if it must.
+    """
+    p, rest = len(l1), np.zeros(y.shape[:2])
+    if design.shape[2] > p:
+        design, y, rest = _with_as_many_points_as_columns(design, y)
+    design, y, n = np.ascontiguousarray(design), np.ascontiguousarray(y), design.shape[2]
+    system, inverse = systems.allocate(n, l1, l2), inverses.allocate(systems.most_terms(n, l1))
+    screen = _Screen(zeros(1), zeros(n), zeros(p), np.zeros(p, np.int64), zeros(p))
+    while True:
+        fits = Fits(
+            values=np.zeros((*y.shape[:2], len(lam), places)),
+            support=np.full((*y.shape[:2], places), np.arange(p) if places == p else p),
+            measures=np.zeros((3, *y.shape[:2], len(lam))),
+            unsolved=np.full(y.shape[:2], len(lam)),
+        )
+        place_of = np.zeros(p, np.int64)
+        if system.free > n or _follow(design, y, lam, system, inverse, screen, place_of, fits):
+            fits.measures[0] += rest[..., None]
+            return fits
+        places = min(2 * places, p)
+
+
+def _with_as_many_points_as_columns(design: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
+    """R and c, in the layout of Z and y, and the rest: ‖Zw − y‖² = ‖Rw − c‖² + rest."""
+    p = design.shape[1]
+    both = np.concatenate([design, y], axis=1).swapaxes(1, 2)
+    if y.shape[1] <= p:
+        triangle = np.asarray(np.linalg.qr(both, mode="r")).swapaxes(1, 2)
+        return triangle[:, :p, :p], triangle[:, p:, :p], (triangle[:, p:, p:] ** 2).sum(axis=2)
+    q, r = np.linalg.qr(both[..., :p])  # Many responses are cheaper to project than to factor.
+    inside = y @ q
+    return r.swapaxes(1, 2), inside, ((y - inside @ q.swapaxes(1, 2)) ** 2).sum(axis=2)
+
+
+@kernel
+def _follow(
+    designs: Floats,
+    ys: Floats,
+    lam: Floats,
+    system: System,
+    inverse: Inverse,
+    screen: _Screen,
+    place_of: Ints,
+    fits: Fits,
+) -> bool:
+    """Returns whether there were enough places."""
+    p, n = designs.shape[1:]
+    for trial in range(len(designs)):
+        for j in range(p):
+            for i in range(n):
+                system.design[j, i] = designs[trial, j, i]
+            system.norm[j] = np.sqrt(dot(system.design, j, system.design[j], n))
+        for s in range(ys.shape[1]):
+            y_norm, at = _begin(system, screen, ys[trial, s])
+            used = p if fits.values.shape[3] == p else 0
+            for j in range(p):
+                place_of[j] = j if used else -1
+            m, stops = len(lam) - 1, 0
+            while m >= 0:
+                is_stop = p > 2 * n and stops < _MOST_STOPS and lam[m] < _STEEPEST_FALL * at
+                at, stops = (_STEEPEST_FALL * at, stops + 1) if is_stop else (lam[m], stops)
+                if not _descend(system, inverse, screen, at, y_norm):
+                    break
+                if is_stop:
+                    continue
+                used = _record(
+                    system, place_of, used, fits.support[trial, s], fits.values[trial, s, m]
+                )
+                if used < 0:
+                    return False
+                fits.measures[0, trial, s, m], fits.measures[1, trial, s, m] = _rss_and_omega(
+                    system
+                )
+                fits.measures[2, trial, s, m] = effective_dimension(system, inverse, at)
+                fits.unsolved[trial, s] = m
+                m -= 1
+    return True
+
+
+@helper
+def _begin(system: System, screen: _Screen, y: Floats) -> tuple[float, float]:
+    """Start a path with only the free columns. Returns ‖y‖, and about the λ of the first entry."""
+    square, largest = 0.0, 0.0
+    for i in range(len(y)):
+        system.y[i], screen.last_u[i] = y[i], 0.0
+        square += y[i] * y[i]
+    system.slots[0], system.is_dual[0], screen.travelled[0] = 0, False, 0.0
+    for j in range(len(system.l1)):
+        if system.l1[j] == 0.0:
+            take_slot(system, j, 0.0)
+            screen.due[j] = np.inf
+        else:
+            screen.due[j] = system.l1[j] / 2 / system.norm[j]
+            largest = max(largest, 2 * abs(dot(system.design, j, system.y, len(y))) / system.l1[j])
+    return np.sqrt(square), largest
+
+
+@helper
+def _descend(system: System, inverse: Inverse, screen: _Screen, lam: float, y_norm: float) -> bool:
+    """Reach the optimum at λ, and return whether it passed every check."""
+    if lam == 0.0 and not system.is_dual[0]:
+        return False
+    rounds, refinements = 0, 0
+    for step in range(20 * system.points + 2 * len(system.l1) + 100):  # Only a cycle takes so many.
+        if step == 0 or changes_left(system, inverse) == 0:
+            if not refresh(system, inverse, lam):
+                return False
+            refinements = 0
+        if refinements == 0:
+            restart(system, lam)
+        correct(system, inverse)
+        smallest = y_norm * (_DOUBTFUL if rounds < _ROUNDS_OF_DOUBT else NEGLIGIBLE)
+        blocking = _walk(system, smallest)
+        if blocking >= 0:
+            screen.due[system.column[blocking]], refinements = 0.0, 0
+            if not leave(system, inverse, blocking):
+                return False
+            continue
+        set_u(system, lam)
+        violators = _find_violators(system, screen)
+        if violators:
+            rounds, refinements = rounds + 1, 0
+            for _ in range(min(violators, changes_left(system, inverse), MOST_CHANGES)):
+                j, sign = _take_worst(screen, violators)
+                if not enter(system, inverse, j, sign, lam):
+                    return False
+        elif is_solved(system, inverse, lam, y_norm):
+            return screen.travelled[0] < np.inf
+        elif refinements == _MOST_REFINEMENTS:
+            return False
+        else:
+            refinements += 1
+    return False
+
+
+@helper
+def _walk(system: System, smallest: float) -> int:
+    """Move the weights toward the solution. Returns the slot that reaches zero first, or -1.
+
+    A weight that would add no more than `smallest` to the fit counts as reaching zero.
+    """
+    w, solution = system.w, system.solution
+    distance, blocking = np.inf, -1
+    for slot in range(system.free, system.slots[0]):
+        j, end = system.column[slot], system.sign[slot] * solution[slot]
+        if j >= 0 and end * system.norm[j] <= smallest:
+            start = system.sign[slot] * w[slot]
+            reached = start / (start - min(end, 0.0)) if start > 0.0 else 0.0
+            if reached < distance:
+                distance, blocking = reached, slot
+    for slot in range(system.slots[0]):
+        w[slot] = (
+            solution[slot] if blocking < 0 else w[slot] + distance * (solution[slot] - w[slot])
+        )
+    return blocking
+
+
+@helper
+def _find_violators(system: System, screen: _Screen) -> int:
+    """List the inactive columns that are past their bounds, in `suspects`, and count them."""
+    n, square = system.points, 0.0
+    for i in range(n):
+        square += (system.u[i] - screen.last_u[i]) ** 2
+        screen.last_u[i] = system.u[i]
+    travelled = screen.travelled[0] = (screen.travelled[0] + np.sqrt(square)) * _ROUND_UP
+    suspects, violators = 0, 0
+    for j in range(len(screen.due)):
+        screen.suspects[np.uint64(suspects)] = j  # with no branch, which could not be predicted
+        suspects += screen.due[j] < travelled
+    for i in range(suspects):
+        j = screen.suspects[i]
+        product, bound = dot(system.design, j, system.u, n), system.l1[j] / 2
+        screen.due[j] = travelled + (bound - abs(product)) / system.norm[j]
+        if abs(product) > bound * (1.0 + _TOLERANCE):
+            screen.suspects[violators], screen.excess[violators] = j, product / bound
+            screen.due[j] = -1.0
+            violators += 1
+    return violators
+
+
+@helper
+def _take_worst(screen: _Screen, violators: int) -> tuple[int, float]:
+    """The column and sign of the worst violator that is still listed. It counts as active now."""
+    worst = 0
+    for i in range(violators):
+        if abs(screen.excess[i]) > abs(screen.excess[worst]):
+            worst = i
+    j, sign = screen.suspects[worst], np.sign(screen.excess[worst])
+    screen.excess[worst], screen.due[j] = 0.0, np.inf
+    return j, sign
+
+
+@helper
+def _record(system: System, place_of: Ints, used: int, support: Ints, values: Floats) -> int:
+    """Copy the solution to its places. Returns how many are used now, or -1 if they ran out."""
+    for slot in range(system.slots[0]):
+        j = system.column[slot]
+        if j < 0:
+            continue
+        if place_of[j] < 0:
+            if used == len(support):
+                return -1
+            place_of[j], support[used] = used, j
+            used += 1
+        values[place_of[j]] = system.solution[slot]
+    return used
+
+
+@helper
+def _rss_and_omega(system: System) -> tuple[float, float]:
+    rss, omega = 0.0, 0.0
+    for i in range(system.points):
+        rss += system.residual[i] * system.residual[i]
+    for slot in range(system.slots[0]):
+        j = system.column[slot]
+        if j >= 0:
+            size = abs(system.solution[slot])
+            omega += size * (system.l1[j] + system.l2[j] * size)
+    return rss, omega

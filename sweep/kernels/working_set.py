@@ -1,0 +1,88 @@
+"""The stable elastic net on wide data: `active_set` on a few columns, checked on them all.
+
+The working set always holds columns that span the rows. Their correlations with the residual then
+fix those of all other columns, even at λ = 0, where the residual itself is only rounding error.
+"""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints
+
+from . import active_set
+from .qr import reduce
+
+_TOLERANCE = 1e-10  # A column outside the set may pass its bound by this share of it.
+_NEAR = 1 - 1e-6  # A column that reaches this share of its bound stays in the set.
+_ROUNDS_OF_PRUNING = 30  # After these the set only grows, so that the search must end.
+_FEWEST_ADDED = 16  # in a round, if so many violate optimality
+
+
+class Fit(NamedTuple):
+    """The solution at one λ."""
+
+    columns: Ints  # those with a weight, rising
+    w: Floats
+    measures: Floats  # rss, Ω and d_eff
+
+
+class Solver:
+    """Solves for the responses (response, point) of one design (column, point)."""
+
+    def __init__(self, design: Floats, y: Floats, l1: Floats, l2: Floats) -> None:
+        tableaux, ranks, rests = reduce(design[None], y[None], l1 + l2 == 0)
+        p, rank = len(design), ranks[0]
+        rows = tableaux[0, : max(rank, 1)]  # A design of zeros keeps one row.
+        self._r, self._c = rows[:, :p], rows[:, p : p + len(y)] * (rank > 0)
+        self._rest, self._l1, self._l2 = rests[0], l1, l2
+        self._pivots = _pivots(self._r[:rank])
+        self._always = np.union1d(self._pivots if rank else [0], np.flatnonzero(l1 == 0))
+
+    def fits(self, response: int, lam: Floats, start: Floats) -> Iterator[Fit]:
+        """The solution at each λ in turn, from the weights `start` of all columns."""
+        w = start.copy()
+        for each in lam:
+            measures = self._solve(response, each, w)
+            columns = np.flatnonzero(w)
+            yield Fit(columns, w[columns], measures)
+
+    def _solve(self, response: int, lam: float, w: Floats) -> Floats:
+        """Make `w` the solution, and return its measures."""
+        l1, l2, c = self._l1, self._l2, self._c[:, response]
+        chosen, rounds = np.union1d(self._always, np.flatnonzero(w)), count(1)
+        while True:
+            w[chosen], measures, correlation = active_set.solve(
+                self._r[:, chosen].T, c, lam, l1[chosen], l2[chosen], w[chosen]
+            )
+            worst = self._worst_outside(chosen, correlation)
+            if not len(worst):
+                measures[0] += self._rest[response]
+                return measures
+            if next(rounds) <= _ROUNDS_OF_PRUNING:
+                chosen = chosen[(abs(correlation) >= _NEAR * l1[chosen]) | (w[chosen] != 0)]
+            chosen = np.union1d(self._always, np.r_[chosen, worst])
+
+    def _worst_outside(self, chosen: Ints, correlation: Floats) -> Ints:
+        """The columns outside the set that violate optimality most."""
+        triangle = self._r[:, self._pivots]
+        known = correlation[np.searchsorted(chosen, self._pivots)]
+        residual = np.zeros(len(self._r))  # over λ/2, as the correlations are
+        for i in range(len(known)):
+            residual[i] = (known[i] - residual[:i] @ triangle[:i, i]) / triangle[i, i]
+        size = abs(residual @ self._r)
+        size[chosen] = 0.0
+        violators = np.flatnonzero(size > self._l1 * (1 + _TOLERANCE))
+        worst_first = np.argsort(-size[violators] / self._l1[violators], kind="stable")
+        return violators[worst_first[: max(len(chosen) // 2, _FEWEST_ADDED)]]
+
+
+def _pivots(r: Floats) -> Ints:
+    """Columns that form a triangle: for each row, the largest entry with only zeros below it."""
+    pivots, is_zero_below = np.zeros(len(r), np.int64), np.ones(r.shape[1], bool)
+    for i in reversed(range(len(r))):
+        pivots[i] = np.argmax(abs(r[i]) * is_zero_below)
+        is_zero_below &= r[i] == 0
+    return pivots
