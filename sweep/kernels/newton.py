@@ -32,6 +32,7 @@ from .newton_system import (
     restart,
     set_u,
     take_slot,
+    vacate_slot,
 )
 from .qr import NEGLIGIBLE
 
@@ -46,6 +47,11 @@ _DOUBTFUL, _ROUNDS_OF_DOUBT = 1e-10, 4
 # With more columns than points, λ falls by at most this ratio at a time, so that the path reaches
 # the dual before the primal turns singular. After this many such stops it goes straight on.
 _STEEPEST_FALL, _MOST_STOPS = 0.25, 10
+
+# With over this many active columns to a point, no one of them matters much, so they may leave and
+# enter in bulk. The objective need not fall then, so only so many steps at one λ are of that kind.
+_CROWDED, _MOST_BULK_STEPS = 4, 60
+_FEW = 8  # So many leave one by one, which costs less than to invert afresh.
 
 
 class Fits(NamedTuple):
@@ -169,27 +175,34 @@ def _descend(system: System, inverse: Inverse, screen: _Screen, lam: float, y_no
     """Reach the optimum at λ, and return whether it passed every check."""
     if lam == 0.0 and not system.is_dual[0]:
         return False
-    rounds, refinements = 0, 0
-    for step in range(20 * system.points + 2 * len(system.l1) + 100):  # Only a cycle takes so many.
-        if step == 0 or changes_left(system, inverse) == 0:
+    rounds, refinements, bulk_steps, is_stale = 0, 0, 0, True
+    for _ in range(20 * system.points + 2 * len(system.l1) + 100):  # Only a cycle takes so many.
+        if is_stale or changes_left(inverse) == 0:
             if not refresh(system, inverse, lam):
                 return False
-            refinements = 0
+            refinements, is_stale = 0, False
         if refinements == 0:
             restart(system, lam)
         correct(system, inverse)
         smallest = y_norm * (_DOUBTFUL if rounds < _ROUNDS_OF_DOUBT else NEGLIGIBLE)
+        in_bulk = system.slots[0] > _CROWDED * system.points and bulk_steps < _MOST_BULK_STEPS
+        if in_bulk and _leave_in_bulk(system, screen):
+            bulk_steps, is_stale = bulk_steps + 1, True
+            continue
         blocking = _walk(system, smallest)
         if blocking >= 0:
-            screen.due[system.column[blocking]], refinements = 0.0, 0
+            screen.due[system.column[blocking]], refinements = -1.0, 0
             if not leave(system, inverse, blocking):
                 return False
             continue
         set_u(system, lam)
         violators = _find_violators(system, screen)
-        if violators:
+        if in_bulk and violators > MOST_CHANGES and system.is_dual[0]:
+            _enter_in_bulk(system, screen, violators)
+            bulk_steps, is_stale = bulk_steps + 1, True
+        elif violators:
             rounds, refinements = rounds + 1, 0
-            for _ in range(min(violators, changes_left(system, inverse), MOST_CHANGES)):
+            for _ in range(min(violators, changes_left(inverse), MOST_CHANGES)):
                 j, sign = _take_worst(screen, violators)
                 if not enter(system, inverse, j, sign, lam):
                     return False
@@ -200,6 +213,29 @@ def _descend(system: System, inverse: Inverse, screen: _Screen, lam: float, y_no
         else:
             refinements += 1
     return False
+
+
+@helper
+def _leave_in_bulk(system: System, screen: _Screen) -> bool:
+    """If many weights of the solution have the wrong sign, let them all go, and return True."""
+    wrong = 0
+    for slot in range(system.slots[0]):
+        wrong += system.sign[slot] * system.solution[slot] < 0.0
+    if wrong <= _FEW:
+        return False
+    for slot in range(system.slots[0]):
+        system.w[slot] = system.solution[slot]
+        if system.sign[slot] * system.solution[slot] < 0.0:
+            screen.due[system.column[slot]] = -1.0
+            vacate_slot(system, slot)
+    return True
+
+
+@helper
+def _enter_in_bulk(system: System, screen: _Screen, violators: int) -> None:
+    for i in range(violators):
+        take_slot(system, screen.suspects[i], np.sign(screen.excess[i]))
+        screen.due[screen.suspects[i]] = np.inf
 
 
 @helper

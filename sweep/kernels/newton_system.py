@@ -30,7 +30,7 @@ from .jit import helper
 from .lanes import WIDTH, load, padded, store, zeros
 
 MOST_CHANGES = 32
-"""Columns that may enter or leave before the matrix is inverted afresh."""
+"""The inverse has room for at least this many columns to enter or leave before a `refresh`."""
 
 _TOLERANCE = 1e-10  # of the primal's equations, as a share of the penalty's pull
 _ROUNDING = 2e-15  # of a residual, as a share of the lengths of all that was summed into it
@@ -104,6 +104,14 @@ def take_slot(system: System, j: int, sign: float) -> None:
 
 
 @helper
+def vacate_slot(system: System, slot: int) -> None:
+    """Make a slot's column inactive, but leave the inverse as it is."""
+    if system.is_dual[0]:
+        _add_to_dual(system, slot, -1.0)
+    system.column[slot], system.sign[slot], system.w[slot] = -1, 0.0, 0.0
+
+
+@helper
 def _add_to_dual(system: System, slot: int, times: float) -> None:
     """A free column has an infinite share in the matrix. `refresh` makes up the rest of it."""
     j, n = system.column[slot], system.points
@@ -136,17 +144,15 @@ def enter(system: System, inverse: Inverse, j: int, sign: float, lam: float) -> 
 @helper
 def leave(system: System, inverse: Inverse, slot: int) -> bool:
     """Make a slot's column inactive. Returns whether the inverse can still be trusted."""
-    j, is_safe = system.column[slot], True
+    j = system.column[slot]
+    vacate_slot(system, slot)
     if system.is_dual[0]:
-        _add_to_dual(system, slot, -1.0)
-        is_safe = _update_dual(system, inverse, j, -1.0)
-    else:
-        for other in range(len(system.spare)):
-            system.spare[other] = 1.0 if other == slot else 0.0
-        multiply(inverse, system.spare)
-        add_product_as_term(inverse, -1.0 / inverse.product[slot], system.slots[0])
-    system.column[slot], system.sign[slot], system.w[slot] = -1, 0.0, 0.0
-    return is_safe
+        return _update_dual(system, inverse, j, -1.0)
+    for other in range(len(system.spare)):
+        system.spare[other] = 1.0 if other == slot else 0.0
+    multiply(inverse, system.spare)
+    add_product_as_term(inverse, -1.0 / inverse.product[slot], system.slots[0])
+    return True
 
 
 @helper
@@ -162,7 +168,7 @@ def _update_dual(system: System, inverse: Inverse, j: int, times: float) -> bool
 
 
 @helper
-def changes_left(system: System, inverse: Inverse) -> int:
+def changes_left(inverse: Inverse) -> int:
     """How many more columns may enter or leave before the next `refresh`."""
     return len(inverse.weights) - inverse.terms[0]
 

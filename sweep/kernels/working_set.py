@@ -11,14 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from sweep.arrays import Floats, Ints
+from sweep.errors import RunError
 
-from . import active_set
+from . import active_set, newton
 from .qr import reduce
 
 _TOLERANCE = 1e-10  # A column outside the set may pass its bound by this share of it.
 _NEAR = 1 - 1e-6  # A column that reaches this share of its bound stays in the set.
 _ROUNDS_OF_PRUNING = 30  # After these the set only grows, so that the search must end.
 _FEWEST_ADDED = 16  # in a round, if so many violate optimality
+_MOST_COLUMNS = 3_000  # in the set, beyond the rank. The stable method holds their square.
 
 
 class Fit(NamedTuple):
@@ -37,9 +39,16 @@ class Solver:
         p, rank = len(design), ranks[0]
         rows = tableaux[0, : max(rank, 1)]  # A design of zeros keeps one row.
         self._r, self._c = rows[:, :p], rows[:, p : p + len(y)] * (rank > 0)
+        self.rank = int(rank)
         self._rest, self._l1, self._l2 = rests[0], l1, l2
         self._pivots = _pivots(self._r[:rank])
         self._always = np.union1d(self._pivots if rank else [0], np.flatnonzero(l1 == 0))
+
+    def follow_without_dependent_rows(self, lam: Floats, places: int) -> newton.Fits:
+        """`newton.follow` on independent rows, whose dual does not turn singular at a small λ."""
+        fits = newton.follow(self._r.T[None], self._c.T[None], lam, self._l1, self._l2, places)
+        fits.measures[0] += self._rest[:, None]
+        return fits
 
     def fits(self, response: int, lam: Floats, start: Floats) -> Iterator[Fit]:
         """The solution at each λ in turn, from the weights `start` of all columns."""
@@ -54,6 +63,11 @@ class Solver:
         l1, l2, c = self._l1, self._l2, self._c[:, response]
         chosen, rounds = np.union1d(self._always, np.flatnonzero(w)), count(1)
         while True:
+            if len(chosen) > self.rank + _MOST_COLUMNS:
+                raise RunError(
+                    f"the elastic net at λ = {lam:g} is nearly singular on these data, and needs "
+                    f"over {_MOST_COLUMNS:,} columns; raise λ or l1_ratio, or scale the columns alike"
+                )
             w[chosen], measures, correlation = active_set.solve(
                 self._r[:, chosen].T, c, lam, l1[chosen], l2[chosen], w[chosen]
             )

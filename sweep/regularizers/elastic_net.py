@@ -54,28 +54,37 @@ def _dense_paths(design: Floats, y: Floats, lam: Floats, l1: Floats, l2: Floats)
 
 def _wide_paths(design: Floats, y: Floats, lam: Floats, l1: Floats, l2: Floats) -> Paths:
     p, n = design.shape[1:]
-    values, support, measures, unsolved = kernels.newton.follow(
-        design, y, lam, l1, l2, places=min(_PLACES_PER_POINT * n, p)
-    )
-    paths = {}
+    places = min(_PLACES_PER_POINT * n, p)
+    quick = kernels.newton.follow(design, y, lam, l1, l2, places)
+    paths, measures = {}, np.empty(quick.measures.shape)
     for trial in range(len(design)):
-        if unsolved[trial].any():
+        fits, row = quick, trial
+        if quick.unsolved[trial].any():
             stable = kernels.working_set.Solver(design[trial], y[trial], l1, l2)
-        for response, left in enumerate(unsolved[trial]):
-            at = trial, response
-            columns, w = _used_columns(support[at], values[at])
+            if stable.rank < n:
+                fits, row = stable.follow_without_dependent_rows(lam, places), 0
+        measures[:, trial] = fits.measures[:, row]
+        for response, left in enumerate(fits.unsolved[row]):
+            columns, w = _used_columns(fits.support[row, response], fits.values[row, response])
             if left:
                 start = np.zeros(p)
                 start[columns] = w[left] if left < len(lam) else 0.0
-                fits = [*stable.fits(response, lam[:left][::-1], start)][::-1]
-                measures[:, trial, response, :left] = np.transpose([fit.measures for fit in fits])
-                columns, w = _with_first_fits(columns, w, [(fit.columns, fit.w) for fit in fits])
-            paths[at] = columns, w
+                first = [*stable.fits(response, lam[:left][::-1], start)][::-1]
+                measures[:, trial, response, :left] = np.transpose([fit.measures for fit in first])
+                columns, w = _with_first_fits(columns, w, [(fit.columns, fit.w) for fit in first])
+            paths[trial, response] = columns, w
+    return Paths(_packed(paths, measures.shape[1:], p), *measures)
+
+
+def _packed(
+    paths: dict[tuple[int, int], tuple[Ints, Floats]], shape: tuple[int, ...], p: int
+) -> Weights:
+    """The columns and weights of each trial and response, in arrays that fit the longest."""
     places = max(1, *(len(columns) for columns, _ in paths.values()))
-    values, support = np.zeros((*values.shape[:3], places)), np.full((*y.shape[:2], places), p)
+    values, support = np.zeros((*shape, places)), np.full((*shape[:2], places), p)
     for at, (columns, w) in paths.items():
         support[at][: len(columns)], values[at][:, : len(columns)] = columns, w
-    return Paths(Weights(values, support, p), *measures)
+    return Weights(values, support, p)
 
 
 def _used_columns(support: Ints, values: Floats) -> tuple[Ints, Floats]:

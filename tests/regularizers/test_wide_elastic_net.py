@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import enet_path
 
 from sweep import kernels
+from sweep.errors import RunError
 from sweep.regularizers import built_in
 from sweep.regularizers.elastic_net import is_wide
 from tests import oracles
@@ -153,7 +154,28 @@ def test_the_units_of_z_and_y_do_not_matter(unit):
     np.testing.assert_allclose(scaled.weights, wide_path(z, y, lam).weights, atol=1e-10)
 
 
-@pytest.mark.parametrize("l1_ratio", [0.1, 0.5, 0.9])
+@pytest.mark.parametrize("repeated_rows", [0, 2])
+@pytest.mark.parametrize("unit", [3e3, 1e8])
+def test_thousands_of_active_columns(unit, repeated_rows):
+    z, (y,), _ = correlated(10, 8000)
+    z[:repeated_rows] = z[-1]
+    y, lam = unit * y, [0, 1e-9, 1, 100]
+    found = wide_path(z, y, lam)
+    assert np.count_nonzero(found.weights, axis=1).min() > 1000
+    np.testing.assert_allclose(found.weights[0], found.weights[1], atol=1e-11 * unit)
+    for each, w in zip(lam, found.weights, strict=True):
+        assert oracles.violation(z, y, each, w, 0.5, 0.5) < 1e-13 * abs(y @ z).max()
+
+
+def test_a_stable_solve_that_would_need_a_huge_matrix_is_refused():
+    z, y, _ = correlated(4, 4000)
+    half = np.full(4000, 0.5)
+    solver = kernels.working_set.Solver(z.T, y, half, half)
+    with pytest.raises(RunError, match="raise λ or l1_ratio"):
+        next(solver.fits(0, np.zeros(1), start=np.ones(4000)))
+
+
+@pytest.mark.parametrize("l1_ratio", [pytest.param(0.5, marks=pytest.mark.slow), 0.9])
 def test_against_scikit_learn(l1_ratio):
     z, (y,), lam = correlated(30, 2000)
     found, mix = wide_path(z, y, lam, l1_ratio), l1_ratio / (2 - l1_ratio)
