@@ -67,28 +67,10 @@ def finish(
     """
     trials = np.flatnonzero(unsolved.any(axis=1))
     if len(trials):
-        _finish_trials(trials, design, y, lam, l1, l2, unsolved, w, measures)
+        finish_trials(trials, design, y, lam, l1, l2, unsolved, w, measures)
 
 
-def solve(
-    design: Floats, y: Floats, lam: float, l1: Floats, l2: Floats, start: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Solve one problem, with Z as (column, point), at one λ and from the weights `start`.
-
-    Returns the weights, their measures, and Zᵀ(y − Zw) over λ/2, which has a limit at λ = 0.
-    """
-    # A path resumes from the fit at the next larger λ, so `start` stands in that place.
-    grid, w, measures = (
-        np.array([lam, np.inf]),
-        np.array([[[start, start]]]),
-        np.empty((3, 1, 1, 2)),
-    )
-    trials, unsolved = np.zeros(1, np.int64), np.ones((1, 1), np.int64)
-    work = _finish_trials(trials, design[None], y[None, None], grid, l1, l2, unsolved, w, measures)
-    return w[0, 0, 0], measures[:, 0, 0, 0], work.at_optimum[: len(l1)]
-
-
-def _finish_trials(
+def finish_trials(
     trials: Ints,
     design: Floats,
     y: Floats,
@@ -98,7 +80,8 @@ def _finish_trials(
     unsolved: Ints,
     w: Floats,
     measures: Floats,
-) -> _Work:
+) -> Floats:
+    """`finish` for some trials. Returns Zᵀ(y − Zw) over λ/2 at the last fit, even at λ = 0."""
     reduced = reduce(design[trials], y[trials], l1 + l2 == 0)
     p = len(l1)
     rows, width = int(reduced.rank.max() + np.count_nonzero(l2)), padded(p + 1)
@@ -114,7 +97,7 @@ def _finish_trials(
     )
     if not _finish(trials, *reduced, lam, work, unsolved, w, measures):
         raise RunError("the lasso did not reach its optimality conditions on these data")
-    return work
+    return work.at_optimum[:p]
 
 
 @kernel

@@ -34,7 +34,7 @@ from .newton_system import (
     take_slot,
     vacate_slot,
 )
-from .qr import NEGLIGIBLE
+from .qr import NEGLIGIBLE, compress
 
 _TOLERANCE = 1e-10  # An inactive column may pass its bound by this share of it.
 _MOST_REFINEMENTS = 3  # Each gains many digits, unless the matrix is too near to singular.
@@ -77,7 +77,7 @@ def follow(design: Floats, y: Floats, lam: Floats, l1: Floats, l2: Floats, place
     """
     p, rest = len(l1), np.zeros(y.shape[:2])
     if design.shape[2] > p:
-        design, y, rest = _with_as_many_points_as_columns(design, y)
+        design, y, rest = compress(design, y)
     design, y, n = np.ascontiguousarray(design), np.ascontiguousarray(y), design.shape[2]
     system, inverse = systems.allocate(n, l1, l2), inverses.allocate(systems.most_terms(n, l1))
     screen = _Screen(zeros(1), zeros(n), zeros(p), np.zeros(p, np.int64), zeros(p))
@@ -93,18 +93,6 @@ def follow(design: Floats, y: Floats, lam: Floats, l1: Floats, l2: Floats, place
             fits.measures[0] += rest[..., None]
             return fits
         places = min(2 * places, p)
-
-
-def _with_as_many_points_as_columns(design: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
-    """R and c, in the layout of Z and y, and the rest: ‖Zw − y‖² = ‖Rw − c‖² + rest."""
-    p = design.shape[1]
-    both = np.concatenate([design, y], axis=1).swapaxes(1, 2)
-    if y.shape[1] <= p:
-        triangle = np.asarray(np.linalg.qr(both, mode="r")).swapaxes(1, 2)
-        return triangle[:, :p, :p], triangle[:, p:, :p], (triangle[:, p:, p:] ** 2).sum(axis=2)
-    q, r = np.linalg.qr(both[..., :p])  # Many responses are cheaper to project than to factor.
-    inside = y @ q
-    return r.swapaxes(1, 2), inside, ((y - inside @ q.swapaxes(1, 2)) ** 2).sum(axis=2)
 
 
 @kernel

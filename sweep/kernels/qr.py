@@ -46,6 +46,21 @@ def reduce(design: Floats, y: Floats, first: Bools) -> Reduced:
     return Reduced(tableau, rank, rest)
 
 
+def compress(design: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
+    """Give tall problems as many points as columns, by LAPACK, with no regard to rank.
+
+    Returns R and c, in the layout of Z and y, and the rest: ‖Zw − y‖² = ‖Rw − c‖² + rest.
+    """
+    p = design.shape[1]
+    both = np.concatenate([design, y], axis=1).swapaxes(1, 2)
+    if y.shape[1] <= p:
+        triangle = np.asarray(np.linalg.qr(both, mode="r")).swapaxes(1, 2)
+        return triangle[:, :p, :p], triangle[:, p:, :p], (triangle[:, p:, p:] ** 2).sum(axis=2)
+    q, r = np.linalg.qr(both[..., :p])  # Many responses are cheaper to project than to factor.
+    inside = y @ q
+    return r.swapaxes(1, 2), inside, ((y - inside @ q.swapaxes(1, 2)) ** 2).sum(axis=2)
+
+
 @kernel
 def _reduce(
     tableaux: Floats, first: Bools, rank: Ints, rest: Floats, squares: Floats, spare: Floats

@@ -66,9 +66,9 @@ class Solver:
             if len(chosen) > self.rank + _MOST_COLUMNS:
                 raise RunError(
                     f"the elastic net at λ = {lam:g} is nearly singular on these data, and needs "
-                    f"over {_MOST_COLUMNS:,} columns; raise λ or l1_ratio, or scale the columns alike"
+                    f"over {_MOST_COLUMNS:,} columns; raise λ or l1_ratio"
                 )
-            w[chosen], measures, correlation = active_set.solve(
+            w[chosen], measures, correlation = _solve_on(
                 self._r[:, chosen].T, c, lam, l1[chosen], l2[chosen], w[chosen]
             )
             worst = self._worst_outside(chosen, correlation)
@@ -91,6 +91,20 @@ class Solver:
         violators = np.flatnonzero(size > self._l1 * (1 + _TOLERANCE))
         worst_first = np.argsort(-size[violators] / self._l1[violators], kind="stable")
         return violators[worst_first[: max(len(chosen) // 2, _FEWEST_ADDED)]]
+
+
+def _solve_on(
+    design: Floats, y: Floats, lam: float, l1: Floats, l2: Floats, start: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The weights, their measures, and Zᵀ(y − Zw) over λ/2, for the columns of one design."""
+    # A path resumes from the fit at the next larger λ, so `start` stands in that place.
+    grid, w = np.array([lam, np.inf]), np.array([[[start, start]]])
+    trials, unsolved = np.zeros(1, np.int64), np.ones((1, 1), np.int64)
+    measures = np.empty((3, 1, 1, 2))
+    correlation = active_set.finish_trials(
+        trials, design[None], y[None, None], grid, l1, l2, unsolved, w, measures
+    )
+    return w[0, 0, 0], measures[:, 0, 0, 0], correlation
 
 
 def _pivots(r: Floats) -> Ints:

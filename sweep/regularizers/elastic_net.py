@@ -15,6 +15,7 @@ from .weights import Weights
 
 L1_RATIO = Axis("l1_ratio", "share of the L1 penalty", expand=Numbers(0, 1), optional=True)
 
+_FEW_COLUMNS = 4  # With no more, the stable method is as quick as Newton's.
 _PLACES_PER_POINT = 8  # Few paths use more columns than this, and one that does is given more room.
 
 
@@ -47,7 +48,12 @@ def is_wide(columns: int, points: int) -> bool:
 
 
 def _dense_paths(design: Floats, y: Floats, lam: Floats, l1: Floats, l2: Floats) -> Paths:
-    w, _, measures, unsolved = kernels.newton.follow(design, y, lam, l1, l2, places=len(l1))
+    p = len(l1)
+    if p > _FEW_COLUMNS and lam[-1] > 0:
+        w, _, measures, unsolved = kernels.newton.follow(design, y, lam, l1, l2, places=p)
+    else:
+        w, measures = np.empty((*y.shape[:2], len(lam), p)), np.empty((3, *y.shape[:2], len(lam)))
+        unsolved = np.full(y.shape[:2], len(lam))
     kernels.active_set.finish(design, y, lam, l1, l2, unsolved, w, measures)
     return Paths(Weights(w), *measures)
 
