@@ -40,8 +40,8 @@ _TOLERANCE = 1e-10  # An inactive column may pass its bound by this share of it.
 _MOST_REFINEMENTS = 3  # Each gains many digits, unless the matrix is too near to singular.
 _ROUND_UP = 1 + 1e-15  # keeps the distance travelled an upper bound
 
-# A weight that adds under this share of y's length may be the rounding error of a tie, so it
-# leaves. If it is real it keeps coming back, and after some rounds it may stay.
+# A weight that adds under this share of what the largest adds may be the rounding error of a tie,
+# so it leaves. If it is real it keeps coming back, and after some rounds it may stay.
 _DOUBTFUL, _ROUNDS_OF_DOUBT = 1e-10, 4
 
 # With more columns than points, λ falls by at most this ratio at a time, so that the path reaches
@@ -75,7 +75,8 @@ def follow(design: Floats, y: Floats, lam: Floats, l1: Floats, l2: Floats, place
     With as many `places` as columns, they are the columns. With fewer, each path gives them out in
     the order in which it needs them, and their number grows if it must.
     """
-    p, rest = len(l1), np.zeros(y.shape[:2])
+    p = len(l1)
+    rest: Floats = np.zeros(y.shape[:2])
     if design.shape[2] > p:
         design, y, rest = compress(design, y)
     design, y, n = np.ascontiguousarray(design), np.ascontiguousarray(y), design.shape[2]
@@ -122,7 +123,8 @@ def _follow(
             while m >= 0:
                 is_stop = p > 2 * n and stops < _MOST_STOPS and lam[m] < _STEEPEST_FALL * at
                 at, stops = (_STEEPEST_FALL * at, stops + 1) if is_stop else (lam[m], stops)
-                if not _descend(system, inverse, screen, at, y_norm):
+                negligible = 0.0 if is_stop else NEGLIGIBLE * y_norm
+                if not _descend(system, inverse, screen, at, y_norm, negligible):
                     break
                 if is_stop:
                     continue
@@ -159,8 +161,13 @@ def _begin(system: System, screen: _Screen, y: Floats) -> tuple[float, float]:
 
 
 @helper
-def _descend(system: System, inverse: Inverse, screen: _Screen, lam: float, y_norm: float) -> bool:
-    """Reach the optimum at λ, and return whether it passed every check."""
+def _descend(
+    system: System, inverse: Inverse, screen: _Screen, lam: float, y_norm: float, negligible: float
+) -> bool:
+    """Reach the optimum at λ, and return whether it passed every check.
+
+    A weight that adds no more than `negligible` to the fit is zero.
+    """
     if lam == 0.0 and not system.is_dual[0]:
         return False
     rounds, refinements, bulk_steps, is_stale = 0, 0, 0, True
@@ -172,12 +179,12 @@ def _descend(system: System, inverse: Inverse, screen: _Screen, lam: float, y_no
         if refinements == 0:
             restart(system, lam)
         correct(system, inverse)
-        smallest = y_norm * (_DOUBTFUL if rounds < _ROUNDS_OF_DOUBT else NEGLIGIBLE)
         in_bulk = system.slots[0] > _CROWDED * system.points and bulk_steps < _MOST_BULK_STEPS
         if in_bulk and _leave_in_bulk(system, screen):
             bulk_steps, is_stale = bulk_steps + 1, True
             continue
-        blocking = _walk(system, smallest)
+        doubtful = _DOUBTFUL * _largest_part(system) if rounds < _ROUNDS_OF_DOUBT else 0.0
+        blocking = _walk(system, max(doubtful, negligible))
         if blocking >= 0:
             screen.due[system.column[blocking]], refinements = -1.0, 0
             if not leave(system, inverse, blocking):
@@ -224,6 +231,15 @@ def _enter_in_bulk(system: System, screen: _Screen, violators: int) -> None:
     for i in range(violators):
         take_slot(system, screen.suspects[i], np.sign(screen.excess[i]))
         screen.due[screen.suspects[i]] = np.inf
+
+
+@helper
+def _largest_part(system: System) -> float:
+    """The most that one weight of the solution adds to the fit."""
+    largest = 0.0
+    for slot in range(system.slots[0]):
+        largest = max(largest, abs(system.solution[slot]) * system.norm[system.column[slot]])
+    return largest
 
 
 @helper
