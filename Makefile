@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+RSCRIPT ?= .venv-r/bin/Rscript
 
 .PHONY: run test lint bench
 
@@ -16,8 +17,8 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/installed-dev .venv-peers/installed
-	$(BIN)/python -m benchmarks $(ARGS)
+bench: $(VENV)/installed-dev .venv-peers/installed $(filter .venv-r/%,$(RSCRIPT))
+	RSCRIPT=$(RSCRIPT) $(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -34,3 +35,6 @@ $(VENV)/installed-dev: pyproject.toml | $(BIN)/python
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --requirement $<
 	touch $@
+
+.venv-r/bin/Rscript:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-r --channel conda-forge r-base r-glmnet

@@ -5,7 +5,18 @@ import platform
 import sys
 from importlib import import_module
 
-NAMES = ("ridge", "lasso", "parallel", "driver", "startup", "growth", "scale", "tables", "own")
+NAMES = (
+    "ridge",
+    "lasso",
+    "wide",
+    "parallel",
+    "driver",
+    "startup",
+    "growth",
+    "scale",
+    "tables",
+    "own",
+)
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -92,8 +92,11 @@ class Summation:
     def _errors(self, fits: Fits) -> Sums:
         """The sums that every cube has."""
         weight, paths = fits.draws.weight, fits.paths
-        each_fit = {"ein": fits.ein, "omega": paths.omega, "d_eff": paths.d_eff}
-        pooled = {name: _tree_sum(values, weight) for name, values in each_fit.items()}
+        pooled = {
+            "ein": _tree_sum(paths.rss, weight / fits.draws.points),
+            "omega": _tree_sum(paths.omega, weight),
+            "d_eff": _tree_sum(paths.d_eff, weight),
+        }
         if self._problem.has_finite_sample:
             eout, noise = fits.draws.eout_and_sample_noise(paths.weights)
             pooled |= {SCORING_NOISE: noise.scoring, TRAINING_NOISE: noise.training}
@@ -118,7 +121,7 @@ def _tree_sum(values: Floats, weight: Floats) -> Floats:
     """Sum weight·values over the trials, from (trial, response, setting) to (response, setting)."""
     partial = np.empty((len(values).bit_length(), *values.shape[1:]))
     kernels.scoring.tree_sum(np.ascontiguousarray(values), np.ascontiguousarray(weight), partial)
-    return partial[0].copy()
+    return partial[0].copy() if len(partial) > 1 else partial[0]  # A view would hold all levels.
 
 
 def _by_batch(values: Floats, weight: Floats) -> Floats:

@@ -62,7 +62,7 @@ def _group_size(spec: Spec, region: Region) -> float:
 
 
 def most_responses(spec: Spec, regularizer: Regularizer | None = None) -> int:
-    """How many responses to draw and fit together, by one regularizer or else with dense weights."""
+    """How many responses to draw and fit together, by a regularizer or with dense weights."""
     lam = len(spec.tuning["lam"])
     combinations = math.prod(map(len, spec.tuning.values())) // lam
 

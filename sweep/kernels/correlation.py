@@ -9,6 +9,9 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 
 from .jit import helper, kernel
+from .lanes import WIDTH, load, padded, store, zeros
+
+_PLACES_AT_ONCE = 8  # The weights in one cache line are transposed together.
 
 
 @kernel
@@ -27,20 +30,29 @@ def distance(w: Floats, support: Ints | None, truth: Floats, rho: float, is_chai
     p = truth.shape[2]
     if support is None:
         support = np.full(truth.shape, np.arange(p))
-    out, work = np.empty(w.shape[:3]), np.empty((3, p))
-    _distance(np.ascontiguousarray(w), support, truth, rho, rho if is_chain else 1.0, work, out)
+    out, work = np.empty(w.shape[:3]), np.zeros((2, p))
+    by_setting, fade = zeros(_PLACES_AT_ONCE + 2, padded(w.shape[2])), rho if is_chain else 1.0
+    _distance(np.ascontiguousarray(w), support, truth, rho, fade, work, by_setting, out)
     return out
 
 
 @kernel
 def _distance(
-    w: Floats, support: Ints, truth: Floats, rho: float, fade: float, work: Floats, out: Floats
+    w: Floats,
+    support: Ints,
+    truth: Floats,
+    rho: float,
+    fade: float,
+    work: Floats,
+    by_setting: Floats,
+    out: Floats,
 ) -> None:
     """The error is split into its part on the support, and the truth that lies outside of it."""
-    outside, pull, link = work[0], work[1], work[2]
+    outside, pull, square, running = work[0], work[1], by_setting[-2], by_setting[-1]
+    link, off_diagonal = np.empty(w.shape[3]), 1.0 if fade == rho else rho
     for t in range(len(w)):
         for r in range(w.shape[1]):
-            columns, beta, used = support[t, r], truth[t, r], 0
+            columns, beta, fits, used = support[t, r], truth[t, r], w[t, r], 0
             for j in range(len(beta)):
                 outside[j] = beta[j]
             while used < len(columns) and columns[used] < len(beta):
@@ -48,15 +60,36 @@ def _distance(
                 link[used] = fade ** (columns[used] - columns[used - 1]) if used else 0.0
                 used += 1
             rest = _times_covariance(outside, rho, fade, pull)
-            off_diagonal = 1.0 if fade == rho else rho
-            for m in range(w.shape[2]):
-                square, running = rest, 0.0
-                for k in range(used):
-                    error = w[t, r, m, k] - beta[columns[k]]
-                    running *= link[k]
-                    square += error * (error + 2.0 * (off_diagonal * running - pull[columns[k]]))
-                    running += error
-                out[t, r, m] = max(square, 0.0)
+            for m in range(len(square)):
+                square[m], running[m] = rest, 0.0
+            for first in range(0, used, _PLACES_AT_ONCE):
+                count = min(_PLACES_AT_ONCE, used - first)
+                for k in range(count):
+                    weights, row = fits[:, first + k], by_setting[k]
+                    for m in range(len(weights)):
+                        row[m] = weights[m]
+                for k in range(count):
+                    row, j, faded = by_setting[k], columns[first + k], link[first + k]
+                    _add_column(row, beta[j], pull[j], faded, off_diagonal, running, square)
+            for m in range(len(fits)):
+                out[t, r, m] = max(square[m], 0.0)
+
+
+@helper
+def _add_column(
+    w: Floats,
+    truth: float,
+    pull: float,
+    link: float,
+    off_diagonal: float,
+    running: Floats,
+    square: Floats,
+) -> None:
+    """Add one column's error to the `square` and the `running` sum of every setting."""
+    for m in range(0, len(w), WIDTH):
+        error, before = load(w, m) - truth, link * load(running, m)
+        store(load(square, m) + error * (error + 2.0 * (off_diagonal * before - pull)), square, m)
+        store(before + error, running, m)
 
 
 @helper

@@ -13,14 +13,16 @@ from sweep.arrays import Floats, Ints
 
 from .jit import helper, kernel
 from .lanes import WIDTH, Lanes, if_less, least, load, magnitude, padded, splat, store, total, zeros
-from .products import copy_unpadded
+from .products import add_scaled, copy_unpadded, set_scaled
 from .qr import NEGLIGIBLE
+from .subroutines import subroutine
 
 TOLERANCE = 1e-9
 """The largest violation of the optimality conditions that passes, as a fraction of λ."""
 
 _SMALLEST_PIVOT = 1e-10
 _HUGE = 1e300
+_NARROW = 24  # Up to this width, a matrix is walked down its columns; beyond it, along its rows.
 
 
 class _Work(NamedTuple):
@@ -36,6 +38,7 @@ class _Work(NamedTuple):
     start: Floats
     slope: Floats
     pivot_row: Floats
+    spare: Floats
 
 
 def follow(
@@ -229,15 +232,36 @@ def _optimal(work: _Work, t: float, scale: float) -> bool:
     p, width = work.gram.shape
     for j in range(0, width, WIDTH):
         store(load(work.active, j) * (load(work.start, j) + t * load(work.slope, j)), work.w, j)
-    passed = splat(1.0)
+    passed, correlations = splat(1.0), work.cross
+    if width > _NARROW:
+        correlations = work.spare
+        set_scaled(1.0, work.cross, correlations)
+        _subtract_product(work.gram, work.w, correlations)
     for j in range(0, width, WIDTH):
-        correlation = load(work.cross, j)
-        for i in range(p):
+        correlation = load(correlations, j)
+        for i in range(p if width <= _NARROW else 0):
             correlation -= work.w[i] * load(work.gram, i, j)
         bound = t * load(work.penalty, j) if t else splat(_HUGE)
         allowed = (1.0 - load(work.active, j)) * bound + scale * load(work.slack, j)
         passed = if_less(magnitude(correlation - t * load(work.pull, j)), allowed, passed, 0.0)
     return least(passed) == 1.0
+
+
+@subroutine
+def _subtract_product(gram: Floats, w: Floats, out: Floats) -> None:
+    """out −= gram·w, by the rows whose weight is not 0, two at a time."""
+    waiting = -1
+    for i in range(len(gram)):
+        if w[i] != 0.0 and waiting < 0:
+            waiting = i
+        elif w[i] != 0.0:
+            first, second = w[waiting], w[i]
+            for j in range(0, len(out), WIDTH):
+                rest = load(out, j) - first * load(gram, waiting, j)
+                store(rest - second * load(gram, i, j), out, j)
+            waiting = -1
+    if waiting >= 0:
+        add_scaled(-w[waiting], gram[waiting], len(out), out)
 
 
 @helper
@@ -272,9 +296,20 @@ def _toggle(work: _Work, k: int, t: float) -> bool:
         scaled = inverse * if_less(away, 0.5, -sign, load(row, j))
         store(if_less(away, 0.5, was, load(work.slope, j)) - turn * scaled, work.slope, j)
         store(if_less(away, 0.5, 0.0, load(work.start, j)) - shift * scaled, work.start, j)
-        for i in range(p):
+        for i in range(p if width <= _NARROW else 0):
             store(if_less(away, 0.5, 0.0, load(swept, i, j)) - row[i] * scaled, swept, i, j)
         store(sign * scaled, swept, k, j)
         store(if_less(away, 0.5, 1.0 if entering else 0.0, load(work.active, j)), work.active, j)
         store(if_less(away, 0.5, pull, load(work.pull, j)), work.pull, j)
+    if width > _NARROW:
+        _sweep_other_rows(swept, k, row, sign)
     return True
+
+
+@subroutine
+def _sweep_other_rows(swept: Floats, k: int, old_row: Floats, sign: float) -> None:
+    """Complete a sweep on column `k`, whose own row is done."""
+    for i in range(len(swept)):
+        if i != k:
+            add_scaled(-sign * old_row[i], swept[k], len(old_row), swept[i])
+            swept[i, k] = -sign * old_row[i] * swept[k, k]

@@ -1,7 +1,7 @@
 """Matrices of normal numbers, each of which depends only on its key, trial, row and column.
 
 They come from Marsaglia and Tsang's ziggurat: the density is covered by 256 layers of equal area,
-and all but about one draw in a hundred lies in the part of its layer that is wholly under the curve.
+and all but about one draw in a hundred lies in the part of its layer wholly under the curve.
 """
 
 from functools import cache

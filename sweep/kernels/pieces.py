@@ -11,9 +11,10 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 
-from .jit import helper, kernel
+from .jit import helper
 from .lanes import WIDTH, if_less, least, load, magnitude, padded, splat, store, zeros
 from .products import add_scaled, clear, copy_unpadded, dot, dot_rows, set_scaled, subtract_rows
+from .subroutines import subroutine
 
 _SMALLEST_PIVOT = 1e-10  # A column with less of its square outside the active span depends on it.
 
@@ -54,10 +55,12 @@ class Watched(NamedTuple):
     def empty(cls, points: int, most: int) -> "Watched":
         size = padded(most)
         place = np.arange(max(size, padded(points)), dtype=float)
-        return cls(np.zeros(size, np.int64), zeros(size, padded(points)), *zeros(4, size), place)
+        column, z = np.zeros(size, np.int64), zeros(size, padded(points))
+        start, slope, bound, products = zeros(4, size)
+        return cls(column, z, start, slope, bound, products, place)
 
 
-@kernel
+@subroutine
 def watch(piece: Piece, watched: Watched, count: int, design: Floats, penalty: Floats) -> None:
     """Start to follow the first `count` of `watched.column`."""
     for a in range(len(watched.bound)):
@@ -102,7 +105,7 @@ def next_exit(piece: Piece, place: Floats, k: int, t: float) -> tuple[float, int
     return min(kink, t), int(least(if_less(latest, kink, np.inf, which)))
 
 
-@kernel
+@subroutine
 def enter(piece: Piece, k: int, watched: Watched, count: int, place: int) -> bool:
     """Make a watched column active, unless it nearly depends on those that are."""
     z, factors, remainder = watched.z[place], piece.factors, piece.remainder
@@ -124,9 +127,9 @@ def enter(piece: Piece, k: int, watched: Watched, count: int, place: int) -> boo
     return True
 
 
-@kernel
+@subroutine
 def leave(piece: Piece, k: int, watched: Watched, count: int, place: int) -> None:
-    """Make an active column the last of `count` watched ones. The last active one takes its place."""
+    """Make an active column the last of `count` watched ones. The last active fills its place."""
     inverse, last, new = piece.inverse, k - 1, count - 1
     pivot, pull = 1.0 / inverse[place, place], piece.pull[place]
     watched.column[new], watched.bound[new] = piece.column[place], abs(pull)
@@ -148,7 +151,7 @@ def leave(piece: Piece, k: int, watched: Watched, count: int, place: int) -> Non
         values[last] = 0.0
 
 
-@helper
+@subroutine
 def _turn(
     piece: Piece, k: int, watched: Watched, count: int, start: float, slope: float, scale: float
 ) -> None:
@@ -173,13 +176,13 @@ def _turn(
             store(load(inverse, a + 1, b) + second * part, inverse, a + 1, b)
 
 
-@kernel
+@subroutine
 def mismatch(
     piece: Piece, k: int, y: Floats, of_start: float, of_slope: float, out: Floats
 ) -> None:
     """Compute afresh how far the active correlations are from their pull, into `products`.
 
-    That is for `of_start` times the start plus `of_slope` times the slope. Its residual goes to `out`.
+    The weights are `of_start * start + of_slope * slope`. Their residual goes to `out`.
     """
     set_scaled(of_start, piece.start, piece.factors)
     add_scaled(of_slope, piece.slope, k, piece.factors)
@@ -190,7 +193,7 @@ def mismatch(
     add_scaled(-of_slope, piece.pull, k, piece.products)
 
 
-@kernel
+@subroutine
 def refine(piece: Piece, k: int, y: Floats) -> None:
     """Remove the rounding error that the kinks so far have left, by iterative refinement."""
     for of_start, weights, residual in (
@@ -204,7 +207,7 @@ def refine(piece: Piece, k: int, y: Floats) -> None:
         subtract_rows(piece.z, k, piece.factors, residual)
 
 
-@kernel
+@subroutine
 def copy_piece(source: Piece, target: Piece, k: int) -> None:
     """Copy all but `z`, where neither has more than k active columns."""
     for a in range(k):

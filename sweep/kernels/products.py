@@ -8,6 +8,7 @@ from sweep.arrays import Floats
 
 from .jit import helper
 from .lanes import WIDTH, load, splat, store, total
+from .subroutines import subroutine
 
 
 @helper
@@ -19,7 +20,7 @@ def dot(a: Floats, b: Floats) -> float:
     return total(lanes)
 
 
-@helper
+@subroutine
 def dot_rows(rows: Floats, count: int, width: int, vector: Floats, out: Floats) -> None:
     """out[a] = rows[a]·vector for each of the first `count` rows."""
     for a in range(0, count, 4):
@@ -34,7 +35,7 @@ def dot_rows(rows: Floats, count: int, width: int, vector: Floats, out: Floats) 
         out[a + 2], out[a + 3] = total(third), total(fourth)
 
 
-@helper
+@subroutine
 def subtract_rows(rows: Floats, count: int, factors: Floats, out: Floats) -> None:
     """out −= Σ factors[a]·rows[a]. The factors after the first `count` are 0."""
     for a in range(0, count, 4):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints
+from sweep.arrays import Bools, Floats, Ints
 
 from .jit import helper, kernel
-from .lanes import WIDTH, load, padded, store, zeros
+from .lanes import WIDTH, if_less, least, load, magnitude, padded, splat, total, zeros
 from .products import add_scaled, copy_unpadded, dot, set_scaled
 from .qr import NEGLIGIBLE
 
@@ -13,16 +13,16 @@ from .qr import NEGLIGIBLE
 def complete_refits(
     design: Floats, y: Floats, penalty: Floats, support: Ints, w: Floats, refit: Floats, rss: Floats
 ) -> None:
-    """Refit wherever `rss` (trial, response, λ) is NaN, by a stable method. Fills `refit` and `rss`.
+    """Refit wherever `rss` (trial, response, λ) is NaN, by a stable method.
 
-    The columns are the free ones and those where `w` is not 0.
+    The columns are the free ones and those where `w` is not 0. Fills `refit` and `rss`.
     """
     most, n = min(w.shape[3], y.shape[2]) + 1, y.shape[2]
     work = zeros(most + 1, padded(n)), np.zeros((most, most)), np.zeros(most, np.int64)
-    design, y, support = map(np.ascontiguousarray, (design, y, support))
+    design, y = np.ascontiguousarray(design), np.ascontiguousarray(y)
     for trial, response in np.argwhere(np.isnan(rss).any(axis=2)).tolist():
-        path = (each[trial, response] for each in (y, support, w, refit, rss))
-        _refit_path(design[trial], penalty, *path, *work)
+        at = trial, response
+        _refit_path(design[trial], penalty, y[at], support[at], w[at], refit[at], rss[at], *work)
 
 
 @kernel
@@ -85,36 +85,41 @@ def blend_measures(
     `w` and `refit` are (path, λ, place), and `penalty` is (path, place). The refit's residual is
     orthogonal to the gap between the two fits. Ω is linear in γ, but for weights that change sign.
     """
+    refit_omega, has_flips = np.empty(w.shape[1]), np.empty(w.shape[1], np.bool_)
     for path in range(len(w)):
-        rss, least_rss = measures[0, path], measures[3, path]
-        omega, d_eff, weight = measures[1, path], measures[2, path], penalty[path]
-        refit_omega, flips = out[1, path, 0], 0  # The first γ's row is overwritten last.
+        _size_up(w[path], refit[path], penalty[path], refit_omega, has_flips)
+        for g in range(len(gamma)):
+            _mix(gamma[g] ** 2, measures[0, path], measures[3, path], out[0, path, g])
+            _mix(gamma[g], measures[1, path], refit_omega, out[1, path, g])
+            copy_unpadded(measures[2, path], out[2, path, g])
         for m in range(w.shape[1]):
-            size = 0.0
-            for a in range(w.shape[2]):
-                size += weight[a] * abs(refit[path, m, a])
-                flips += w[path, m, a] * refit[path, m, a] < 0.0
-            refit_omega[m] = size
-        for g in range(len(gamma) - 1, -1, -1):
-            _mix(gamma[g] ** 2, rss, least_rss, out[0, path, g])
-            _mix(gamma[g], omega, refit_omega, out[1, path, g])
-            copy_unpadded(d_eff, out[2, path, g])
-        for m in range(w.shape[1] if flips else 0):
-            for a in range(w.shape[2]):
+            for a in range(w.shape[2] if has_flips[m] else 0):
                 if w[path, m, a] * refit[path, m, a] < 0.0:
                     first, second = abs(w[path, m, a]), abs(refit[path, m, a])
                     for g in range(len(gamma)):
                         cancelled = min(gamma[g] * first, (1.0 - gamma[g]) * second)
-                        out[1, path, g, m] -= 2.0 * weight[a] * cancelled
+                        out[1, path, g, m] -= 2.0 * penalty[path, a] * cancelled
+
+
+@helper
+def _size_up(w: Floats, refit: Floats, penalty: Floats, omega: Floats, has_flips: Bools) -> None:
+    """Find Ω of each refit of a path, and whether any of its weights has changed sign."""
+    whole = len(penalty) - len(penalty) % WIDTH
+    for m in range(len(w)):
+        sizes, agreement = splat(0.0), splat(0.0)
+        for a in range(0, whole, WIDTH):
+            sizes += load(penalty, a) * magnitude(load(refit, m, a))
+            agreement = if_less(load(w, m, a) * load(refit, m, a), 0.0, -1.0, agreement)
+        size, is_flipped = total(sizes), least(agreement) < 0.0
+        for a in range(whole, len(penalty)):
+            size += penalty[a] * abs(refit[m, a])
+            is_flipped |= w[m, a] * refit[m, a] < 0.0
+        omega[m], has_flips[m] = size, is_flipped
 
 
 @helper
 def _mix(share: float, first: Floats, second: Floats, out: Floats) -> None:
-    """out = share·first + (1 − share)·second, where `out` may be `second`."""
-    whole = len(out) - len(out) % WIDTH
-    for m in range(0, whole, WIDTH):
-        store(share * load(first, m) + (1.0 - share) * load(second, m), out, m)
-    for m in range(whole, len(out)):
+    for m in range(len(out)):
         out[m] = share * first[m] + (1.0 - share) * second[m]
 
 

@@ -15,9 +15,9 @@ from numba.extending import intrinsic
 
 from sweep.arrays import Floats, Ints
 
-from .jit import helper, kernel
-from .lanes import WIDTH, load, splat, total, zeros
+from .lanes import WIDTH, if_less, least, load, padded, splat, total, zeros
 from .products import dot
+from .subroutines import subroutine
 
 DUALS = 8
 """How many θ one pass over the design takes."""
@@ -25,8 +25,7 @@ DUALS = 8
 _BLOCK = 16  # Columns side by side. With four θ, their sums fill eight 256-bit registers.
 _SINGLE_ROUNDING = 2.0**-23  # twice the most that one operation loses
 _UNDERFLOW = 1e-300  # Added to a sum of squares, it outweighs all that were too small to count.
-_BINS = 256  # Scores are ranked by a histogram, with the bound itself at this bin:
-_BIN_OF_BOUND = 200
+_BINS = 256  # Scores are ranked by a histogram, which is quicker than a sort.
 
 
 class Screen(NamedTuple):
@@ -44,13 +43,19 @@ class Screen(NamedTuple):
     @classmethod
     def empty(cls, points: int, columns: int) -> "Screen":
         blocks = -(-columns // _BLOCK)
-        units = zeros(blocks, points, _BLOCK // 2).view(np.float32)
-        singles = np.zeros((points, DUALS), np.float32), np.zeros(blocks * _BLOCK, np.float32)
-        ranking = np.zeros(columns, np.uint8), np.zeros(_BINS, np.int64)
-        return cls(units, *singles, *np.zeros((3, columns)), *ranking)
+        return cls(
+            units=zeros(blocks, points, _BLOCK // 2).view(np.float32),
+            directions=np.zeros((points, DUALS), np.float32),
+            cosines=np.zeros(blocks * _BLOCK, np.float32),
+            length=np.zeros(columns),
+            reach=np.zeros(columns),
+            score=zeros(padded(columns)),
+            bins=np.zeros(columns, np.uint8),
+            histogram=np.zeros(_BINS, np.int64),
+        )
 
 
-@kernel
+@subroutine
 def prepare(screen: Screen, design: Floats, penalty: Floats) -> None:
     """Take in a design (column, point)."""
     p, n = design.shape
@@ -68,7 +73,7 @@ def prepare(screen: Screen, design: Floats, penalty: Floats) -> None:
             block[i, place] = shrink * column[i]
 
 
-@kernel
+@subroutine
 def score_columns(screen: Screen, duals: Floats) -> None:
     """Bound each column's largest |z·θ|/penalty from above, over the rows θ of `duals`."""
     n, square = len(screen.directions), 0.0
@@ -81,14 +86,17 @@ def score_columns(screen: Screen, duals: Floats) -> None:
     for block in range(len(screen.units)):
         _largest_products(screen.units[block], screen.directions, screen.cosines[block * _BLOCK :])
     rounding = (n + 2) * _SINGLE_ROUNDING  # of n products, and of their two factors
-    for j in range(len(screen.score)):
+    for j in range(len(screen.reach)):
         screen.score[j] = (screen.cosines[j] + rounding) * longest * screen.reach[j]
 
 
-@helper
-def highest(screen: Screen, bound: float, most: int, out: Ints) -> int:
+@subroutine
+def highest(screen: Screen, most: int, out: Ints) -> int:
     """List at most `most` columns of nearly the highest scores above 0. Returns how many."""
-    bins, histogram, stretch = screen.bins, screen.histogram, _BIN_OF_BOUND / bound
+    bins, histogram, tops = screen.bins, screen.histogram, splat(0.0)
+    for j in range(0, len(screen.score), WIDTH):
+        tops = if_less(tops, load(screen.score, j), load(screen.score, j), tops)
+    stretch = (_BINS - 1) / -least(0.0 - tops)
     for j in range(len(bins)):
         place = screen.score[j] * stretch + 1.0 if screen.score[j] > 0.0 else 0.0
         bins[j] = np.int32(place if place < _BINS - 1 else _BINS - 1)
@@ -119,6 +127,11 @@ def _emit_largest_products(context: Any, builder: Any, signature: Any, args: Any
     magnitude = cgutils.get_or_insert_function(
         builder.module, ir.FunctionType(vector, [vector]), f"llvm.fabs.v{_BLOCK}f32"
     )
+    byte = ir.IntType(8).as_pointer()
+    prefetch = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(ir.VoidType(), [byte, *[index] * 3]), "llvm.prefetch.p0"
+    )
+    to_read_soon = index(0), index(3), index(1)  # for reading, into every cache, as data
 
     def element(array: Any, row: Any, width: int, column: int) -> Any:
         place = builder.add(builder.mul(row, row.type(width)), row.type(column))
@@ -128,12 +141,15 @@ def _emit_largest_products(context: Any, builder: Any, signature: Any, args: Any
         first = builder.insert_element(vector(ir.Undefined), number, index(0))
         return builder.shuffle_vector(first, first, ir.VectorType(index, _BLOCK)(None))
 
-    largest, fused = vector(None), ["contract"]
+    largest, fused, points = vector(None), ["contract"], builder.extract_value(block.shape, 0)
     for first in range(0, DUALS, 4):
         sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(4)]
-        with cgutils.for_range(builder, builder.extract_value(block.shape, 0)) as point:
+        with cgutils.for_range(builder, points) as point:
             row = builder.bitcast(element(block, point.index, _BLOCK, 0), vector.as_pointer())
             units = builder.load(row, align=4)
+            if first:  # This block is in the cache by now, so the memory can fetch the next.
+                ahead = builder.gep(row, [points])
+                builder.call(prefetch, [builder.bitcast(ahead, byte), *to_read_soon])
             for dual, so_far in enumerate(sums, first):
                 factor = repeated(builder.load(element(directions, point.index, DUALS, dual)))
                 product = builder.fmul(units, factor, flags=fused)

@@ -14,7 +14,7 @@ from .products import copy_unpadded
 class Listed(NamedTuple):
     """Fits as lists of at most N columns. There is a row for each trial, response and λ."""
 
-    count: Ints
+    size: Ints
     columns: Any  # 32-bit integers
     values: Floats
     refit: Floats  # least squares on the same columns, or no rows if that is not wanted
@@ -26,14 +26,14 @@ class Listed(NamedTuple):
 
     def read(self, row: int, out: Floats) -> None:
         """Put one fit into a vector of zeros."""
-        listed = slice(self.count[row])
+        listed = slice(self.size[row])
         out[self.columns[row, listed]] = self.values[row, listed]
 
     def write(self, rows: Ints, w: Floats) -> None:
         """List fits (row, column). Their refit is left as zeros."""
         fit, column = np.nonzero(w)
         place = np.arange(len(fit)) - np.searchsorted(fit, fit)
-        self.count[rows] = np.bincount(fit, minlength=len(rows))
+        self.size[rows] = np.bincount(fit, minlength=len(rows))
         self.columns[rows[fit], place], self.values[rows[fit], place] = column, w[fit, column]
         if len(self.refit):
             self.refit[rows] = 0.0
@@ -45,19 +45,23 @@ def lay_out(fits: Listed, shape: tuple[int, ...], is_free: Bools) -> tuple[Ints,
     Returns the support, and a list of the values and any refit.
     """
     p, most_listed = len(is_free), shape[2] * fits.columns.shape[1]
-    support = np.empty((shape[0] * shape[1], min(p, most_listed + is_free.sum())), np.int64)
-    width = _supports(fits.count, fits.columns, is_free, is_free.copy(), support)
-    support, laid_out = np.ascontiguousarray(support[:, :width]), []
+    support = np.empty((shape[0] * shape[1], padded(min(p, most_listed + is_free.sum()))), np.int64)
+    width = _supports(fits.size, fits.columns, is_free, is_free.copy(), support)
+    support = np.ascontiguousarray(support[:, :width])
+    laid_out: list[Floats] = []
     for values in filter(len, (fits.values, fits.refit)):
         out = np.empty((len(values), width))
-        _scatter(fits.count, fits.columns, values, support, np.empty(p + 1, np.uint32), out)
+        _scatter(fits.size, fits.columns, values, support, np.empty(p + 1, np.uint32), out)
         laid_out.append(out.reshape(*shape, width))
     return support.reshape(*shape[:2], width), laid_out
 
 
 @kernel
 def _supports(count: Ints, columns: Any, is_free: Bools, is_used: Bools, support: Ints) -> int:
-    """List the columns that each path uses, and then p. Returns the room that the longest needs."""
+    """List the columns that each path uses, and then p. Returns the room that the longest needs.
+
+    That is whole vectors, so that a sum over one path does not depend on the lengths of the others.
+    """
     p, settings, width = len(is_used), len(count) // len(support), 1
     for path in range(len(support)):
         for row in range(path * settings, (path + 1) * settings):
@@ -71,6 +75,7 @@ def _supports(count: Ints, columns: Any, is_free: Bools, is_used: Bools, support
         if size < support.shape[1]:
             support[path, size] = p
         width = max(width, size)
+    width += -width % WIDTH
     for path in range(len(support)):
         for a in range(1, width):
             if support[path, a - 1] == p:
@@ -97,7 +102,8 @@ def _scatter(
 def squared_error(w: Floats, support: Ints, design: Floats, y: Floats) -> Floats:
     """‖Zw − y‖² for weights (trial, response, setting, place) on their support."""
     out, rows = np.empty(w.shape[:3]), zeros(w.shape[3] + 1, padded(y.shape[2]))
-    _squared_error(*map(np.ascontiguousarray, (w, support, design, y)), rows, out)
+    w, design, y = map(np.ascontiguousarray, (w, design, y))
+    _squared_error(w, np.ascontiguousarray(support), design, y, rows, out)
     return out
 
 

@@ -30,15 +30,18 @@ from .pieces import (
     refine,
     watch,
 )
-from .products import clear, copy_unpadded, dot, dot_rows, set_scaled
+from .products import add_scaled, clear, copy_unpadded, dot, dot_rows, set_scaled
 from .qr import NEGLIGIBLE
 from .screening import DUALS, Screen, highest, prepare, score_columns
 from .sparse import Listed
+from .subroutines import merged, subroutine
 
 _STOPS = DUALS - 1  # The last θ is a forecast of where the next stage will end.
-_FEWEST_KINKS = 16  # A stage may take this many kinks, or more where N is large.
+_FEWEST_KINKS, _MOST_KINKS = 16, 48  # that a stage may take
+_COLUMNS_A_KINK = 200  # Where the pass over the design is dear, stages are longer.
 _WATCHED_A_KINK = 4  # With fewer, stages are taken again too often; with more, kinks cost more.
-_RETRIES = 4  # Each takes half the kinks of the try before, and watches more columns.
+_RETRIES = 8  # of one stage. Each takes half the kinks of the try before.
+_WIDENINGS = 4  # Retries also watch more columns, up to this many times the usual number.
 _FORECAST = 0.7  # A straight line is a poor guide beyond this fraction of t.
 _LONGEST_STRIDE = 1e-3  # A stop at a tiny λ may fail, and should not take large λ with it.
 _AT_THE_KINK = 1e-11  # A λ this near to where a column enters is fitted without it.
@@ -60,11 +63,11 @@ def follow(
 ) -> Ints:
     """As `homotopy.follow`, but each fit is a list of its active columns."""
     p, n = design.shape[1:]
-    kinks = max(_FEWEST_KINKS, n // 8)
+    kinks = min(max(p // _COLUMNS_A_KINK, _FEWEST_KINKS), _MOST_KINKS)
     slack = TOLERANCE * np.maximum(penalty, penalty.min(where=penalty > 0, initial=penalty.max()))
     vectors = zeros(padded(n)), zeros(DUALS, padded(n)), zeros(DUALS)
     work = _Work(penalty, slack, *vectors, np.zeros(p, bool))
-    watched = Watched.empty(n, kinks * (_WATCHED_A_KINK * _RETRIES + 1))
+    watched = Watched.empty(n, kinks * (_WATCHED_A_KINK * _WIDENINGS + 1))
     state = work, Screen.empty(n, p), Piece.empty(n), Piece.empty(n), watched
     unsolved = np.empty(y.shape[:2], np.int64)
     design, y = np.ascontiguousarray(design), np.ascontiguousarray(y)
@@ -98,7 +101,7 @@ def _follow(
             )
 
 
-@helper
+@merged
 def _path(
     design: Floats,
     grid: Floats,
@@ -118,27 +121,25 @@ def _path(
     if k < 0:
         return left
     score_columns(screen, work.duals)
-    bound = 0.0  # At first no t is known, so scores count against the highest.
-    for j in range(len(design)):
-        bound = max(bound, screen.score[j])
     for _ in range(len(grid) + 10 * n + 50):  # Only a path that goes in circles takes more stages.
         copy_piece(piece, saved, n)
         for a in range(k):
             screen.score[piece.column[a]] = 0.0
             work.is_steady[piece.column[a]] = True
-        count = highest(screen, bound, _WATCHED_A_KINK * kinks * max(retries, 1), watched.column)
+        most = (len(watched.column) - kinks) // _WIDENINGS * min(max(retries, 1), _WIDENINGS)
+        count = highest(screen, most, watched.column)
         watch(piece, watched, count, design, work.penalty)
+        allowed = max(kinks >> retries, 1)
         new_k, new_t, new_left, stops, is_stuck = _stage(
-            work, screen, piece, watched, count, k, t, kinks >> retries, grid, left, fits, measures, row
-        )  # fmt: skip
-        ahead = max(grid[max(new_left - _STOPS, 0)], _FORECAST * new_t)
+            work, screen, piece, watched, count, k, t, allowed, grid, left, fits, measures, row
+        )
+        # After a miss there is no forecast, which could outrank the columns that were missed.
+        ahead = new_t if retries else max(grid[max(new_left - _STOPS, 0)], _FORECAST * new_t)
         for stop in range(stops, DUALS):
-            for i in range(n):
-                work.duals[stop, i] = (
-                    piece.residual_start[i] * (1 / ahead) + piece.residual_slope[i]
-                )
+            set_scaled(1.0 / ahead if new_k < n else 0.0, piece.residual_start, work.duals[stop])
+            add_scaled(1.0, piece.residual_slope, n, work.duals[stop])
         score_columns(screen, work.duals)
-        is_optimal, bound = _none_missed(design, work, screen, stops, piece.remainder), 1.0
+        is_optimal = _none_missed(design, work, screen, stops, piece.remainder)
         for a in range(k):
             work.is_steady[saved.column[a]] = False
         if is_optimal:
@@ -155,7 +156,7 @@ def _path(
     return left
 
 
-@kernel
+@subroutine
 def _begin(design: Floats, work: _Work, piece: Piece, watched: Watched) -> int:
     """Start at λ = ∞. Returns the number of free columns, or -1 if they depend on each other."""
     for a in range(len(piece.inverse)):
@@ -176,7 +177,7 @@ def _begin(design: Floats, work: _Work, piece: Piece, watched: Watched) -> int:
     return k
 
 
-@helper
+@subroutine
 def _stage(
     work: _Work,
     screen: Screen,
@@ -230,7 +231,7 @@ def _stage(
 def _stop(work: _Work, piece: Piece, k: int, n: int, t: float, dual: Floats) -> bool:
     """Compute θ at `t` from the data, and say whether the active columns meet their conditions.
 
-    N active columns fit y exactly at t = 0. Then θ is the slope of the residual, however small t is.
+    N active columns fit y exactly at t = 0. Then θ is the residual's slope, however small t is.
     """
     for is_refined in (k == n, True):
         if is_refined:
@@ -266,7 +267,7 @@ def _signs_are_clear(work: _Work, screen: Screen, piece: Piece, k: int, t: float
     return passed
 
 
-@helper
+@subroutine
 def _record(
     work: _Work,
     piece: Piece,
@@ -288,7 +289,7 @@ def _record(
         is_refitted = _within_slack(work, piece, k, grid[left - 1])
     for m in range(lowest, left):
         t, columns, values = grid[m], fits.columns[row + m], fits.values[row + m]
-        fits.count[row + m] = k
+        fits.size[row + m] = k
         for a in range(k):
             columns[a] = piece.column[a]
         for a in range(k):
@@ -300,7 +301,7 @@ def _record(
             measures[3, row + m] = least_rss if is_refitted else np.nan
 
 
-@helper
+@subroutine
 def _none_missed(design: Floats, work: _Work, screen: Screen, stops: int, z: Floats) -> bool:
     """Whether every column is within its bound at every stop. `z` is scratch."""
     for j in range(len(design)):

@@ -51,8 +51,8 @@ class Weights:
 
     def pick(self, settings: Ints) -> "Weights":
         """The fits at some settings of each path, which are given as (trial, response, k)."""
-        trial, response, _ = np.indices(settings.shape, sparse=True)
-        return self.with_values(self.values[trial, response, settings])
+        trial, response = np.arange(len(settings))[:, None, None], np.arange(settings.shape[1])
+        return self.with_values(self.values[trial, response[:, None], settings])
 
     def count(self, among: Bools | None = None) -> Floats:
         """How many weights of each fit are not 0, among some columns (trial, response, column)."""
@@ -71,7 +71,7 @@ class Weights:
         return score(self)
 
     def squared_error(self, design: Floats, y: Floats) -> Floats:
-        """‖Zw − y‖² of each fit, on designs (trial, column, point) and y (trial, response, point)."""
+        """‖Zw − y‖² of each fit, for Z (trial, column, point) and y (trial, response, point)."""
         if self.support is None and self.columns > _MOST_COLUMNS_WITHOUT_BLAS:
             residuals = self.values @ design[:, None]
             residuals -= y[:, :, None]

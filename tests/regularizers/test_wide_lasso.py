@@ -50,7 +50,7 @@ def test_the_homotopy_alone_reaches_zero_with_the_measures_of_its_weights(
 ):
     (design, y), lam = wide(n, p, responses=2), np.r_[0, 1e-9, np.geomspace(0.1, 500, settings)]
     paths = LASSO.paths(design, y, lam, np.ones(p))
-    assert paths.weights.values.shape[3] <= 3 * n
+    assert paths.weights.values.shape[3] <= kernels.lanes.padded(3 * n)
     w, z = paths.weights.of(0, 1), design[0].T
     for m in range(0, len(lam), 1 + p // 5000):
         assert oracles.violation(z, y[0, 1], lam[m], w[m]) <= 1e-9 * lam[m] + 1e-11
@@ -58,6 +58,17 @@ def test_the_homotopy_alone_reaches_zero_with_the_measures_of_its_weights(
     np.testing.assert_allclose(paths.rss[0, 1], ((w @ z.T - y[0, 1]) ** 2).sum(1), atol=1e-9)
     np.testing.assert_allclose(paths.omega[0, 1], abs(w).sum(1), rtol=1e-10)
     np.testing.assert_array_equal(paths.d_eff, paths.weights.count())
+
+
+def test_a_stage_that_misses_columns_is_taken_again(no_fallback):
+    """With one strong factor, nearly every column is near its bound."""
+    design, y = wide(40, 1000, trials=8, responses=10)
+    design = design + 4 * np.random.default_rng(1).normal(size=(8, 1, 40))
+    y, lam = y + 5 * design[:, :1], np.array([1.0, 30, 1000])
+    w = LASSO.paths(design, y, lam, np.ones(1000)).weights.dense()
+    for trial, response, m in np.ndindex(w.shape[:3]):
+        problem = design[trial].T, y[trial, response], lam[m]
+        assert oracles.violation(*problem, w[trial, response, m]) <= 1e-9 * lam[m]
 
 
 def hard_wide_inputs():
