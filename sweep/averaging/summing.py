@@ -22,6 +22,7 @@ from sweep.trials import (
     power_of_two,
 )
 
+from .choosing import choose
 from .variables import METRIC_WEIGHT, SCORING_NOISE, TRAINING_NOISE, WEIGHT, measures
 
 _FITTED_NUMBERS = 4 * NUMBERS_AT_ONCE  # They are written once and read once, so may be more.
@@ -49,7 +50,7 @@ class Summation:
             return _merged(self._drawn_sums(block))
         parts = aligned_blocks(block, self.shortest_block)
         sums = _merged((part, self._shortcut.sums(Trials(self._spec.seed, part))) for part in parts)
-        return sums.beside(_merged(self._drawn_sums(block))) if self._spec.metrics else sums
+        return sums.beside(_merged(self._drawn_sums(block))) if self._spec.needs_fits else sums
 
     def expand(self, sums: Sums) -> Sums:
         """Sums as `sum` gives them, which may be in a shortcut's own form, as the tallies."""
@@ -82,11 +83,18 @@ class Summation:
         for name, metric in self._spec.metrics.items():
             if metric.needs_target and not isinstance(fits.draws, KnownTargetDraws):
                 raise FitError(f"metric {name!r} needs trials with a truth, not a test set")
-        if self._spec.metrics:
+        if self._spec.needs_fits:
             sums.by_batch[METRIC_WEIGHT] = _total_weight(weight)
-        for name, measure in measures(self._spec).items():
-            values = measure.compute(fits).reshape(*weight.shape, -1)
-            sums.by_batch[name] = _by_batch(values, weight)
+        measured = {
+            name: measure.compute(fits).reshape(*weight.shape, -1)
+            for name, measure in measures(self._spec).items()
+        }
+        if self._spec.rules:
+            choices = choose(self._spec, fits, measured)
+            measured |= choices.by_batch
+            sums.pooled.update({name: _tree_sum(v, weight) for name, v in choices.pooled.items()})
+            sums.pooled.update(choices.summed)
+        sums.by_batch.update({name: _by_batch(v, weight) for name, v in measured.items()})
         return sums
 
     def _errors(self, fits: Fits) -> Sums:

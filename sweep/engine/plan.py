@@ -54,7 +54,7 @@ def groups(spec: Spec, layout: Layout, tile: Tile) -> list[Region]:
 
 def _group_size(spec: Spec, tile: Tile) -> float:
     regularizer = list(spec.regularizers.values())[tile[0]]
-    if spec.problem.has_shortcut(regularizer) and not spec.metrics:
+    if spec.problem.has_shortcut(regularizer) and not spec.needs_fits:
         return math.inf
     if regularizer.code:  # Its fits may take any time, and a crash should lose just one.
         return 1

@@ -52,7 +52,8 @@ def test_tightening_tops_up_and_loosening_changes_nothing(run, path, computed):
     computed.clear()
     tight = run(mixed(0.015, regularizer="lasso"), path)
     assert (half_widths(tight) <= 0.015).all()
-    assert computed["lasso", 20] == list(range(int(loose.trials.min()), int(tight.trials.max())))
+    gained = map(range, loose.trials.values.flat, tight.trials.values.flat)
+    assert computed["lasso", 20] == sorted(set().union(*gained))
     computed.clear()
     assert_same_bits(run(mixed(0.04, regularizer="lasso"), path), tight)
     assert not computed
