@@ -86,8 +86,9 @@ def lars(design, y, lam):
     start = time.process_time()
     paths = [lars_path(z, each, method="lasso", alpha_min=levels[0]) for each in y[0]]
     seconds = (time.process_time() - start) / len(paths)
-    w = [[np.interp(-levels, -kinks, column) for column in at] for kinks, _, at in paths]
-    return seconds, np.swapaxes(w, 1, 2)
+    w = np.array([[np.interp(-levels, -kinks, each) for each in at] for kinks, _, at in paths])
+    w[abs(w) < 1e-14] = 0  # It leaves rounding error in a weight that it has dropped.
+    return seconds, w.swapaxes(1, 2)
 
 
 def violation(design, y, lam, w, alpha):
