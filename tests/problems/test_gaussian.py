@@ -80,6 +80,12 @@ def test_least_squares_on_either_side_of_its_peak():
     assert (abs(ds.eout - truth) < 4 * ds.eout_se)[ds.reliable].all()
 
 
+def test_the_relaxed_lasso_of_an_exact_fit_is_the_lasso():
+    ds = in_memory(gaussian(regularizer=["lasso", "relaxed_lasso"], n=10, p=40, s=3, lam=0))
+    assert np.isfinite(ds.eout).all()
+    np.testing.assert_allclose(*ds.eout.values)
+
+
 def test_correlation_does_not_change_tall_least_squares_and_no_noise_costs_nothing():
     names = ["ridge", "lasso", "elastic_net", "l0", "stepwise", "relaxed_lasso"]
     ds = in_memory(gaussian(regularizer=names, rho=[-0.5, 0, 0.9], p=6, sigma2=[0, 1], lam=0))
@@ -101,7 +107,7 @@ def test_ridge_is_the_bayes_estimator_of_random_weights(correlation):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("trials", [256, 4096])
-@pytest.mark.parametrize("name", ["ridge", "lasso", "stepwise"])
+@pytest.mark.parametrize("name", ["ridge", "lasso", "relaxed_lasso", "stepwise"])
 def test_reliable_cells_cover_the_truth_near_the_peak(name, trials):
     grid = {
         "regularizer": name,

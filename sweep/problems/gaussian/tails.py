@@ -20,12 +20,18 @@ _SAFE_PRICE = 4.0
 """From this λ/σ² on, a selection so seldom fills the design that its tail does not matter."""
 
 
+def _selects_by_direction(regularizer: Regularizer, penalty: Floats) -> bool:
+    """Whether it takes a column however large its weight. A selection by the lasso does not."""
+    shrinkage = regularizer.shrinkage(penalty)
+    return shrinkage.selects and not shrinkage.absolute.any()
+
+
 def is_infinite(regularizer: Regularizer, penalty: Floats, n: int, lam: Floats) -> Bools:
     """The λ at which noise is known to make the mean infinite."""
 
     def diverges(lam: float) -> bool:
         # Selecting n − 1 columns for their direction alone leaves their length to chance.
-        selects = regularizer.shrinkage(penalty).selects
+        selects = _selects_by_direction(regularizer, penalty)
         unshrunk = 0 if selects and lam else int(regularizer.unshrunk(penalty, lam).sum())
         return unshrunk > 0 and (abs(n - unshrunk) <= 1 or (selects and unshrunk >= n))
 
@@ -41,7 +47,8 @@ def is_out_of_reach(
     trials: int,
 ) -> Bools:
     """The cells (σ², λ) whose tail is heavy, and is not cut off within sight of these trials."""
-    absolute, square, selects = regularizer.shrinkage(penalty)
+    absolute, square, _ = regularizer.shrinkage(penalty)
+    selects = _selects_by_direction(regularizer, penalty)
     is_shrunk, sigma2 = (absolute > 0) | (square > 0) | selects, sigma2[:, None]
     free = np.count_nonzero(~is_shrunk)
     if free and abs(n - free) < _HEAVY:
