@@ -10,14 +10,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from sweep.arrays import Floats
-from sweep.regularizers import Weights
 from sweep.trials import Fits
 
 from .base import NOISE, Measure, Metric
 
 
 def _pair_spread(fits: Fits) -> Floats:
-    gap = Weights(fits.paths.weights.dense() - fits.twin.paths.weights.dense())
+    gap = fits.paths.weights.minus(fits.twin.paths.weights)
     spread = fits.known.mean_square(gap) / 2
     return spread * _twin_weight(fits)
 
