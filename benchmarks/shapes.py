@@ -35,7 +35,8 @@ def against_dry_run(label, written, client):
         estimate = planned(written, path := Path(folder, "cube"))
         seconds, _ = timed(lambda: sweep.run(written, path, client, progress=False))
         files = [file.stat().st_size for file in path.rglob("*") if file.is_file()]
-    ratios = f"{estimate.core_seconds / seconds:.2f}× the time, {estimate.size / sum(files):.2f}× the size"
+    time_ratio, size_ratio = estimate.core_seconds / seconds, estimate.size / sum(files)
+    ratios = f"{time_ratio:.2f}× the time, {size_ratio:.2f}× the size"
     report(
         label, f"{seconds:.1f} s, {len(files):,} files, {sum(files) / 1e6:.3g} MB; dry run {ratios}"
     )
@@ -75,7 +76,8 @@ def main():
         fixed, _ = timed_run(
             work(["ridge", "lasso"], int(ds.trials.max()), lam=LAM[::3]), pool.client
         )
-        saving = f"{float(ds.trials.max() / ds.trials.mean()):.1f}× fewer trials, {fixed / seconds:.1f}× sooner"
+        fewer = float(ds.trials.max() / ds.trials.mean())
+        saving = f"{fewer:.1f}× fewer trials, {fixed / seconds:.1f}× sooner"
         report("precision 0.002 on W with both, against the count that it needs", saving)
 
     lam = np.geomspace(1e-3, 10, 10_000).tolist()

@@ -92,10 +92,8 @@ class Manifest:
                     self.spec["regularizers"].get(n) == new.spec["regularizers"].get(n)
                     for n in kept
                 )
-            if not (key.startswith("grid.") or key in ("metrics", "rules")) or None in (
-                old_value,
-                new_value,
-            ):
+            is_list = key.startswith("grid.") or key in ("metrics", "rules")
+            if not is_list or old_value is None or new_value is None:
                 return False
             return {*map(json.dumps, old_value)} < {*map(json.dumps, new_value)}
 

@@ -23,7 +23,8 @@ def relative_half_width(eout: Floats, error: Floats, reliable: Bools) -> Floats:
     It is ∞ where that cell is unreliable, and 0 where no mean is finite, since no trials can help.
     """
     best = np.nan_to_num(eout, nan=np.inf, posinf=np.inf).argmin(axis=2, keepdims=True)
-    eout, error, reliable = (np.take_along_axis(each, best, 2) for each in (eout, error, reliable))
+    eout, error = np.take_along_axis(eout, best, 2), np.take_along_axis(error, best, 2)
+    reliable = np.take_along_axis(reliable, best, 2)
     width = np.divide(T_95 * error, eout, out=np.zeros(eout.shape), where=error > 0)
     return np.where(reliable | np.isinf(eout), width, np.inf).max(axis=(1, 2))
 

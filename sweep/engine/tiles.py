@@ -93,8 +93,8 @@ class OpenTile:
             wanted = self._catch_up(group)
             if wanted is None and not self.is_busy(group):
                 return
-        elif self.is_busy(group):
-            wanted = group.job and group.job.plan
+        elif group.job and self.is_busy(group):
+            wanted = group.job.plan
         else:
             trials, width = self._trials(group.rows), self._half_width(group.rows)
             wanted = goals.next_plan(self._manifest, trials, width, earlier_width)
@@ -168,7 +168,8 @@ class OpenTile:
             where: Any = rows
             if axis in dims:
                 shape[dims.index(axis)] = len(places)
-                along = (places if dim == axis else range(self._layout.sizes[dim]) for dim in dims)
+                along = [np.arange(self._layout.sizes[dim]) for dim in dims]
+                along[dims.index(axis)] = np.array(places)
                 where = np.ix_(rows, *along)
             chunk[where] = values[job.kept].reshape(-1, *shape) if np.ndim(values) else values
         self._has_new_means = True
@@ -198,7 +199,8 @@ class OpenTile:
 
     def commit(self, writer: Writer, with_means: bool = True) -> None:
         """Store the jobs' exact sums, and on request the means of their trials so far."""
-        checkpoint, done = {}, 0.0
+        checkpoint: dict[str, Any] = {}
+        done = 0.0
         for group in self.groups:
             job, trials = group.job, self._trials(group.rows)
             if job and (job.tree.blocks or job.plan.start):

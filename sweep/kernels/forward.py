@@ -58,8 +58,8 @@ def select(
         **{name: np.empty(p) for name in ("whole", "remainder", "exact", "inner", "product")},
     )
     w, support, rss = np.zeros((*shape, steps)), np.full((*shape[:2], steps), p), np.empty(shape)
-    arrays = map(np.ascontiguousarray, (design, y))
-    _select(*arrays, free, lam, sizes, work, w, support, rss)
+    design, y = np.ascontiguousarray(design), np.ascontiguousarray(y)
+    _select(design, y, free, lam, sizes, work, w, support, rss)
     return w, support, rss
 
 

@@ -79,7 +79,7 @@ def _panel(ax: Axes, picture: Picture, i: int) -> None:
         ax.scatter(
             view.points[0],
             view.points[1],
-            s=size,
+            sizes=[size],
             color="black",
             zorder=3,
             linewidth=0,
@@ -87,7 +87,9 @@ def _panel(ax: Axes, picture: Picture, i: int) -> None:
         )
     if view.held_out.size:
         hollow: dict[str, Any] = {"facecolor": "white", "edgecolor": style.GREY, "linewidth": 0.8}
-        ax.scatter(view.held_out[0], view.held_out[1], s=size, zorder=3, label="held out", **hollow)
+        ax.scatter(
+            view.held_out[0], view.held_out[1], sizes=[size], zorder=3, label="held out", **hollow
+        )
     if view.target.size:
         name = "target" if view.is_curve else "perfect"
         ax.plot(*view.target, color=style.OKABE_ITO[0], linewidth=1.3, label=name)

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -117,7 +117,9 @@ class Regularizer(ABC):
         """The regularizer at every combination of these values of its parameters."""
         if not values:
             return [self]
-        choices = (dict(zip(values, each, strict=True)) for each in product(*values.values()))
+        choices: list[dict[str, Any]] = [
+            dict(zip(values, each, strict=True)) for each in product(*values.values())
+        ]
         return [replace(self, **choice) for choice in choices]
 
     def paths_over(

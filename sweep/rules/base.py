@@ -95,6 +95,6 @@ def of_largest_lam(allowed: Bools, criterion: Floats, lams: int) -> Ints:
     """The allowed setting of largest λ, and among those the one of least criterion."""
     by_lam = (*allowed.shape[:-1], -1, lams)
     allowed, criterion = allowed.reshape(by_lam), criterion.reshape(by_lam)
-    lam = lams - 1 - allowed.any(axis=-2)[..., ::-1].argmax(axis=-1)
+    lam = lams - 1 - np.flip(allowed.any(axis=-2), axis=-1).argmax(axis=-1)
     at_lam = np.take_along_axis(criterion, lam[..., None, None], axis=-1)[..., 0]
     return at_lam.argmin(axis=-1) * lams + lam

@@ -24,7 +24,7 @@ class LeaveOneOut(Rule):
 
     def criterion(self, evidence: Evidence) -> Floats:
         draws, cells = evidence.fits.draws, evidence.fits.draws.cells
-        loss = np.zeros((len(draws.trials), cells.responses, cells.settings))
+        loss: Floats = np.zeros((len(draws.trials), cells.responses, cells.settings))
         # A table learns its scales anew in each fold, so it has no one design to take leverages of.
         if not (cells.regularizer.is_quadratic and isinstance(draws, DesignDraws)):
             for point in range(draws.points):
@@ -32,7 +32,7 @@ class LeaveOneOut(Rule):
             return loss / draws.points
         penalty = cells.regularizer.penalty(draws.columns)
         loss, doubtful = by_leverages(draws.design, draws.y, cells.lam, penalty)
-        for point in np.flatnonzero(doubtful.any(axis=0)):
+        for point in np.flatnonzero(doubtful.any(axis=0)).tolist():
             for trial in np.flatnonzero(doubtful[:, point]):
                 one = draws[trial : trial + 1]
                 loss[trial] += evidence.problem.held_out_loss(one, np.array([[point]]))[0]
@@ -78,7 +78,7 @@ def _directions(z: Floats, always: Floats, size: Floats) -> tuple[Floats, Floats
     strongest = always * (2 * np.where(size > 0, size, 1.0)[:, None, None])
     z = np.concatenate([strongest, z - always @ (always.mT @ z)], axis=2)
     if z.shape[2] > 2 * z.shape[1]:  # The right ones are not needed, and would be large.
-        z = np.linalg.qr(z.mT, mode="r").mT
+        z = np.asarray(np.linalg.qr(z.mT, mode="r")).mT
     u, strength, _ = np.linalg.svd(z, full_matrices=False)
     return u[..., always.shape[2] :], strength[:, always.shape[2] :]
 

@@ -74,7 +74,7 @@ class WrappedRule(Rule):
         criterion = np.empty(paths.rss.shape)
         for trial in range(len(criterion)):
             refit = cache(partial(_held_out_errors, evidence, trial))  # It serves every path.
-            for response in range(criterion.shape[1]):
+            for response in range(draws.cells.responses):
                 z, y = evidence.problem.training_data(draws, trial, response)
                 weights = paths.weights.of(trial, response)
                 for start in range(0, len(weights), len(lam)):

@@ -86,7 +86,8 @@ class Trials:
 
     def generator(self, number: int) -> np.random.Generator:
         """A generator of one trial's own."""
-        return np.random.Generator(np.random.PCG64(_TrialSeed(self.seed, self.data_set, number)))
+        seed: Any = _TrialSeed(self.seed, self.data_set, number)
+        return np.random.Generator(np.random.PCG64(seed))
 
 
 class _TrialSeed(ISpawnableSeedSequence):

@@ -55,8 +55,8 @@ class GaussianDraws(KnownTargetDraws):
             return None
         if self.columns.size > MOST_COLUMNS_OF_A_MATRIX:
             raise InputError(
-                f"a metric of your own is given Σ, so p may be at most {MOST_COLUMNS_OF_A_MATRIX:,} "
-                "unless rho is 0"
+                f"a metric of your own is given Σ, so p may be at most "
+                f"{MOST_COLUMNS_OF_A_MATRIX:,} unless rho is 0"
             )
         return self.correlation.matrix(self.columns.size)
 
