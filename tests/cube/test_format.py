@@ -74,9 +74,9 @@ def test_lazy_selections_across_tiles(tiled, qf, sigma2, lam):
 def test_an_open_cube_stays_as_it_was_while_a_run_goes_on(run, path, tiny_tasks, monkeypatch):
     opened, commit = [], cube.Writer.commit
 
-    def spy(self, *arguments):
+    def spy(self, *arguments, **options):
         opened.append((sweep.open(path), sweep.open(path).load()))
-        commit(self, *arguments)
+        return commit(self, *arguments, **options)
 
     monkeypatch.setattr(cube.Writer, "commit", spy)
     run(small(48), path)
