@@ -10,11 +10,20 @@ from distributed import Client, LocalCluster, get_task_stream
 import sweep
 from sweep.engine.pools import NO_ROUTES, quiet
 
-from .common import report, timed_run
+from .common import report, summation, timed_run
 
 WORKERS, THREADS = 10, 20
 SLEEP = 0.5  # a trial
 ROUNDS = 128  # trials for each thread
+
+# Each worker would spend a tenth of a core on watching itself, and here they all share a few.
+NO_MONITORS = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.tick.interval": "1s",
+    "distributed.worker.memory.monitor-interval": "10s",
+}
 
 
 class Sleeper:
@@ -38,22 +47,25 @@ def slow_share(trials):
     return (least[0] + least[1]) / 2
 
 
+def _warm_up():
+    """Import and load on every worker, which they cannot all do at once on a small machine."""
+    grid = {"regularizer": "ridge", "cell": 0, "lam": 1}
+    summation({"problem": Sleeper(), "grid": grid}).sum(range(1))
+
+
 def measure(label, problem, cells, lams, trials, deaths=0):
     closed = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     options = {"host": "127.0.0.1", "protocol": "tls://", "security": True, "memory_limit": 0}
     with (
         quiet(),
-        dask.config.set(NO_ROUTES),
+        dask.config.set(NO_ROUTES | NO_MONITORS),
         LocalCluster(
             n_workers=WORKERS, threads_per_worker=THREADS, silence_logs=60, **closed, **options
         ) as cluster,
         Client(cluster) as client,
     ):
         grid = {"regularizer": "ridge", "cell": range(cells), "lam": np.geomspace(0.1, 10, lams)}
-        timed_run(
-            {"problem": Sleeper(), "trials": 16, "grid": grid | {"cell": range(32), "lam": 1}},
-            client,
-        )
+        client.run(_warm_up)
         work = cells * trials * SLEEP + (problem.slow_seconds and problem.slow_seconds - SLEEP)
         dying_at = work / WORKERS / THREADS / 3
         for nanny in list(cluster.workers.values())[:deaths]:

@@ -1,5 +1,6 @@
 """The work that is left, dealt out in tasks whose size follows from how long trials have taken."""
 
+import math
 import time
 from collections import Counter, defaultdict, deque
 from typing import NamedTuple
@@ -18,6 +19,7 @@ SHORTEST_SECONDS = 0.1  # long enough to hide the scheduler
 LONGEST_SECONDS = 3.0  # short enough to show progress, and to lose little to an interrupt
 LONGEST_ON_A_CLUSTER = 20.0  # With the wait for a commit, a crash then loses about 30 s.
 SECONDS_FOR_EACH_THREAD = 0.1  # Tasks this long leave the driver idle for most of the time.
+LEAST_FOR_EACH_THREAD = 0.025  # Tasks much shorter would come back faster than it can take them.
 TASKS_TO_COME = 4  # for each thread, so that all of them finish at about the same time
 MOST_PIECES = 256
 MOST_CELLS = 2**15  # in the result of one task
@@ -31,10 +33,14 @@ class Assignment(NamedTuple):
     owners: list[tuple[OpenTile, Group]]
 
 
-def task_seconds(seconds_left: float, threads: int) -> float:
-    """How long a task should take."""
+def task_seconds(seconds_left: float, threads: int, seconds_spent: float = 0.0) -> float:
+    """How long a task should take. Tasks get shorter toward the end, so that all end together."""
     longest = min(max(SECONDS_FOR_EACH_THREAD * threads, LONGEST_SECONDS), LONGEST_ON_A_CLUSTER)
-    return min(max(seconds_left / (TASKS_TO_COME * threads), SHORTEST_SECONDS), longest)
+    share_of_each = ((seconds_left + seconds_spent) or math.inf) / threads
+    shortest = max(
+        min(LEAST_FOR_EACH_THREAD * threads, share_of_each / TASKS_TO_COME), SHORTEST_SECONDS
+    )
+    return min(max(seconds_left / (TASKS_TO_COME * threads), shortest), longest)
 
 
 class Backlog:
@@ -86,7 +92,7 @@ class Backlog:
 
     def assign(self, threads: int) -> Assignment | None:
         """The next task, or None if all the work has been handed out."""
-        seconds = task_seconds(self.seconds_left(), threads)
+        seconds = task_seconds(self.seconds_left(), threads, sum(self._spent.values()))
         pieces: list[Piece] = []
         owners, planned, cells = [], 0.0, 0
         while planned < seconds / 2 and cells < MOST_CELLS and len(pieces) < MOST_PIECES:

@@ -26,6 +26,7 @@ from .task import Outcome
 COMMIT_SECONDS = 5.0
 TASKS_PER_THREAD = 2  # One runs, and the next is already there.
 MOST_RESUBMISSIONS = 5
+_MOST_BYTES_IN_A_TASK = 20_000
 _POLL_SECONDS = 0.2
 
 
@@ -71,16 +72,17 @@ class Dispatcher:
         self._run, self._function = uuid4().hex, task.entry_point()
         self._pending: dict[concurrent.futures.Future[Any], _PendingTask] = {}
         self._arrivals: SimpleQueue[concurrent.futures.Future[Any]] = SimpleQueue()
-        self._spec = None
+        self._spec: Any = None
         if pool.in_process:
             task.SPECS[self._run] = spec
             return
-        # As a task's result, it reaches each worker once, and the scheduler can always restore it.
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            self._spec = self._client.submit(
-                bytes, cloudpickle.dumps(spec), key=f"spec-{self._run}"
-            )
+        self._spec = cloudpickle.dumps(spec)
+        if len(self._spec) > _MOST_BYTES_IN_A_TASK:
+            # As a task's result, it reaches each worker once, and the scheduler can restore it.
+            # A small one is not sent so, since Dask would start every task where that result is.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                self._spec = self._client.submit(bytes, self._spec, key=f"spec-{self._run}")
 
     def __len__(self) -> int:
         return len(self._pending)
