@@ -42,6 +42,10 @@ class DamagedCubeError(SweepError):
         return "; ".join(self.args)
 
 
+class TableWarning(UserWarning):
+    """A table was used in a way that its owner may not expect."""
+
+
 def unknown(kind: str, name: object, choices: Iterable[object]) -> str:
     """Say that `name` is not one of `choices`, suggest the nearest, and list them."""
     names = [str(choice) for choice in choices]

@@ -8,6 +8,14 @@ from charset_normalizer import from_bytes
 from sweep.errors import InputError
 
 
+def local_path(path: str | os.PathLike[str]) -> Path:
+    """A user's path, with ~ for a home folder."""
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise InputError(f"{path} starts at the home folder of a user who does not exist") from None
+
+
 def check_file(path: Path, most_bytes: int) -> None:
     """Refuse a file that cannot be read, or is too large."""
     try:
@@ -22,7 +30,11 @@ def read_text(path: Path, most_bytes: int) -> str:
     """The text of a file saved as Unicode or by Windows, without its byte-order mark."""
     check_file(path, most_bytes)
     encodings = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
-    match = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1.0).best()
+    matches = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1.0)
+    # Bytes seldom form UTF-8 by chance, yet the library can rank "â‚¬" above "€".
+    match = max(
+        matches, key=lambda m: m.encoding == "utf_8" and m.multi_byte_usage > 0, default=None
+    )
     if match is None:
         raise InputError(f"{path} is not a text file")
     return str(match)
