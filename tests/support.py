@@ -14,12 +14,9 @@ import psutil
 import xarray as xr
 
 import sweep
+from sweep import engine
 from sweep import spec as specs
 from sweep.cube import Store
-from sweep.engine.plan import manifest_for
-from sweep.engine.task import numerical_work
-from sweep.engine.tiles import OpenTile
-from sweep.trials import aligned_blocks
 
 ROOT = Path(__file__).parent.parent
 TOOLS = Path(sys.executable).parent
@@ -46,23 +43,7 @@ def gaussian(trials=64, seed=0, tables=None, **grid):
 def in_memory(written):
     """A cube without the cluster or the disk, for simulations over many seeds."""
     spec = written if isinstance(written, specs.Spec) else specs.load(written).prepared()
-    store = Store(Path(), manifest_for(spec))
-    layout = store.manifest.layout
-    arrays = {n: np.full(layout.shape(n), layout.variables[n].fill) for n in layout.visible}
-    for place in layout.tiles():
-        tile, region = OpenTile(spec, store, place, None), tuple(layout.region(place).values())
-        with numerical_work():
-            for group in tile.groups:
-                while job := group.job:
-                    for block in aligned_blocks(range(job.plan.start, job.plan.stop)):
-                        tile.add(group, block, job.summation.sum(block))
-        for name, array in arrays.items():
-            array[region] = tile.chunks[name][tuple(map(slice, array[region].shape))]
-    return xr.Dataset(
-        {n: (layout.dims(n), array, layout.variables[n].attributes) for n, array in arrays.items()},
-        {name: (c.dim, c.values(), c.attributes) for name, c in layout.coordinates.items()},
-        {"spec": json.dumps(spec.record())},
-    )
+    return engine.in_memory(spec)
 
 
 def random_table(rows=60, columns=4, seed=0):
@@ -71,6 +52,15 @@ def random_table(rows=60, columns=4, seed=0):
     x = rng.normal(size=(rows, columns)) * np.geomspace(0.01, 100, columns) + 3
     signal = (x - 3) / x.std(axis=0) @ (0.7 ** np.arange(columns))
     return pd.DataFrame(x).add_prefix("x").assign(y=10 + signal + rng.normal(size=rows))
+
+
+def shops(rows=80, seed=0):
+    """A table with a number, a category and a boolean."""
+    rng = np.random.default_rng(seed)
+    price, urban = rng.uniform(1, 9, rows).round(2), rng.random(rows) < 0.4
+    shelf = rng.choice(["bad", "good", "medium"], rows)
+    y = 20 - price + 3 * (shelf == "good") - 2 * (shelf == "bad") + urban + rng.normal(size=rows)
+    return pd.DataFrame({"price": price, "shelf": shelf, "urban": urban, "y": y})
 
 
 def data_spec(path, trials=64, data=None, **grid):

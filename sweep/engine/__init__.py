@@ -2,5 +2,6 @@
 
 from .api import Runner, Workers
 from .estimate import Estimate, estimate
+from .memory import in_memory
 
-__all__ = ["Estimate", "Runner", "Workers", "estimate"]
+__all__ = ["Estimate", "Runner", "Workers", "estimate", "in_memory"]

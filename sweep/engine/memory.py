@@ -1,0 +1,40 @@
+"""A small sweep, computed in this thread with no cluster and no disk."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from sweep.cube import Store
+from sweep.spec import Spec
+from sweep.trials import aligned_blocks
+
+from .plan import manifest_for
+from .task import numerical_work
+from .tiles import OpenTile
+
+
+def in_memory(spec: Spec) -> xr.Dataset:
+    """The cube that a run would store, to the same bits."""
+    store = Store(Path(), manifest_for(spec))
+    layout = store.manifest.layout
+    arrays = {n: np.full(layout.shape(n), layout.variables[n].fill) for n in layout.visible}
+    for place in layout.tiles():
+        tile, region = OpenTile(spec, store, place, None), tuple(layout.region(place).values())
+        _complete(tile)
+        for name, array in arrays.items():
+            array[region] = tile.chunks[name][tuple(map(slice, array[region].shape))]
+    return xr.Dataset(
+        {n: (layout.dims(n), array, layout.variables[n].attributes) for n, array in arrays.items()},
+        {name: (c.dim, c.values(), c.attributes) for name, c in layout.coordinates.items()},
+        {"spec": json.dumps(spec.record())},
+    )
+
+
+def _complete(tile: OpenTile) -> None:
+    for group in tile.groups:
+        while job := group.job:
+            with numerical_work(), job.cells.named_in_errors():
+                for block in aligned_blocks(range(job.plan.start, job.plan.stop)):
+                    tile.add(group, block, job.summation.sum(block))
