@@ -1,56 +1,29 @@
-"""From a file to named columns of cells. The work here is to find the header."""
+"""A table before it is understood: named columns of cells, each either text or typed."""
 
-import csv
-import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import islice
-from pathlib import Path
-from typing import Any, NamedTuple
-from zipfile import BadZipFile
+from datetime import date
+from decimal import Decimal
+from functools import cached_property
+from itertools import compress
+from numbers import Real
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from sweep.errors import InputError
-from sweep.files import check_file, read_text
+from sweep.arrays import Bools, Floats, Ints
+from sweep.errors import InputError, unknown
+
+from .schema import Kind
 
 MOST_BYTES = 10**9
 MOST_ROWS = 5_000_000
 MOST_CELLS = 10**8
-_HEAD = 200  # The header is among this many rows.
-_CELLS_AT_ONCE = 100_000
-_NUMERIC = re.compile(r"[-+−]?[\d.,' ]*\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
-_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|mean|average):?", re.IGNORECASE)
-
-Rows = Iterator[tuple[int, list[str]]]
-"""Line numbers and cells."""
-
-Block = tuple[Sequence[int], Sequence[Any]]
-"""Line numbers, and for each column either its cells or an array of its numbers."""
-
-
-@dataclass(frozen=True)
-class Sheet:
-    origin: str
-    names: list[str]
-    blocks: Callable[[], Iterator[Block]]
-    separator: str = ""
-    unit: str = "line"
-
-
-class _Header(NamedTuple):
-    """A row that might be the header. The likeliest sorts last."""
-
-    named: bool  # it holds the wanted column
-    tabular: bool  # most of the next rows fit under it
-    adjacent: bool  # and so does the very next one
-    width: int
-    earliness: int
-    names: list[str]
 
 
 def folded(name: str) -> str:
@@ -58,157 +31,130 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def from_frame(frame: pd.DataFrame, origin: str) -> Sheet:
-    _check_size(origin, *frame.shape)
-    columns = [
-        column.to_numpy(float, na_value=np.nan)
-        if column.dtype.kind in "biuf"
-        else [
-            "" if gap else str(cell).strip()
-            for cell, gap in zip(column, column.isna(), strict=True)
-        ]
-        for _, column in frame.items()
-    ]
-    block = range(1, len(frame) + 1), columns
-    return Sheet(origin, [str(name).strip() for name in frame], lambda: iter([block]), unit="row")
-
-
-def from_file(path: Path, wanted: str) -> Sheet:
-    """Read text, xlsx or Parquet. The header is the row that names `wanted` above a table."""
-    check_file(path, MOST_BYTES)
-    suffix = path.suffix.lower()
-    if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip"):
-        raise InputError(f"{path}: {suffix} files are not read; save it as CSV, xlsx or Parquet")
-    try:
-        if suffix in (".parquet", ".pq"):
-            return _from_parquet(path)
-        readings = _worksheets(path) if suffix in (".xlsx", ".xlsm") else _dialects(path)
-    except InputError:
-        raise
-    except (ValueError, KeyError, OSError, BadZipFile) as error:
-        raise InputError(f"{path} cannot be read as {suffix}: {error}") from None
-    found = [
-        (header, separator, rows)
-        for separator, rows in readings
-        for header in _headers(rows(), wanted, separator)
-    ]
-    if not found:
-        raise InputError(f"{path}: too few rows, or no header of column names above the numbers")
-    header, separator, rows = max(found, key=lambda candidate: candidate[0][:-1])
-    blocks = partial(_blocks, str(path), rows, -header.earliness, header.names, bool(separator))
-    return Sheet(str(path), header.names, blocks, separator, "line" if separator else "row")
-
-
-def _check_size(origin: object, rows: int, columns: int) -> None:
+def check_size(origin: object, rows: int, columns: int) -> None:
     if rows > MOST_ROWS or rows * columns > MOST_CELLS:
         raise InputError(
             f"{origin} is past the limits of {MOST_ROWS:,} rows and {MOST_CELLS:,} cells"
         )
 
 
-def _from_parquet(path: Path) -> Sheet:
-    from pyarrow import parquet
-
-    metadata = parquet.read_metadata(path)
-    _check_size(path, metadata.num_rows, metadata.num_columns)
-    return from_frame(pd.read_parquet(path), str(path))
+def trimmed(text: Any) -> Any:
+    """Arrow text without spaces around it, and with null for what is then empty."""
+    text = pc.utf8_trim_whitespace(text)
+    return pc.if_else(pc.equal(text, ""), None, text)
 
 
-def _worksheets(path: Path) -> list[tuple[str, Callable[[], Rows]]]:
-    from openpyxl import load_workbook
-
-    def rows(cells: list[Any]) -> Rows:
-        return _tidy(enumerate((["" if c is None else str(c) for c in row] for row in cells), 1))
-
-    with path.open("rb") as file:
-        sheets = load_workbook(file, read_only=True, data_only=True).worksheets
-        for sheet in sheets:
-            sheet.reset_dimensions()  # Some programs record a wrong size.
-        return [("", partial(rows, list(sheet.values))) for sheet in sheets]
+def days(moments: Any) -> Floats:
+    """Dates and times as days since 1970, with NaN for those that are missing."""
+    in_utc = pd.DatetimeIndex(pd.to_datetime(moments, utc=True)).tz_localize(None)
+    return (in_utc.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
 
 
-def _dialects(path: Path) -> list[tuple[str, Callable[[], Rows]]]:
-    lines = re.findall(r"[^\r\n]*(?:\r\n?|\n|\Z)", read_text(path, MOST_BYTES))
-    _check_size(path, len(lines) - _HEAD, 1)
+@dataclass(eq=False)
+class Cells:
+    """One column. A cell is in `text` or in `typed`, or is empty in both."""
 
-    def rows(separator: str) -> Rows:
-        source: Iterable[str] = lines
-        if separator.startswith(" "):  # Aligned columns, whose names may or may not hold spaces.
-            gap, separator = re.compile(rf"\s{{{len(separator)},}}|\t"), " \t"[len(separator) - 1]
-            source = (gap.sub(separator, line.strip()) for line in lines)
-        reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
-        try:
-            yield from _tidy((reader.line_num, cells) for cells in reader)
-        except csv.Error as error:
+    name: str
+    rows: int
+    text: Any = None  # Arrow strings, with nulls
+    typed: np.ndarray | None = None  # numbers with NaN; dates are days since 1970
+    declared: Kind | None = None  # what the file or the frame says that it is
+    is_index: bool = False  # of a frame, or without a name
+    fault: str = ""  # why it cannot be used
+
+    @classmethod
+    def of_values(cls, name: str, values: Sequence[Any]) -> "Cells":
+        """From Python objects of any types, with None for an empty cell."""
+        typed, text = np.full(len(values), np.nan), np.full(len(values), None, object)
+        is_date = np.array([isinstance(value, date) for value in values], bool)
+        for row, value in enumerate(values):
+            if isinstance(value, Real | Decimal) and not isinstance(value, bool):
+                typed[row] = value
+            elif value is not None:
+                text[row] = str(value)
+        declared = Kind.DATE if is_date.any() and np.isnan(typed).all() else None
+        if declared:
+            typed[is_date], text[is_date] = days(list(compress(values, is_date))), None
+        return cls(name, len(values), trimmed(pa.array(text, pa.large_string())), typed, declared)
+
+    @cached_property
+    def words(self) -> tuple[Ints, list[str]]:
+        """The distinct texts, and for each row the place of its own among them, or -1."""
+        if self.text is None:
+            return np.full(self.rows, -1), []
+        distinct = pc.unique(self.text).drop_null()
+        places = pc.index_in(self.text, value_set=distinct).fill_null(-1)
+        return np.asarray(places, np.int64), distinct.to_pylist()
+
+    @cached_property
+    def labels(self) -> tuple[Ints, list[str]]:
+        """Like `words`, but with the typed cells spelt out too."""
+        places, words = self.words
+        if self.typed is None:
+            return places, words
+        typed_places, distinct = pd.factorize(self.typed)
+        places = np.where(typed_places >= 0, len(words) + typed_places, places)
+        return places, words + [self._spelt(value) for value in distinct.tolist()]
+
+    def _spelt(self, value: float) -> str:
+        if self.declared == Kind.DATE:
+            return str(np.datetime64(round(value * 86_400), "s")).removesuffix("T00:00:00")
+        return str(value).removesuffix(".0")
+
+    def as_written(self) -> list[str]:
+        places, labels = self.labels
+        return np.array([*labels, ""], object)[places].tolist()
+
+    @property
+    def is_empty(self) -> Bools:
+        no_text = np.ones(self.rows, bool) if self.text is None else np.asarray(self.text.is_null())
+        return no_text if self.typed is None else no_text & np.isnan(self.typed)
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    origin: str
+    columns: list[Cells]
+    lines: Sequence[int]  # where each row is, for messages
+    separator: str = ""  # if it is a text file
+    name: str | None = None  # if it is one of a workbook's
+    has_header: bool = True
+    comments: int = 0  # lines that were skipped
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Cells]]:
+        by_name = defaultdict(list)
+        for column in self.columns:
+            by_name[folded(column.name)].append(column)
+        return dict(by_name)
+
+    def has(self, name: str) -> bool:
+        return folded(name) in self._by_name
+
+    def find(self, name: str) -> Cells:
+        """The column of this name. Letter case only matters where it tells two apart."""
+        alike = self._by_name.get(folded(name), [])
+        matches = [column for column in alike if column.name == name] or alike
+        if not matches:
+            names = [column.name for column in self.columns]
+            hint = "" if self.has_header else " has no header"
+            raise InputError(f"{self.origin}{hint}: {unknown('column', name, names)}")
+        if len(matches) > 1:
             raise InputError(
-                f"{path}, line {reader.line_num}: {error}; is a quote left open?"
-            ) from None
+                f"{self.origin} has {len(matches)} columns named {name!r}; rename all but one"
+            )
+        return matches[0]
 
-    return [(separator, partial(rows, separator)) for separator in (",", ";", "\t", "|", " ", "  ")]
+    @cached_property
+    def is_blank(self) -> Bools:
+        """The rows in which every cell is empty."""
+        is_blank = np.ones(len(self.lines), bool)
+        for column in self.columns:
+            if is_blank.any():
+                is_blank &= column.is_empty
+        return is_blank
 
-
-def _tidy(rows: Rows) -> Rows:
-    for line, cells in rows:
-        cells = list(map(str.strip, cells))
-        if any(cells):
-            yield line, cells
-
-
-def _headers(rows: Rows, wanted: str, separator: str) -> Iterator[_Header]:
-    """Every early row that could head the rows below it."""
-    head: list[tuple[int, list[str]]] = []
-    with suppress(InputError):  # A wrong separator can make nonsense of the quotes.
-        head.extend(islice(rows, _HEAD + 20))
-    numeric = [{j for j, cell in enumerate(cells) if _NUMERIC.fullmatch(cell)} for _, cells in head]
-    for i, (line, names) in enumerate(head[:_HEAD]):
-        below = [cells for _, cells in head[i + 1 : i + 21]]
-        named = folded(wanted) in map(folded, names)
-        if not below or (numeric[i] and not named and 2 * len(numeric[i]) >= len(names)):
-            continue
-        if separator.isspace():
-            if all(len(cells) == len(names) + 1 for cells in below) and _counts(below):
-                names = ["", *names]  # R writes no name above its row names.
-            elif names[0].endswith((":", "#")) and all(len(c) == len(names) - 1 for c in below):
-                names = names[1:]  # A label such as "Data:" stands before the names.
-        fitting = [
-            bool(numbers) and _fits(cells, names, bool(separator))
-            for cells, numbers in zip(below, numeric[i + 1 :], strict=False)
-        ]
-        if named or any(fitting):
-            tabular = 2 * sum(fitting) >= len(fitting)
-            yield _Header(named, tabular, fitting[0], sum(map(bool, names)), -line, names)
-
-
-def _counts(rows: list[list[str]]) -> bool:
-    return len({cells[0] for cells in rows}) == len(rows)
-
-
-def _fits(cells: list[str], names: list[str], exact: bool) -> bool:
-    """Whether a row has a cell for each name. Empty cells at the end of either do not count."""
-    return not any(cells[len(names) :]) and not (exact and any(names[len(cells) :]))
-
-
-def _blocks(
-    origin: str, rows: Callable[[], Rows], header: int, names: list[str], exact: bool
-) -> Iterator[Block]:
-    body, width, count = ((line, cells) for line, cells in rows() if line > header), len(names), 0
-    last = None
-    while block := list(islice(body, max(_CELLS_AT_ONCE // width, 1))):
-        count, last = count + len(block), block[-1]
-        _check_size(origin, count, width)
-        for line, cells in block:
-            if len(cells) != width:
-                if not _fits(cells, names, exact):
-                    raise InputError(
-                        f"{origin}, line {line}: the row has {len(cells)} cells, "
-                        f"but the header on line {header} has {width}"
-                    )
-                cells[:] = (cells + [""] * width)[:width]
-        yield [line for line, _ in block], list(zip(*(cells for _, cells in block), strict=True))
-    labelled = (line for line, cells in rows() if line > header and _is_total(cells))
-    if last and _is_total(last[1]) and next(labelled) == last[0]:
-        raise InputError(f"{origin}, line {last[0]}: this looks like a row of totals; remove it")
-
-
-def _is_total(cells: list[str]) -> bool:
-    return any(map(_TOTAL.fullmatch, cells))
+    def refuse(self, row: int, problem: str, column: Cells | None = None) -> NoReturn:
+        place = f"{'line' if self.separator else 'row'} {self.lines[row]}"
+        subject = f"in column {column.name!r}, " if column else ""
+        raise InputError(f"{self.origin}, {place}: {subject}{problem}")

@@ -1,0 +1,99 @@
+"""What reading a table settles. Every later table is read by the same schema."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+
+MISSING_LEVEL = "(missing)"
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    CATEGORY = "category"
+    DATE = "date"
+    TEXT = "text"
+    EMPTY = "empty"
+
+
+class Use(StrEnum):
+    RESPONSE = "response"
+    INPUT = "input"
+    IDENTIFIER = "identifier"  # not fitted, but kept beside predictions
+    IGNORED = "ignored"
+
+
+@dataclass(frozen=True)
+class Field:
+    """One column's type and role, and how its values are written."""
+
+    name: str
+    kind: Kind
+    use: Use
+    reason: str = ""  # why it is not an input
+    is_as_asked: bool = False  # whether an option, and not a default, left it out
+    decimal: str = ""  # "." or ",", or nothing if no cell showed one
+    unit: str = ""  # a currency sign or "%"
+    date_format: str = ""
+    levels: tuple[str, ...] = ()
+
+    @property
+    def indicated_levels(self) -> tuple[str, ...]:
+        """The levels that have a 0/1 feature. Of two levels, the second says it all."""
+        return self.levels[1:] if len(self.levels) == 2 else self.levels
+
+    @property
+    def encoded_names(self) -> list[str]:
+        """The names of the columns of numbers that it becomes."""
+        if self.kind != Kind.CATEGORY:
+            return [self.name]
+        return [f"{self.name}={level}" for level in self.indicated_levels]
+
+
+@dataclass(frozen=True)
+class Schema:
+    fields: tuple[Field, ...]  # the inputs in their order, and then the other columns
+    group: str | None = None
+    time: str | None = None
+    impute: bool = False
+    missing: tuple[str, ...] | None = None  # codes for a missing value, if the user has said
+    sheet: str | None = None
+    has_header: bool = True
+
+    def overridden(self, decimal: str | None, missing: list[str] | None) -> "Schema":
+        """The schema with another decimal mark, or with more codes for a missing value."""
+        fields = tuple(replace(field, decimal=decimal or field.decimal) for field in self.fields)
+        codes = self.missing if missing is None else (*(self.missing or ()), *missing)
+        return replace(self, fields=fields, missing=codes)
+
+    @cached_property
+    def inputs(self) -> list[Field]:
+        return [field for field in self.fields if field.use == Use.INPUT]
+
+    @cached_property
+    def response(self) -> Field:
+        return next(field for field in self.fields if field.use == Use.RESPONSE)
+
+    @cached_property
+    def has_categories(self) -> bool:
+        return any(field.kind == Kind.CATEGORY for field in self.inputs)
+
+    @cached_property
+    def left_out(self) -> list[Field]:
+        return [field for field in self.fields if field.use in (Use.IDENTIFIER, Use.IGNORED)]
+
+    @cached_property
+    def encoded_names(self) -> list[str]:
+        return [name for field in self.inputs for name in field.encoded_names]
+
+    @cached_property
+    def places(self) -> list[slice]:
+        """Where each input lies among the encoded columns."""
+        places, start = [], 0
+        for field in self.inputs:
+            places.append(slice(start, start := start + len(field.encoded_names)))
+        return places
+
+    @cached_property
+    def category_places(self) -> list[slice]:
+        """The places of the categories that have a feature for every level."""
+        return [place for place in self.places if place.stop - place.start > 1]

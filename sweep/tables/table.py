@@ -1,0 +1,100 @@
+"""A table as numbers, ready to fit."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints
+from sweep.errors import listing
+
+from .schema import Field, Kind, Schema
+
+
+class Times(NamedTuple):
+    """When each row was, by a column of this name."""
+
+    name: str
+    values: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The rows that can be used."""
+
+    schema: Schema
+    x: Floats  # (row, encoded column), with NaN for a value to impute or an unseen level
+    y: Floats
+    groups: Ints | None = None  # Rows with the same number stay on one side of a split.
+    times: Times | None = None  # by which a split trains on the past
+    likely_times: Times | None = None  # a column that suggests an order of time
+    dropped: int = 0
+    gaps: dict[str, int] = field(default_factory=dict)  # missing values, by column
+    unseen: dict[str, int] = field(default_factory=dict)  # rows with a new level, by column
+    comments: int = 0
+
+    @property
+    def columns(self) -> list[str]:
+        return [each.name for each in self.schema.inputs]
+
+    @property
+    def response(self) -> str:
+        return self.schema.response.name
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.x.sum()))
+
+    def row_notes(self) -> list[str]:
+        """Say which rows were used, and which columns cost the others."""
+        kept = self.schema.response.name, self.schema.group, self.schema.time
+        costly = {k: v for k, v in self.gaps.items() if k in kept or not self.schema.impute}
+        imputed = {name: count for name, count in self.gaps.items() if name not in costly}
+        dropped = f"; {self.dropped:,} dropped for a missing value in {counted(costly)}"
+        notes = {
+            f"rows used: {len(self.y):,}{dropped * bool(self.dropped)}": True,
+            f"values imputed: {counted(imputed)}": imputed,
+            f"rows with an unseen level: {counted(self.unseen)}": self.unseen,
+            f"comment lines skipped: {self.comments:,}": self.comments,
+        }
+        return [note for note, applies in notes.items() if applies]
+
+    def notes(self) -> list[str]:
+        """Say how the table was read, what was used and what was not."""
+        schema = self.schema
+        left_out = listing([f"{each.name} ({each.reason})" for each in schema.left_out])
+        return [
+            *([f"sheet: {schema.sheet}"] if schema.sheet else []),
+            *self.row_notes(),
+            f"columns used: {listing([_described(each) for each in schema.inputs])}",
+            *([f"columns left out: {left_out}"] if left_out else []),
+            *self._split_notes(),
+        ]
+
+    def _split_notes(self) -> list[str]:
+        if self.times:
+            return [f"splits train on the past and score the future, by {self.times.name}"]
+        if self.groups is None:
+            return []
+        count = int(self.groups.max()) + 1
+        if self.schema.group:
+            return [f"splits keep each of the {count:,} groups of {self.schema.group} on one side"]
+        return [f"splits keep copies on one side: {len(self.y) - count:,} rows repeat another"]
+
+
+def counted(counts: dict[str, int]) -> str:
+    most_first = sorted(counts, key=lambda name: -counts[name])
+    return listing([f"{name} ({counts[name]:,})" for name in most_first], most=10)
+
+
+def _described(each: Field) -> str:
+    """A name, and how the column is read unless that is as a plain number."""
+    traits = {
+        f"{len(each.levels):,} level{'s' * (len(each.levels) > 1)}": each.kind == Kind.CATEGORY,
+        "days since 1970": each.kind == Kind.DATE,
+        "decimal comma": each.decimal == ",",
+        "% as a fraction" if each.unit == "%" else f"in {each.unit}": bool(each.unit),
+    }
+    shown = ", ".join(trait for trait, applies in traits.items() if applies)
+    return f"{each.name} ({shown})" if shown else each.name
