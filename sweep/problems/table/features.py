@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import Legendre, Polynomial
 
 from sweep import kernels
 from sweep.arrays import Floats, Ints
@@ -14,24 +12,45 @@ from sweep.errors import InputError
 from sweep.regularizers import Columns
 from sweep.tables import Table
 
-MOST_FEATURES = 2_000
+from ..polynomial.bases import Basis
+from .stand_ins import StandIns
+
+MOST_FEATURES = 50_000
+MOST_FEATURES_OF_A_TALL_TABLE = 2_000  # with more rows than this, since a fit takes their cube
+_ROUNDING = 1e-13  # A column that varies by no more than this share is constant.
 MOST_NUMBERS = 10**8
 _NUMBERS_AT_ONCE = 2**16
 _MANY_ROWS = 4096
 
 
-class Terms(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Terms:
     """Which column and which order each feature is. Feature 0 is the intercept."""
 
-    basis: str
+    basis: Basis
     columns: Ints
     orders: Ints
 
     @classmethod
-    def of(cls, basis: str, degree: int, distinct: Ints) -> "Terms":
+    def of(cls, basis: Basis, degree: int, distinct: Ints) -> "Terms":
         """Orders 1 to `degree`, but for those that a column has too few values to tell apart."""
         orders, columns = np.nonzero(np.arange(1, degree + 1)[:, None] < distinct)
         return cls(basis, np.r_[0, columns], np.r_[0, orders + 1])
+
+    @cached_property
+    def recurrence(self) -> Floats:
+        """Row q gives a and b of P[q+1] = a·u·P[q] − b·P[q−1]."""
+        q = np.arange(self.orders[-1])
+        if self.basis == "monomial":
+            return np.column_stack([np.ones(len(q)), np.zeros(len(q))])
+        a, b = (2 * q + 1) / (q + 1), q / (q + 1)
+        if self.basis == "orthonormal":
+            a, b = a * np.sqrt((2 * q + 3) / (2 * q + 1)), b * np.sqrt((2 * q + 3) / abs(2 * q - 1))
+        return np.column_stack([a, b])
+
+    def places(self, width: int) -> Ints:
+        """Where each feature lies in (P[−1], P[0], P[1], …) of `width` columns, flattened."""
+        return ((self.orders[1:] + 1) * width + self.columns[1:]).view(np.uint64)
 
     def as_columns(self, free_intercept: bool) -> Columns:
         return Columns(len(self.orders), self.orders, free_intercept)
@@ -41,24 +60,35 @@ class Terms(NamedTuple):
         return ["intercept", *(columns[c] + (f"^{q}" if q > 1 else "") for c, q in powers)]
 
 
-def checked_terms(table: Table, basis: str, degree: int) -> dict[int, Terms]:
+def checked_terms(table: Table, basis: Basis, degree: int) -> dict[int, Terms]:
     """The features at each degree up to `degree`, unless they are past a limit."""
-    distinct = np.array([_distinct(column, degree + 1) for column in table.x.T])
+    distinct = _distinct(table.x, degree + 1)
     terms = {each: Terms.of(basis, each, distinct) for each in range(degree + 1)}
     orders = terms[degree].orders
-    if len(orders) - 1 > MOST_FEATURES or len(table.y) * (len(orders) - 1) > MOST_NUMBERS:
+    features, rows = len(orders) - 1, len(table.y)
+    is_too_square = min(features, rows) > MOST_FEATURES_OF_A_TALL_TABLE
+    if features > MOST_FEATURES or rows * features > MOST_NUMBERS or is_too_square:
         raise InputError(
-            f"degree {degree} makes {len(orders) - 1:,} features on {len(table.y):,} rows; "
-            f"the limits are {MOST_FEATURES:,} features and {MOST_NUMBERS:,} rows × features"
+            f"degree {degree} makes {features:,} features on {rows:,} rows; the limits are "
+            f"{MOST_FEATURES:,} features, {MOST_NUMBERS:,} rows × features, and "
+            f"{MOST_FEATURES_OF_A_TALL_TABLE:,} of whichever is fewer"
         )
-    largest = np.log10(max(table.x.max(), -table.x.min(), 1.0))
-    if basis == "monomial" and largest * orders[-1] > 60:
+    if basis == "monomial" and np.log10(np.nanmax(abs(table.x), initial=1)) * orders[-1] > 60:
         raise InputError("the raw powers of x pass 1e60; lower the degree or use another basis")
     return terms
 
 
-def _distinct(column: Floats, enough: int) -> int:
-    return enough if len(np.unique(column[:1000])) >= enough else len(np.unique(column))
+def _distinct(x: Floats, enough: int) -> Ints:
+    """How many values each column has beyond rounding, or at least `enough`."""
+
+    def count(values: Floats) -> Ints:
+        values = np.sort(values, axis=0)
+        return 1 + (np.diff(values, axis=0) > _ROUNDING * abs(values[1:])).sum(axis=0)
+
+    distinct = count(x[:1000])
+    for column in np.flatnonzero(distinct < enough) if len(x) > 1000 else ():
+        distinct[column] = count(x[:, column])
+    return distinct
 
 
 @dataclass(frozen=True)
@@ -70,37 +100,25 @@ class Features:
     stretch: Floats
     mean: Floats
     scale: Floats
+    stand_ins: StandIns | None = None  # if any row may have a gap or an unseen level
 
     def unscaled(self, x: Floats, rows: Ints, y: Floats | None = None) -> Floats:
         """The polynomials on some rows, as (row, feature), and beside them y if it is given."""
-        recurrence, places = self._recipe
+        recurrence, places = self.terms.recurrence, self.terms.places(len(self.middle))
         out = np.empty((len(rows), len(self.scale) + (y is not None)))
+        if y is not None:
+            out[:, -1] = y[rows]
+        if self.stand_ins:
+            x, rows = self.stand_ins.filled(x[rows]), np.arange(len(rows))
         values = np.ones((len(recurrence) + 2, len(self.middle)))
         kernels.columns.polynomials(
             x, rows, self.middle, self.stretch, recurrence, places, values, out
         )
-        if y is not None:
-            out[:, -1] = y[rows]
         return out
 
     def scaled(self, x: Floats, rows: Ints) -> Floats:
         """The features as they are fitted, on some rows."""
         return (self.unscaled(x, rows) - self.mean) * self.scale
-
-    @cached_property
-    def _recipe(self) -> tuple[Floats, Ints]:
-        basis, columns, orders = self.terms
-        q = np.arange(orders[-1])
-        a, b = (
-            (np.ones(len(q)), 0.0 * q)
-            if basis == "monomial"
-            else ((2 * q + 1) / (q + 1), q / (q + 1))
-        )
-        if basis == "orthonormal":
-            a, b = a * np.sqrt((2 * q + 3) / (2 * q + 1)), b * np.sqrt((2 * q + 3) / abs(2 * q - 1))
-        return np.column_stack([a, b]), ((orders + 1) * len(self.middle) + columns)[1:].astype(
-            np.uint64
-        )
 
     def unscale(self, w: Floats) -> Floats:
         """Weights of the fitted features as weights of the unscaled ones."""
@@ -116,19 +134,19 @@ class Features:
 
     def powers(self, w: Floats) -> Floats:
         """The same fit as coefficients of the plain powers of the columns."""
-        basis, columns, orders = self.terms
-        w = self.unscale(w)
-        if basis == "monomial":
-            return w
-        if basis == "orthonormal":
-            w *= np.sqrt(2 * orders + 1)
-        for column in np.unique(columns[1:]):
-            places = np.flatnonzero((columns == column) & (orders > 0))
-            u = Polynomial([-self.middle[column], 1.0]) * self.stretch[column]
-            expanded = Legendre([0.0, *w[places]])(u).coef
-            expanded = np.pad(expanded, (0, len(places) + 1 - len(expanded)))
-            w[0], w[places] = w[0] + expanded[0], expanded[1:]
-        return w
+        terms, w = self.terms, self.unscale(w)
+        by_order = np.zeros((terms.orders[-1] + 1, len(self.middle), 1))
+        by_order[terms.orders[1:], terms.columns[1:], 0] = w[1:]
+        # Each polynomial of each column, as its coefficients (column, power).
+        before, current, total = np.zeros((3, len(self.middle), len(by_order)))
+        current[:, 0] = 1.0
+        for (a, b), weight in zip(terms.recurrence, by_order[1:], strict=True):
+            times_u = (np.roll(current, 1, 1) - self.middle[:, None] * current) * self.stretch[
+                :, None
+            ]
+            before, current = current, a * times_u - b * before
+            total += weight * current
+        return np.r_[w[0] + total[:, 0].sum(), total[terms.columns[1:], terms.orders[1:]]]
 
 
 def chunks(rows: Ints, width: int) -> Iterator[Ints]:
@@ -146,32 +164,44 @@ def learn(
     ‖Zw − y‖² for every w.
     """
     p, width = len(terms.orders), table.x.shape[1]
+    x, y = table.x, table.y
+    if stand_ins := StandIns.learnt(table, rows):
+        x, y, rows = stand_ins.filled(x[rows]), y[rows], np.arange(len(rows))
     middle, stretch = np.zeros(width), np.ones(width)
     if terms.basis != "monomial":
         low, high = np.full(width, np.inf), np.full(width, -np.inf)
-        kernels.columns.extremes(table.x, rows, low, high)
-        middle, stretch = (low + high) / 2, 2 / np.where(high > low, high - low, np.inf)
+        kernels.columns.extremes(x, rows, low, high)
+        varies = high - low > _ROUNDING * abs(high)
+        middle, stretch = (low + high) / 2, 2 / np.where(varies, high - low, np.inf)
     features = Features(terms, middle, stretch, np.zeros(p), np.ones(p))
-    factor = _factor(table, rows, features)
-    z, y = factor[:, :p], factor[:, p]
-    if standardize:  # Row 0 of the factor holds the means, and the rest what is left without them.
-        spread, size = np.linalg.norm(z[1:], axis=0), np.linalg.norm(z, axis=0)
-        scale = np.sqrt(len(rows)) / np.where(spread > 1e-13 * size, spread, np.inf)
-        mean = z[0] / z[0, 0]
-        mean[0], scale[0], z[0, 1:] = 0.0, 1.0, 0.0
-        features, z = replace(features, mean=mean, scale=scale), z * scale
-    if not condense:
-        z, y = features.scaled(table.x, rows), table.y[rows]
-    return features, z, y
+
+    if condense and len(rows) > p:
+        factor = _factor(x, y, rows, features)
+        z, y = factor[:, :p], factor[:, p]
+        mean = z[0] / z[0, 0]  # Row 0 of the factor holds the means, and the rest what is left.
+        if standardize:
+            z[0, 1:] = 0.0
+    else:
+        z, y = features.unscaled(x, rows), y[rows]
+        mean = z.mean(axis=0)
+        if standardize:
+            z[:, 1:] -= mean[1:]
+    if not standardize:
+        return replace(features, stand_ins=stand_ins), z, y
+    spread = np.sqrt(np.einsum("ij,ij->j", z, z) / len(rows))
+    scale = 1 / np.where(spread > _ROUNDING * abs(mean), spread, np.inf)
+    mean[0], scale[0] = 0.0, 1.0
+    z *= scale
+    return Features(terms, middle, stretch, mean, scale, stand_ins), z, y
 
 
-def _factor(table: Table, rows: Ints, features: Features) -> Floats:
+def _factor(x: Floats, y: Floats, rows: Ints, features: Features) -> Floats:
     """The triangular factor of the unscaled features beside y."""
-    width, level = len(features.scale) + 1, table.y[rows].mean()
+    width, level = len(features.scale) + 1, y[rows].mean()
 
     def blocks(size: int) -> Iterator[Floats]:
         for part in chunks(rows, size):
-            block = features.unscaled(table.x, part, table.y)
+            block = features.unscaled(x, part, y)
             block[:, -1] -= level
             yield block
 

@@ -5,26 +5,23 @@ from copy import copy
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field, StrictBool
+from pydantic import StrictBool
 
 from sweep import tables
-from sweep.arrays import Bools, Floats, Ints
+from sweep.arrays import Floats, Ints
 from sweep.errors import InputError
-from sweep.schema import Axis, Listed, Numbers, Role, Section
+from sweep.schema import Axis, Numbers, Role, Section
 from sweep.tables import Table
-from sweep.trials import BATCHES, Cells, Draws, Stream, Trials
+from sweep.trials import BATCHES, Cells, Draws, Trials
 
 from ..base import Problem, Size, Validation
 from ..polynomial.bases import DEGREE, Basis, check_degree
 from .features import Terms, checked_terms
 from .splits import Splits
-
-FEWEST_ROWS = 5
-TRAINING_SHARE = 0.8
-SPLIT = Stream(4)
+from .splitting import Splitting, periods, splitting_of
 
 POINTS = Axis(
     "n",
@@ -42,12 +39,11 @@ class Model(Section):
     penalize_intercept: StrictBool = False
 
 
-class Data(Section):
+class Data(tables.Options):
     path: Path
-    y: str
-    x: Annotated[list[str], Listed, Field(min_length=1)] | None = None
     test: Path | None = None
     standardize: StrictBool = True
+    penalize_intercept: StrictBool | None = None  # as in [model], under the name that `fit` takes
     sha256: str | None = None  # of the numbers in use; a run fills it in
 
 
@@ -69,6 +65,7 @@ class TableProblem(Problem):
 
     table: Table
     test: Table | None
+    splitting: Splitting
     terms: dict[int, Terms] | None = None  # by degree, once the table has been read
 
     def __init__(self, tables: Mapping[str, Any], grid: Mapping[str, Any], folder: Path) -> None:
@@ -76,6 +73,15 @@ class TableProblem(Problem):
         check_degree(self.settings.model.basis, self.grid["degree"][-1])
         files = {"path": self.settings.data.path, "test": self.settings.data.test}
         self._settle({key: (folder / f.expanduser()).resolve() for key, f in files.items() if f})
+
+    @property
+    def has_free_intercept(self) -> bool:
+        return not (self.settings.model.penalize_intercept or self.settings.data.penalize_intercept)
+
+    def at_degree(self, degree: int) -> Self:
+        narrowed = copy(self)
+        narrowed.grid = self.grid | {"degree": [degree]}
+        return narrowed
 
     def _settle(self, found: dict[str, Any]) -> None:
         data = self.settings.data.model_copy(update=found)
@@ -85,38 +91,35 @@ class TableProblem(Problem):
         if self.terms is not None:
             return self
         data = self.settings.data
-        table = tables.read(data.path, data.y, data.x)
-        test = tables.read(data.test, table.response, table.columns) if data.test else None
+        if data.sha256 and data.missing is None:  # The hash vouches for values that look odd.
+            data = data.model_copy(update={"missing": []})
+        table = tables.read(data.path, data)
+        test = tables.read_test(data.test, table.schema) if data.test else None
         return self.with_tables(table, test)
 
     def with_tables(self, table: Table, test: Table | None = None) -> Self:
         """The problem on tables that are read already."""
-        rows = len(table.y)
-        if rows < FEWEST_ROWS:
-            raise InputError(
-                f"too few rows: {rows} are complete, and splitting needs {FEWEST_ROWS}"
-            )
-        n, most = self.grid.get("n", [round(TRAINING_SHARE * rows)]), rows if test else rows - 1
-        if n[-1] > most:
-            raise InputError(
-                f"grid.n: {n[-1]} is too many; {rows} complete rows allow up to {most}"
-            )
-        digest = sha256()
-        for part in filter(None, (table, test)):
-            digest.update(part.x.data)
-            digest.update(part.y.data)
-        if self.settings.data.sha256 not in (None, digest.hexdigest()):
+        recorded, ungrouped = self.settings.data.sha256, replace(table, groups=None)
+        if recorded and table.groups is not None and recorded == _digest(ungrouped, test):
+            table = ungrouped  # The hash also says how a cube's rows were split.
+        if recorded not in (None, digest := _digest(table, test)):
             raise InputError(
                 f"the data in {self.settings.data.path} have changed: their hash differs"
             )
         ready = copy(self)
-        ready.table, ready.test, ready.grid = table, test, self.grid | {"n": n}
+        ready.table, ready.test, ready.splitting = table, test, splitting_of(table)
+        n, most = self.grid.get("n", [ready.splitting.usual_n]), ready.splitting.most_n
+        if n[-1] > (most := len(table.y) if test else most):
+            raise InputError(
+                f"grid.n: {n[-1]} is too many; {len(table.y)} complete rows allow up to {most}"
+            )
+        ready.grid = self.grid | {"n": n}
         ready.terms = checked_terms(table, self.settings.model.basis, self.grid["degree"][-1])
-        ready._settle({"x": table.columns, "y": table.response, "sha256": digest.hexdigest()})
+        ready._settle({"x": table.columns, "y": table.response, "sha256": digest})
         return ready
 
     def notes(self) -> list[str]:
-        about_test = [f"test table: {self.test.notes()[0]}"] if self.test else []
+        about_test = [f"test table: {note}" for note in self.test.row_notes()] if self.test else []
         return self.table.notes() + about_test
 
     def coordinates(self) -> dict[str, tuple[str, list[float], str]]:
@@ -128,14 +131,13 @@ class TableProblem(Problem):
     def size(self, labels: Mapping[str, Any]) -> Size | None:
         if self.terms is None:
             return None
-        free_intercept = not self.settings.model.penalize_intercept
-        columns = self.terms[labels["degree"]].as_columns(free_intercept)
-        return Size(labels["n"], columns, len(self.table.y) - labels["n"] - (not self.test))
+        n, columns = labels["n"], self.terms[labels["degree"]].as_columns(self.has_free_intercept)
+        return Size(n, columns, self.splitting.spare_rows(n) + bool(self.test))
 
     def draw(self, cells: Cells, trials: Trials, plain: bool) -> Splits:
         size, trials = self.size(cells.labels), trials[:BATCHES]
         assert size and self.terms
-        training = self._first_rows(trials, size.points)
+        training, held_out = self.splitting.split(trials, size.points)
         return Splits(
             cells=cells,
             trials=trials,
@@ -145,18 +147,17 @@ class TableProblem(Problem):
             training=training,
             table=self.table,
             scored=self.test or self.table,
-            held_out=np.ones((len(trials), len(self.test.y)), bool) if self.test else ~training,
+            held_out=np.ones((len(trials), len(self.test.y)), bool) if self.test else held_out,
+            units=self._test_units() if self.test else self.splitting.units(size.points),
             terms=self.terms[cells.labels["degree"]],
             standardize=self.settings.data.standardize,
         )
 
-    def _first_rows(self, trials: Trials, count: int) -> Bools:
-        """The rows of least uniform number in each trial, so that a larger count adds rows."""
-        chosen = np.zeros((len(trials), len(self.table.y)), bool)
-        for i, is_chosen in enumerate(chosen):
-            (u,) = trials[i : i + 1].uniforms(SPLIT, len(is_chosen))
-            is_chosen[np.argpartition(u, count - 1)[:count]] = True
-        return chosen
+    def _test_units(self) -> Ints | None:
+        assert self.test
+        if self.table.times:  # The rows of a later table are taken to be in order.
+            return periods(np.arange(len(self.test.y)), len(self.test.y))
+        return self.test.groups
 
     def training_data(self, draws: Draws, trial: int, response: int) -> tuple[Floats, Floats]:
         assert isinstance(draws, Splits)
@@ -175,8 +176,15 @@ class TableProblem(Problem):
     def validation(self, draws: Draws) -> Validation:
         """The next n rows validate. Without a test table, the others are left to score."""
         assert isinstance(draws, Splits)
-        taken = self._first_rows(draws.trials, 2 * draws.points)
-        validating = draws.scored_on(self.table, taken & ~draws.training)
-        return Validation(
-            validating.eout, draws if self.test else draws.scored_on(self.table, ~taken)
-        )
+        validating, left = self.splitting.validating(draws.trials, draws.points)
+        scorer = draws if self.test else draws.scored_on(self.table, left)
+        return Validation(draws.scored_on(self.table, validating).eout, scorer)
+
+
+def _digest(table: Table, test: Table | None) -> str:
+    """A hash of the numbers in use, and of what decides how their rows are split."""
+    digest = sha256()
+    for part in filter(None, (table, test)):
+        for array in part.x, part.y, part.groups, part.times and part.times.values:
+            digest.update(b"" if array is None else np.ascontiguousarray(array).data)
+    return digest.hexdigest()

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 from sweep.regularizers import Paths, Weights
 from sweep.tables import Table
-from sweep.trials import Draws, SampleNoise, Trial, View
+from sweep.trials import NUMBERS_AT_ONCE, Draws, SampleNoise, Trial, View
 
 from .features import Features, Terms, chunks, learn
 from .sample_noise import score_round
@@ -23,23 +23,35 @@ class Splits(Draws):
 
     training: Bools  # (trial, row)
     held_out: Bools  # (trial, row of the table that scores)
+    units: Ints | None  # of the rows that score; see `score_round`
     table: Table
     scored: Table
     terms: Terms
     standardize: bool
     learnt: list[Features] | None = None  # those of the splits that these were made from
 
+    def __getitem__(self, part: slice) -> Self:
+        return replace(super().__getitem__(part), units=self.units)  # They are not by trial.
+
     @cached_property
     def _fitted(self) -> tuple[list[Features], Paths]:
         """The features that each split learns, and its fits."""
-        regularizer, learnt, paths = self.cells.regularizer, [], []
+        regularizer, paths = self.cells.regularizer, []
+        learnt: list[Features] = []
         penalty, condense = regularizer.penalty(self.columns), not regularizer.needs_rows
-        for rows in map(np.flatnonzero, self.training):
-            features, z, y = learn(self.table, rows, self.terms, self.standardize, condense)
-            learnt.append(features)
-            paths.append(
-                self.cells.solve(np.ascontiguousarray(z.T)[None], np.array([[y]]), penalty)
-            )
+        held = self.columns.size * (
+            min(self.points, self.columns.size) if condense else self.points
+        )
+        step = max(NUMBERS_AT_ONCE // held, 1)
+        for start in range(0, len(self.training), step):
+            some = map(np.flatnonzero, self.training[start : start + step])
+            problems = [
+                learn(self.table, rows, self.terms, self.standardize, condense) for rows in some
+            ]
+            features, z, y = zip(*problems, strict=True)
+            learnt.extend(features)
+            design = np.ascontiguousarray(np.array(z).mT)
+            paths.append(self.cells.solve(design, np.array(y)[:, None], penalty))
         return learnt, Paths.joined(paths, axis=0)
 
     @property
@@ -53,24 +65,23 @@ class Splits(Draws):
     def fit(self) -> Paths:
         return self._fitted[1]
 
-    def _residuals(self, w: Floats) -> "list[_Residuals]":
-        return [_Residuals(self.scored, *each) for each in zip(self.features, w[:, 0], strict=True)]
+    def _residuals(self, weights: Weights) -> "list[_Residuals]":
+        columns = weights.column_at_each_place()[:, 0]
+        each = zip(self.features, weights.values[:, 0], columns, strict=True)
+        return [_Residuals(self.scored, *arguments) for arguments in each]
 
     def eout(self, weights: Weights) -> Floats:
-        w = weights.dense()
-        errors = np.zeros(w.shape[:3])
-        for error, residuals, held_out in zip(
-            errors, self._residuals(w), self.held_out, strict=True
-        ):
-            for rows in chunks(np.flatnonzero(held_out), max(w.shape[2:])):
+        errors = np.zeros(weights.values.shape[:3])
+        each = zip(errors, self._residuals(weights), self.held_out, strict=True)
+        for error, residuals, held_out in each:
+            for rows in chunks(np.flatnonzero(held_out), max(error.size, weights.columns)):
                 error += (residuals(rows) ** 2).sum(axis=0)
         return errors / self.held_out.sum(axis=1)[:, None, None]
 
     def eout_and_sample_noise(self, weights: Weights) -> tuple[Floats, SampleNoise]:
-        w = weights.dense()
-        training_share = self.points / len(self.table.y)
-        residuals, first = self._residuals(w), self.trials.numbers[0]
-        return score_round(residuals, self.held_out, training_share, first, w.shape[2:])
+        training_share, first = self.points / len(self.table.y), self.trials.numbers[0]
+        residuals, shape = self._residuals(weights), (weights.values.shape[2], weights.columns)
+        return score_round(residuals, self.held_out, self.units, training_share, first, shape)
 
     def trial(self, trial: int, response: int) -> Trial:
         features, table, scored = self.features[trial], self.table, self.scored
@@ -83,19 +94,22 @@ class Splits(Draws):
         )
 
     def column_names(self) -> tuple[str, list[Any]]:
-        return "feature", self.terms.names(self.table.columns)
+        return "feature", self.terms.names(self.table.schema.encoded_names)
 
     def data(self) -> dict[str, Any]:
-        return {"train": (("trial", "point"), np.array([*map(np.flatnonzero, self.training)]))}
+        data = {"train": (("trial", "point"), np.array([*map(np.flatnonzero, self.training)]))}
+        return data | (
+            {"held_out": (("trial", "row"), self.held_out)} if self.scored is self.table else {}
+        )
 
     def common_data(self) -> dict[str, Any]:
-        table = self.table
-        return {"x": (("row", "column"), table.x), "y": ("row", table.y), "column": table.columns}
+        table, names = self.table, self.table.schema.encoded_names
+        return {"x": (("row", "column"), table.x), "y": ("row", table.y), "column": names}
 
     def view(self) -> View:
         features, table, scored = self.features[0], self.table, self.scored
         train, test = _some(self.training[0]), _some(self.held_out[0])
-        if len(table.columns) > 1:
+        if table.x.shape[1] > 1 or table.has_gaps or table.schema.inputs[0].levels:
             z = features.scaled(scored.x, test)
             return View.of_predictions(table.response, z, scored.y[test], "held-out rows")
         along = np.linspace(table.x.min(), table.x.max(), 200)
@@ -113,12 +127,19 @@ class Splits(Draws):
 class _Residuals:
     """The residuals (row, setting) of one split's fits, on any rows of a table."""
 
-    def __init__(self, table: Table, features: Features, w: Floats) -> None:
+    def __init__(self, table: Table, features: Features, w: Floats, columns: Ints) -> None:
+        """`w` is (setting, place), and `columns` gives the feature at each place."""
         self._table, self._features = table, features
-        self._weights = np.vstack([features.unscale(w).T, np.full(len(w), -1.0)])
+        self._used = columns[columns < len(features.scale)]
+        self._weights = (w[:, : len(self._used)] * features.scale[self._used]).T
+        self._offset = features.mean[self._used] @ self._weights
 
     def __call__(self, rows: Ints) -> Floats:
-        return self._features.unscaled(self._table.x, rows, self._table.y) @ self._weights
+        z = self._features.unscaled(self._table.x, rows)
+        residuals = (z if len(self._used) == z.shape[1] else z[:, self._used]) @ self._weights
+        residuals -= self._offset
+        residuals -= self._table.y[rows, None]
+        return residuals
 
 
 def _some(chosen: Bools) -> Ints:

@@ -1,0 +1,159 @@
+"""Which rows of a table train and which score: at random, by whole groups, or by time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sweep.arrays import Bools, Floats, Ints
+from sweep.errors import InputError
+from sweep.tables import Table
+from sweep.trials import NUMBERS_AT_ONCE, Stream, Trials
+
+FEWEST_ROWS = 5
+FEWEST_GROUPS = 5
+_HELD_OUT_SHARE = 0.2
+_PAST_SHARE = 0.5  # The rest leaves room for the present to move through.
+_PERIODS = 6  # Scored rows are cut into this many stretches of time, which count as independent.
+_SPLIT = Stream(4)
+
+
+class Split(NamedTuple):
+    """Masks (trial, row). A row may be in neither."""
+
+    training: Bools
+    held_out: Bools
+
+
+class Splitting(ABC):
+    rows: int
+
+    usual_n: int
+    """The training rows of a split, unless the user says."""
+
+    most_n: int
+    """The most that leave something to score."""
+
+    @abstractmethod
+    def split(self, trials: Trials, n: int) -> Split:
+        """Exactly `n` training rows for each trial, and the rows that may score its fit."""
+
+    @abstractmethod
+    def units(self, n: int) -> Ints | None:
+        """A number for each row, shared by those whose errors go together. None if none do."""
+
+    def spare_rows(self, n: int) -> float:
+        """How many rows could validate, beside `n` that train and some that score."""
+        return self.most_n - n
+
+    def validating(self, trials: Trials, n: int) -> Split:
+        """The rows that validate a fit to `n` rows, and those that are then left to score it."""
+        taken = self.split(trials, 2 * n)
+        return Split(taken.training & self.split(trials, n).held_out, taken.held_out)
+
+
+def splitting_of(table: Table) -> Splitting:
+    if (rows := len(table.y)) < FEWEST_ROWS:
+        raise InputError(f"too few rows: {rows} are complete, and splitting needs {FEWEST_ROWS}")
+    if table.times:
+        return PastAndFuture(table.times.values)
+    return RandomRows(rows) if table.groups is None else WholeGroups(table.groups)
+
+
+def periods(places: Ints, rows: int) -> Ints:
+    """The stretch of time that each of these places among some rows lies in."""
+    return np.unique(places * _PERIODS // rows, return_inverse=True)[1]
+
+
+def _uniforms(trials: Trials, count: int) -> Iterator[Floats]:
+    """`count` numbers for each trial. If they are many, one trial's are held at a time."""
+    step = max(NUMBERS_AT_ONCE // count, 1)
+    for start in range(0, len(trials), step):
+        yield from trials[start : start + step].uniforms(_SPLIT, count)
+
+
+class RandomRows(Splitting):
+    """The rows of least uniform number train, so that a larger `n` adds rows."""
+
+    def __init__(self, rows: int) -> None:
+        self.rows, self.most_n = rows, rows - 1
+        self.usual_n = round((1 - _HELD_OUT_SHARE) * rows)
+
+    def split(self, trials: Trials, n: int) -> Split:
+        training = np.zeros((len(trials), self.rows), bool)
+        for is_chosen, u in zip(training, _uniforms(trials, self.rows), strict=True):
+            is_chosen[np.argpartition(u, n - 1)[:n]] = True
+        return Split(training, ~training)
+
+    def units(self, n: int) -> None:
+        return None
+
+
+class WholeGroups(Splitting):
+    """Groups train in a random order. What is over `n` of the last one is not used at all."""
+
+    def __init__(self, groups: Ints) -> None:
+        self._groups, self._sizes = groups, np.bincount(groups)
+        if len(self._sizes) < FEWEST_GROUPS:
+            raise InputError(
+                f"too few groups: there are {len(self._sizes)}, and splitting needs {FEWEST_GROUPS}"
+            )
+        self.rows, self.most_n = len(groups), len(groups) - int(self._sizes.max())
+        self.usual_n = min(round((1 - _HELD_OUT_SHARE) * self.rows), self.most_n)
+        by_group = np.argsort(groups, kind="stable")
+        self._place_in_group = np.empty(self.rows, int)
+        self._place_in_group[by_group] = (
+            np.arange(self.rows) - (self._sizes.cumsum() - self._sizes)[groups[by_group]]
+        )
+
+    def split(self, trials: Trials, n: int) -> Split:
+        training, held_out = np.empty((2, len(trials), self.rows), bool)
+        for trial, u in enumerate(_uniforms(trials, len(self._sizes))):
+            order, rows_before = u.argsort(), np.empty(len(u), int)
+            rows_before[order] = self._sizes[order].cumsum() - self._sizes[order]
+            training[trial] = rows_before[self._groups] + self._place_in_group < n
+            held_out[trial] = rows_before[self._groups] >= n
+        return Split(training, held_out)
+
+    def units(self, n: int) -> Ints:
+        return self._groups
+
+
+class PastAndFuture(Splitting):
+    """Each trial picks a present, trains on the `n` rows up to it, and scores some after it."""
+
+    def __init__(self, times: Floats) -> None:
+        self.rows, self._order = len(times), np.argsort(times, kind="stable")
+        self._sorted = times[self._order]
+        if len(np.unique(self._sorted)) < FEWEST_GROUPS:
+            raise InputError(f"too few different times: splitting needs {FEWEST_GROUPS}")
+        self.most_n = int(np.searchsorted(self._sorted, self._sorted[-1]))
+        self.usual_n = min(max(round(_PAST_SHARE * self.rows), 2), self.most_n)
+        self._horizon = max(round(_HELD_OUT_SHARE * self.rows), 1)
+
+    def split(self, trials: Trials, n: int) -> Split:
+        latest = max(min(self.rows - self._horizon, self.most_n), n)
+        presents = n + (trials.uniforms(_SPLIT, 1)[:, 0] * (latest - n + 1)).astype(int)
+        training, held_out = np.zeros((2, len(trials), self.rows), bool)
+        for trial, present in enumerate(presents):
+            future = np.searchsorted(self._sorted, self._sorted[present - 1], "right")
+            training[trial, self._order[present - n : present]] = True
+            held_out[trial, self._order[future : future + self._horizon]] = True
+        return Split(training, held_out)
+
+    def units(self, n: int) -> Ints:
+        """Stretches of the rows after the first `n`, which are all that can be scored."""
+        first_at_that_time = np.searchsorted(self._sorted, self._sorted)
+        by_time = periods(np.maximum(first_at_that_time - n, 0), max(self.rows - n, 1))
+        return by_time[np.argsort(self._order)]
+
+    def spare_rows(self, n: int) -> float:
+        return np.inf if self._horizon > 1 and n < self.most_n else 0
+
+    def validating(self, trials: Trials, n: int) -> Split:
+        """The nearer half of the future validates."""
+        future = self.split(trials, n).held_out[:, self._order]
+        is_near = 2 * future.cumsum(axis=1) <= future.sum(axis=1, keepdims=True)
+        back = np.argsort(self._order)
+        return Split((future & is_near)[:, back], (future & ~is_near)[:, back])
