@@ -7,12 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import accessor as accessor
-from .errors import DamagedCubeError, InputError, RunError, SweepError
+from .errors import DamagedCubeError, InputError, RunError, SweepError, TableWarning
 from .version import __version__
 
 if TYPE_CHECKING:
     from .cube import open
-    from .fitting import Model, fit
+    from .fitting import Model, fit, load
+    from .fitting.estimator import SweepRegressor as SweepRegressor
     from .metrics import UserMetric
     from .problems import UserProblem
     from .regularizers import UserRegularizer
@@ -29,6 +30,7 @@ __all__ = [
     "Model",
     "RunError",
     "SweepError",
+    "TableWarning",
     "Training",
     "Trial",
     "UserMetric",
@@ -38,6 +40,7 @@ __all__ = [
     "__version__",
     "fit",
     "lam_for_budget",
+    "load",
     "open",
     "run",
     "solve",
@@ -46,6 +49,7 @@ __all__ = [
 _HOMES = {
     "Axis": "schema",
     "Model": "fitting",
+    "SweepRegressor": "fitting.estimator",  # It needs scikit-learn, so `import *` leaves it out.
     "Training": "rules",
     "Trial": "trials",
     "UserRule": "rules",
@@ -54,6 +58,7 @@ _HOMES = {
     "UserRegularizer": "regularizers",
     "fit": "fitting",
     "lam_for_budget": "solving",
+    "load": "fitting",
     "open": "cube",
     "run": "running",
     "solve": "solving",

@@ -8,16 +8,15 @@ import typer
 import xarray as xr
 from typer import Argument, Option
 
-from sweep import analysis, cube, engine, fitting, running, spec, tables
+from sweep import analysis, cube, engine, running, spec
 from sweep.analysis.selection import is_axis, select
 from sweep.discovery import look_up
 from sweep.engine.api import WAIT_SECONDS
 from sweep.engine.progress import say
 from sweep.errors import InputError
-from sweep.files import check_output
 from sweep.version import build
 
-from . import output
+from . import output, table_commands
 
 app = typer.Typer(
     help="How much should I regularize, and what error should I then expect?",
@@ -38,11 +37,6 @@ Selection = Annotated[
 class Format(StrEnum):
     table = "table"
     csv = "csv"
-    json = "json"
-
-
-class FitFormat(StrEnum):
-    table = "table"
     json = "json"
 
 
@@ -209,61 +203,8 @@ def report(
     say(f"wrote {page}")
 
 
-@app.command()
-def fit(
-    table: Annotated[Path, Argument(help="A CSV, xlsx or Parquet file.")],
-    y: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
-    x: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="An input. Default: all numeric columns.")
-    ] = None,
-    degree: Annotated[list[int] | None, Option(help="A degree to try. Default: 1.")] = None,
-    regularizer: Annotated[
-        list[str] | None, Option(help="A regularizer to try. Default: ridge and lasso.")
-    ] = None,
-    lam: Annotated[float | None, Option(help="Fix λ.")] = None,
-    budget: Annotated[float | None, Option(help="Fix the budget C on Ω(w).")] = None,
-    l1_ratio: Annotated[
-        list[float] | None, Option(help="The elastic net's share of L1 to try.")
-    ] = None,
-    gamma: Annotated[list[float] | None, Option(help="The relaxed lasso's γ to try.")] = None,
-    basis: Annotated[str, Option(help="legendre, orthonormal or monomial.")] = "legendre",
-    standardize: Annotated[bool, Option(help="Scale features to mean 0, variance 1.")] = True,
-    test: Annotated[Path | None, Option(metavar="TABLE", help="Score the model on this.")] = None,
-    predict: Annotated[
-        Path | None, Option(metavar="TABLE", help="Print predictions for this, as CSV.")
-    ] = None,
-    report: Annotated[Path | None, Option(metavar="PAGE", help="Write the λ explorer.")] = None,
-    format: Annotated[FitFormat, Option(case_sensitive=False)] = FitFormat.table,
-) -> None:
-    """Choose λ for your own table by cross-validation, and print the model."""
-    if report:
-        check_output(report, ".html", ".htm")
-    model = fitting.fit(
-        table,
-        y,
-        x or None,
-        degree=degree or 1,
-        regularizer=regularizer or None,
-        lam=lam,
-        budget=budget,
-        l1_ratio=l1_ratio or None,
-        gamma=gamma or None,
-        basis=basis,
-        standardize=standardize,
-        test=test,
-        cross_validate=bool(report),
-        progress=True,
-    )
-    inputs = tables.read_inputs(predict, model.table.columns) if predict else None
-    if report:
-        model.report(report)
-        say(f"wrote {report}")
-    text = output.to_json(model.summary()) if format == "json" else output.model(model)
-    if inputs is None:
-        print(text)
-    else:
-        say(text)
-        output.print_predictions(model, inputs)
+app.command()(table_commands.fit)
+app.command()(table_commands.predict)
 
 
 def _axis(ds: xr.Dataset, name: str) -> str:

@@ -13,7 +13,6 @@ import pandas as pd
 import xarray as xr
 
 from sweep.analysis import wording
-from sweep.analysis.curves import ROUNDING_NOISE
 from sweep.analysis.selection import show
 from sweep.analysis.wording import optima_frame, with_error
 from sweep.arrays import Bools, Floats
@@ -21,7 +20,6 @@ from sweep.cube import Manifest, Survey
 from sweep.engine import Estimate
 from sweep.engine.progress import duration
 from sweep.files import escape_formula
-from sweep.fitting import Model
 from sweep.trials import T_95
 
 SUMMARY_ROWS = 24
@@ -65,7 +63,7 @@ def shortfall(optima: xr.Dataset, ds: xr.Dataset, precision: float) -> str:
         )
         rows.append((*(show(row[axis]) for axis in varying), f"{row['width']:.2g}", needs))
     count = f"{int(is_short.sum()):,} of {is_short.size:,} curves"
-    return f"{count} fell short of the precision of {precision:g}, {trials}:\n\n{_aligned(rows)}"
+    return f"{count} fell short of the precision of {precision:g}, {trials}:\n\n{aligned(rows)}"
 
 
 def print_table(optima: xr.Dataset, lam: Floats) -> None:
@@ -94,7 +92,7 @@ def print_best(best: xr.Dataset, lam: Floats) -> None:
         verdict = "; ".join(filter(None, [verdict, doubts]))
         rows.append((*(show(row[axis]) for axis in varying), *cells, eout, verdict))
     note = f"{wording.optima_note(lam)} The contenders hold the best with 95% confidence."
-    print("\n\n".join(filter(None, [fixed, _aligned(rows), note])))
+    print("\n\n".join(filter(None, [fixed, aligned(rows), note])))
 
 
 def ranked_rules(regret: xr.Dataset, most_rows: float = math.inf) -> str:
@@ -114,23 +112,16 @@ def ranked_rules(regret: xr.Dataset, most_rows: float = math.inf) -> str:
     note = "A rule's regret is its Eout minus that of the best fixed λ."
     if len(shown) < len(curves):
         note += f" These are {len(shown)} of {len(curves):,} curves."
-    return f"{_aligned(rows)}\n\n{note}"
+    return f"{aligned(rows)}\n\n{note}"
 
 
 def print_csv(optima: xr.Dataset) -> None:
     frame = optima_frame(optima)
-    _write_csv(list(frame), frame.itertuples(index=False))
+    write_csv(list(frame), frame.itertuples(index=False))
 
 
 def print_json(optima: xr.Dataset) -> None:
     print(to_json(optima_frame(optima).to_dict("records")))
-
-
-def print_predictions(fitted: Model, inputs: Floats) -> None:
-    """One line for each row, with an empty prediction where an input is missing."""
-    rows = np.column_stack([inputs, fitted.predict(inputs)])
-    cells = (["" if math.isnan(value) else value for value in row.tolist()] for row in rows)
-    _write_csv([*fitted.table.columns, f"predicted_{fitted.table.response}"], cells)
 
 
 def to_json(value: Any) -> str:
@@ -152,7 +143,7 @@ def estimate(planned: Estimate) -> str:
         ("size on disk", size),
         ("core-hours", hours),
     ]
-    return _aligned(rows)
+    return aligned(rows)
 
 
 def status(path: str, manifest: Manifest, survey: Survey) -> str:
@@ -174,42 +165,13 @@ def status(path: str, manifest: Manifest, survey: Survey) -> str:
     return "\n".join(lines)
 
 
-def model(fitted: Model) -> str:
-    strength = "a budget" if fitted.lam is None else f"λ = {fitted.lam:.4g}"
-    strength += "".join(f" and {name} = {value:g}" for name, value in fitted.parameters.items())
-    noise = ROUNDING_NOISE * np.mean(fitted.table.y**2)
-
-    def shown(error: float, se: float = 0.0) -> str:
-        return "0" if error <= noise else with_error(error, se) if se else f"{error:.5g}"
-
-    errors = [("training error", shown(fitted.ein))]
-    if (search := fitted.search) and not math.isnan(search.error):
-        splits = f"{search.spec.trials} splits; best of a search, so a little optimistic"
-        remark = f"± is one standard error; {splits}"
-        errors += [
-            ("cross-validated error", f"{shown(search.error, search.error_se)} ({remark})"),
-            ("with no regularization", shown(search.unregularized_error)),
-        ]
-    if fitted.test_error is not None:
-        errors.append(("test error", shown(fitted.test_error)))
-    errors += [("Ω(w)", f"{fitted.omega:.5g}"), ("effective dimension", f"{fitted.d_eff:.4g}")]
-    coefficients = [(name, f"{value: .10g}") for name, value in fitted.coefficients.items()]
-    sections = [
-        "\n".join(fitted.table.notes()),
-        f"{fitted.regularizer} at degree {fitted.degree} with {strength}; errors are mean squared\n"
-        + _aligned(errors),
-        _aligned([("term", " coefficient"), *coefficients]),
-    ]
-    return "\n\n".join(sections)
-
-
 def _table(optima: xr.Dataset, frame: pd.DataFrame, lam: Floats) -> str:
     varying, fixed = _varying_and_fixed(optima)
     rows = [
         (*(show(row[axis]) for axis in varying), *wording.describe_optimum(row, lam))
         for row in frame.to_dict("records")
     ]
-    table = _aligned([(*varying, *wording.optima_headings(lam)), *rows])
+    table = aligned([(*varying, *wording.optima_headings(lam)), *rows])
     return "\n\n".join(filter(None, [fixed, table, wording.optima_note(lam)]))
 
 
@@ -232,12 +194,12 @@ def _undecided(contender: Bools, labels: list[Any]) -> str:
     return f"{len(places):,} contenders: {', '.join(names)}{more}"
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> str:
+def aligned(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _write_csv(header: list[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_csv(header: list[str], rows: Iterable[Sequence[Any]]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(escape_formula, header))
     writer.writerows(

@@ -1,6 +1,7 @@
 """Choosing λ for a user's table, and the model that results."""
 
-from .model import Model
-from .search import fit
+from .api import fit
+from .model import Model, predictions
+from .saving import load
 
-__all__ = ["Model", "fit"]
+__all__ = ["Model", "fit", "load", "predictions"]

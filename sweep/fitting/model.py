@@ -1,8 +1,10 @@
 """A model fitted to a table."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+from warnings import warn
 
 import numpy as np
 import pandas as pd
@@ -11,25 +13,22 @@ from numpy.typing import ArrayLike
 
 from sweep import tables
 from sweep.arrays import Floats
-from sweep.errors import InputError
+from sweep.errors import InputError, TableWarning, listing
+from sweep.files import local_path
 from sweep.problems.table.features import Features
 from sweep.spec import Spec
 
 
-@dataclass(frozen=True, eq=False)
-class Search:
-    """The cross-validation behind a choice."""
+class Search(NamedTuple):
+    """The sweep behind a choice. It holds the table's rows, so it is not saved."""
 
     spec: Spec
     cube: xr.Dataset
-    error: float  # the best of a search, so a little optimistic
-    error_se: float
-    unregularized_error: float  # at λ = 0 and the chosen degree
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Model:
-    """What `sweep.fit` returns. Errors are mean squared errors, in the units of y².
+    """What `sweep.fit` and `sweep.load` return. Errors are mean squared, in the units of y².
 
     Attributes
     ----------
@@ -38,11 +37,19 @@ class Model:
     parameters : dict
         The regularizer's own, such as `gamma`.
     coefficients : dict
-        In the table's own units, by column and power.
+        In the table's own units, by column and power, or as ``COLUMN=LEVEL``.
     ein, omega, d_eff : float
         The training error, the penalty Ω(w) and the effective dimension.
-    cv_error, test_error : float or None
-        The cross-validated error, and that on the test table.
+    cv_error, cv_error_se, reliable
+        The cross-validated error, its standard error, and whether that can be trusted.
+    baseline_error : float
+        The error of always predicting the mean.
+    cv_error_forward : float or None
+        The error on later rows, where the rows may be in an order of time.
+    test_error, test_rows_used
+        The error on the test table, and the rows that it is over.
+    notes, warnings : list of str
+        How the table was read and split, and what looks wrong with it.
 
     Examples
     --------
@@ -54,57 +61,92 @@ class Model:
     regularizer: str
     degree: int
     lam: float | None  # None for a budget of a penalty that is not convex
-    coefficients: dict[str, float]  # in the table's own units
+    parameters: dict[str, float] = field(default_factory=dict)
+    coefficients: dict[str, float]
     ein: float
     omega: float
     d_eff: float
-    table: tables.Table = field(repr=False)
-    features: Features = field(repr=False)
-    weights: Floats = field(repr=False)  # of the features as fitted
-    search: Search | None = field(repr=False, default=None)
+    rows_used: int
+    rows_dropped: int
+    baseline_error: float
+    cv_error: float | None = None  # the best of a search, so a little optimistic
+    cv_error_se: float | None = None
+    cv_error_unregularized: float | None = None  # at λ = 0 and the chosen degree
+    cv_error_forward: float | None = None
+    cv_error_forward_se: float | None = None
+    reliable: bool | None = None
     test_error: float | None = None
-    parameters: dict[str, float] = field(default_factory=dict)  # the regularizer's own
+    test_rows_used: int | None = None
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    schema: tables.Schema
+    features: Features
+    weights: Floats  # of the features as fitted
+    search: Search | None = None
 
-    @property
-    def cv_error(self) -> float | None:
-        """The cross-validated error, if anything was searched for."""
-        return self.search.error if self.search else None
-
-    @property
-    def rows_used(self) -> int:
-        return len(self.table.y)
-
-    @property
-    def rows_dropped(self) -> int:
-        return self.table.dropped
+    def __repr__(self) -> str:
+        names = "regularizer", "degree", "lam", "cv_error", "baseline_error", "rows_used"
+        parts = [f"{name}={getattr(self, name)!r}" for name in names]
+        parts.append(f"columns=[{listing([each.name for each in self.schema.inputs])}]")
+        if left_out := [f"{each.name} ({each.reason})" for each in self.schema.left_out]:
+            parts.append(f"left_out=[{listing(left_out)}]")
+        return f"Model({', '.join(parts)})"
 
     def predict(self, rows: tables.Source | ArrayLike) -> Floats:
         """Predict y for new rows.
 
         Parameters
         ----------
-        rows : path, DataFrame or array
-            An array must have the model's columns in order.
+        rows : path, data frame, Series, mapping or array
+            Columns and labels are matched by name. An array has the model's columns in order.
 
         Returns
         -------
         numpy.ndarray
-            One prediction for each row, or NaN where a value is missing.
+            One prediction for each row, or NaN where a number is missing and is not imputed.
 
         Examples
         --------
         >>> sweep.fit(table, y="y", regularizer="ridge", lam=0).predict([10, 20]).round()
         array([21., 41.])
         """
-        columns = self.table.columns
-        if isinstance(rows, str | os.PathLike | pd.DataFrame):
-            x = tables.read_inputs(rows, columns)
-        else:
-            x = np.asarray(rows, float)
-            x = x[:, None] if x.ndim == 1 and len(columns) == 1 else np.atleast_2d(x)
-            if x.shape[1:] != (len(columns),):
-                raise InputError(f"the model needs {len(columns)} columns, not shape {x.shape}")
-        return self.features.predict(x, self.weights)
+        new = tables.read_new(self._as_table(rows), self.schema)
+        if new.unseen:
+            warn(f"rows with an unseen level: {tables.counted(new.unseen)}", TableWarning, 2)
+        return predictions(self, new)
+
+    def _as_table(self, rows: Any) -> tables.Source:
+        names = [each.name for each in self.schema.inputs]
+        if isinstance(rows, str | os.PathLike) or tables.is_frame(rows):
+            return rows
+        if isinstance(rows, pd.Series):
+            is_a_column = len(names) == 1 and not any(isinstance(i, str) for i in rows.index[:1])
+            if is_a_column or (len(names) == 1 and rows.name == names[0]):
+                return rows.to_frame(names[0] if rows.name is None else rows.name)
+            return pd.DataFrame([rows]).reset_index(drop=True)
+        if isinstance(rows, Mapping):
+            return pd.DataFrame({name: np.atleast_1d(values) for name, values in rows.items()})
+        x = rows if isinstance(rows, np.ndarray) else np.array(rows, object)
+        x = x[:, None] if x.ndim == 1 and len(names) == 1 else np.atleast_2d(x)
+        if x.shape[1:] != (len(names),):
+            raise InputError(f"the model needs {len(names)} columns, not shape {x.shape}")
+        return pd.DataFrame(x, columns=names).infer_objects()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as a JSON file, which holds no rows and no code.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. `sweep.load` and ``sweep predict`` read it.
+
+        Examples
+        --------
+        >>> sweep.fit(table, y="y").save("model.json")
+        """
+        from .saving import save
+
+        save(self, local_path(path))
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the λ explorer for this table.
@@ -140,10 +182,19 @@ class Model:
         ['x']
         """
         always = "regularizer degree lam coefficients ein omega d_eff rows_used rows_dropped"
+        if_known = (
+            "baseline_error cv_error cv_error_se cv_error_unregularized reliable "
+            "cv_error_forward cv_error_forward_se test_error test_rows_used"
+        )
         summary = {name: getattr(self, name) for name in always.split()} | self.parameters
-        summary |= {"columns_used": self.table.columns, "columns_left_out": self.table.left_out}
-        if self.search:
-            summary["cv_error"] = self.search.error
-            summary["cv_error_se"] = self.search.error_se
-            summary["cv_error_unregularized"] = self.search.unregularized_error
-        return summary | ({} if self.test_error is None else {"test_error": self.test_error})
+        summary["columns_used"] = [each.name for each in self.schema.inputs]
+        summary["columns_left_out"] = {each.name: each.reason for each in self.schema.left_out}
+        summary["column_types"] = {each.name: str(each.kind) for each in self.schema.fields}
+        known = {name: getattr(self, name) for name in if_known.split()}
+        summary |= {name: value for name, value in known.items() if value is not None}
+        return summary | {"notes": self.notes, "warnings": self.warnings}
+
+
+def predictions(model: Model, new: tables.NewRows) -> Floats:
+    """Predict for rows that have been read by the model's schema."""
+    return np.where(new.can_predict, model.features.predict(new.x, model.weights), np.nan)

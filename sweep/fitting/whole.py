@@ -1,7 +1,9 @@
 """Fits on all of a table's rows: to find the range of λ that matters, and to make the model."""
 
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -10,6 +12,7 @@ import numpy as np
 from sweep import tables
 from sweep.arrays import Floats
 from sweep.errors import InputError
+from sweep.problems.table import TableProblem
 from sweep.problems.table.features import Features, Terms, checked_terms, learn
 from sweep.regularizers import Regularizer, built_in
 from sweep.spec import Spec, lam_between
@@ -21,17 +24,15 @@ class WholeTable:
     def __init__(self, spec: Spec, table: tables.Table) -> None:
         settings, degrees = spec.problem.settings, spec.grid["degree"]
         self.table, self.standardize = table, settings.data.standardize
-        self.free_intercept, self.regularizers = (
-            not settings.model.penalize_intercept,
-            spec.regularizers,
-        )
+        assert isinstance(spec.problem, TableProblem)
+        self.free_intercept, self.regularizers = spec.problem.has_free_intercept, spec.regularizers
         self._tuning = spec.tuning
         terms = checked_terms(table, settings.model.basis, degrees[-1])
         self.terms = {degree: terms[degree] for degree in degrees}
         for regularizer in self.regularizers.values():
             self._penalty(regularizer, terms[degrees[-1]])
-        names = terms[degrees[-1]].names(table.columns)
-        if clash := [name for name in names if names.count(name) > 1]:
+        names = Counter(terms[degrees[-1]].names(table.schema.encoded_names))
+        if clash := [name for name, count in names.items() if count > 1]:
             raise InputError(f"two coefficients would be named {clash[0]!r}; rename that column")
 
     def _penalty(self, regularizer: Regularizer, terms: Terms) -> Floats:
@@ -80,10 +81,11 @@ class WholeTable:
         powers = features.powers(found.weights[0])
         if lam == 0 and terms.basis == "monomial" and is_built_in:
             powers = self._least_squares(terms, otherwise=powers)
-        named = dict(zip(terms.names(self.table.columns), powers.tolist(), strict=True))
+        columns = self.table.schema.encoded_names
+        named = dict(zip(terms.names(columns), powers.tolist(), strict=True))
         keys = ["intercept"] + [
             key
-            for column in self.table.columns
+            for column in columns
             for key in (column, *(f"{column}^{q}" for q in range(2, degree + 1)))
             if key == column or key in named
         ]
@@ -95,7 +97,11 @@ class WholeTable:
             ein=found.rss.item() / len(self.table.y),
             omega=found.omega.item(),
             d_eff=found.d_eff.item(),
-            table=self.table,
+            rows_used=len(self.table.y),
+            rows_dropped=self.table.dropped,
+            baseline_error=float(self.table.y.var()),
+            notes=self.table.notes(),
+            schema=self.table.schema,
             features=features,
             weights=found.weights[0],
             parameters={
@@ -105,7 +111,7 @@ class WholeTable:
 
     def _least_squares(self, terms: Terms, otherwise: Floats) -> Floats:
         """A unique least-squares fit is the same in any basis, and raw powers cost it digits."""
-        features, z, y = self._problem(terms._replace(basis="legendre"))
+        features, z, y = self._problem(replace(terms, basis="legendre"))
         ridge = built_in()["ridge"]
         found = ridge.path(z, y, np.zeros(1), self._penalty(ridge, terms))
         unique = round(found.d_eff.item()) == len(terms.orders)

@@ -44,11 +44,11 @@ def test_a_search_copes_with_awkward_tables(client, form):
     assert (
         model.ein
         <= model.cv_error + 1e-20
-        <= min(1.3 * frame.y.var(), model.search.unregularized_error) + 1e-12
+        <= min(1.3 * frame.y.var(), model.cv_error_unregularized) + 1e-12
     )
     if form == "constant y":
         assert model.coefficients == pytest.approx(
-            {"intercept": 0.1} | dict.fromkeys(model.table.columns, 0)
+            {"intercept": 0.1} | dict.fromkeys(frame.columns.drop("y"), 0)
         )
 
 
@@ -153,11 +153,82 @@ def test_the_choice_follows_the_units_of_y_and_finds_the_degree(client):
     )
 
 
+def test_one_se_takes_the_largest_lambda_within_a_standard_error():
+    frame = random_table(80, 8)
+    best, sparse = (
+        sweep.fit(frame, "y", regularizer="lasso", one_se=each) for each in (False, True)
+    )
+    curve = best.search.cube.eout.squeeze()
+    assert sparse.lam == curve.lam[curve <= best.cv_error + best.cv_error_se].max() > best.lam
+    assert sparse.cv_error == pytest.approx(curve.sel(lam=sparse.lam).item())
+
+
+def test_the_baseline_is_the_mean_of_each_splits_training_rows():
+    model = sweep.fit(random_table(), "y", regularizer="ridge")
+    at_infinity = model.search.cube.eout.isel(lam=-1).item()
+    assert model.baseline_error == pytest.approx(at_infinity, rel=0.01)
+
+
+def test_the_weight_decay_homework(tmp_path, fit_json):
+    rng = np.random.default_rng(0)
+    x, y = rng.uniform(-1, 1, (35, 2)), rng.choice([-1.0, 1.0], 35)
+    np.savetxt(tmp_path / "in.dta", np.c_[x, y])
+    z = np.c_[np.ones(35), x]
+    options = "--y 3 --regularizer ridge --lam 10 --basis monomial --no-standardize"
+    found = fit_json(tmp_path / "in.dta", *options.split(), "--penalize-intercept")
+    expected = np.linalg.solve(z.T @ z + 10 * np.eye(3), z.T @ y)
+    assert found["coefficients"] == pytest.approx(
+        dict(zip(["intercept", "1", "2"], expected, strict=True))
+    )
+
+
+def test_a_column_that_is_constant_but_for_rounding_gets_no_weight():
+    frame = random_table().assign(k=[0.3, 0.1 + 0.2] * 30)
+    for basis in "legendre", "monomial":
+        assert sweep.fit(frame, "y", regularizer="ridge", lam=0, basis=basis).coefficients["k"] == 0
+
+
+def test_a_wide_table_finds_its_few_inputs():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(60, 2500))).add_prefix("x")
+    frame = frame.assign(y=3 * frame.x7 - 2 * frame.x900 + 0.3 * rng.normal(size=60))
+    model, x = sweep.fit(frame, "y"), frame.drop(columns="y")
+    assert (model.regularizer, model.cv_error < 0.4) == ("lasso", True)
+    expected = scikit_learn("lasso", model.lam, 60).fit(x, frame.y).predict(x)
+    np.testing.assert_allclose(model.predict(x), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("leak", "words"),
+    [
+        (lambda f: 1.19 * f.y, "extra alone all but gives y away"),
+        (lambda f: np.exp(f.y), "extra alone"),
+        (lambda f: f.y - f.x2, "the inputs give y exactly"),
+    ],
+)
+def test_an_input_that_gives_y_away_is_named(leak, words):
+    with pytest.warns(sweep.TableWarning, match=words):
+        sweep.fit(random_table().assign(extra=leak), "y", regularizer="ridge", lam=0)
+
+
+def test_python_says_what_it_left_out_unasked(recwarn):
+    frame = random_table().assign(note=[f"row {i}" for i in range(60)])
+    assert "left_out=[note (text)]" in repr(sweep.fit(frame, "y", regularizer="ridge", lam=1))
+    sweep.fit(frame, "y", regularizer="ridge", lam=1, ignore="note")
+    assert [str(each.message) for each in recwarn] == ["columns left out: note (text)"]
+
+
+def test_a_small_table_needs_no_cluster_and_gives_a_clusters_bits(client, monkeypatch):
+    on_cluster = sweep.fit(random_table(), "y", client=client)
+    monkeypatch.setattr(sweep.engine, "Runner", None)
+    assert sweep.fit(random_table(), "y").summary() == on_cluster.summary()
+
+
 def test_the_error_bar_hardly_moves_with_the_seed(client):
     rng = np.random.default_rng(0)
     frame = random_table(400, 6)
     frame["y"] += 3 * rng.exponential(size=400) * (rng.random(400) < 0.2)
-    errors = [sweep.fit(frame, "y", seed=seed, client=client).search.error_se for seed in range(6)]
+    errors = [sweep.fit(frame, "y", seed=seed, client=client).cv_error_se for seed in range(6)]
     assert max(errors) < 1.1 * min(errors)
 
 
@@ -174,6 +245,10 @@ def test_the_command_scores_predicts_and_reports(saved, command, fit_json, tmp_p
         + plain["coefficients"]["intercept"]
     )
     assert tested.pop("test_error") == pytest.approx(((predictions - other.y) ** 2).mean())
+    assert (tested.pop("test_rows_used"), tested["notes"].pop()) == (
+        20,
+        "test table: rows used: 20",
+    )
     assert tested == plain
 
     other.loc[3, "x1"], predictions[3] = np.nan, np.nan
@@ -199,7 +274,11 @@ def test_the_command_scores_predicts_and_reports(saved, command, fit_json, tmp_p
         (random_table(), {"x": ["x0", "y"]}, "both y and an x"),
         (random_table(4), {}, "too few rows: 4"),
         (random_table(30, 25), {"regularizer": "l0"}, "at most 21"),
-        (random_table(100, 30), {"degree": 70}, "2,100 features"),
+        (random_table(2100, 30), {"degree": 70}, "2,100 features"),
+        (random_table(), {"lam": 1, "one_se": True}, "at most one"),
+        (random_table(), {"group": "x0", "time": "x1"}, "at most one"),
+        (random_table(), {"x": "x0", "ignore": "x0"}, "both an x column and left out"),
+        (random_table().assign(g=[1, 2, 3] * 20), {"group": "g"}, "too few groups"),
         (random_table().rename(columns={"x0": "intercept"}), {}, "rename"),
     ],
 )

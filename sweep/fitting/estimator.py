@@ -1,0 +1,87 @@
+"""`sweep.fit` as a scikit-learn estimator. Nothing else in the package needs scikit-learn."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sweep import tables
+from sweep.arrays import Floats
+from sweep.problems.table.splitting import FEWEST_ROWS
+
+from .api import Request, checked, fit_rows, table_spec
+
+
+class SweepRegressor(RegressorMixin, BaseEstimator):
+    """A linear model whose regularizer, degree and λ are chosen by cross-validation.
+
+    It takes numbers, as scikit-learn's own models do. For a table as it is saved, use `sweep.fit`.
+
+    Parameters
+    ----------
+    regularizer, degree, lam, l1_ratio, gamma, one_se, basis, standardize, seed
+        As for `sweep.fit`.
+
+    Attributes
+    ----------
+    lam_ : float
+        The λ that was chosen, or given.
+    coef_, intercept_
+        In the inputs' own units. Above degree 1, `coef_` has every input's first power, then
+        every square, and so on.
+    model_ : Model
+        The whole result, with its errors.
+
+    Examples
+    --------
+    >>> sweep.SweepRegressor().fit(table[["x"]], table.y).coef_.round(1)
+    array([2.])
+    """
+
+    def __init__(
+        self,
+        regularizer: Any = None,
+        *,
+        degree: Any = 1,
+        lam: float | None = None,
+        l1_ratio: Any = None,
+        gamma: Any = None,
+        one_se: bool = False,
+        basis: str = "legendre",
+        standardize: bool = True,
+        seed: int = 0,
+    ) -> None:
+        self.regularizer, self.degree, self.lam = regularizer, degree, lam
+        self.l1_ratio, self.gamma, self.one_se = l1_ratio, gamma, one_se
+        self.basis, self.standardize, self.seed = basis, standardize, seed
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Choose and fit, as `sweep.fit` would on these columns."""
+        x, response = validate_data(
+            self, X, y, dtype=float, order="C", y_numeric=True, ensure_min_samples=FEWEST_ROWS
+        )
+        grid = {key: getattr(self, key) for key in ("regularizer", "degree", "l1_ratio", "gamma")}
+        data = {"path": "DataFrame", "y": "y", "standardize": self.standardize}
+        spec = table_spec(grid, {"basis": self.basis}, data, self.seed)
+        rows = _table(np.array(x), np.array(response, float))
+        model = fit_rows(spec, rows, checked(spec, Request(self.lam, one_se=self.one_se)))
+        powers = ["", *(f"^{order}" for order in range(2, model.degree + 1))]
+        terms = [name + power for power in powers for name in rows.columns]
+        self.coef_ = np.array([model.coefficients.get(term, 0.0) for term in terms])
+        self.model_, self.lam_, self.intercept_ = model, model.lam, model.coefficients["intercept"]
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Predict y for each row."""
+        check_is_fitted(self)
+        x = validate_data(self, X, dtype=float, reset=False)
+        return self.model_.features.predict(np.array(x), self.model_.weights)
+
+
+def _table(x: Floats, y: Floats) -> tables.Table:
+    number = tables.Kind.NUMBER
+    inputs = (tables.Field(f"x{j}", number, tables.Use.INPUT) for j in range(x.shape[1]))
+    schema = tables.Schema((*inputs, tables.Field("y", number, tables.Use.RESPONSE)))
+    return tables.Table(schema, x, y, groups=tables.copies(x, y))
