@@ -4,6 +4,7 @@ Set WINE_TABLE to the red wine table of Cortez et al. (2009) to measure on that 
 """
 
 import os
+import subprocess
 import tracemalloc
 import warnings
 from pathlib import Path
@@ -13,13 +14,14 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LassoCV, RidgeCV
+from sklearn.model_selection import ShuffleSplit
 
 import sweep
 from sweep import spec as specs
 from sweep import tables
 from sweep.engine.pools import Borrowed
 
-from .common import laptop, report, timed, timed_run
+from .common import laptop, report, timed, timed_run, typical
 
 LAM = np.geomspace(0.01, 1e4, 50)
 
@@ -36,7 +38,7 @@ def written(path, y, regularizer, splits):
     return {
         "trials": splits,
         "grid": {"regularizer": regularizer, "lam": LAM},
-        "data": {"path": path, "y": y},
+        "data": {"path": path, "y": y, "split_copies": True},
     }
 
 
@@ -49,7 +51,7 @@ def timed_search(spec, client):
 
 def against_scikit_learn(label, path, y, splits, client):
     """The peers get the table standardized, and LassoCV keeps its loose tolerance."""
-    table = tables.read(path, y)
+    table = tables.read(path, tables.Options(y=y))
     x, rows = (table.x - table.x.mean(axis=0)) / table.x.std(axis=0), np.arange(len(table.y))
     for name in "ridge", "lasso":
         timed_search(written(path, y, name, 16), client)
@@ -71,9 +73,48 @@ def against_scikit_learn(label, path, y, splits, client):
         )
 
 
+def against_glmnet(folder, client, splits=64):
+    """The lasso on 100 × 5,000. glmnet gets the same splits and λ, at its own tolerance."""
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((100, 5000))
+    y = x[:, :5].sum(axis=1) + rng.standard_normal(100)
+    pd.DataFrame(x).add_prefix("x").assign(y=y).to_parquet(path := Path(folder, "wide.parquet"))
+    spec = written(path, "y", "lasso", splits)
+    spec["grid"]["lam"] = lam = np.geomspace(2, 200, 100)
+    timed_search(spec | {"trials": 16}, client)
+    ours, ds = timed_search(spec, client)
+    arrays = np.c_[y, x], ds.sweep.replay(splits, lam=lam[0]).train.values + 1.0, lam
+    for name, array in zip(("table", "train", "lam"), arrays, strict=True):
+        np.savetxt(Path(folder, name), array)
+    command = [os.environ.get("RSCRIPT", "Rscript"), Path(__file__).with_name("tables.R"), folder]
+    theirs, error = map(float, subprocess.check_output(command).split())
+    gap = abs(float(ds.eout.min()) / error - 1)
+    report(
+        f"100 × 5,000, {splits} splits, lasso, against glmnet",
+        f"{ours:.2f} s: {theirs / ours:.1f}× faster; least errors differ by {gap:.0e}",
+    )
+
+
+def small_fit():
+    """A whole `sweep.fit`, from a CSV file, beside the two searches of scikit-learn."""
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((400, 7))
+    y = x.sum(axis=1) + rng.standard_normal(400)
+    with TemporaryDirectory() as folder:
+        pd.DataFrame(x).add_prefix("x").assign(y=y).to_csv(
+            path := Path(folder, "t.csv"), index=False
+        )
+        ours = typical(lambda: sweep.fit(path, "y"))
+    splits = ShuffleSplit(256, test_size=0.2, random_state=0)
+    theirs, _ = timed(lambda: LassoCV(cv=splits).fit(x, y))
+    report("sweep.fit on 400 × 7", f"{ours:.2f} s: {theirs / ours:.1f}× faster than LassoCV alone")
+
+
 def main():
     warnings.simplefilter("ignore")
+    small_fit()
     with laptop(1) as pool, TemporaryDirectory() as folder:
+        against_glmnet(folder, pool.client)
         if wine := os.environ.get("WINE_TABLE"):
             against_scikit_learn("red wine", wine, "quality", 256, pool.client)
         paths = {rows: generated(folder, rows) for rows in (100_000, 1_000_000)}
@@ -85,7 +126,8 @@ def main():
         pd.read_parquet(paths[100_000]).to_csv(
             text := Path(folder, "table.csv"), index=False, float_format="%.6g"
         )
-        report("reading 100,000 × 50 from CSV", f"{timed(tables.read, text, 'y')[0]:.1f} s")
+        seconds, _ = timed(tables.read, text, tables.Options(y="y"))
+        report("reading 100,000 × 50 from CSV", f"{seconds:.1f} s")
         for path in paths[100_000], text:
             tracemalloc.start()
             sweep.fit(path, "y")
