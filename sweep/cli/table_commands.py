@@ -207,7 +207,9 @@ def _remarks(model: Model) -> str:
         "is a little optimistic."
     ]
     if not model.reliable:
-        remarks.append("Unreliable: a few splits carry the error, so it may be further off than ±.")
+        remarks.append(
+            "Unreliable: a few splits or groups carry the error, so it may be further off than ±."
+        )
     if model.cv_error_forward is not None and not model.schema.time:
         remarks.append(
             "The cross-validated error is for new rows from among these, and that on later rows\n"

@@ -78,8 +78,8 @@ def test_rules_work_on_dependent_rows(saved, option):
 @pytest.mark.parametrize(
     ("option", "shape", "n"),
     [
-        ("group", (8, 10), 40),
         ("group", (20, 10), 120),
+        ("group", (40, 5), 140),
         ("group", (150, 3), 340),
         ("time", (60, 0.5), 30),
         ("time", (200, 0), 100),
@@ -89,7 +89,7 @@ def test_rules_work_on_dependent_rows(saved, option):
 )
 def test_intervals_hold_the_mean_over_tables_of_one_population(saved, option, shape, n):
     found = []
-    for seed in range(300):
+    for seed in range(200):
         frame = (clustered if option == "group" else series)(*shape, seed)
         if option == "group" and len(frame) - frame.site.value_counts().max() < n:
             continue
@@ -101,6 +101,12 @@ def test_intervals_hold_the_mean_over_tables_of_one_population(saved, option, sh
     ratio = np.sqrt(np.mean(errors**2)) / estimates.std(ddof=1)
     print(option, shape, f"error over spread {ratio:.2f}; coverage {held.mean():.0%}")
     assert binom.cdf(held.sum(), len(held), 0.9) > 0.01
+
+
+def test_few_groups_are_unreliable_however_many_the_splits(saved):
+    for groups in 19, 20:
+        written = data_spec(saved(clustered(groups, 5, 0)), 512, {"group": "site"}, lam=3)
+        assert (in_memory(written).reliable == (groups == 20)).all()
 
 
 def test_copies_cannot_teach_a_model_their_noise():

@@ -17,11 +17,11 @@ from sweep.schema import Axis, Numbers, Role, Section
 from sweep.tables import Table
 from sweep.trials import BATCHES, Cells, Draws, Trials
 
-from ..base import Problem, Size, Validation
+from ..base import Problem, Size, Tails, Validation
 from ..polynomial.bases import DEGREE, Basis, check_degree
 from .features import Terms, checked_terms
 from .splits import Splits
-from .splitting import Splitting, periods, splitting_of
+from .splitting import FEWEST_RELIABLE_GROUPS, Splitting, periods, splitting_of
 
 POINTS = Axis(
     "n",
@@ -77,6 +77,12 @@ class TableProblem(Problem):
     @property
     def has_free_intercept(self) -> bool:
         return not (self.settings.model.penalize_intercept or self.settings.data.penalize_intercept)
+
+    def on_all_rows(self) -> Self:
+        """The problem whose every trial fits the whole table, and is scored on it."""
+        whole = copy(self)
+        whole.test, whole.grid = self.table, self.grid | {"n": [len(self.table.y)]}
+        return whole
 
     def at_degree(self, degree: int) -> Self:
         narrowed = copy(self)
@@ -152,6 +158,14 @@ class TableProblem(Problem):
             terms=self.terms[cells.labels["degree"]],
             standardize=self.settings.data.standardize,
         )
+
+    @property
+    def has_few_groups(self) -> bool:
+        groups = (self.test or self.table).groups
+        return groups is not None and groups.max() + 1 < FEWEST_RELIABLE_GROUPS
+
+    def tails(self, cells: Cells, trials: int) -> Tails:
+        return Tails(out_of_reach=np.array(self.has_few_groups))
 
     def _test_units(self) -> Ints | None:
         assert self.test

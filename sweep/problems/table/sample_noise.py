@@ -21,6 +21,8 @@ from sweep import kernels
 from sweep.arrays import Bools, Floats, Ints
 from sweep.trials import COMPONENTS, NUMBERS_AT_ONCE, T_95, SampleNoise
 
+_SKEW = 3
+
 
 def score_round(
     residuals: Sequence[Callable[[Ints], Floats]],
@@ -37,6 +39,7 @@ def score_round(
     """
     (splits, rows), settings = held_out.shape, weights_shape[0]
     times_held_out = held_out.sum(axis=0)
+    widening = 1.0 if units is None else _allowance_for_few(int(units.max()) + 1)
     units = np.arange(rows) if units is None else units
     count = int(units.max()) + 1
     # A loss is part of the mean that it is compared with, which takes (c − 1)/c of its variance.
@@ -60,11 +63,11 @@ def score_round(
     scored = held_out.sum(axis=1, keepdims=True)
     eout = loss / scored
     centred = signed_loss - signed_rows * eout.mean(axis=0)
-    scoring = splits * centred / np.count_nonzero(times_held_out) * _allowance_for_few(count)
+    scoring = splits * centred / np.count_nonzero(times_held_out)
     training = np.zeros((COMPONENTS, settings))
     components = (first_trial + np.arange(splits)) % COMPONENTS
     training[components] = surprise / scored * np.sqrt(training_share)
-    return eout[:, None], SampleNoise(scoring.T[None], training.T[None])
+    return eout[:, None], SampleNoise(widening * scoring.T[None], widening * training.T[None])
 
 
 @lru_cache(maxsize=2)
@@ -75,6 +78,11 @@ def _signs(units: int) -> Floats:
 
 @lru_cache
 def _allowance_for_few(units: int) -> float:
-    """Intervals assume 15 degrees of freedom. With fewer groups, the error is widened to match."""
+    """How much to widen the error of few groups, so that the usual 95% interval still holds.
+
+    That interval has 15 degrees of freedom, and is for a mean without skew. A mean of few squared
+    errors is skewed: when it comes out low, so does its error. Simulation set that last factor.
+    """
     freedom = max(units - 1, 1)
-    return float(np.sqrt(units / freedom) * max(stdtrit(freedom, 0.975) / T_95, 1))
+    students = max(stdtrit(freedom, 0.975) / T_95, 1)
+    return float(np.sqrt(units / freedom) * students * (1 + _SKEW / units))

@@ -111,7 +111,8 @@ class Splits(Draws):
         train, test = _some(self.training[0]), _some(self.held_out[0])
         if table.x.shape[1] > 1 or table.has_gaps or table.schema.inputs[0].levels:
             z = features.scaled(scored.x, test)
-            return View.of_predictions(table.response, z, scored.y[test], "held-out rows")
+            view = View.of_predictions(table.response, z, scored.y[test], "held-out rows")
+            return view._replace(in_own_units=features.powers)
         along = np.linspace(table.x.min(), table.x.max(), 200)
         return View(
             is_curve=True,
@@ -121,6 +122,7 @@ class Splits(Draws):
             target=np.empty((2, 0)),
             along=along,
             design=features.scaled(along[:, None], np.arange(len(along))),
+            in_own_units=features.powers,
         )
 
 

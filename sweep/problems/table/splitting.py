@@ -13,6 +13,7 @@ from sweep.trials import NUMBERS_AT_ONCE, Stream, Trials
 
 FEWEST_ROWS = 5
 FEWEST_GROUPS = 5
+FEWEST_RELIABLE_GROUPS = 20  # With fewer, no widening of the error makes its interval hold.
 _HELD_OUT_SHARE = 0.2
 _PAST_SHARE = 0.5  # The rest leaves room for the present to move through.
 _PERIODS = 6  # Scored rows are cut into this many stretches of time, which count as independent.
