@@ -17,6 +17,7 @@ from sweep.errors import InputError
 from sweep.version import build
 
 from . import output, table_commands
+from .summary import summary
 
 app = typer.Typer(
     help="How much should I regularize, and what error should I then expect?",
@@ -32,6 +33,9 @@ Selection = Annotated[
     list[str] | None,
     Option("--sel", metavar="AXIS=VALUE", help="Keep this value. Repeat for more values or axes."),
 ]
+
+
+Scale = Annotated[str | None, Option(help="linear or log.")]
 
 
 class Format(StrEnum):
@@ -110,12 +114,7 @@ def run(
         flag = ", without --overwrite," if overwrite else ""
         say(f"interrupted; what was committed is safe. Run the same command{flag} again to go on")
         raise typer.Exit(130) from None
-    optima = analysis.optimal_lambda(ds)
-    print(output.summary(optima, ds.lam.values, path))
-    if asked := cube.Store.at(path).manifest.precision:
-        print(f"\n{output.shortfall(optima, ds, asked)}")
-    if "rule" in ds.dims:
-        print(f"\n{output.ranked_rules(analysis.regret(ds), most_rows=2 * output.SUMMARY_ROWS)}")
+    print(summary(ds, path, cube.Store.at(path).manifest.precision))
 
 
 @app.command()
@@ -156,9 +155,11 @@ def best(
         (output.print_csv if format == "csv" else output.print_json)(answer)
     elif rules:
         print(output.ranked_rules(answer))
+    elif over:
+        print(output.best_table(answer, ds.lam.values))
     else:
-        (output.print_best if over else output.print_table)(answer, ds.lam.values)
-        if "rule" in ds.dims and not over:
+        output.print_table(answer, ds.lam.values)
+        if "rule" in ds.dims:
             print(f"\n{output.ranked_rules(analysis.regret(ds))}")
 
 
@@ -166,24 +167,29 @@ def best(
 def plot(
     path: Cube,
     figure: Annotated[Path, Option("-o", "--output", help="A .png, .svg or .pdf file.")],
-    kind: Annotated[str | None, Option(help="curves (the default), surface or fits.")] = None,
+    kind: Annotated[str | None, Option(help="curves, surface, fits or path.")] = None,
     sel: Selection = None,
     variable: Annotated[
-        str | None,
-        Option(
-            help="curves: eout, ein, eaug, d_eff, omega or a metric. "
-            "surface: eout, a metric, lam_opt, overfit or winner."
-        ),
+        list[str] | None,
+        Option(help="Such as eout, a metric, lam_opt, regret, overfit or winner. Repeat for more."),
     ] = None,
     x: Annotated[str | None, Option(metavar="AXIS", help="The horizontal axis.")] = None,
     y: Annotated[str | None, Option(metavar="AXIS", help="surface: the vertical axis.")] = None,
     hue: Annotated[str | None, Option(metavar="AXIS", help="curves: one line a value.")] = None,
-    trial: Annotated[int | None, Option(help="fits: which trial to show.")] = None,
+    col: Annotated[str | None, Option(metavar="AXIS", help="One panel a value.")] = None,
+    xscale: Scale = None,
+    yscale: Scale = None,
+    cscale: Annotated[str | None, Option(help="surface: linear or log colours.")] = None,
+    vmin: Annotated[float | None, Option(help="The lowest height or colour.")] = None,
+    vmax: Annotated[float | None, Option(help="The highest height or colour.")] = None,
+    trial: Annotated[int | None, Option(help="fits and path: which trial to show.")] = None,
 ) -> None:
-    """Draw a figure."""
+    """Draw a figure. With no options, it is the one that answers the cube's question."""
     from sweep import plots
 
-    options = {"variable": variable, "x": x, "y": y, "hue": hue, "trial": trial}
+    options: dict[str, Any] = {"variable": variable or None, "x": x, "y": y, "hue": hue, "col": col}
+    options |= {"xscale": xscale, "yscale": yscale, "cscale": cscale, "vmin": vmin, "vmax": vmax}
+    options["trial"] = trial
     given = {name: value for name, value in options.items() if value is not None}
     ds = cube.open(path)
     plots.save(ds, figure, kind, given, _choices(ds, sel))

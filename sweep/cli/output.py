@@ -3,7 +3,6 @@
 import csv
 import json
 import math
-import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -15,7 +14,7 @@ import xarray as xr
 from sweep.analysis import wording
 from sweep.analysis.selection import show
 from sweep.analysis.wording import optima_frame, with_error
-from sweep.arrays import Bools, Floats
+from sweep.arrays import Bools, Floats, Ints
 from sweep.cube import Manifest, Survey
 from sweep.engine import Estimate
 from sweep.engine.progress import duration
@@ -26,26 +25,6 @@ SUMMARY_ROWS = 24
 _CONTENDERS_SHOWN = 6
 
 
-def summary(optima: xr.Dataset, lam: Floats, path: str) -> str:
-    """The optima of a run, or an even sample of them if they are many."""
-    count, found = optima.eout.size, optima.eout.notnull()
-    if count <= 2.5 * SUMMARY_ROWS:
-        return _table(optima, optima_frame(optima), lam)
-    sample = optima_frame(optima).iloc[np.linspace(0, count - 1, SUMMARY_ROWS).astype(int)]
-    tallies = {
-        "unreliable": int((found & ~optima.reliable).sum()),
-        "at the grid's edge": int(optima.at_edge.sum()),
-        "with no finite mean": int((~found).sum()),
-    }
-    flagged = ", ".join(f"{number:,} {what}" for what, number in tallies.items())
-    rows = "optima" if len(lam) > 1 else "cells"
-    return (
-        f"{_table(optima, sample, lam)}\n"
-        f"These are {SUMMARY_ROWS} of {count:,} {rows} ({flagged}).\n"
-        f"For the rest: sweep best {shlex.quote(path)} [--sel AXIS=VALUE]"
-    )
-
-
 def shortfall(optima: xr.Dataset, ds: xr.Dataset, precision: float) -> str:
     """Name the curves whose best Eout is not known to the precision, and say why."""
     at_cap = ds.trials >= json.loads(ds.attrs["spec"])["trials"]
@@ -54,7 +33,7 @@ def shortfall(optima: xr.Dataset, ds: xr.Dataset, precision: float) -> str:
     trials = f"with {int(ds.trials.min()):,} to {int(ds.trials.max()):,} trials"
     if not is_short.any():
         return f"Every curve reached the precision of {precision:g}, {trials}."
-    varying, _ = _varying_and_fixed(optima)
+    varying, _ = varying_and_fixed(optima)
     frame = optima_frame(optima.assign(width=width, at_cap=at_cap, is_short=is_short))
     rows = [(*varying, "95% half-width", "needs")]
     for row in frame[frame.is_short].head(SUMMARY_ROWS).to_dict("records"):
@@ -67,37 +46,39 @@ def shortfall(optima: xr.Dataset, ds: xr.Dataset, precision: float) -> str:
 
 
 def print_table(optima: xr.Dataset, lam: Floats) -> None:
-    print(_table(optima, optima_frame(optima), lam))
+    print(optima_table(optima, optima_frame(optima), lam))
 
 
-def print_best(best: xr.Dataset, lam: Floats) -> None:
+def best_table(best: xr.Dataset, lam: Floats, shown: Ints | slice = slice(None)) -> str:
     """One line for each contest: its best setting, and the others that may be the best."""
     kept = [str(axis) for axis in best.eout.dims]
     over = [str(axis) for axis in best.contender.dims if axis not in kept]
-    varying, fixed = _varying_and_fixed(best)
+    varying, fixed = varying_and_fixed(best)
     contests = optima_frame(best[[name for name in best if name != "contender"]])
     contenders = best.contender.transpose(*kept, *over).values
     contenders = contenders.reshape(len(contests), *contenders.shape[len(kept) :])
     labels = [best[axis].values for axis in over]
-    headings = [*(f"best {axis}" for axis in over), *["optimal λ"] * (len(lam) > 1)]
+    contests, contenders = contests.iloc[shown], contenders[shown]
+    chosen = [str(name).removeprefix("best_") for name in best if str(name).startswith("best_")]
+    headings = [*(f"best {axis}" for axis in chosen), *["optimal λ"] * (len(lam) > 1)]
 
     rows = [(*varying, *headings, "Eout", "verdict")]
     for row, contender in zip(contests.to_dict("records"), contenders, strict=True):
         eout, doubts = wording.describe_eout(row)
         cells, verdict = ["-"] * len(headings), ""
         if not math.isnan(row["eout"]):
-            leader = [show(row[f"best_{axis}"]) for axis in over]
+            leader = [show(row[f"best_{axis}"]) for axis in chosen]
             cells = [*leader, f"{row['lam_opt']:.4g}"][: len(headings)]
             verdict = "decided" if row["decided"] else _undecided(contender, labels)
         verdict = "; ".join(filter(None, [verdict, doubts]))
         rows.append((*(show(row[axis]) for axis in varying), *cells, eout, verdict))
     note = f"{wording.optima_note(lam)} The contenders hold the best with 95% confidence."
-    print("\n\n".join(filter(None, [fixed, aligned(rows), note])))
+    return "\n\n".join(filter(None, [fixed, aligned(rows), note]))
 
 
 def ranked_rules(regret: xr.Dataset, most_rows: float = math.inf) -> str:
     """The rules of each curve, from the least regret to the most."""
-    varying, _ = _varying_and_fixed(regret.isel(rule=0))
+    varying, _ = varying_and_fixed(regret.isel(rule=0))
     frame, count = optima_frame(regret), regret.sizes["rule"]
     curves = np.arange(len(frame) // count)
     shown = curves[:: math.ceil(len(curves) / max(min(most_rows, len(frame)) // count, 1))]
@@ -165,8 +146,8 @@ def status(path: str, manifest: Manifest, survey: Survey) -> str:
     return "\n".join(lines)
 
 
-def _table(optima: xr.Dataset, frame: pd.DataFrame, lam: Floats) -> str:
-    varying, fixed = _varying_and_fixed(optima)
+def optima_table(optima: xr.Dataset, frame: pd.DataFrame, lam: Floats) -> str:
+    varying, fixed = varying_and_fixed(optima)
     rows = [
         (*(show(row[axis]) for axis in varying), *wording.describe_optimum(row, lam))
         for row in frame.to_dict("records")
@@ -175,7 +156,7 @@ def _table(optima: xr.Dataset, frame: pd.DataFrame, lam: Floats) -> str:
     return "\n\n".join(filter(None, [fixed, table, wording.optima_note(lam)]))
 
 
-def _varying_and_fixed(answer: xr.Dataset) -> tuple[list[str], str]:
+def varying_and_fixed(answer: xr.Dataset) -> tuple[list[str], str]:
     """The axes that need a column, and a line for above the table that gives the others."""
     varying = [str(axis) for axis in answer.eout.dims if answer.sizes[axis] > 1]
     fixed = [f"{a} = {show(answer[a].item())}" for a in answer.eout.dims if a not in varying]
