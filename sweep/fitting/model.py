@@ -61,6 +61,7 @@ class Model:
     regularizer: str
     degree: int
     lam: float | None  # None for a budget of a penalty that is not convex
+    budget: float | None = None  # if one was given
     parameters: dict[str, float] = field(default_factory=dict)
     coefficients: dict[str, float]
     ein: float
@@ -160,13 +161,11 @@ class Model:
         --------
         >>> sweep.fit(table, y="y").report("table.html")
         """
-        from sweep.plots import report
+        from .page import write_page
 
         if not self.search:
             raise InputError("the page shows a search: call sweep.fit with cross_validate=True")
-        start = {"regularizer": self.regularizer, "degree": self.degree, "lam": self.lam}
-        start |= {k: v for k, v in self.parameters.items() if k in self.search.cube.dims}
-        report.write(self.search.cube, path, self.search.spec, start)
+        write_page(self, self.search, path)
 
     def summary(self) -> dict[str, Any]:
         """The model as plain data, as the command prints it in JSON.

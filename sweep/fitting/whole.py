@@ -93,6 +93,7 @@ class WholeTable:
             regularizer=name,
             degree=degree,
             lam=lam,
+            budget=budget,
             coefficients={key: named.get(key, 0.0) + 0.0 for key in keys},
             ein=found.rss.item() / len(self.table.y),
             omega=found.omega.item(),

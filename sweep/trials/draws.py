@@ -1,6 +1,7 @@
 """The data of many trials at once, as a problem hands them to solvers and metrics."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -30,6 +31,7 @@ class View(NamedTuple):
     along: Floats  # the horizontal places at which a fit is drawn
     design: Floats  # (along, column): the rows of Z at those places
     rows: str = ""  # which rows those are, unless it is a curve
+    in_own_units: Callable[[Floats], Floats] | None = None  # from weights to a table's coefficients
 
     @classmethod
     def of_predictions(cls, name: str, z: Floats, y: Floats, rows: str) -> "View":

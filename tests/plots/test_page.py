@@ -1,4 +1,4 @@
-"""The λ explorer, in a real browser."""
+"""The λ explorer, in real browsers, opened from a file."""
 
 import shutil
 
@@ -6,16 +6,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
+from selenium import webdriver
+from selenium.webdriver.support.ui import Select, WebDriverWait
 
 import sweep
-from tests.support import outliers, small
+from tests.support import in_memory, outliers, random_table, small
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
 @pytest.fixture
 def visit():
-    """Open a page. It must log no error and request nothing but itself."""
+    """Open a page in Chromium. It must log no error and request nothing but itself."""
     faults = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
@@ -24,15 +26,18 @@ def visit():
             page = browser.new_page(viewport={"width": width, "height": 900})
             page.on("pageerror", faults.append)
             page.on("console", lambda message: faults.append(message.text))
-            page.on(
-                "request",
-                lambda request: request.url == path.as_uri() or faults.append(request.url),
-            )
+            page.on("request", lambda r: r.url.startswith(path.as_uri()) or faults.append(r.url))
             page.goto(path.as_uri())
             return settled(page)
 
         yield visit
     assert not faults
+
+
+@pytest.fixture(scope="module")
+def lecture_page(lecture_path, tmp_path_factory):
+    sweep.open(lecture_path).sweep.report(path := tmp_path_factory.mktemp("page") / "page.html")
+    return path
 
 
 def settled(page):
@@ -45,11 +50,11 @@ def numbers(page, selector):
 
 
 @pytest.mark.system
-def test_the_slider_and_selectors_show_the_librarys_numbers(visit, lecture, run, tmp_path):
-    lecture.sweep.report(tmp_path / "page.html")
-    page = visit(tmp_path / "page.html")
-    assert numbers(page, "#lam-value") == [0.631]
-    page.get_by_label("Regularizer").select_option("lasso")
+def test_the_slider_and_selectors_show_the_librarys_numbers(visit, lecture, lecture_page, run):
+    page = visit(lecture_page)
+    assert numbers(page, "#lam-value") == [0.592]
+    assert "the best is ridge with λ = 0.592" in page.inner_text("#answer")
+    page.get_by_label("Regularizer").first.select_option("lasso")
     page.get_by_label("Target order").select_option("30")
     cell, drawn = {"regularizer": "lasso", "qf": 30, "sigma2": 0.25}, set()
     page.locator("#lam").focus()
@@ -60,38 +65,121 @@ def test_the_slider_and_selectors_show_the_librarys_numbers(visit, lecture, run,
         trial = lecture.sweep.replay(1, lam=lam, **cell)
         assert numbers(page, "#lam-value") == pytest.approx([lam], rel=1e-3)
         assert numbers(page, ".ein")[-1] == pytest.approx(trial.ein.item(), rel=1e-3)
-        assert numbers(page, ".penalty")[-1] == pytest.approx(
-            lam / 30 * trial.omega.item(), rel=1e-3
-        )
+        penalty = lam / 30 * trial.omega.item()
+        assert numbers(page, ".penalty")[-1] == pytest.approx(penalty, rel=1e-3)
         shown = page.inner_text("#readings b").replace("infinite", "inf")
         assert float(shown) == pytest.approx(lecture.eout.sel(cell).sel(lam=lam).item(), rel=1e-3)
-        drawn.add(
-            tuple(
-                page.locator(part).last.inner_html()
-                for part in (".fit-chart", ".cost-chart", "#eout")
-            )
-        )
+        charts = ".fit-chart", ".cost-chart", "#eout"
+        drawn.add(tuple(page.locator(part).last.inner_html() for part in charts))
     assert all(len(set(charts)) == 4 for charts in zip(*drawn, strict=True))
     lower = run(small(16, degree=2, n=30, lam=lam, **cell)).sweep.replay(1)
     assert numbers(page, ".ein")[0] == pytest.approx(lower.ein.item(), rel=1e-3)
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    assert numbers(settled(page), "#lam-value") == [1.359]
-    assert page.locator("tbody tr").count() == 18
-    assert "3.05" in page.inner_text("#surface")
+    best = lecture.sel(cell).sweep.optimal_lambda()
+    assert numbers(settled(page), "#lam-value") == pytest.approx([best.lam_opt.item()], rel=1e-3)
+    assert numbers(page, "#readings b") == pytest.approx([best.eout.item()], rel=1e-3)
+    assert "3.0" in page.inner_text("#surface")
+
+
+@pytest.mark.system
+def test_the_table_and_the_address_follow_the_pickers(visit, lecture_page):
+    page = visit(lecture_page)
+    page.get_by_label("Target order").select_option("100")
+    page.locator("#lam").press("Home")
+    rows = settled(page).locator("tbody tr:visible").all_inner_texts()
+    assert [row.split("\t")[:3] for row in rows] == [[r, "100", "0.25"] for r in ("ridge", "lasso")]
+    assert "the best" in rows[0]
+    assert "“Infinite” means" in page.inner_text("#reading-words")
+    page.locator("#lam").press("ArrowRight")
+    before = settled(page).inner_text("main")
+    assert "above the chart" in before or "“Unreliable” means" in before
+    page.reload()
+    assert settled(page).inner_text("main") == before
+    page.get_by_label("Show every setting").check()
+    assert page.locator("tbody tr:visible").count() == 18
+
+
+@pytest.mark.system
+def test_it_works_in_firefox(lecture_page):
+    options = webdriver.FirefoxOptions()
+    options.add_argument("-headless")
+    options.binary_location = shutil.which("firefox")
+    options.set_preference("network.dns.disabled", True)  # Its own services stay unreached.
+    service = webdriver.FirefoxService(shutil.which("geckodriver"))
+    with webdriver.Firefox(options, service) as browser:
+
+        def text(name):
+            WebDriverWait(browser, 60).until(
+                lambda b: b.find_elements("css selector", "[aria-busy=false]")
+            )
+            return browser.find_element("id", name).text
+
+        browser.get(f"{lecture_page.as_uri()}#qf=30&sigma2=0.5&lam=1")
+        assert (text("lam-value"), "Qf = 30, σ² = 0.5" in text("answer")) == ("1", True)
+        Select(browser.find_element("name", "regularizer")).select_by_visible_text("lasso")
+        shown = text("readings")
+        browser.refresh()
+        assert text("readings") == shown
+        assert browser.find_elements("css selector", "#rivals svg .mark-line path")
+
+
+@pytest.mark.system
+def test_it_goes_to_the_best_degree_which_comes_first_on_a_phone(visit, tmp_path):
+    lam = np.geomspace(0.01, 30, 15)
+    ds = in_memory(small(256, regularizer="ridge", degree=[3, 9], qf=3, sigma2=0.5, lam=lam))
+    ds.sweep.report(tmp_path / "page.html")
+    page, best = visit(tmp_path / "page.html", width=360), ds.sweep.best("degree")
+    assert numbers(page, "#lam-value") == pytest.approx([best.lam_opt.item()], rel=1e-3)
+    titles = sorted(page.locator("h3").all(), key=lambda title: title.bounding_box()["y"])
+    assert [title.inner_text()[:8] for title in titles] == ["Degree 3", "Degree 9", "Degree 2"]
+    assert titles[0].bounding_box()["y"] < 700
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    "options", [{"degree": [1, 2], "one_se": True}, {"regularizer": "l0", "budget": 2}]
+)
+def test_a_tables_page_opens_at_exactly_its_model(visit, tmp_path, options):
+    model = sweep.fit(random_table(100, 5), "y", cross_validate=True, **options)
+    model.report(tmp_path / "page.html")
+    page = visit(tmp_path / "page.html")
+    assert f"{model.regularizer} at degree {model.degree}" in page.inner_text("#answer")
+    assert numbers(page, "#lam-value") == pytest.approx([model.budget or model.lam], rel=1e-3)
+    assert numbers(page, ".focus .ein") == pytest.approx([model.ein], rel=1e-3)
+
+    def coefficients():
+        rows = page.locator("#weight-rows .weight").all_inner_texts()
+        return {row.split()[0]: float(row.split()[-1]) for row in rows}
+
+    opening = coefficients()
+    assert opening | {"intercept": model.coefficients["intercept"]} == pytest.approx(
+        model.coefficients, rel=1e-3
+    )
+    page.locator("#lam").press("Home")
+    settled(page)
+    assert all(coefficients().values())
+    assert coefficients() != opening
+
+
+@pytest.mark.system
+def test_years_and_prices_are_easy_to_read(visit, tmp_path):
+    year = np.arange(1980, 2020)
+    price = 2e4 * (year - 1970) + 3e4 * np.random.default_rng(0).normal(size=40)
+    sweep.fit(pd.DataFrame({"year": year, "price": price}), "price").report(tmp_path / "page.html")
+    labels = visit(tmp_path / "page.html", 360).locator(".fit-chart text").all_text_contents()
+    assert {"1990", "800k"} <= set(labels)
 
 
 @pytest.mark.system
 def test_it_fits_a_phone_and_keeps_names_as_text(visit, run, client, tmp_path):
     name = '</script><img src=x onerror=alert(1)>\\"{{7*7}}'
-    ds = run(
-        small(tables={"regularizers": {name: {"kind": "ridge"}}}, regularizer=[name, "lasso"], qf=4)
+    variants = {"regularizers": {name: {"kind": "ridge"}}}
+    run(small(tables=variants, regularizer=[name, "lasso"], qf=4)).sweep.report(
+        tmp_path / "cube.html"
     )
-    ds.sweep.report(tmp_path / "cube.html")
-    x = np.random.default_rng(0).normal(size=(30, 2))
-    sweep.fit(pd.DataFrame(x, columns=[name, name + "y"]), name + "y", client=client).report(
-        tmp_path / "fit.html"
-    )
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), columns=[name, name + "y"])
+    sweep.fit(frame, name + "y", client=client).report(tmp_path / "fit.html")
     for file, where in ("cube.html", "[name=regularizer]"), ("fit.html", ".fit-chart"):
         page = visit(tmp_path / file, width=360)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
@@ -105,21 +193,23 @@ def test_a_users_problem_has_a_page(visit, run, tmp_path):
     ds.sweep.report(tmp_path / "page.html")
     page = visit(tmp_path / "page.html")
     page.get_by_label("Share").select_option("0")
+    page.get_by_label("Regularizer").first.select_option("ridge")
     page.locator("#lam").press("End")
     cell = ds.sel(regularizer="ridge", n=40, share=0, lam=100)
     assert numbers(settled(page), "#readings b") == pytest.approx([cell.eout.item()], rel=1e-3)
     assert page.is_visible("#no-code")
 
 
+def test_the_page_opens_with_the_answer(lecture_page):
+    assert "At Qf = 15, σ² = 0.25, the best is ridge with λ = 0.592" in lecture_page.read_text(
+        "utf-8"
+    )
+
+
+@pytest.mark.slow
 def test_a_large_cube_stays_under_ten_megabytes_and_says_what_it_left_out(run, tmp_path):
     lam = {"start": 1e-3, "stop": 10, "num": 200, "log": True}
-    grid = {
-        "degree": [2, 20, 30, 40, 60],
-        "n": 1500,
-        "qf": range(1, 100, 4),
-        "sigma2": range(12),
-        "lam": lam,
-    }
-    run(small(16, regularizer="ridge", **grid)).sweep.report(tmp_path / "page.html")
+    grid = {"degree": [2, 20, 30, 40, 60], "n": 1500, "qf": range(1, 100, 4), "sigma2": range(12)}
+    run(small(16, regularizer="ridge", lam=lam, **grid)).sweep.report(tmp_path / "page.html")
     assert (tmp_path / "page.html").stat().st_size < 10**7
     assert "of the 25 values of qf" in (tmp_path / "page.html").read_text()

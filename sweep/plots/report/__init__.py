@@ -3,7 +3,6 @@
 import os
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import vl_convert
@@ -15,18 +14,22 @@ from sweep.spec import Spec
 
 from .charts import specs
 from .content import gather
+from .pictures import AtBudget
+from .scenes import Chosen
+
+__all__ = ["AtBudget", "Chosen", "write"]
 
 
 def write(
     ds: xr.Dataset,
     path: str | os.PathLike[str],
     spec: Spec | None = None,
-    start: dict[str, Any] | None = None,
+    chosen: Chosen | None = None,
 ) -> None:
-    """Write the page of a cube. `start` names the labels that it opens on."""
+    """Write the page of a cube. That of a table's search opens at the `chosen` model."""
     path = Path(path).expanduser()
     check_output(path, ".html", ".htm")
-    content = gather(ds, spec or spec_of(ds).prepared(), start or {})
+    content = gather(ds, spec or spec_of(ds).prepared(), chosen)
     assets = {
         name: (files(__package__) / f"page.{name}").read_text("utf-8")
         for name in ("html", "css", "js")

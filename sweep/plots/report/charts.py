@@ -15,7 +15,8 @@ def specs(content: Content) -> dict[str, Any]:
     charts = {
         "fit": _fit(content),
         "cost": _cost(),
-        "eout": _eout(content),
+        "eout": _eout(content, [curve["model"] for curve in content.data["scenes"][0]["curves"]]),
+        "rivals": _eout(content, content.data["pickers"][0]["labels"]),
         "surface": _surface(content),
     }
     return {name: _finished(chart) for name, chart in charts.items()}
@@ -54,14 +55,20 @@ def _range() -> Any:
     return alt.Scale(domain=alt.ExprRef("range"), nice=False, zero=False)
 
 
+def _numbers(ticks: int) -> Any:
+    """An axis on which years read 1990, and prices 800k."""
+    label = "format(datum.value, abs(datum.value) >= 1e4 ? '.6~s' : '.6~g')"
+    return alt.Axis(tickCount=ticks, labelExpr=label, labelOverlap=True, labelSeparation=8)
+
+
 def _fit(content: Content) -> Any:
     x = alt.X(
         "x:Q",
         title=content.labels[0][:60],
         scale=alt.Scale(zero=False, nice=False, padding=6),
-        axis=alt.Axis(tickCount=5),
+        axis=_numbers(5),
     )
-    y = alt.Y("y:Q", title=content.labels[1][:40], scale=_range(), axis=alt.Axis(tickCount=5))
+    y = alt.Y("y:Q", title=content.labels[1][:40], scale=_range(), axis=_numbers(5))
     line = _data("fit").mark_line(color=ORANGE, strokeWidth=2.5, clip=True)
     layers = [
         _data("target").mark_line(color=BLUE, strokeWidth=1.5, clip=True),
@@ -77,7 +84,7 @@ def _cost() -> Any:
         _data("cost")
         .mark_bar(clip=True)
         .encode(
-            alt.X("start:Q", title=None, scale=_range(), axis=alt.Axis(tickCount=4)),
+            alt.X("start:Q", title=None, scale=_range(), axis=_numbers(4)),
             alt.X2("end"),
             alt.Color("colour:N", scale=None),
         )
@@ -85,7 +92,7 @@ def _cost() -> Any:
     return bars.properties(height=20)
 
 
-def _eout(content: Content) -> Any:
+def _eout(content: Content, lines: list[str]) -> Any:
     """The x axis is log10 λ, with a place of its own for 0."""
     lam, zero = content.data["lam"], math.log10(content.data["zero"])
     low, high = math.log10(next(value for value in lam if value)), math.log10(lam[-1])
@@ -98,14 +105,14 @@ def _eout(content: Content) -> Any:
     )
     scale = alt.Scale(domain=[zero if lam[0] == 0 else low, high], nice=False, padding=10)
     x = alt.X("x:Q", title="λ", scale=scale, axis=axis)
-    y = alt.Y("y:Q", title="Expected Eout", scale=_range(), axis=alt.Axis(tickCount=6))
-    swept = [curve["model"] for curve in content.data["scenes"][0]["curves"]]
+    title = "Mean squared error" if content.data["isOfAFit"] else "Expected Eout"
+    y = alt.Y("y:Q", title=title, scale=_range(), axis=_numbers(6))
     colour = alt.Color(
         "model:N",
-        legend=alt.Legend(title=None, symbolOpacity=1),
-        scale=alt.Scale(domain=swept, range=[OKABE_ITO[i] for i in (0, 2, 3, 4)]),
+        legend=alt.Legend(title=None, symbolOpacity=1, columns=3) if len(lines) > 1 else None,
+        scale=alt.Scale(domain=lines, range=[BLUE, *OKABE_ITO[2:], ORANGE]),
     )
-    band = alt.Y("low:Q", title="Expected Eout", scale=_range()), alt.Y2("high")
+    band = alt.Y("low:Q", title=title, scale=_range()), alt.Y2("high")
     return alt.layer(
         _data("curves").mark_area(opacity=0.18, clip=True).encode(x, *band, colour),
         _data("curves").mark_line(strokeWidth=2, clip=True).encode(x, y, colour),
@@ -113,6 +120,9 @@ def _eout(content: Content) -> Any:
         _data("best")
         .mark_point(shape="diamond", filled=True, size=170, opacity=1, clip=True)
         .encode(x, y, colour),
+        _data("above")
+        .mark_point(shape="triangle-up", filled=True, size=110, color=ORANGE, opacity=1)
+        .encode(x, y),
         _data("rule").mark_rule(color=ORANGE, strokeDash=[3, 3]).encode(x),
         _data("marker")
         .mark_circle(size=110, opacity=1, stroke=ORANGE, strokeWidth=2.5, clip=True)

@@ -9,9 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from sweep.analysis import optimal_lambda
-from sweep.analysis.curves import load_curves
-from sweep.analysis.estimates import T_95, standard_error
+from sweep.analysis.estimates import T_95
 from sweep.analysis.selection import axes, axis_with, locate, show
 from sweep.analysis.wording import describe_optimum, optima_frame, optima_headings, optima_note
 from sweep.arrays import Floats
@@ -19,101 +17,137 @@ from sweep.errors import InputError, listing
 from sweep.schema import Role
 from sweep.spec import Spec
 
-from ..choices import is_numeric, longest, prepared, spread, usual, zero_stand_in
-from ..style import capitalized
-from .pictures import Pictures, rounded
+from ..choices import prepared, spread, usual, zero_stand_in
+from .pictures import Pictures
+from .scenes import MODEL, Chosen, Scenes, model_name, sentence, verdicts
+from .surface import described, surface
 
-_MODEL = "model size"  # stands in where a problem has no such axis; no axis can have this name
 _MOST_MODELS = 4
 _MOST_LAMS = 72
-_MOST_SURFACE_SIDE = 24
-_MOST_SURFACE_CELLS = 20_000
+_MEANING = "Eout is the mean squared error on new data."
 
 
 class Content(NamedTuple):
     data: dict[str, Any]  # for the page's script
+    answer: str
+    meaning: str
     labels: tuple[str, str]  # of the pictures' axes
     is_curve: bool
     rows: str  # that the pictures predict, unless they are curves
-    table: list[list[str]]  # the header, then the optima
-    table_note: str
+    table: dict[str, Any]
     spec: str
     left_out: list[str]
 
 
-def gather(cube: xr.Dataset, spec: Spec, start: dict[str, Any]) -> Content:
-    cube = prepared(cube, {})
+def gather(cube: xr.Dataset, spec: Spec, chosen: Chosen | None) -> Content:
+    cube = prepared(cube, {}).drop_dims("rule", errors="ignore")
     if missing := spec.grid.keys() - cube.coords.keys():
         raise InputError(f"the page needs the {min(missing)}, which the selection has dropped")
-    size_axis = axis_with(cube, Role.COMPLEXITY) or _MODEL
-    if size_axis == _MODEL:
-        cube = cube.expand_dims({_MODEL: [0]})
-    first = {
-        axis: locate(cube, axis, start[axis]) if axis in start else usual(cube, axis)
-        for axis in axes(cube)
-        if axis != "lam"
-    }
-    ds = cube.isel(
-        {
-            size_axis: _keeping(first[size_axis], cube.sizes[size_axis], _MOST_MODELS),
-            "lam": spread(cube.sizes["lam"], _MOST_LAMS),
-        }
-    )
-    lam = (
-        ds.lam.values
-        if ds.sizes["lam"] > 2
-        else np.union1d(ds.lam, np.r_[0, np.logspace(-4, 2, 13)])
-    )
-    sizes = _with_smaller(ds[size_axis].values.tolist())
+    size_axis = axis_with(cube, Role.COMPLEXITY) or MODEL
+    if size_axis == MODEL:
+        cube = cube.expand_dims({MODEL: [0]})
+    rivals = ["regularizer", *(axis for axis in spec.tuning if axis != "lam")]
+    first = _first_places(cube, size_axis, rivals, chosen)
+    ds = cube.isel({size_axis: _keeping(first[size_axis], cube.sizes[size_axis], _MOST_MODELS)})
+    lam, swept = _slider_lams(ds.lam.values), ds[size_axis].values.tolist()
+    sizes = swept if chosen else _with_smaller(swept)
+    points = axis_with(cube, Role.POINTS)
+    all_rows = {points: chosen.whole.grid[points][0]} if chosen and points else {}
+    pictures = Pictures(chosen.whole if chosen else spec, size_axis, sizes, all_rows)
     pickers = [axis for axis in axes(ds) if axis not in (size_axis, "lam")]
-    pictures = Pictures(spec, [{size_axis: size} for size in sizes], lam)
-    ds = _thinned(ds, pickers, first, pictures.room(ds))
-    optima = optimal_lambda(cube.sel({axis: ds[axis] for axis in axes(ds) if axis != "lam"})).load()
+    ds = _thinned(ds, pickers, first, pictures.room(ds, lam)).load()
 
-    scenes = []
-    for places in product(*(range(ds.sizes[axis]) for axis in pickers)):
-        cell = dict(zip(pickers, places, strict=True))
-        panels = pictures.at({axis: ds[axis].values[place] for axis, place in cell.items()})
-        curves = _curves(ds.isel(cell), optima.isel(cell), size_axis, lam)
-        scenes.append({"panels": panels, "curves": curves})
+    scenes, contests = (
+        Scenes(ds, size_axis, lam, pictures, chosen),
+        verdicts(ds, size_axis, rivals[1:]),
+    )
+    settings = [axis for axis in pickers if axis not in rivals]
+    starts = {axis: locate(ds, axis, cube[axis].values[first[axis]]) for axis in pickers}
+    answers = [
+        chosen.sentence if chosen else sentence(contests.isel(places), _setting(ds, places))
+        for places in _every_choice(ds, settings)
+    ]
     data = {
         "pickers": [
-            {
-                "axis": axis,
-                "title": _title(ds, axis),
-                "labels": _labels(ds, axis),
-                "start": locate(ds, axis, cube[axis].values[first[axis]]),
-            }
+            described(ds, axis) | {"start": starts[axis], "isRival": axis in rivals}
             for axis in pickers
         ],
         "lam": lam.tolist(),
         "zero": zero_stand_in(lam),
-        "models": [_model_name(size_axis, size) for size in sizes],
-        "model": _model_name(size_axis, cube[size_axis].values[first[size_axis]]),
-        "startLam": start.get("lam") if (start.get("lam") or 0) < math.inf else None,
+        "models": [
+            {"name": model_name(size_axis, size), "isSwept": size in swept} for size in sizes
+        ],
+        "answers": answers,
         "hasOptimum": cube.sizes["lam"] > 1,
+        "hasRivals": ds.sizes["regularizer"] > 1,
+        "isOfAFit": bool(chosen),
         "errorsInBand": T_95,
-        "scenes": scenes,
-        "surface": _surface(cube, ds, size_axis, first[size_axis]),
+        "scenes": [scenes.at(places) for places in _every_choice(ds, pickers)],
+        "surface": surface(cube, ds, size_axis, first[size_axis]),
     }
-    left_out = [
-        f"The page offers {ds.sizes[axis]:,} of the {cube.sizes[axis]:,} values of {axis}."
-        for axis in axes(cube)
-        if ds.sizes[axis] < cube.sizes[axis]
-    ]
-    if unfinished := int((ds.trials < spec.trials).sum()):
-        left_out.append(f"{unfinished:,} of these curves do not have all their trials yet.")
     view = pictures.sample and pictures.sample.view
     return Content(
         data,
+        answers[_flat_place(ds, settings, starts)],
+        chosen.meaning if chosen else _MEANING,
         view.labels if view else ("", ""),
         bool(view and view.is_curve),
         view.rows if view else "",
-        _table(optima, cube.lam.values),
-        optima_note(cube.lam.values),
+        _table(scenes.optima, contests, pickers, settings, ds.lam.values),
         _spec(spec),
-        left_out + data["surface"].pop("notes"),
+        _left_out(cube, ds, spec) + data["surface"].pop("notes"),
     )
+
+
+def _first_places(
+    cube: xr.Dataset, size_axis: str, rivals: list[str], chosen: Chosen | None
+) -> dict[str, int]:
+    """Where the page opens: at the chosen model, or else at the best one of the usual setting."""
+    first = {axis: usual(cube, axis) for axis in axes(cube) if axis != "lam"}
+    if chosen:
+        return first | {a: locate(cube, a, v) for a, v in chosen.labels.items() if a in first}
+    contested = [*rivals, size_axis]
+    eout = cube.eout.isel({axis: first[axis] for axis in first if axis not in contested}).load()
+    least = eout.round(12).fillna(np.inf).min("lam").argmin(contested)
+    return first | {str(axis): int(place) for axis, place in least.items()}  # type: ignore[union-attr]
+
+
+def _slider_lams(swept: Floats) -> Floats:
+    if len(swept) > 2:
+        return swept[spread(len(swept), _MOST_LAMS)]
+    return np.union1d(swept, np.r_[0, np.logspace(-4, 2, 13)])
+
+
+def _every_choice(ds: xr.Dataset, pickers: list[str]) -> list[dict[str, int]]:
+    places = product(*(range(ds.sizes[axis]) for axis in pickers))
+    return [dict(zip(pickers, each, strict=True)) for each in places]
+
+
+def _flat_place(ds: xr.Dataset, pickers: list[str], places: dict[str, int]) -> int:
+    """Where a choice is in `_every_choice`."""
+    flat = 0
+    for axis in pickers:
+        flat = flat * ds.sizes[axis] + places[axis]
+    return flat
+
+
+def _setting(ds: xr.Dataset, places: dict[str, int]) -> str:
+    varying = {axis: ds[axis][place] for axis, place in places.items() if ds.sizes[axis] > 1}
+    return ", ".join(
+        f"{v.attrs.get('symbol', k)} = {show(v.item())[:80]}" for k, v in varying.items()
+    )
+
+
+def _left_out(cube: xr.Dataset, ds: xr.Dataset, spec: Spec) -> list[str]:
+    offered = dict(ds.sizes) | {"lam": min(ds.sizes["lam"], _MOST_LAMS)}
+    notes = [
+        f"The page offers {offered[axis]:,} of the {cube.sizes[axis]:,} values of {axis}."
+        for axis in axes(cube)
+        if offered[axis] < cube.sizes[axis]
+    ]
+    if unfinished := int((ds.trials < (1 if spec.precision else spec.trials)).sum()):
+        notes.append(f"{unfinished:,} of these curves do not have all their trials yet.")
+    return notes
 
 
 def _keeping(place: int, size: int, most: int) -> list[int]:
@@ -121,15 +155,6 @@ def _keeping(place: int, size: int, most: int) -> list[int]:
     places = np.array(spread(size, most))
     places[abs(places - place).argmin()] = place
     return places.tolist()
-
-
-def _title(ds: xr.Dataset, axis: str) -> str:
-    declared = ds[axis].attrs
-    return capitalized(f"{declared.get('title', axis)} {declared.get('symbol', '')}".strip())
-
-
-def _model_name(axis: str, size: Any) -> str:
-    return "The model" if axis == _MODEL else f"{axis} = {show(size)}"
 
 
 def _with_smaller(swept: list[int]) -> list[int]:
@@ -153,64 +178,39 @@ def _thinned(ds: xr.Dataset, pickers: list[str], first: dict[str, int], room: in
     )
 
 
-def _curves(
-    cell: xr.Dataset, optima: xr.Dataset, size_axis: str, lam: Floats
-) -> list[dict[str, Any]]:
-    """Expected Eout at each of the slider's λ, for each size of model in the cube."""
-    curves = load_curves(cell, [size_axis])
-    eout, deviations, reliable = curves.eout, curves.deviations, curves.reliable
-    states = np.select(
-        [np.isnan(eout), np.isinf(eout), ~reliable], ["unfinished", "infinite", "unreliable"], ""
+def _table(
+    optima: xr.Dataset, contests: xr.Dataset, pickers: list[str], settings: list[str], lam: Floats
+) -> dict[str, Any]:
+    dims = [str(dim) for dim in optima.eout.dims if dim != MODEL]
+    shown = [dim for dim in dims if optima.sizes[dim] > 1 or dim == "regularizer"]
+    has_rivals = contests.contender.size > contests.eout.size
+    judged = optima.assign(
+        contender=contests.contender.broadcast_like(optima.eout) & has_rivals,
+        decided=contests.decided.broadcast_like(optima.eout),
     )
-    places = np.searchsorted(lam, cell.lam.values).tolist()
-    return [
-        {
-            "model": _model_name(size_axis, size),
-            "places": places,
-            "eout": rounded(eout[i]),
-            "se": rounded(standard_error(deviations[i]), 2),
-            "states": states[i].tolist(),
-            "best": rounded(np.array([optima.lam_opt[i], optima.eout[i]])),
-        }
-        for i, size in enumerate(cell[size_axis].values.tolist())
-    ]
-
-
-def _surface(cube: xr.Dataset, ds: xr.Dataset, size_axis: str, size: int) -> dict[str, Any]:
-    """The optimal λ over the two longest axes, for each choice on the others."""
-    too_few = len(axes(cube)) < 4
-    x, y = longest(cube, 2, but=["lam"] if too_few else ["lam", _MODEL])
-    x, y = sorted([x, y], key=lambda axis: not is_numeric(cube, axis))
-    others = [axis for axis in axes(ds) if axis not in (x, y, size_axis, "lam")]
-    layers = math.prod(ds.sizes[axis] for axis in others)
-    side = min(_MOST_SURFACE_SIDE, math.isqrt(_MOST_SURFACE_CELLS // layers))
-    part = cube.sel({axis: ds[axis] for axis in others}).isel(
-        {size_axis: size} | {axis: spread(cube.sizes[axis], side) for axis in (x, y)}
-    )
-    best = optimal_lambda(part).transpose(*others, x, y)
-    flags = np.select([best.lam_opt.isnull(), ~best.reliable, best.at_edge], [3, 2, 1], 0)
+    place_of = {a: {label: i for i, label in enumerate(optima[a].values.tolist())} for a in pickers}
+    rows = []
+    for row in optima_frame(judged).to_dict("records"):
+        *numbers, doubts = describe_optimum(row, lam)
+        verdict = ("the best" if row["decided"] else "may be the best") * bool(row["contender"])
+        places = {axis: place_of[axis][row[axis]] for axis in pickers}
+        rows.append(
+            {
+                "cells": [
+                    *(show(row[dim])[:80] for dim in shown),
+                    *numbers,
+                    ", ".join(filter(None, [verdict, doubts])),
+                ],
+                "setting": _flat_place(optima, settings, places),
+                "scene": _flat_place(optima, pickers, places),
+            }
+        )
+    names = [optima[dim].attrs.get("title", dim) for dim in shown]
     return {
-        "axes": [
-            {"axis": axis, "title": _title(part, axis), "labels": _labels(part, axis)}
-            for axis in (x, y)
-        ],
-        "others": others,
-        "holdsModel": size_axis not in (x, y, _MODEL),
-        "lam": rounded(best.lam_opt.values.ravel(), 4),
-        "flags": flags.ravel().tolist(),
-        "notes": [
-            f"The surface shows {part.sizes[axis]} of the {cube.sizes[axis]:,} values of {axis}."
-            for axis in (x, y)
-            if part.sizes[axis] < cube.sizes[axis]
-        ],
+        "header": [*names, *optima_headings(lam)[:-1], "note"],
+        "rows": rows,
+        "note": optima_note(lam),
     }
-
-
-def _table(optima: xr.Dataset, lam: Floats) -> list[list[str]]:
-    dims = [str(dim) for dim in optima.eout.dims if dim != _MODEL]
-    rows = optima_frame(optima).to_dict("records")
-    body = [[*(show(row[dim])[:80] for dim in dims), *describe_optimum(row, lam)] for row in rows]
-    return [[*dims, *optima_headings(lam)[:-1], "note"], *body]
 
 
 def _spec(spec: Spec) -> str:
@@ -234,7 +234,3 @@ def _spec(spec: Spec) -> str:
         return found
 
     return "\n".join(lines(spec.record(), ""))[:200_000]
-
-
-def _labels(ds: xr.Dataset, axis: str) -> list[str]:
-    return [show(label)[:80] for label in ds[axis].values.tolist()]

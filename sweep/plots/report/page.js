@@ -5,6 +5,16 @@ const charts = JSON.parse(byId("charts").textContent);
 const slider = byId("lam");
 const ERRORS_ONLY = 1; // Vega warns of every chart whose data have not come yet.
 
+const WORDS = {
+  unreliable: "“Unreliable” means that a few trials carry the mean, so it may be further off than its error bar says. It is not drawn.",
+  infinite: "“Infinite” means that rare data sets give fits so wild that the mean has no bound.",
+  "grid's edge": "“At the grid’s edge” means that the optimum may lie beyond the λ that were tried.",
+  "may be the best": "“May be the best” means that these trials cannot tell it from the best, at 95% confidence.",
+  unfinished: "“Unfinished” means that the run has not reached this curve yet.",
+};
+const explained = (shown) =>
+  Object.entries(WORDS).filter(([word]) => shown.includes(word)).map(([, meaning]) => meaning).join(" ");
+
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 const text = (value) => {
   const rounded = Number(value.toPrecision(4));
@@ -26,31 +36,56 @@ for (const element of document.querySelectorAll("#panels figure")) {
   figures.push({ element, fit, cost: await embed(element.querySelector(".cost-chart"), "cost") });
 }
 const eoutView = await embed(byId("eout"), "eout");
+const rivalsView = await embed(byId("rivals"), "rivals");
 const surfaceView = await embed(byId("surface"), "surface");
 
 const selectOf = (axis) => [...document.querySelectorAll("#pickers select")].find(({ name }) => name === axis);
 
 // The place of the current choices in a row-major array over these pickers.
-const flatIndex = (pickers) =>
-  pickers.reduce((index, { axis, labels }) => index * labels.length + selectOf(axis).selectedIndex, 0);
+const flatIndex = (pickers, instead = {}) =>
+  pickers.reduce((index, { axis, labels }) => index * labels.length + (instead[axis] ?? selectOf(axis).selectedIndex), 0);
 const scene = () => data.scenes[flatIndex(data.pickers)];
+const setting = () => flatIndex(data.pickers.filter(({ isRival }) => !isRival));
 
 function points({ frame: [low, high] }, xs, heights) {
   return heights.map((height, i) => ({ x: xs[i], y: low + (height / 1000) * (high - low) }));
 }
 
-function cells(curve) {
-  return curve.places.map((place, i) => {
-    const [y, reach] = curve.states[i] ? [null, null] : [curve.eout[i], data.errorsInBand * curve.se[i]];
+function cells(curve, lams) {
+  return lams.flatMap((lam, stop) => {
+    const y = curve.states[stop] ? null : curve.eout[stop];
+    const reach = data.errorsInBand * curve.se[stop];
     const [low, high] = y === null ? [null, null] : [y - reach, y + reach];
-    return { model: curve.model, lam: data.lam[place], x: position(data.lam[place]), y, low, high };
+    return curve.states[stop].startsWith("not swept") ? [] : [{ model: curve.model, stop, lam, x: position(lam), y, low, high }];
   });
 }
 
+// Draws curves, each given with its λ, and returns the top of the chart.
+async function showCurves(view, curves) {
+  const each = curves.map(([curve, lams]) => cells(curve, lams));
+  const best = curves
+    .filter(([{ best }]) => best[0] !== null)
+    .map(([{ model, best }]) => ({ model, x: position(best[0]), y: best[1] }));
+  const heights = each.flat().map(({ y }) => y).filter((y) => y !== null);
+  const [low, high] = heights.length ? [Math.min(...heights), Math.max(...heights)] : [0, 1];
+  // Show the valleys and the underfitting side, however high the overfitting side climbs.
+  const top = Math.min(high, Math.max(...best.map(({ y }) => 2 * y), view === eoutView ? heights.at(-1) ?? 1 : low));
+  const margin = 0.08 * (top - low) || 0.1 * top || 1;
+  const alone = ({ lam }) => lam === 0 || each[0].length < 3;
+  const datasets = { curves: each.flat().filter((cell) => !alone(cell)), dots: each.flat().filter(alone), best };
+  await update(view, datasets, [low - margin, top + margin]);
+  return top + margin;
+}
+
+let chartTop = Infinity;
+
 async function showScene() {
-  const { panels, curves } = scene();
+  const { panels, curves, lam, focus } = scene();
+  byId("answer").textContent = data.answers[setting()];
   byId("no-code").hidden = panels.length > 0;
   byId("panels").style.display = panels.length ? "" : "none";
+  byId("fits").classList.toggle("alone", panels.length === 1);
+  byId("weights").hidden = !panels.some(({ weights }) => weights);
   const dearest = Math.max(...panels.flatMap((p) => p.ein.map((ein, i) => ein + p.penalty[i])));
   for (const [i, panel] of panels.entries()) {
     const datasets = {
@@ -58,24 +93,33 @@ async function showScene() {
       heldOut: points(panel, panel.heldOut.x, panel.heldOut.y),
       target: points(panel, panel.target.x, panel.target.y),
     };
+    figures[i].element.classList.toggle("focus", data.models[i].name === focus);
     await update(figures[i].fit, datasets, panel.frame);
     await update(figures[i].cost, {}, [0, dearest || 1]);
   }
-
-  const all = curves.flatMap(cells);
-  const best = curves
-    .filter(({ best }) => best[0] !== null)
-    .map(({ model, best }) => ({ model, x: position(best[0]), y: best[1] }));
-  const heights = all.map(({ y }) => y).filter((y) => y !== null);
-  const [low, high] = heights.length ? [Math.min(...heights), Math.max(...heights)] : [0, 1];
-  // Show the valleys and the underfitting side, however high the overfitting side climbs.
-  const top = Math.min(high, Math.max(...best.map(({ y }) => 2 * y), heights.at(-1) ?? 1));
-  const margin = 0.08 * (top - low) || 0.1 * top || 1;
-  const alone = ({ lam }) => lam === 0 || curves[0].places.length < 3;
-  const datasets = { curves: all.filter((cell) => !alone(cell)), dots: all.filter(alone), best };
-  await update(eoutView, datasets, [low - margin, top + margin]);
+  chartTop = await showCurves(eoutView, curves.map((curve) => [curve, lam]));
+  if (data.hasRivals) await showRivals();
+  showTable();
   await showSurface();
   await showLam();
+}
+
+function showRivals() {
+  const rivals = [...selectOf("regularizer").options].map(({ text }, regularizer) => {
+    const { curves, best, lam } = data.scenes[flatIndex(data.pickers, { regularizer })];
+    return [{ ...curves[best], model: text }, lam];
+  });
+  return showCurves(rivalsView, rivals);
+}
+
+function showTable() {
+  const rows = [...document.querySelectorAll("tbody tr")];
+  for (const row of rows) {
+    row.hidden = !byId("every-row").checked && Number(row.dataset.setting) !== setting();
+    row.classList.toggle("current", Number(row.dataset.scene) === flatIndex(data.pickers));
+  }
+  const shown = rows.filter(({ hidden }) => !hidden).map(({ textContent }) => textContent);
+  byId("table-words").textContent = explained(shown.join(" "));
 }
 
 function showSurface() {
@@ -97,31 +141,56 @@ function showSurface() {
     text: (roomy && cell.flag < 3 ? `${text(+cell.lam.toPrecision(3))} ` : "") + ["", "!", "?", "–"][cell.flag],
     ink: cell.flag < 2 && Math.sqrt(cell.lam) <= light ? "white" : "black",
   }));
-  const held = pickers.map(({ axis }) => `${axis} = ${selectOf(axis).value}`);
-  if (data.surface.holdsModel) held.push(data.model);
+  const held = [...pickers.map(({ axis, symbol }) => `${symbol} = ${selectOf(axis).value}`), ...data.surface.held];
   byId("surface-held").textContent = held.length ? `At ${held.join(", ")}.` : "";
+  const meanings = ["", "“!”: the optimum may lie beyond the grid.", "“?”: a few trials carry the mean.", "“–”: no finite mean, or no trials."];
+  byId("surface-words").textContent = meanings.filter((_, i) => all.some(({ flag }) => flag === i)).join(" ");
   return update(surfaceView, { cells: sound, blank: all.filter(({ flag }) => flag >= 2), texts });
 }
 
-function reading(curve, place) {
-  const i = curve.places.indexOf(place);
-  const item = document.createElement("li");
-  const value = document.createElement("b");
-  const known = i >= 0 && curve.eout[i] !== null;
-  value.textContent = known ? text(curve.eout[i]) : i < 0 ? "not swept at this λ" : curve.states[i];
-  const doubt = known ? (curve.states[i] ? ", unreliable" : ` ± ${text(curve.se[i])}`) : "";
+function made(tag, content = "", className = "") {
+  return Object.assign(document.createElement(tag), { textContent: content, className });
+}
+
+function reading(curve, stop) {
+  const [eout, state] = [curve.eout[stop], curve.states[stop]];
+  const doubt = eout === null ? "" : state ? ", unreliable" : ` ± ${text(curve.se[stop])}`;
+  const above = !state && eout > chartTop ? " (above the chart)" : "";
   const best = curve.best[0] === null ? "" : `; least at λ = ${text(curve.best[0])}`;
-  item.append(`${curve.model}: `, value, doubt, best);
+  const item = made("li", `${curve.model}: `);
+  item.append(made("b", eout === null ? state : text(eout)), doubt, above, best);
   return item;
+}
+
+function showWeights({ names, fitted, coefficients, more }, stop) {
+  const largest = Math.max(...fitted.flat().map(Math.abs)) || 1;
+  const rows = names.map((name, i) => {
+    const [row, track, bar] = [made("div", "", "weight"), made("span", "", "track"), made("i")];
+    const share = (50 * fitted[stop][i]) / largest;
+    Object.assign(bar.style, { left: `${50 + Math.min(share, 0)}%`, width: `${Math.abs(share)}%` });
+    track.append(bar);
+    row.classList.toggle("zero", !fitted[stop][i]);
+    row.append(made("span", name), track, made("b", text(coefficients[stop][i] ?? 0)));
+    return row;
+  });
+  byId("weight-rows").replaceChildren(...rows);
+  byId("weights-model").textContent = `${selectOf("regularizer").value} at ${scene().focus}`;
+  byId("weights-note").textContent = more ? ` ${more} smaller terms are not shown.` : "";
 }
 
 async function showLam() {
   const place = slider.valueAsNumber;
-  const lam = data.lam[place];
-  const { panels, curves } = scene();
-  byId("lam-value").textContent = text(lam);
-  slider.setAttribute("aria-valuetext", `λ = ${text(lam)}`);
-  byId("readings").replaceChildren(...curves.map((curve) => reading(curve, place)));
+  const { panels, curves, budget, lam: lams } = scene();
+  const lam = lams[place];
+  const isBudget = budget?.stop === place;
+  const [name, value] = isBudget ? ["budget", text(budget.value)] : ["λ", text(lam)];
+  byId("lam-name").textContent = name;
+  byId("lam-value").textContent = value;
+  slider.setAttribute("aria-valuetext", `${name} = ${value}`);
+  const noError = made("li", "No λ amounts to this budget, so the search gives no error for it.");
+  byId("readings").replaceChildren(...(isBudget ? [noError] : curves.map((curve) => reading(curve, place))));
+  byId("reading-words").textContent = explained(byId("readings").textContent);
+  for (const { weights } of panels) if (weights) showWeights(weights, place);
   for (const [i, panel] of panels.entries()) {
     const { element, fit, cost } = figures[i];
     const [ein, penalty] = [panel.ein[place], panel.penalty[place]];
@@ -135,18 +204,36 @@ async function showLam() {
       ],
     });
   }
-  const marker = curves.flatMap(cells).filter((cell) => cell.lam === lam && cell.y !== null);
-  await update(eoutView, { marker, rule: [{ x: position(lam) }] });
+  const here = isBudget ? [] : curves.flatMap((curve) => cells(curve, lams)).filter(({ stop }) => stop === place);
+  const marker = here.filter(({ y }) => y !== null && y <= chartTop);
+  const above = here.filter(({ y }) => y > chartTop).map((cell) => ({ ...cell, y: chartTop }));
+  await update(eoutView, { marker, above, rule: isBudget ? [] : [{ x: position(lam) }] });
 }
 
-function moveTo(lam) {
-  const distances = data.lam.map((value) => Math.abs(position(value) - position(lam)));
-  slider.value = distances.indexOf(Math.min(...distances));
+function moveTo(stop) {
+  slider.max = scene().lam.length - 1;
+  slider.value = stop;
 }
 
-function optimum() {
-  const { best, places } = scene().curves.find(({ model }) => model === data.model);
-  return best[0] ?? data.lam[places[0]];
+function nearestStop(lam) {
+  const distances = scene().lam.map((value) => Math.abs(position(value) - position(lam)));
+  return distances.lastIndexOf(Math.min(...distances));
+}
+
+function writeAddress() {
+  const { lam, budget } = scene();
+  const choices = data.pickers.filter(({ labels }) => labels.length > 1).map(({ axis }) => [axis, selectOf(axis).value]);
+  const strength = budget?.stop === slider.valueAsNumber ? "budget" : lam[slider.valueAsNumber];
+  history.replaceState(null, "", `#${new URLSearchParams([...choices, ["lam", strength]])}`);
+}
+
+function readAddress() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  for (const { axis, labels, start } of data.pickers) {
+    selectOf(axis).selectedIndex = labels.includes(given.get(axis)) ? labels.indexOf(given.get(axis)) : start;
+  }
+  const lam = Number.parseFloat(given.get("lam"));
+  moveTo(lam >= 0 && lam < Infinity ? nearestStop(lam) : scene().start);
 }
 
 // Vega must finish one update before the next begins.
@@ -161,11 +248,31 @@ function draw(show) {
   });
 }
 
+let shownScene;
+function changeScene() {
+  // A slider at the optimum follows it to the new one. Elsewhere it keeps its λ.
+  const { start, optimum, lam } = shownScene;
+  const stop = slider.valueAsNumber;
+  moveTo(stop === start || stop === optimum ? scene().start : nearestStop(lam[stop]));
+  shownScene = scene();
+  writeAddress();
+  draw(showScene);
+}
+
+function open() {
+  readAddress();
+  shownScene = scene();
+  draw(showScene);
+}
+
 slider.addEventListener("input", () => draw(showLam));
-byId("pickers").addEventListener("change", () => draw(showScene));
+slider.addEventListener("change", writeAddress);
+byId("pickers").addEventListener("change", changeScene);
+byId("every-row").addEventListener("change", showTable);
 byId("to-optimum").addEventListener("click", () => {
-  moveTo(optimum());
+  moveTo(scene().optimum);
+  writeAddress();
   draw(showLam);
 });
-moveTo(data.startLam ?? optimum());
-draw(showScene);
+addEventListener("hashchange", open);
+open();

@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -15,39 +15,89 @@ from sweep.spec import Spec
 from ..picture import Picture
 
 _PICTURE_BYTES = 6.5e6
-_PICTURE_SECONDS = 20.0
+_PICTURE_SECONDS = 15.0
+_SECONDS_BESIDE_PICTURES = 0.02
+_MOST_WEIGHTS = 30
+
+
+class AtBudget(NamedTuple):
+    """A fit to all of a table's rows that lies on no path over λ."""
+
+    budget: float
+    weights: Floats
+    ein: float
 
 
 class Pictures:
     """The first trial of a cell at each λ, for each of some models that stand side by side."""
 
-    def __init__(self, spec: Spec, models: list[dict[str, Any]], lam: Floats) -> None:
-        self._spec, self._models, self._lam = spec, models, lam
+    def __init__(self, spec: Spec, size_axis: str, sizes: list[Any], fixed: dict[str, Any]) -> None:
+        """`fixed` has labels that take the place of a cell's own."""
+        self._spec, self._size_axis, self._sizes, self._fixed = spec, size_axis, sizes, fixed
         self.sample: Picture | None = None  # any one of those that were drawn
 
-    def room(self, ds: xr.Dataset) -> int:
+    def room(self, ds: xr.Dataset, lam: Floats) -> int:
         """How many cells' pictures fit in the page, and in a reasonable wait."""
         largest = {str(axis): ds[axis].values[-1] for axis in self._spec.grid}
         sizes, seconds = [], []
         for name in ds.regularizer.values:
-            labels = largest | {"regularizer": name}
-            sizes.append(len(json.dumps(self.at(labels))))  # This one may also compile.
+            arguments = largest | {"regularizer": name}, lam, self._sizes[-1]
+            sizes.append(len(json.dumps(self.at(*arguments))))  # This one may also compile.
             started = time.perf_counter()
-            self.at(labels)
-            seconds.append(time.perf_counter() - started)
-        size = 1.2 * max(sizes) + 50 * len(self._models) * len(self._lam)
+            self.at(*arguments)
+            seconds.append(time.perf_counter() - started + _SECONDS_BESIDE_PICTURES)
+        size = 1.2 * max(sizes) + 60 * len(self._sizes) * len(lam)
         return max(int(min(_PICTURE_BYTES / size, _PICTURE_SECONDS / np.mean(seconds))), 1)
 
-    def at(self, labels: dict[str, Any]) -> list[dict[str, Any]]:
-        """The panels of a cell, or none if they need a user's code."""
-        spec, panels = self._spec, []
-        for model in self._models if can_draw(spec, labels["regularizer"]) else ():
-            self.sample = Picture.of(spec, spec.curve(labels | model, self._lam), 0)
-            panels.append(_panel(self.sample))
-        return panels
+    def at(
+        self, labels: dict[str, Any], lam: Floats, focus: Any, at_budget: AtBudget | None = None
+    ) -> tuple[list[dict[str, Any]], int | None]:
+        """The panels of a cell, or none if they need a user's code, and the place of a budget."""
+        spec, pictures, stop = self._spec, {}, None
+        for size in self._sizes if can_draw(spec, labels["regularizer"]) else ():
+            cells = spec.curve(labels | self._fixed | {self._size_axis: size}, lam)
+            self.sample = pictures[size] = Picture.of(spec, cells, 0)
+        if at_budget and pictures:
+            is_within = pictures[focus].omega <= at_budget.budget
+            stop = int(is_within.argmax()) if is_within.any() else len(lam) - 1
+            pictures = {
+                size: _with_stop(picture, stop, at_budget if size == focus else None)
+                for size, picture in pictures.items()
+            }
+        return [
+            _panel(picture, bool(self._fixed))
+            | {"weights": _weights(picture) if size == focus else None}
+            for size, picture in pictures.items()
+        ], stop
 
 
-def _panel(picture: Picture) -> dict[str, Any]:
+def _with_stop(picture: Picture, stop: int, at_budget: AtBudget | None) -> Picture:
+    """A picture with one more fit: that at a budget, or else a copy of its neighbour."""
+    names = "fits", "weights", "ein", "complexity"
+    new = [getattr(picture, name)[stop] for name in names]
+    if at_budget:
+        new = [picture.view.design @ at_budget.weights, at_budget.weights, at_budget.ein, 0.0]
+    longer = (
+        np.insert(getattr(picture, n), stop, v, axis=0) for n, v in zip(names, new, strict=True)
+    )
+    return picture._replace(**dict(zip(names, longer, strict=True)))
+
+
+def _weights(picture: Picture) -> dict[str, Any] | None:
+    """The largest terms of a table, without the intercept."""
+    if not (in_own_units := picture.view.in_own_units):
+        return None
+    size = abs(picture.weights[:, 1:]).sum(axis=0)
+    shown = 1 + np.sort(np.argsort(-size, kind="stable")[:_MOST_WEIGHTS])
+    return {
+        "names": [picture.names[j][:80] for j in shown],
+        "fitted": [rounded(w[shown], 3) for w in picture.weights],
+        "coefficients": [rounded(in_own_units(w)[shown], 4) for w in picture.weights],
+        "more": len(size) - len(shown),
+    }
+
+
+def _panel(picture: Picture, fits_all_rows: bool) -> dict[str, Any]:
     """Heights are whole thousandths of the frame, which is all that a screen can show."""
     view, (low, high) = picture.view, picture.frame()
 
@@ -67,7 +117,7 @@ def _panel(picture: Picture) -> dict[str, Any]:
     return {
         "frame": [low, high],
         "points": points(view.points),
-        "heldOut": points(view.held_out),
+        "heldOut": points(view.held_out[:, : 0 if fits_all_rows else None]),
         "along": rounded(view.along, 9),
         "target": points(view.target),
         "fits": heights(picture.fits),

@@ -1,0 +1,57 @@
+"""The λ explorer of a fitted model."""
+
+import math
+import os
+from dataclasses import replace
+
+from sweep.analysis.wording import with_error
+from sweep.plots import report
+from sweep.problems.table import TableProblem
+
+from .model import Model, Search
+
+
+def write_page(model: Model, search: Search, path: str | os.PathLike[str]) -> None:
+    problem, at_budget = search.spec.problem, None
+    assert isinstance(problem, TableProblem)
+    if model.lam is None and model.budget is not None:
+        at_budget = report.AtBudget(model.budget, model.weights, model.ein)
+    chosen = report.Chosen(
+        labels={"regularizer": model.regularizer, "degree": model.degree} | model.parameters,
+        lam=model.lam,
+        at_budget=at_budget,
+        whole=replace(search.spec, problem=problem.on_all_rows()),
+        sentence=_sentence(model),
+        meaning=_meaning(model),
+    )
+    report.write(search.cube, path, search.spec, chosen)
+
+
+def _sentence(model: Model) -> str:
+    strengths = {"a budget of": model.budget, "λ =": model.lam}
+    strengths |= {f"{name} =": value for name, value in model.parameters.items()}
+    given = " and ".join(f"{name} {v:.4g}" for name, v in strengths.items() if v is not None)
+    text = f"The model for {model.schema.response.name} is {model.regularizer}"
+    text += f" at degree {model.degree} with {given}"
+    if model.cv_error is None or math.isnan(model.cv_error):
+        return f"{text}."
+    error = with_error(model.cv_error, model.cv_error_se or 0.0)
+    doubt = "" if model.reliable else ", which is unreliable"
+    return f"{text}, for a cross-validated error of {error}{doubt}."
+
+
+def _meaning(model: Model) -> str:
+    if model.cv_error is None or math.isnan(model.cv_error):
+        return "Errors are mean squared, on rows that the fit did not see."
+    rows = "later rows" if model.schema.time else "rows that the fit did not see"
+    text = (
+        f"That is the mean squared error on {rows}: a typical prediction is off by about "
+        f"{math.sqrt(model.cv_error):.3g}, against {math.sqrt(model.baseline_error):.3g} for "
+        "always predicting the mean."
+    )
+    if not model.reliable:
+        text += " “Unreliable” means that a few splits or groups carry the error."
+    if model.cv_error_forward is not None and not model.schema.time:
+        forward = with_error(model.cv_error_forward, model.cv_error_forward_se or 0.0)
+        text += f" The rows may be in time order, and on later ones the error is {forward}."
+    return text

@@ -1,0 +1,60 @@
+"""The page's map of the optimal λ."""
+
+import math
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sweep.analysis import optimal_lambda
+from sweep.analysis.selection import axes, show
+
+from ..choices import is_numeric, longest, spread
+from ..style import capitalized
+from .pictures import rounded
+from .scenes import MODEL
+
+_MOST_ALONG_A_SIDE = 24
+_MOST_CELLS = 20_000
+
+
+def described(ds: xr.Dataset, axis: str) -> dict[str, Any]:
+    """An axis as the page's script needs it."""
+    declared = ds[axis].attrs
+    return {
+        "axis": axis,
+        "title": capitalized(f"{declared.get('title', axis)} {declared.get('symbol', '')}".strip()),
+        "symbol": declared.get("symbol", axis),
+        "labels": [show(label)[:80] for label in ds[axis].values.tolist()],
+    }
+
+
+def surface(cube: xr.Dataset, ds: xr.Dataset, size_axis: str, size: int) -> dict[str, Any]:
+    """The optimal λ over the two longest axes, for each choice on the others."""
+    too_few = len(axes(cube)) < 4
+    x, y = longest(cube, 2, but=["lam"] if too_few else ["lam", MODEL])
+    x, y = sorted([x, y], key=lambda axis: not is_numeric(cube, axis))
+    others = [axis for axis in axes(ds) if axis not in (x, y, size_axis, "lam")]
+    layers = math.prod(ds.sizes[axis] for axis in others)
+    side = min(_MOST_ALONG_A_SIDE, math.isqrt(_MOST_CELLS // layers))
+    part = cube.sel({axis: ds[axis] for axis in others}).isel(
+        {size_axis: size} | {axis: spread(cube.sizes[axis], side) for axis in (x, y)}
+    )
+    best = optimal_lambda(part).transpose(*others, x, y)
+    flags = np.select([best.lam_opt.isnull(), ~best.reliable, best.at_edge], [3, 2, 1], 0)
+    return {
+        "axes": [described(part, axis) for axis in (x, y)],
+        "others": others,
+        "held": [f"{size_axis} {show(part[size_axis].item())}"]
+        if size_axis not in (x, y, MODEL)
+        else [],
+        "isShown": cube.sizes["lam"] > 1
+        and any(part.sizes[a] > 1 for a in (x, y) if a != "regularizer"),
+        "lam": rounded(best.lam_opt.values.ravel(), 4),
+        "flags": flags.ravel().tolist(),
+        "notes": [
+            f"The surface shows {part.sizes[axis]} of the {cube.sizes[axis]:,} values of {axis}."
+            for axis in (x, y)
+            if part.sizes[axis] < cube.sizes[axis]
+        ],
+    }
