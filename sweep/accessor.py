@@ -199,7 +199,7 @@ class Accessor:
 
     @property
     def plot(self) -> "Plots":
-        """Figures: `curves()`, `surface()` and `fits()`."""
+        """Figures: `curves()`, `surface()`, `fits()` and `path()`. Called, it picks one."""
         from sweep.plots import Plots
 
         return Plots(self._ds)

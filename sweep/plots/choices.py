@@ -11,6 +11,7 @@ from sweep.analysis.selection import axes, axis_with, is_axis, select, with_risi
 from sweep.analysis.trials import spec_of
 from sweep.errors import InputError, unknown
 from sweep.problems import Problem
+from sweep.regularizers import built_in
 from sweep.schema import Role
 
 
@@ -44,8 +45,24 @@ def prepared(ds: xr.Dataset, choices: dict[str, Any]) -> xr.Dataset:
             raise InputError(f"a figure needs the {name}, which the selection has dropped")
     ds = select(ds, choices)
     order = all_axes(ds)
-    ds = ds.expand_dims([axis for axis in order if axis not in ds.dims])
+    if "rule" in ds.coords and not ds.rule.ndim:
+        of_rules = [name for name in ds.data_vars if str(name).startswith("rule_")]
+        ds = ds.drop_vars([*of_rules, "rule"]).merge(
+            ds[of_rules].expand_dims("rule"), compat="override"
+        )
+    of_rules = [name for name in ds.data_vars if str(name).startswith("rule_")]
+    scalar = [axis for axis in order if axis not in ds.dims]
+    untuned = [axis for axis in scalar if axis not in tuning_axes(ds)]
+    by_rule = {name: ds[name].expand_dims(untuned).variable for name in of_rules}
+    ds = ds.drop_vars(of_rules).expand_dims(scalar).assign(by_rule)
     return with_rising_lam(ds.transpose(*order, ...))
+
+
+def tuning_axes(ds: xr.Dataset) -> list[str]:
+    """λ, and those parameters of regularizers that the cube has as axes."""
+    parameters = {axis.name for each in built_in().values() for axis in each.parameters}
+    of_problem = spec_of(ds).problem.grid if "spec" in ds.attrs else ()
+    return [a for a in (*sorted(parameters), "lam") if a in ds.coords and a not in of_problem]
 
 
 def varying(ds: xr.Dataset, but: Collection[str] = ()) -> list[str]:
@@ -66,7 +83,7 @@ def longest(ds: xr.Dataset, count: int, but: Collection[str] = ()) -> list[str]:
     """The axes most worth drawing along, in the cube's order. Numeric ones come first."""
     allowed = [axis for axis in axes(ds) if axis not in but]
     ranked = sorted(allowed, key=lambda a: (ds.sizes[a] > 1, is_numeric(ds, a), ds.sizes[a]))
-    return [axis for axis in allowed if axis in ranked[len(ranked) - count :]]
+    return [axis for axis in allowed if axis in ranked[max(len(ranked) - count, 0) :]]
 
 
 def one_of(kind: str, name: str, options: Collection[str]) -> str:

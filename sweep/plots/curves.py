@@ -1,184 +1,185 @@
-"""Expected Eout, or another variable, against λ."""
+"""Any variable along any axis, with a line for each label of another."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
-from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from sweep.analysis import optimal_lambda
-from sweep.analysis.estimates import T_95, estimates, standard_error
-from sweep.analysis.selection import axes, axis_with
-from sweep.arrays import Floats
 from sweep.errors import InputError
-from sweep.schema import Role
+from sweep.schema import listed
 
-from . import style
-from .choices import (
-    held,
-    is_numeric,
-    longest,
-    metrics,
-    one_of,
-    prepared,
-    problem_of,
-    spread,
-    varying,
-)
+from . import panels, scales, style
+from .choices import held, is_numeric, longest, one_of, prepared, problem_of, spread
+from .lines import Line, Look, draw
+from .panels import Part
+from .quantities import Quantity, at_best, drawable_axes, is_of_rules, kept_axes, names, quantity
 
-VARIABLES = {
-    "eout": f"Expected {style.EOUT}",
-    "ein": r"Expected $E_\mathrm{in}$",
-    "eaug": r"Expected $E_\mathrm{aug}$",
-    "d_eff": r"Effective dimension $d_\mathrm{eff}$",
-    "omega": r"Budget $C$ = expected $\Omega(w)$",
-}
-_MARKS: dict[str, dict[str, Any]] = {
-    "optimum": {"marker": "o", "linestyle": "", "markeredgecolor": "white", "markersize": 8},
-    "optimum in doubt": {
-        "marker": "o",
-        "linestyle": "",
-        "markerfacecolor": "white",
-        "markersize": 7,
-    },
-    "unreliable": {"marker": "x", "linestyle": ":", "markersize": 4, "linewidth": 1.2},
-    "infinite": {"marker": "^", "linestyle": "", "markersize": 6},
-    "off the scale": {"marker": "^", "linestyle": "", "markersize": 6, "markerfacecolor": "white"},
-}
+_IN_UNITS_OF_EOUT = {"eout", "ein", "eaug", "bias2", "variance", "median"}
+
+
+class _Layout(NamedTuple):
+    x: str
+    parts: list[Part]
 
 
 def curves(
     ds: xr.Dataset,
     /,
-    variable: str = "eout",
+    variable: Any = "eout",
     *,
     x: str | None = None,
     hue: str | None = None,
+    col: str | None = None,
+    xscale: str | None = None,
+    yscale: str | None = None,
+    vmin: float | None = None,
+    vmax: float | None = None,
     ax: Any = None,
     **choices: Any,
 ) -> Any:
+    look = Look(
+        scales.checked_scale("xscale", xscale), scales.checked_scale("yscale", yscale), vmin, vmax
+    )
+    look.check("yscale")
     ds = prepared(ds, choices)
-    variable = one_of("variable", variable, [*VARIABLES, *metrics(ds)])
-    numeric = [axis for axis in axes(ds) if is_numeric(ds, axis)]
-    if x is None:
-        not_along = [hue or "", *(axis for axis in axes(ds) if axis not in numeric)]
-        x = "lam" if ds.sizes["lam"] > 1 else longest(ds, 1, but=not_along)[0]
-    one_of("x axis", x, numeric)
-    others, problem = varying(ds, but=[x]), problem_of(ds)
-    own = problem.panels if problem and x == "lam" and ds.sizes["regularizer"] < 3 else ()
-    own = own if all(panel.hue in others for panel in own) else ()
-    if own and hue is None and (ax is None or np.size(ax) == len(own)):
-        panels = [(p.title, p.hue, ds.isel({a: [i] for a, i in p.held.items()})) for p in own]
-    else:
-        hue = hue or (own[0].hue if own else next(iter(others), "regularizer"))
-        one_of("hue axis", hue, [axis for axis in axes(ds) if axis != x])
-        panels = [("", hue, ds)]
-    if ax is None:
-        size = (1.0 + 5.0 * len(panels), 4.6)
-        _, ax = plt.subplots(1, len(panels), figsize=size, layout="constrained")
-    if np.size(ax) != len(panels):
-        raise InputError(f"this figure needs {len(panels)} axes, not {np.size(ax)}")
-    for each, (title, along, part) in zip(np.ravel(ax), panels, strict=True):
-        part = held(part, but=[along, x])
-        shown = spread(part.sizes[along], 6 if is_numeric(part, along) else 8)
-        _panel(each, part.isel({along: shown}), variable, x, along)
-        left_out = f"  ({len(shown)} of {part.sizes[along]} lines)" * (
-            len(shown) < part.sizes[along]
-        )
-        style.heading(each, title, style.held_text(part) + left_out)
+    is_by_rule = "rule" in (x, hue, col, *choices)
+    variables = [_named(ds, each, is_by_rule) for each in listed(variable)]
+    # Variables in one unit share a panel, where they take the place of the hue.
+    shares_a_panel = len(variables) > 1 and hue is None and set(variables) <= _IN_UNITS_OF_EOUT
+    layout = _layout(ds, variables, x, hue, col, shares_a_panel, "lam" in choices, ax)
+    groups = [variables] if shares_a_panel else [[each] for each in variables]
+    plan = [(group, part) for group in groups for part in layout.parts]
+    ax = panels.figure_axes(ax, len(plan), (5.0 if len(plan) < 3 else 4.1, 4.6))
+    for each, (group, part) in zip(np.ravel(ax), plan, strict=True):
+        _panel(each, part, group, layout.x, look)
+    if col and len(groups) == 1:
+        style.share_heights(np.ravel(ax))
     return ax
 
 
-def _panel(ax: Axes, ds: xr.Dataset, variable: str, x: str, hue: str) -> None:
-    eout, deviations, reliable = estimates(ds, [hue, x])
-    values = (_augmented_error(ds) if variable == "eaug" else ds[variable]).transpose(hue, x).values
-    errors = standard_error(deviations) if variable == "eout" else np.zeros(values.shape)
-    sound = np.isfinite(values)
-    if variable in metrics(ds):
-        errors = ds[f"{variable}_se"].transpose(hue, x).values
-        sound &= reliable | (errors <= 0.05 * abs(values))
-    elif variable in ("eout", "omega"):  # Ein and d_eff are bounded, but Ω shares Eout's tail.
-        sound &= reliable
-    style.tidy(ax)
-    ax.set(
-        xlabel=style.title(ds[x]),
-        ylabel=VARIABLES.get(variable) or style.capitalized(style.literal(ds[variable].long_name)),
+def _named(ds: xr.Dataset, variable: str, is_by_rule: bool) -> str:
+    """A variable's name, which is that of the rules' choices if the figure is about rules."""
+    one_of("variable", variable, names(ds))
+    return f"rule_{variable}" if is_by_rule and f"rule_{variable}" in ds else variable
+
+
+def _layout(
+    ds: xr.Dataset,
+    variables: list[str],
+    x: str | None,
+    hue: str | None,
+    col: str | None,
+    shares_a_panel: bool,
+    has_chosen_lam: bool,
+    ax: Any,
+) -> _Layout:
+    each_allows = [drawable_axes(ds, variable) for variable in variables]
+    allowed = [axis for axis in each_allows[0] if all(axis in each for each in each_allows)]
+    given = [axis for axis in (x, hue, col) if axis]
+    if len(set(given)) < len(given):
+        raise InputError("`x`, `hue` and `col` must be different axes")
+    x = one_of("x axis", x, allowed) if x else _usual_x(ds, [a for a in allowed if a not in given])
+    free = [axis for axis in allowed if axis not in (x, col)]
+    if hue or shares_a_panel:
+        hue = hue and one_of("hue axis", hue, free)
+        return _Layout(
+            x,
+            panels.by_label(ds, col, hue, [a for a in free if a != hue] + [col] * (col in allowed)),
+        )  # type: ignore[list-item]
+    varied = [axis for axis in free if ds.sizes[axis] > 1]
+    problem = problem_of(ds)
+    own = problem.panels if problem and x == "lam" and ds.sizes["regularizer"] < 3 else ()
+    own = own if all(panel.along in varied for panel in own) else ()
+    if own and col is None and len(variables) == 1 and (ax is None or np.size(ax) == len(own)):
+        return _Layout(x, [panels.declared(ds, panel) for panel in own])
+    first = ["lam"] * has_chosen_lam + ["rule"] + [panel.along for panel in own]
+    usual = [axis for axis in (*first, *(a for a in varied if a != "lam")) if axis in varied]
+    hue = usual[0] if usual else "regularizer" if "regularizer" in free else None
+    return _Layout(x, panels.by_label(ds, col, hue, [axis for axis in allowed if axis != x]))
+
+
+def _usual_x(ds: xr.Dataset, allowed: list[str]) -> str:
+    if "lam" in allowed and ds.sizes["lam"] > 1:
+        return "lam"
+    if not allowed:
+        raise InputError("no axis is left to draw along")
+    if "rule" in allowed and ds.sizes["rule"] > max(
+        ds.sizes[a] for a in allowed if a != "rule" or len(allowed) == 1
+    ):
+        return "rule"
+    along = longest(ds, 1, but=[str(axis) for axis in ds.dims if axis not in allowed])
+    return along[0] if along else allowed[0]
+
+
+def _panel(ax: Any, part: Part, variables: list[str], x: str, look: Look) -> None:
+    hue, drawn = part.along, [x, *filter(None, [part.along])]
+    ds = held(part.ds, but=[axis for each in variables for axis in kept_axes(part.ds, each, drawn)])
+    if "rule" in ds.dims and "rule" not in drawn and is_of_rules(variables[0]):
+        ds = ds.isel(rule=0)
+    left_out = ""
+    if hue:
+        shown = spread(ds.sizes[hue], 6 if is_numeric(ds, hue) else 8)
+        left_out = f"({len(shown)} of {ds.sizes[hue]} lines)" * (len(shown) < ds.sizes[hue])
+        ds = ds.isel({hue: shown})
+    found = [quantity(ds, variable, drawn) for variable in variables]
+    if x == "rule":  # From the best rule to the worst.
+        order = found[0].values.mean([dim for dim in drawn if dim != x]).values.argsort()
+        ds, found = ds.isel(rule=order), [_part_of(each, {"rule": order}) for each in found]
+    lines = _by_hue(ds, found[0], hue) if hue else _by_variable(found)
+    if len(lines) == 1 and variables == ["eout"] and found[0].remark and ds.lam.values.min() == 0:
+        unregularized = quantity(ds.isel(lam=0), "eout", drawn)
+        unregularized = _part_of(unregularized, {hue: 0} if hue else {})
+        lines = [
+            Line(r"$\lambda$ = 0", style.OKABE_ITO[1], unregularized),
+            lines[0]._replace(name=r"optimal $\lambda$"),
+        ]
+        found[0], hue = found[0]._replace(remark=""), None
+        ds = ds.squeeze(part.along) if part.along else ds
+    if x == "lam" and ds.sizes["lam"] > 1:
+        lines = _with_optima(ds, lines, hue, variables)
+    title = found[0].title if len(found) == 1 else "Expected squared error"
+    draw(ax, lines, ds[x], title, variables[0] if len(found) == 1 else "eout", look)
+    rule = (
+        [f"chosen by {style.literal(ds.rule.item())}"]
+        if "rule" in ds.coords and not ds.rule.ndim
+        else []
     )
-    places = style.lambda_axis(ax, ds.lam.values) if x == "lam" else ds[x].values
-    top = _set_scale(ax, np.where(sound, values, np.nan), variable, x == "lam")
-    joined = (ds.lam.values > 0) if x == "lam" else np.ones(len(places), bool)
-    optima = optimal_lambda(ds) if x == "lam" and len(places) > 1 else None
-    legend, used = {}, set()
-
-    def mark(kind: str, xs: Any, ys: Any, colour: Any, **options: Any) -> None:
-        if np.isfinite(ys).any():
-            used.add(kind)
-            ax.plot(xs, ys, color=colour, zorder=3, **_MARKS[kind], **options)
-
-    for i, colour in enumerate(style.colours(len(values), ordered=is_numeric(ds, hue))):
-        line = np.where(sound[i], values[i], np.nan)
-        dots = "o" if joined.sum() < 8 else ""
-        (handle,) = ax.plot(places[joined], line[joined], color=colour, marker=dots, markersize=4)
-        ax.plot(places[~joined], line[~joined], color=colour, marker="o", markersize=4)
-        missing = " (unfinished)" if (ds.trials.isel({hue: i}) == 0).any() else ""
-        legend[handle] = style.label(ds[hue], ds[hue].values[i]) + missing
-        if errors[i].any():
-            reach = T_95 * errors[i]
-            band = (line - reach)[joined], (line + reach)[joined]
-            ax.fill_between(
-                places[joined], *band, color=colour, alpha=0.4 / (1 + len(values)), linewidth=0
-            )
-        doubtful = np.where(~sound[i] & (values[i] <= top), values[i], np.nan)
-        mark("unreliable", places[joined], doubtful[joined], colour)
-        mark("unreliable", places[~joined], doubtful[~joined], colour)
-        edge: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "clip_on": False}
-        height, infinite = 0.985 - 0.03 * i, np.isinf(eout[i]) & ~sound[i]
-        mark("infinite", places, np.where(infinite, height, np.nan), colour, **edge)
-        beyond = ~infinite & (values[i] > top) & (~joined | (not sound[i].any()))
-        mark("off the scale", places, np.where(beyond, height, np.nan), colour, **edge)
-        if optima is not None:
-            best = optima.isel({hue: i})
-            at = best.lam_opt.item() or places[0]
-            level = (
-                best.eout.item()
-                if variable == "eout"
-                else np.interp(np.log(at), np.log(places), line)
-            )
-            kind = "optimum" if best.reliable and not best.at_edge else "optimum in doubt"
-            mark(kind, [at], [level if level <= top else np.nan], colour, clip_on=False)
-    legend |= {
-        Line2D([], [], color=style.GREY, **_MARKS[kind]): kind for kind in _MARKS if kind in used
-    }
-    style.legend_below(ax, legend, columns=3)
+    style.heading(ax, part.title, style.held_text(ds), *rule, found[0].remark, left_out)
 
 
-def _augmented_error(ds: xr.Dataset) -> xr.DataArray:
-    points = axis_with(ds, Role.POINTS)
-    if points is None:
-        raise InputError("eaug needs an axis for the number of training points, and there is none")
-    return ds.ein + ds.lam / ds[points] * ds.omega
+def _part_of(found: Quantity, places: dict[str, Any]) -> Quantity:
+    arrays = {k: v.isel(places) for k, v in found._asdict().items() if isinstance(v, xr.DataArray)}
+    return found._replace(**arrays)  # type: ignore[arg-type]
 
 
-def _set_scale(ax: Axes, values: Floats, variable: str, along_lam: bool) -> float:
-    """Fit the y axis to the sound values, and to the valleys if the walls are high."""
-    lines = [line[np.isfinite(line)] for line in values if np.isfinite(line).any()]
-    if not lines:
-        ax.text(0.5, 0.5, "no reliable cell", ha="center", color=style.GREY, transform=ax.transAxes)
-        ax.set_ylim(0, 1)
-        return 1.0
-    low, high = min(map(np.min, lines)), max(map(np.max, lines))
-    if variable == "omega" and high > 0:
-        low = max(min(line[line > 0].min(initial=high) for line in lines), 1e-6 * high)
-        ax.set(yscale="log", ylim=(low / 1.5, high * 1.5))
-        return high * 1.5
-    if variable == "eout" and along_lam:
-        floor = max(map(np.min, lines))
-        depth = max(min(line[0], line[-1]) - line.min() for line in lines)
-        rise = min(floor, max(5 * depth, 0.1 * floor)) if depth else 2 * floor
-        high = min(high, max(floor + rise, *(line[-1] * (not depth) for line in lines)))
-    low = 0.0 if 0 < low < 0.3 * high else low
-    margin = 0.06 * (high - low) or 0.1 * high or 1.0
-    ax.set_ylim(low - margin * (0.4 if low == 0 else 1), high + margin)
-    return high + margin
+def _by_hue(ds: xr.Dataset, found: Quantity, hue: str) -> list[Line]:
+    lines = []
+    for i, colour in enumerate(style.colours(ds.sizes[hue], ordered=is_numeric(ds, hue))):
+        is_unfinished = (ds.trials.isel({hue: i}, missing_dims="ignore") == 0).any()
+        name = style.label(ds[hue], ds[hue].values[i]) + " (unfinished)" * bool(is_unfinished)
+        lines.append(Line(name, colour, _part_of(found, {hue: i})))
+    return lines
+
+
+def _by_variable(found: list[Quantity]) -> list[Line]:
+    colours = style.colours(len(found), ordered=False)
+    return [Line(each.title, colour, each) for each, colour in zip(found, colours, strict=True)]
+
+
+def _with_optima(
+    ds: xr.Dataset, lines: list[Line], hue: str | None, variables: list[str]
+) -> list[Line]:
+    if set(ds.eout.dims) - {"lam", hue}:  # A parameter or a pair of models is still open.
+        parameters = [str(dim) for dim in ds.eout.dims if dim not in ("lam", hue)]
+        if set(parameters) - set(kept_axes(ds, "eout", [])):
+            return lines
+        ds = at_best(ds, parameters)
+    optima = optimal_lambda(ds)
+    return [
+        line._replace(
+            optimum=optima.isel({hue: i} if hue else {}),
+            is_eout=variables[0 if hue else i] == "eout",
+        )
+        for i, line in enumerate(lines)
+    ]

@@ -1,5 +1,6 @@
 """The figures of a cube, for Python and for the shell."""
 
+from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -9,19 +10,21 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from sweep.analysis.selection import select
 from sweep.errors import InputError
 from sweep.files import check_output, write_output
 
-from .choices import one_of, varying
+from .choices import one_of, prepared
 from .curves import curves
-from .fits import fits
+from .defaults import usual_kind, usual_options
+from .fits import fits, path
 from .surface import surface
 
+_SHARED = {"variable", "x", "col", "xscale", "yscale", "vmin", "vmax"}
 _OPTIONS = {
-    "curves": {"variable", "x", "hue"},
-    "surface": {"variable", "x", "y"},
+    "curves": _SHARED | {"hue"},
+    "surface": _SHARED | {"y", "cscale"},
     "fits": {"trial"},
+    "path": {"trial"},
 }
 
 
@@ -34,24 +37,51 @@ class Plots:
     def __init__(self, ds: xr.Dataset) -> None:
         self._ds = ds
 
-    def curves(
-        self,
-        variable: str = "eout",
-        *,
-        x: str | None = None,
-        hue: str | None = None,
-        ax: Any = None,
-        **choices: Any,
-    ) -> Any:
-        """Draw a variable against λ or another axis, with the optimum marked.
+    def __call__(self, **choices: Any) -> Any:
+        """Draw the figure that answers the cube's question, as ``sweep plot`` does.
 
         Parameters
         ----------
-        variable : str
-            "eout", "ein", "eaug", "d_eff", "omega", or one of the cube's metrics.
-        x, hue : str, optional
-            The horizontal axis, by default λ, and the axis that has a line for each label. With
-            neither, a problem's own figure is drawn, such as the lecture's two panels.
+        **choices
+            Labels to keep on some axes.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            Or an array of them, for several panels.
+        """
+        selected = prepared(self._ds, choices)
+        if usual_kind(selected) == "surface":
+            return surface(self._ds, **choices)
+        return curves(self._ds, **usual_options(selected), **choices)
+
+    def curves(
+        self,
+        variable: str | Sequence[str] = "eout",
+        *,
+        x: str | None = None,
+        hue: str | None = None,
+        col: str | None = None,
+        xscale: str | None = None,
+        yscale: str | None = None,
+        vmin: float | None = None,
+        vmax: float | None = None,
+        ax: Any = None,
+        **choices: Any,
+    ) -> Any:
+        """Draw a variable along an axis. Unless λ is drawn or selected, it is the optimal one.
+
+        Parameters
+        ----------
+        variable : str or list of str
+            Such as "eout", a metric, "lam_opt" or "regret". Errors share a panel.
+        x, hue, col : str, optional
+            The horizontal axis, by default λ, and the axes that have a line and a panel for each
+            label. With none, a problem's own figure is drawn, such as the lecture's two panels.
+        xscale, yscale : str, optional
+            "linear" or "log".
+        vmin, vmax : float, optional
+            The vertical range.
         ax : matplotlib.axes.Axes, optional
             Where to draw.
         **choices
@@ -68,7 +98,8 @@ class Plots:
         >>> ax.get_xscale()
         'log'
         """
-        return curves(self._ds, variable, x=x, hue=hue, ax=ax, **choices)
+        look: dict[str, Any] = {"xscale": xscale, "yscale": yscale, "vmin": vmin, "vmax": vmax}
+        return curves(self._ds, variable, x=x, hue=hue, col=col, ax=ax, **look, **choices)
 
     def surface(
         self,
@@ -76,18 +107,27 @@ class Plots:
         *,
         x: str | None = None,
         y: str | None = None,
-        ax: Axes | None = None,
+        col: str | None = None,
+        xscale: str | None = None,
+        yscale: str | None = None,
+        cscale: str | None = None,
+        vmin: float | None = None,
+        vmax: float | None = None,
+        ax: Any = None,
         **choices: Any,
-    ) -> Axes:
+    ) -> Any:
         """Draw a heat map over two axes.
 
         Parameters
         ----------
         variable : str, optional
-            "eout", "lam_opt", one of the cube's metrics, "overfit" (the largest model against the
-            smallest) or "winner" (the first two regularizers against each other).
-        x, y : str, optional
-            The two axes. By default, the longest.
+            Any that `curves` takes, or "winner", the best of all the regularizers.
+        x, y, col : str, optional
+            The two axes, by default the longest, and the axis that has a panel for each label.
+        xscale, yscale, cscale : str, optional
+            "linear" or "log", for the two axes and for the colours.
+        vmin, vmax : float, optional
+            Where the colours end.
         ax : matplotlib.axes.Axes, optional
             Where to draw.
         **choices
@@ -96,13 +136,39 @@ class Plots:
         Returns
         -------
         matplotlib.axes.Axes
+            Or an array of them, for several panels.
 
         Examples
         --------
         >>> ds.sweep.plot.surface("lam_opt", x="qf", y="sigma2").get_xlabel()
         'Target order $Q_f$'
         """
-        return surface(self._ds, variable, x=x, y=y, ax=ax, **choices)
+        look: dict[str, Any] = {"xscale": xscale, "yscale": yscale, "cscale": cscale}
+        look |= {"vmin": vmin, "vmax": vmax}
+        return surface(self._ds, variable, x=x, y=y, col=col, ax=ax, **look, **choices)
+
+    def path(self, *, trial: int = 0, ax: Axes | None = None, **choices: Any) -> Any:
+        """Draw one trial's weights against λ, with a table's inputs by name.
+
+        Parameters
+        ----------
+        trial : int
+            Which trial to show.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw.
+        **choices
+            As for `fits`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> ds.sweep.plot.path(regularizer="lasso").get_ylabel()
+        'Weight'
+        """
+        return path(self._ds, trial=trial, ax=ax, **choices)
 
     def fits(self, lam: Any = None, *, trial: int = 0, ax: Any = None, **choices: Any) -> Any:
         """Draw one trial's data, target and fit at each λ, and its weights along the path.
@@ -132,19 +198,35 @@ class Plots:
 
 
 def save(
-    ds: xr.Dataset, path: Path, kind: str | None, options: dict[str, Any], choices: dict[str, Any]
+    ds: xr.Dataset, file: Path, kind: str | None, options: dict[str, Any], choices: dict[str, Any]
 ) -> None:
     """Draw a figure into a file, with no window."""
-    check_output(path, ".png", ".svg", ".pdf")
-    selected = select(
-        ds, {axis: values for axis, values in choices.items() if (kind, axis) != ("fits", "lam")}
-    )
-    flat = selected.sizes["lam"] == 1 and len(varying(selected)) > 1 and "hue" not in options
-    kind = one_of("kind", kind or ("surface" if flat else "curves"), _OPTIONS)
-    if extra := options.keys() - _OPTIONS[kind]:
-        raise InputError(f"`{extra.pop()}` does not apply to `kind` {kind}")
+    check_output(file, ".png", ".svg", ".pdf")
     plt.switch_backend("agg")
-    figure = np.ravel(getattr(Plots(ds), kind)(**options, **choices))[0].figure
-    figure.savefig(data := BytesIO(), format=path.suffix[1:].lower(), dpi=160)
+    figure = np.ravel(drawn(ds, kind, options, choices))[0].figure
+    figure.savefig(data := BytesIO(), format=file.suffix[1:].lower(), dpi=160)
     plt.close(figure)
-    write_output(path, data.getvalue())
+    write_output(file, data.getvalue())
+
+
+def drawn(
+    ds: xr.Dataset, kind: str | None, options: dict[str, Any], choices: dict[str, Any]
+) -> Any:
+    """The figure for a command line's options, of the kind that they suit if none is named."""
+    if not (kind or options):
+        return Plots(ds)(**choices)
+    variables = options.get("variable", [])
+    if kind is None:
+        if "trial" in options:
+            kind = "fits"
+        elif options.keys() & {"y", "cscale"} or "winner" in variables:
+            kind = "surface"
+        else:
+            kind = "curves" if options.keys() & {"x", "hue"} else usual_kind(prepared(ds, choices))
+    if extra := options.keys() - _OPTIONS[one_of("kind", kind, _OPTIONS)]:
+        raise InputError(f"`{min(extra)}` does not apply to `kind` {kind}")
+    if kind == "surface" and variables:
+        if len(variables) > 1:
+            raise InputError("a surface shows one `variable`")
+        options = options | {"variable": variables[0]}
+    return getattr(Plots(ds), kind)(**options, **choices)

@@ -16,7 +16,7 @@ from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.solving import strengths
 
-from . import style
+from . import panels, scales, style
 from .choices import held, prepared
 from .picture import Picture
 
@@ -27,8 +27,7 @@ _MOST_NAMED = 12
 def fits(
     ds: xr.Dataset, /, lam: Any = None, *, trial: int = 0, ax: Any = None, **choices: Any
 ) -> Any:
-    if trial not in range(2**34):
-        raise InputError(f"trial must be a whole number from 0 on, not {trial}")
+    _check_trial(trial)
     spec, choices = with_objects(spec_of(ds), choices)
     ds = held(prepared(ds, choices), but=["lam"])
     captions = (
@@ -57,6 +56,25 @@ def fits(
         dense = np.geomspace(positive[0] / 3, positive[-1] * 3, 160)
         _weights(given[-1], Picture.of(spec, replace(cells, lam=dense), trial), dense, positive)
     return ax
+
+
+def path(ds: xr.Dataset, /, *, trial: int = 0, ax: Any = None, **choices: Any) -> Any:
+    _check_trial(trial)
+    spec, choices = with_objects(spec_of(ds), choices)
+    ds = held(prepared(ds, choices), but=["lam"])
+    positive = ds.lam.values[ds.lam.values > 0]
+    lam = np.geomspace(*(positive[[0, -1]] if len(positive) > 1 else (1e-3, 1e3)), 160)
+    spec, cells = spec.prepared(), cells_at(ds, spec, {"lam": lam})
+    ax, optimum = panels.figure_axes(ax, 1, (6.5, 4.8)), optimal_lambda(ds).lam_opt.values.ravel()
+    _weights(ax, Picture.of(spec, cells, trial), lam, optimum[optimum > 0])
+    remark = r"dotted: the optimal $\lambda$" * bool(optimum > 0)
+    style.heading(ax, "The weights along the path", style.held_text(ds), f"trial {trial}", remark)
+    return ax
+
+
+def _check_trial(trial: int) -> None:
+    if trial not in range(2**34):
+        raise InputError(f"trial must be a whole number from 0 on, not {trial}")
 
 
 def _usual_lams(ds: xr.Dataset) -> dict[float, str]:
@@ -106,7 +124,8 @@ def _panel(ax: Axes, picture: Picture, i: int) -> None:
 
 def _weights(ax: Axes, picture: Picture, lam: Floats, marked: Floats) -> None:
     style.tidy(ax)
-    style.lambda_axis(ax, lam)
+    scales.log_axis(ax.xaxis, lam)
+    ax.set_xlabel(style.LAM_TITLE)
     names, weights = picture.names, picture.weights
     if names[0] == "intercept" and len(names) > 1:  # It is not penalized, and would set the scale.
         names, weights = names[1:], weights[:, 1:]
@@ -118,16 +137,22 @@ def _weights(ax: Axes, picture: Picture, lam: Floats, marked: Floats) -> None:
     lines = ax.plot(
         lam, np.where(alive[:-2] | alive[1:-1] | alive[2:], weights, np.nan), linewidth=1.4
     )
-    if len(names) <= _MOST_NAMED:
-        palette = style.OKABE_ITO
-        for i, line in enumerate(lines):
-            line.set(color=palette[i % len(palette)], linestyle="-" if i < len(palette) else "--")
-        style.legend_below(ax, dict(zip(lines, map(style.literal, names), strict=True)), columns=6)
+    if len(names) <= _MOST_NAMED or picture.has_names:
+        palette = style.OKABE_ITO[:-1]
+        named = np.sort(np.argsort(-abs(weights).sum(axis=0))[:_MOST_NAMED])
+        for line in lines:
+            line.set(color="#cccccc", zorder=1)
+        for i, j in enumerate(named):
+            lines[j].set(
+                color=palette[i % len(palette)], ls="-" if i < len(palette) else "--", zorder=2
+            )
+        legend = {lines[j]: style.literal(names[j]) for j in named}
+        style.legend_below(ax, legend, columns=6 if ax.figure.get_figwidth() > 9 else 4)  # type: ignore[union-attr]
     else:
         scale = ScalarMappable(colors.Normalize(0, len(names) - 1), colormaps["viridis"])
         for i, line in enumerate(lines):
             line.set_color(scale.to_rgba(np.array(i)))  # type: ignore[arg-type]
         title = f"{picture.column} number"
         ax.figure.colorbar(scale, cax=ax.inset_axes((1.01, 0, 0.012, 1)), label=title)
-    ax.set(xlim=(lam[0], lam[-1]), ylabel="Weight")
+    ax.set(xlim=(lam[0], lam[-1]), ylabel="Weight, as fitted" if picture.has_names else "Weight")
     ax.set_title("The weights along the path", loc="left", fontsize=11)

@@ -15,8 +15,10 @@ class Picture(NamedTuple):
     fits: Floats  # (λ, along)
     column: str  # what a column of Z is called
     names: list[str]  # of the columns
+    has_names: bool  # whether those are a user's own, and not numbers
     weights: Floats  # (λ, column)
     ein: Floats
+    omega: Floats
     complexity: Floats  # (λ/N)·Ω
 
     @classmethod
@@ -31,8 +33,10 @@ class Picture(NamedTuple):
             fits=weights @ view.design.T,
             column=column,
             names=[each if isinstance(each, str) else f"{column} {each}" for each in labels],
+            has_names=isinstance(labels[0], str),
             weights=weights,
             ein=fits.ein[0, 0],
+            omega=fits.paths.omega[0, 0],
             complexity=cells.lam / fits.draws.points * fits.paths.omega[0, 0],
         )
 

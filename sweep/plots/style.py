@@ -1,5 +1,6 @@
-"""What the figures share: colours, symbols, and a log axis with room for λ = 0."""
+"""What the figures share: colours, symbols, headings and legends."""
 
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -7,13 +8,11 @@ import numpy as np
 import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullFormatter
 from matplotlib.transforms import ScaledTranslation
 
 from sweep.analysis.selection import show
-from sweep.arrays import Floats
 
-from .choices import all_axes, zero_stand_in
+from .choices import all_axes
 
 OKABE_ITO = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
 GREY = "#555555"
@@ -41,6 +40,8 @@ def symbol(axis: xr.DataArray) -> str:
 
 def title(axis: xr.DataArray) -> str:
     """The words along an axis of a figure."""
+    if axis.name == "lam":
+        return LAM_TITLE
     words = literal(axis.attrs.get("title", str(axis.name)))
     has_symbol = {"latex", "symbol"} & axis.attrs.keys()
     return capitalized(f"{words} {symbol(axis)}" if has_symbol else words)
@@ -51,8 +52,10 @@ def capitalized(text: str) -> str:
 
 
 def label(axis: xr.DataArray, value: Any) -> str:
-    """One label of an axis. A regularizer's name speaks for itself."""
-    return ("" if axis.name == "regularizer" else f"{symbol(axis)} = ") + value_text(value)
+    """One label of an axis. A regularizer's or a rule's name speaks for itself."""
+    return ("" if axis.name in ("regularizer", "rule") else f"{symbol(axis)} = ") + value_text(
+        value
+    )
 
 
 def held_text(ds: xr.Dataset, but: Collection[str] = ()) -> str:
@@ -67,10 +70,23 @@ def colours(count: int, ordered: bool) -> list[Any]:
     return [OKABE_ITO[i % len(OKABE_ITO)] for i in range(count)]
 
 
-def heading(ax: Axes, title: str, subtitle: str) -> None:
-    ax.set_title(title, loc="left", fontsize=12, pad=20)
+def heading(ax: Axes, title: str, *facts: str) -> None:
+    """A title, and under it what is held fixed. That takes a second line if it is long."""
+    held, *remarks = facts
+    remark = ",  ".join(filter(None, remarks))
+    is_long = len(re.sub(r"\\[a-z]+|[$_^{}]", "", held + remark)) > 55
+    subtitle = (",\n" if is_long else ",  ").join(filter(None, [held, remark]))
+    ax.set_title(title, loc="left", fontsize=12, pad=20 + 13 * subtitle.count("\n"))
     place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
-    ax.annotate(subtitle, (0, 1), (0, 6), fontsize=9.5, color=GREY, **place)
+    ax.annotate(subtitle, (0, 1), (0, 6), fontsize=9.5, color=GREY, va="bottom", **place)
+
+
+def share_heights(every_ax: Any) -> None:
+    """Give panels one vertical range, so that they can be compared."""
+    if len({ax.get_yscale() for ax in every_ax}) == 1 and every_ax[0].get_yscale() == "linear":
+        lows, highs = zip(*(ax.get_ylim() for ax in every_ax), strict=True)
+        for ax in every_ax:
+            ax.set_ylim(min(lows), max(highs))
 
 
 def legend_below(ax: Axes, entries: dict[Any, str], columns: int) -> None:
@@ -91,48 +107,3 @@ def tidy(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="#e8e8e8", linewidth=0.7)
     ax.set_axisbelow(True)
-
-
-def lambda_axis(ax: Axes, lam: Floats) -> Floats:
-    """Make the x axis logarithmic in λ, with 0 behind a break. Returns where each λ goes."""
-    zero, positive = zero_stand_in(lam), lam[lam > 0]
-    ax.set_xscale("log")
-    ticks: list[float] = []
-    if positive.size:
-        low, high = positive[0], positive[-1]
-
-        def within(*multiples: float) -> list[float]:
-            found = LogLocator(subs=multiples, numticks=8).tick_values(low, high)
-            return [tick for tick in found if 0.999 * low <= tick <= 1.001 * high]
-
-        ticks = within(1) if high > 50 * low else within(1, 2, 5)
-        ticks = ticks if len(ticks) > 1 else [low, high]
-        ax.xaxis.set_minor_locator(FixedLocator(within(*range(2, 10))))
-    if lam[0] == 0:
-        ticks = [zero, *ticks]
-        if positive.size:
-            slash: dict[str, Any] = {
-                "marker": [(-1, -2), (1, 2)],
-                "color": "black",
-                "clip_on": False,
-            }
-            breaks = np.geomspace(zero, positive[0], 15)[[6, 8]]
-            ax.plot(breaks, [0, 0], linestyle="", transform=ax.get_xaxis_transform(), **slash)
-
-    def text(tick: float, _: Any) -> str:
-        power = np.log10(tick)
-        return (
-            "0"
-            if tick == zero and lam[0] == 0
-            else (
-                f"$10^{{{power:.0f}}}$"
-                if abs(power) > 3.5 and np.isclose(power, round(power))
-                else f"{tick:g}"
-            )
-        )
-
-    ax.xaxis.set_major_locator(FixedLocator(ticks))
-    ax.xaxis.set_major_formatter(FuncFormatter(text))
-    ax.xaxis.set_minor_formatter(NullFormatter())
-    ax.set_xlabel(LAM_TITLE)
-    return np.where(lam == 0, zero, lam)

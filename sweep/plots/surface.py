@@ -1,36 +1,53 @@
 """A heat map over two axes."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
 from matplotlib import colormaps, colors
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.patches import Patch
 
-from sweep.analysis import compare, optimal_lambda, overfit_measure
-from sweep.analysis.selection import axes, axis_with
+from sweep.analysis.answers import UNDECIDED, contest
+from sweep.analysis.selection import axis_with
+from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.schema import Role
 
-from . import style
-from .choices import held, is_numeric, longest, metrics, one_of, prepared, spread, varying
+from . import panels, scales, style
+from .choices import (
+    held,
+    is_numeric,
+    longest,
+    one_of,
+    prepared,
+    problem_of,
+    spread,
+    tuning_axes,
+    varying,
+)
+from .lines import Look
+from .panels import Part
+from .quantities import (
+    OF_TWO_MODELS,
+    Quantity,
+    drawable_axes,
+    is_of_rules,
+    kept_axes,
+    names,
+    quantity,
+)
 
 _MOST_CELLS_ALONG = 200
+_MOST_SAMPLED_ALONG = 30
 _MARKS: dict[str, dict[str, Any]] = {
     "unreliable": {"facecolor": "white", "hatch": "////"},
     "at the grid's edge": {"facecolor": "none", "hatch": ".."},
     "infinite": {"facecolor": "#333333"},
     "unfinished": {"facecolor": "#cfcfcf"},
 }
-
-
-class _Field(NamedTuple):
-    title: str
-    values: xr.DataArray
-    reliable: xr.DataArray
-    at_edge: xr.DataArray | None = None
+_SIGNED = "overfit", "overfit_median"
 
 
 def surface(
@@ -40,172 +57,203 @@ def surface(
     *,
     x: str | None = None,
     y: str | None = None,
-    ax: Axes | None = None,
+    col: str | None = None,
+    xscale: str | None = None,
+    yscale: str | None = None,
+    cscale: str | None = None,
+    vmin: float | None = None,
+    vmax: float | None = None,
+    ax: Any = None,
     **choices: Any,
-) -> Axes:
-    ds = prepared(ds, choices)
-    variables = ["eout", "lam_opt", "overfit", "winner", *metrics(ds)]
-    variable = one_of("variable", variable or _usual_variable(ds, x, y), variables)
-    consumed, points = _consumed(ds, variable), axis_with(ds, Role.POINTS)
-    if variable == "overfit" and points in varying(ds) and y != points:
-        x = x or points
-    x, y = _two_axes(ds, consumed, x, y)
-    at_optimum = variable in ("eout", *metrics(ds)) and ds.sizes["lam"] > 1
-    kept = [x, y, *consumed, *["lam"] * at_optimum]
-    ds = held(ds, but=kept).isel(
-        {axis: spread(ds.sizes[axis], _MOST_CELLS_ALONG) for axis in (x, y)}
+) -> Any:
+    look = Look(
+        scales.checked_scale("xscale", xscale), scales.checked_scale("cscale", cscale), vmin, vmax
     )
-    field = _field(ds, variable, along_lam="lam" in (x, y))
-
-    def grid(values: Any) -> Any:
-        return values.transpose(y, x).values
-
-    values, reliable = grid(field.values), grid(field.reliable)
-    empty = (ds.trials == 0).any([dim for dim in ds.trials.dims if dim not in (x, y)])
-    unfinished = grid(empty.broadcast_like(field.values))
-    infinite = ~np.isfinite(values) & ~unfinished
-    ax = ax or plt.subplots(figsize=(6.8, 5.0), layout="constrained")[1]
-    shown = np.ma.masked_where(~reliable, values)
-    legend = (
-        _draw_winner(ax, shown, ds) if variable == "winner" else _draw_scale(ax, shown, variable)
-    )
-    at_edge = reliable & (field.at_edge is not None and grid(field.at_edge))
-    marked = ~reliable & ~infinite & ~unfinished, at_edge, infinite, unfinished
-    for (name, look), where in zip(_MARKS.items(), marked, strict=True):
-        if where.any():
-            look = look | {"edgecolor": "#888888", "linewidth": 0}
-            cells = np.ma.masked_where(~where, values.astype(bool))
-            ax.pcolor(cells, cmap=colors.ListedColormap([look.pop("facecolor")]), **look)
-            legend[Patch(**_MARKS[name], edgecolor="#888888")] = name
-    for axis, name in (ax.xaxis, x), (ax.yaxis, y):
-        ticks = range(0, ds.sizes[name], -(-ds.sizes[name] // (6 if name == "lam" else 11)))
-        labels = ds[name].values[ticks]
-        texts = [f"{lam:.3g}" for lam in labels] if name == "lam" else map(style.value_text, labels)
-        axis.set_ticks([i + 0.5 for i in ticks], list(texts))
-        axis.set_label_text(style.title(ds[name]))
-    if legend:
-        style.legend_below(ax, legend, columns=4)
-    style.heading(ax, field.title, style.held_text(ds))
+    look.check("cscale")
+    yscale, ds = scales.checked_scale("yscale", yscale), prepared(ds, choices)
+    variable = one_of("variable", variable or _usual_variable(ds, x, y), [*names(ds), "winner"])
+    if "rule" in (x, y, col, *choices) and f"rule_{variable}" in ds:
+        variable = f"rule_{variable}"
+    x, parts, limit = _layout(ds, variable, x, y, col, ax)
+    if limit and variable in _SIGNED and (vmin, vmax, cscale) == (None, None, None):
+        look = look._replace(vmin=-limit, vmax=limit)
+    parts = [part._replace(ds=_cells(part, variable, x)) for part in parts]
+    found = [_quantity(part.ds, variable, [x, str(part.along)]) for part in parts]
+    norm = _norm(found, variable, look)
+    ax = panels.figure_axes(ax, len(parts), (5.8 if len(parts) == 1 else 4.8, 4.8))
+    for each, part, values in zip(np.ravel(ax), parts, found, strict=True):
+        across = scales.lay_out(each.xaxis, part.ds[x], look.xscale)
+        up = scales.lay_out(each.yaxis, part.ds[part.along], yscale)
+        _draw(each, part, values, variable, x, (across, up), norm)
+        title = part.title if len(parts) > 1 else values.title
+        rule = (
+            [style.literal(part.ds.rule.item())]
+            if is_of_rules(variable) and not part.ds.rule.ndim
+            else []
+        )
+        style.heading(each, title, style.held_text(part.ds), *rule, values.remark)
+    if norm and variable != "winner":
+        _colour_bar(np.ravel(ax), found, variable, norm)
     return ax
-
-
-def _consumed(ds: xr.Dataset, variable: str) -> list[str]:
-    """The axes that a variable is computed along, and so cannot be drawn over."""
-    if variable != "overfit":
-        return {"lam_opt": ["lam"], "winner": ["regularizer", "lam"]}.get(variable, [])
-    if complexity := axis_with(ds, Role.COMPLEXITY):
-        return [complexity]
-    raise InputError("overfit needs an axis for the size of the model, and this cube has none")
 
 
 def _usual_variable(ds: xr.Dataset, x: str | None, y: str | None) -> str:
     if ds.sizes["lam"] == 1:
         compares_models = axis_with(ds, Role.COMPLEXITY) in varying(ds, but=[x or "", y or ""])
         return "overfit" if compares_models else "eout"
-    return "lam_opt" if len(varying(ds)) > 2 and "lam" not in (x, y) else "eout"
+    return "lam_opt" if len(varying(ds)) > 2 and not {"lam", "rule"} & {x, y} else "eout"
 
 
-def _two_axes(ds: xr.Dataset, consumed: list[str], x: str | None, y: str | None) -> tuple[str, str]:
-    given = [one_of("axis", a, [a for a in axes(ds) if a not in consumed]) for a in (x, y) if a]
+def _layout(
+    ds: xr.Dataset, variable: str, x: str | None, y: str | None, col: str | None, ax: Any
+) -> tuple[str, list[Part], float | None]:
+    """The horizontal axis, the panels, and any colour limit that the problem has for them."""
+    allowed = drawable_axes(ds, variable)
+    given = [one_of("axis", axis, allowed) for axis in (x, y, col) if axis]
     if len(set(given)) < len(given):
-        raise InputError("x and y must be different axes")
-    enough = len(varying(ds, but=[*consumed, *given, "lam"])) >= 2 - len(given)
-    rest = longest(ds, 2 - len(given), but=[*consumed, *given, *(["lam"] if enough else [])])
+        raise InputError("`x`, `y` and `col` must be different axes")
+    points, problem = axis_with(ds, Role.POINTS), problem_of(ds)
+    if variable in OF_TWO_MODELS and points in varying(ds, but=given):
+        x = x or points
+    if problem and variable in OF_TWO_MODELS and x and x == points and col is None:
+        own = [m for m in problem.overfit_maps if m.along in varying(ds) and y in (None, m.along)]
+        if own and (ax is None or np.size(ax) == len(own)):
+            return x, [panels.declared(ds, each) for each in own], problem.overfit_limit
+    x, y = _two_axes(ds, [axis for axis in allowed if axis != col], x, y)
+    return x, panels.by_label(ds, col, y, allowed), None
+
+
+def _two_axes(ds: xr.Dataset, allowed: list[str], x: str | None, y: str | None) -> tuple[str, str]:
+    given = [axis for axis in (x, y) if axis]
+    barred = [str(axis) for axis in ds.dims if axis not in allowed or axis in given]
+    enough = len(varying(ds, but=[*barred, "lam"])) >= 2 - len(given)
+    rest = longest(ds, 2 - len(given), but=barred + ["lam"] * enough)
+    if "rule" in allowed and "rule" not in given and ds.sizes["rule"] > 1 and len(given) < 2:
+        rest = [*longest(ds, 1 - len(given), but=barred), "rule"]
     if len(given) + len(rest) < 2:
         raise InputError("a surface needs two axes to draw over, and this cube has too few")
     rest.sort(key=lambda axis: (not is_numeric(ds, axis), axis != "lam"))
     return x or rest.pop(0), y or rest.pop(0)
 
 
-def _field(ds: xr.Dataset, variable: str, along_lam: bool) -> _Field:
-    if variable in ("overfit", "winner"):
-        axis = _consumed(ds, variable)[0]
-        if ds.sizes[axis] < 2:
-            raise InputError(
-                f"{variable} needs two values of {axis}, but there is only {ds[axis].item()}"
-            )
-    if variable == "lam_opt" and ds.sizes["lam"] < 2:
-        raise InputError("with only one λ there is no optimum to draw")
-    if variable == "overfit":
-        low, high = ds[axis].values[[0, -1]]
-        found = overfit_measure(ds, high, low)
-        larger, smaller = (f"{style.EOUT}({style.label(ds[axis], size)})" for size in (high, low))
-        title = f"Overfit measure: {larger} − {smaller}"
-        return _Field(title, found.difference, found.reliable)
+def _cells(part: Part, variable: str, x: str) -> xr.Dataset:
+    drawn = [x, str(part.along)]
+    is_sampled = variable in ("median", "overfit_median", "overfit_chance")
+    most = _MOST_SAMPLED_ALONG if is_sampled else _MOST_CELLS_ALONG
+    ds = held(part.ds, but=kept_axes(part.ds, variable, drawn))
+    if is_of_rules(variable) and "rule" not in drawn:
+        ds = ds.isel(rule=0)
+    return ds.isel({axis: spread(ds.sizes[axis], most) for axis in drawn})
+
+
+def _quantity(ds: xr.Dataset, variable: str, drawn: list[str]) -> Quantity:
+    if variable != "winner":
+        return quantity(ds, variable, drawn)
+    regularizers = ds.regularizer.values.tolist()
+    if len(regularizers) < 2:
+        raise InputError(
+            f"winner needs two values of regularizer, but there is only {regularizers[0]}"
+        )
+    best = contest(ds, ["regularizer"], [axis for axis in tuning_axes(ds) if axis != "lam"])
+    place = sum((i + 1.0) * (best.winner == name) for i, name in enumerate(regularizers))
+    place = xr.where(best.eout.isnull(), np.nan, place)
+    remark = r"each at its optimal $\lambda$" * (ds.sizes["lam"] > 1)
+    found = Quantity.of(f"Lowest {style.EOUT}", place, 0.0, best.reliable, best.at_edge)
+    return found._replace(remark=remark)
+
+
+def _sound(found: list[Quantity]) -> Floats:
+    values = np.concatenate([each.values.where(each.reliable).values.ravel() for each in found])
+    return values[np.isfinite(values)]
+
+
+def _norm(found: list[Quantity], variable: str, look: Look) -> Any:
+    """One colour scale for all panels, which only reliable cells set."""
+    if not (sound := _sound(found)).size:
+        return None
+    low, high = sound.min(), sound.max()
+    least_positive = max(sound[sound > 0].min(initial=high), 1e-5 * high)
+    is_wide = variable not in OF_TWO_MODELS and low >= 0 and high > 100 * least_positive
+    if high > 0 and (look.scale or ("log" if is_wide else "")) == "log":
+        return colors.LogNorm(
+            *look.limits(least_positive, max(high, 1.01 * least_positive)), clip=True
+        )
+    if variable in _SIGNED:
+        high = np.quantile(abs(sound), 0.9) or 1.0
+        low = -high
+    elif variable == "overfit_chance":
+        low, high = 0, 1
+    return colors.Normalize(*look.limits(low, high if high > low else high + 1))
+
+
+def _colour_map(variable: str) -> Any:
+    return colormaps["RdBu_r" if variable in OF_TWO_MODELS else "viridis"]
+
+
+def _draw(
+    ax: Axes, part: Part, found: Quantity, variable: str, x: str, places: Any, norm: Any
+) -> None:
+    def grid(array: xr.DataArray) -> Any:
+        return array.broadcast_like(found.values).transpose(part.along, x).values
+
+    ds, values = part.ds, grid(found.values)
+    reliable = grid(found.reliable) & np.isfinite(values)
+    edges = [scales.edges(*each) for each in zip((ax.xaxis, ax.yaxis), places, strict=True)]
+    shown, legend = np.ma.masked_where(~reliable, values), {}
+    # Vector viewers show seams between many small cells.
+    is_fine = max(values.shape) > 12
+    borders: dict[str, Any] = {"rasterized": True} if is_fine else {"edgecolors": "w", "lw": 0.6}
     if variable == "winner":
-        found = compare(ds, *ds.regularizer.values[:2])
-        side = (np.sign(found.difference) * (found.winner != "undecided")).astype(float)
-        where = "each at its optimal" if ds.sizes["lam"] > 1 else "at the one"
-        title = rf"Lower {style.EOUT}, {where} $\lambda$"
-        return _Field(title, side, found.reliable, found.at_edge)
-    if variable in metrics(ds):
-        return _metric_field(ds, variable, at_optimum="lam" in ds.dims and not along_lam)
-    if variable == "eout" and (along_lam or "lam" not in ds.dims):
-        return _Field(f"Expected {style.EOUT}", ds.eout, ds.reliable)
-    best = optimal_lambda(ds)
-    title = f"Expected {style.EOUT} at the optimal" if variable == "eout" else "Optimal"
-    return _Field(rf"{title} $\lambda$", best[variable], best.reliable, best.at_edge)
-
-
-def _metric_field(ds: xr.Dataset, metric: str, at_optimum: bool) -> _Field:
-    title = style.capitalized(style.literal(ds[metric].long_name))
-    if not at_optimum:
-        return _Field(title, ds[metric], ds.reliable)
-    best = optimal_lambda(ds)
-    values = ds[metric].compute().isel(lam=ds.eout.fillna(np.inf).argmin("lam"))
-    return _Field(rf"{title} at the grid's best $\lambda$", values, best.reliable, best.at_edge)
-
-
-def _draw_winner(ax: Axes, side: Any, ds: xr.Dataset) -> dict[Any, str]:
-    first, second = map(style.literal, ds.regularizer.values[:2])
-    palette = [style.OKABE_ITO[0], "#f2eee2", style.OKABE_ITO[1]]
-    ax.pcolormesh(side, cmap=colors.ListedColormap(palette), vmin=-1, vmax=1, **_borders(side))
-    names = first, "undecided", second
-    return {
-        Patch(facecolor=c, edgecolor="#888888"): name
-        for c, name in zip(palette, names, strict=True)
-    }
-
-
-def _draw_scale(ax: Axes, values: Any, variable: str) -> dict[Any, str]:
-    """Colour the reliable cells, which alone set the scale."""
-    sound = values.compressed()
-    if not sound.size:
-        ax.set(xlim=(0, values.shape[1]), ylim=(0, values.shape[0]))
-        return {}
-    cmap, norm = colormaps["RdBu_r" if variable == "overfit" else "viridis"], _norm(sound, variable)
-    mesh = ax.pcolormesh(values, cmap=cmap, norm=norm, **_borders(values))
-    extend = [["neither", "max"], ["min", "both"]][int(sound.min() < norm.vmin)][
-        int(sound.max() > norm.vmax)
-    ]
-    title = {
-        "overfit": "red: the larger model overfits",
-        "lam_opt": r"$\lambda$",
-        "eout": style.EOUT,
-    }.get(variable, "")
-    ax.figure.colorbar(mesh, ax=ax, extend=extend, label=title).outline.set_visible(False)
-    if max(values.shape) <= 8:
-        for (row, column), value in np.ma.ndenumerate(values):
-            dark = np.dot(cmap(norm(value))[:3], [0.3, 0.6, 0.1]) < 0.52
-            place: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 9}
-            ax.text(
-                column + 0.5, row + 0.5, f"{value:.3g}", color="white" if dark else "black", **place
+        labels = [UNDECIDED, *map(style.literal, ds.regularizer.values)]
+        palette = ["#f2eee2", *style.colours(len(labels) - 1, ordered=False)]
+        cmap = colors.ListedColormap(palette)
+        ax.pcolormesh(*edges, shown, cmap=cmap, vmin=-0.5, vmax=len(labels) - 0.5, **borders)
+        for i in np.unique(shown.compressed()).astype(int):
+            legend[Patch(facecolor=palette[i], edgecolor="#888888")] = labels[i]
+    elif norm:
+        ax.pcolormesh(*edges, shown, cmap=_colour_map(variable), norm=norm, **borders)
+        if max(values.shape) <= 8:
+            _write_values(ax, shown, places, _colour_map(variable), norm)
+    is_empty = (ds.trials == 0).any([dim for dim in ds.trials.dims if dim not in (x, part.along)])
+    unfinished = grid(is_empty)
+    infinite = ~np.isfinite(values) & ~unfinished
+    marked = (
+        ~reliable & ~infinite & ~unfinished,
+        reliable & grid(found.at_edge),
+        infinite,
+        unfinished,
+    )
+    for (name, mark), where in zip(_MARKS.items(), marked, strict=True):
+        if where.any():
+            cells, cmap = (
+                np.ma.masked_where(~where, where),
+                colors.ListedColormap([mark["facecolor"]]),
             )
-    return {}
+            ax.pcolor(*edges, cells, cmap=cmap, hatch=mark.get("hatch"), edgecolor="#888888", lw=0)
+            legend[Patch(**mark, edgecolor="#888888")] = name
+    ax.set(xlim=edges[0][[0, -1]], ylim=edges[1][[0, -1]])
+    if legend:
+        style.legend_below(ax, legend, columns=4)
 
 
-def _norm(sound: Any, variable: str) -> Any:
-    if variable == "overfit":
-        limit = np.quantile(abs(sound), 0.9) or 1.0
-        return colors.Normalize(-limit, limit)
-    high = sound.max()
-    low = max(sound[sound > 0].min(initial=high), 1e-5 * high)
-    if high > 100 * low:
-        return colors.LogNorm(low, high, clip=True)
-    return colors.Normalize(sound.min(), high if high > sound.min() else high + 1)
+def _write_values(ax: Axes, values: Any, places: Any, cmap: Any, norm: Any) -> None:
+    for (row, column), value in np.ma.ndenumerate(values):
+        is_dark = np.dot(cmap(norm(value))[:3], [0.3, 0.6, 0.1]) < 0.52
+        look: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 9}
+        ax.text(places[0][column], places[1][row], f"{value:.3g}", color="kw"[int(is_dark)], **look)
 
 
-def _borders(values: Any) -> dict[str, Any]:
-    if max(values.shape) > 30:
-        return {"rasterized": True}  # Vector viewers show seams between many small cells.
-    return {"edgecolors": "white", "linewidth": 0.6}
+def _colour_bar(every_ax: Any, found: list[Quantity], variable: str, norm: Any) -> None:
+    sound = _sound(found)
+    is_under, is_over = sound.min() < norm.vmin, sound.max() > norm.vmax
+    extend = (
+        "both" if is_under and is_over else "min" if is_under else "max" if is_over else "neither"
+    )
+    label = found[0].title if len(found) > 1 else ""
+    if variable in OF_TWO_MODELS:
+        label = f"{label}\nred: the larger model overfits".strip()
+    scale = ScalarMappable(norm, _colour_map(variable))
+    bar = every_ax[0].figure.colorbar(
+        scale, ax=list(every_ax), extend=extend, label=label, pad=0.02
+    )
+    bar.outline.set_visible(False)

@@ -45,11 +45,11 @@ class Validation(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """One panel of a problem's own figure of curves."""
+    """One panel of a problem's own figure."""
 
     title: str
-    hue: str  # the axis that has a line for each label
-    held: dict[str, int]  # the places at which other axes are held, if not at their usual ones
+    along: str  # the axis that has a line for each label, or the vertical axis of a map
+    held: dict[str, float]  # the labels near which other axes are held, if not at their usual ones
 
 
 class Shortcut(ABC):
@@ -95,6 +95,12 @@ class Problem(ABC):
 
     panels: ClassVar[tuple[Panel, ...]] = ()
     """Its own figure, which is drawn where all of the panels' axes vary."""
+
+    overfit_maps: ClassVar[tuple[Panel, ...]] = ()
+    """Its own maps of the overfit measure against the number of points."""
+
+    overfit_limit: ClassVar[float | None] = None
+    """Where the colours of those maps end."""
 
     code: UserCode | None = None  # if it is a user's own
     settings: Any

@@ -1,9 +1,22 @@
+from itertools import combinations, product
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
 import sweep
-from tests.support import Outliers, Shrink, WorstWeight, outliers, small
+from sweep.plots import quantities
+from sweep.plots.figures import drawn
+from tests.support import (
+    Outliers,
+    Shrink,
+    WorstWeight,
+    data_spec,
+    in_memory,
+    outliers,
+    random_table,
+    small,
+)
 
 HOSTILE = r"_$\oops{$ </script>"
 
@@ -55,13 +68,114 @@ def test_surfaces_show_the_queries_numbers(lecture, run):
     )
     winner = lecture.sweep.plot.surface("winner")
     assert (legend(winner), cells(winner).ravel().tolist()) == (
-        {"ridge", "undecided", "lasso"},
-        [0] + [-1] * 8,
+        {"ridge", "undecided"},
+        [0] + [1] * 8,
     )
     ds = run(small(256, regularizer="ridge", degree=[2, 10], n=[15, 24, 200], qf=5, lam=0))
-    overfit = ds.sweep.plot.surface()
+    overfit = ds.sweep.plot.surface(x="n")
     assert legend(overfit) == {"infinite", "unreliable"}
     assert overfit.collections[0].norm.vmax < 1
+
+
+def longest_line(ax):
+    return max(ax.lines, key=lambda line: np.isfinite(line.get_ydata()).sum())
+
+
+def test_along_another_axis_lambda_is_the_optimal_one_unless_selected(lecture):
+    cell = {"regularizer": "ridge", "qf": 30}
+    curves = lecture.sel(cell).squeeze()
+    best = curves.sweep.optimal_lambda()
+    for variable in "eout", "lam_opt":
+        ax = lecture.sweep.plot.curves(variable, x="sigma2", **cell)
+        np.testing.assert_allclose(
+            longest_line(ax).get_xydata(), np.c_[best.sigma2, best[variable]]
+        )
+    band = ax.collections[0].get_paths()[0].vertices[:, 1]
+    assert {best.lam_low[1].item(), best.lam_high[1].item()} <= set(band)
+    ax = lecture.sweep.plot.curves(x="sigma2", lam=[0.1, 1], **cell)
+    assert {r"$\lambda$ = 0.1", r"$\lambda$ = 1"} <= legend(ax)
+    np.testing.assert_allclose(longest_line(ax).get_ydata(), curves.eout.sel(lam=0.1))
+
+
+def test_the_winner_is_the_best_of_all_regularizers():
+    names = ["ridge", "lasso", "low_order"]
+    lam = np.geomspace(0.001, 30, 20)
+    ds = in_memory(small(1024, regularizer=names, degree=6, qf=[1, 2], sigma2=[0.5, 1], lam=lam))
+    assert (ds.sweep.best("regularizer").best_regularizer == "low_order").all()
+    assert legend(ds.sweep.plot.surface("winner")) == {"low_order"}
+
+
+def test_uneven_axes_are_to_scale_and_panels_share_their_colours(lecture):
+    left, right = lecture.sweep.plot.surface("eout", x="qf", col="regularizer", vmin=0.2, vmax=1)
+    assert left.collections[0].get_coordinates()[0, :, 0].tolist() == [7.5, 22.5, 65, 135]
+    assert right.get_title("left") == "lasso"
+    assert left.collections[0].get_clim() == right.collections[0].get_clim() == (0.2, 1)
+
+
+def test_the_books_overfit_maps_and_those_of_single_trials():
+    grid = {"degree": [2, 10], "n": [60, 120], "qf": [5, 20, 60], "sigma2": [0, 0.1, 1], "lam": 0}
+    ds = in_memory(small(64, regularizer="ridge", **grid))
+    over_noise, over_order = ds.sweep.plot()
+    assert "$Q_f$ = 20" in over_noise.texts[-1].get_text()
+    assert r"$\sigma^2$ = 0.1" in over_order.texts[-1].get_text()
+    assert over_order.collections[0].get_clim() == (-0.2, 0.2)
+    eout = ds.sel(sigma2=0.1).sweep.sample(1000).eout.squeeze().compute()
+    chance = (eout.sel(degree=10) > eout.sel(degree=2)).mean("trial")
+    drawn = ds.sweep.plot.surface("overfit_chance", y="qf").collections[0].get_array()
+    np.testing.assert_allclose(drawn, chance.T)
+    drawn = ds.sweep.plot.surface("median", x="n", y="qf", sigma2=0.1).collections[0].get_array()
+    np.testing.assert_allclose(drawn, eout.sel(degree=10).median("trial").T)
+
+
+@pytest.fixture(scope="module")
+def everything():
+    """A cube with metrics, rules, a parameter and two sizes of model."""
+    tables = {"metrics": ["bias2", "variance", "nonzeros"], "rules": ["gcv", "validation"]}
+    grid = {"regularizer": ["ridge", "relaxed_lasso"], "gamma": [0, 1], "degree": [2, 3], "n": 40}
+    return in_memory(small(256, 0, tables, **grid, sigma2=[0.2, 0.5]))
+
+
+def test_regret_by_rule_and_bias_and_variance(everything):
+    cell = {"regularizer": "ridge", "degree": 3, "qf": 4, "sigma2": 0.5}
+    ax, expected = everything.sweep.plot(**cell), everything.sel(cell).squeeze("n").sweep.regret()
+    rules = [label.get_text() for label in ax.get_xticklabels()]
+    np.testing.assert_allclose(longest_line(ax).get_ydata(), expected.regret.sel(rule=rules))
+    ax = everything.drop_dims("rule").sweep.plot(**cell)
+    assert {"Squared bias", "Variance"} <= legend(ax)
+
+
+def test_a_tables_path_has_its_inputs_names(saved):
+    frame = random_table(60, 20).rename(columns={"x0": "horsepower"})
+    assert "horsepower" in legend(in_memory(data_spec(saved(frame))).sweep.plot.path())
+
+
+AXES = "regularizer", "degree", "sigma2", "n", "gamma", "lam", "rule"
+VARIABLES = "eout eaug nonzeros lam_opt median overfit overfit_chance winner regret rule_lam"
+OPTIONS = {
+    "variable": [[name] for name in VARIABLES.split()] + [["ein", "eout"], ["eout", "regret"]],
+    **dict.fromkeys(["x", "y", "hue", "col"], AXES),
+    **dict.fromkeys(["xscale", "yscale", "cscale"], ("log",)),
+    "vmax": [0.5],
+    "kind": ["curves", "surface", "fits", "path"],
+    "sel": [{"lam": ["1"]}, {"lam": ["0.1", "1"]}, {"rule": ["gcv"]}, {"degree": ["2"]}],
+}
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:More than 20 figures")
+@pytest.mark.parametrize(("first", "second"), [*combinations(OPTIONS, 2)])
+def test_every_pair_of_options_gives_a_figure_or_a_message(everything, first, second, monkeypatch):
+    monkeypatch.setattr(quantities, "SAMPLED_TRIALS", 4)
+    for values in product(OPTIONS[first], OPTIONS[second]):
+        options = dict(zip((first, second), values, strict=True))
+        kind, choices = options.pop("kind", None), options.pop("sel", {})
+        try:
+            assert all(ax.has_data() for ax in np.ravel(drawn(everything, kind, options, choices)))
+        except sweep.InputError as error:
+            assert len(str(error)) > 20
+        except Exception as error:
+            raise AssertionError(f"{first}, {second} = {values}") from error
+        plt.close("all")
 
 
 def test_fits_show_a_replayed_trial(lecture):
@@ -96,6 +210,7 @@ ODD_CUBES = {
 
 
 @pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [*ODD_CUBES, "unfinished"])
 def test_defaults_work_on_any_cube(run, command, tmp_path, form):
     run(ODD_CUBES.get(form, small()), tmp_path / "cube")

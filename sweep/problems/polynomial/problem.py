@@ -51,9 +51,14 @@ class PolynomialProblem(Problem):
     axes = (replace(DEGREE, default=15), POINTS, TARGET_ORDER, DENSITY, NOISE)
     Settings = Settings
     panels = (
-        Panel("Stochastic noise", hue="sigma2", held={}),
-        Panel("Deterministic noise", hue="qf", held={"sigma2": 0}),
+        Panel("Stochastic noise", along="sigma2", held={}),
+        Panel("Deterministic noise", along="qf", held={"sigma2": 0}),
     )
+    overfit_maps = (
+        Panel("Stochastic noise", along="sigma2", held={"qf": 20}),
+        Panel("Deterministic noise", along="qf", held={"sigma2": 0.1}),
+    )
+    overfit_limit = 0.2
 
     def __init__(self, tables: Mapping[str, Any], grid: Mapping[str, Any], folder: Path) -> None:
         super().__init__(tables, grid, folder)

@@ -1,0 +1,168 @@
+"""Drawing lines with their bands, and marking what is infinite, unreliable or off the scale."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from sweep.arrays import Bools, Floats
+from sweep.errors import InputError
+
+from . import scales, style
+from .quantities import Quantity
+
+_DOT: dict[str, Any] = {"marker": "o", "linestyle": ""}
+_ARROW: dict[str, Any] = {"marker": "^", "linestyle": "", "markersize": 6}
+_MARKS: dict[str, dict[str, Any]] = {
+    "optimum": _DOT | {"markeredgecolor": "white", "markersize": 8},
+    "optimum in doubt": _DOT | {"markerfacecolor": "white", "markersize": 7},
+    "unreliable": {"marker": "x", "linestyle": ":", "markersize": 4, "linewidth": 1.2},
+    "infinite": _ARROW,
+    "off the scale": _ARROW | {"markerfacecolor": "white"},
+}
+
+
+class Look(NamedTuple):
+    """The options that change how a figure is drawn, and not what."""
+
+    xscale: str | None = None
+    scale: str | None = None  # of the values: the heights of lines, or the colours of a map
+    vmin: float | None = None
+    vmax: float | None = None
+
+    def check(self, scale_name: str) -> None:
+        limits = [limit for limit in (self.vmin, self.vmax) if limit is not None]
+        if not np.isfinite(limits).all() or (np.diff(limits) <= 0).any():
+            raise InputError("`vmin` must be below `vmax`, and both finite")
+        if self.scale == "log" and min(limits, default=1) <= 0:
+            raise InputError(f"with a log `{scale_name}`, `vmin` and `vmax` must be above 0")
+
+    def limits(self, low: float, high: float) -> tuple[float, float]:
+        """These limits, but for those that the user gave."""
+        bottom, top = (
+            (low if self.vmin is None else self.vmin),
+            (high if self.vmax is None else self.vmax),
+        )
+        if bottom >= top:
+            raise InputError(f"the values run from {low:.3g} to {high:.3g}; give `vmin` and `vmax`")
+        return bottom, top
+
+
+class Line(NamedTuple):
+    name: str
+    colour: Any
+    found: Quantity
+    optimum: xr.Dataset | None = None  # of its curve, if it runs along λ
+    is_eout: bool = False
+
+    @property
+    def sound(self) -> Floats:
+        """Its values where they can be trusted, and NaN elsewhere."""
+        return np.where(
+            self.found.reliable & np.isfinite(self.found.values), self.found.values, np.nan
+        )
+
+
+def draw(
+    ax: Axes, lines: list[Line], x: xr.DataArray, title: str, variable: str, look: Look
+) -> None:
+    style.tidy(ax)
+    ax.set_ylabel(title)
+    places = scales.lay_out(ax.xaxis, x, look.xscale)
+    is_numeric = x.dtype.kind in "iuf"
+    # A label, or a 0 behind the break of a log scale, is not joined to its neighbours.
+    joined = places == x.values if is_numeric else np.zeros(len(places), bool)
+    top = _set_heights(ax, lines, variable, x.name == "lam", look)
+    legend, used = {}, set()
+    for i, line in enumerate(lines):
+        offset = 0 if is_numeric else (i - (len(lines) - 1) / 2) * min(0.5 / len(lines), 0.15)
+        legend[_draw_line(ax, line, places + offset, joined)] = line.name
+        for kind, xs, ys, options in _marks(
+            ax, line, places + offset, joined, top, 0.985 - 0.03 * i
+        ):
+            if np.isfinite(ys).any():
+                used.add(kind)
+                ax.plot(xs, ys, color=line.colour, zorder=3, **_MARKS[kind], **options)
+    if not is_numeric:
+        ax.set_xlim(-0.5, len(places) - 0.5)
+    legend |= {Line2D([], [], color=style.GREY, **_MARKS[k]): k for k in _MARKS if k in used}
+    style.legend_below(ax, legend, columns=3)
+
+
+def _draw_line(ax: Axes, line: Line, places: Floats, joined: Bools) -> Line2D:
+    values, look = line.sound, {"color": line.colour, "markersize": 4 if joined.any() else 6}
+    low, high = (np.where(np.isnan(values), np.nan, each) for each in line.found[2:4])
+    low, high = (np.clip(each, *ax.get_ylim()) for each in (low, high))
+    (handle,) = ax.plot(
+        places[joined], values[joined], marker="o" * bool(joined.sum() < 12), **look
+    )
+    ax.plot(places[~joined], values[~joined], **_DOT, **look)
+    if (high > low).any():
+        ax.fill_between(
+            places[joined], low[joined], high[joined], color=line.colour, alpha=0.16, lw=0
+        )
+        ax.vlines(places[~joined], low[~joined], high[~joined], color=line.colour, linewidth=1.2)
+    return handle
+
+
+def _marks(
+    ax: Axes, line: Line, places: Floats, joined: Bools, top: float, height: float
+) -> list[tuple[str, Any, Any, dict[str, Any]]]:
+    """Each kind of mark, with its places, its heights and how to draw it."""
+    values, is_sound = line.found.values.values, ~np.isnan(line.sound)
+    doubtful = np.where(~is_sound & (values <= top), values, np.nan)
+    is_beyond = np.isfinite(values) & (values > top) & (~joined | (not is_sound.any()))
+    at_the_top = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+    at_edge = np.where(line.found.at_edge, line.sound, np.nan)
+    marks = [
+        ("unreliable", places, np.where(joined, doubtful, np.nan), {}),
+        *(
+            ("unreliable", [x], [y], {})
+            for x, y in zip(places[~joined], doubtful[~joined], strict=True)
+        ),
+        ("infinite", places, np.where(np.isinf(values), height, np.nan), at_the_top),
+        ("off the scale", places, np.where(is_beyond, height, np.nan), at_the_top),
+        ("optimum in doubt", places, at_edge, {}),
+    ]
+    if (best := line.optimum) is not None:
+        at = best.lam_opt.item() or places[0]
+        level = best.eout.item() if line.is_eout else _height_at(at, places, line.sound)
+        kind = "optimum" if best.reliable and not best.at_edge else "optimum in doubt"
+        is_shown = ax.get_ylim()[0] <= level <= top
+        marks.append((kind, [at], [level if is_shown else np.nan], {"clip_on": False}))
+    return marks
+
+
+def _height_at(at: float, places: Floats, values: Floats) -> float:
+    return float(
+        np.interp(np.log(at), np.log(places), values)
+        if places[0]
+        else np.interp(at, places, values)
+    )
+
+
+def _set_heights(ax: Axes, lines: list[Line], variable: str, along_lam: bool, look: Look) -> float:
+    """Fit the y axis to the sound values, and to the valleys if the walls are high."""
+    sound = [each[~np.isnan(each)] for each in (line.sound for line in lines)]
+    if not (sound := [each for each in sound if each.size]):
+        ax.text(0.5, 0.5, "no reliable cell", ha="center", color=style.GREY, transform=ax.transAxes)
+        return ax.set_ylim(0, 1)[1]
+    every = np.concatenate(sound)
+    low, high = every.min(), every.max()
+    is_wide = not along_lam and low > 0 and high > 20 * low
+    if high > 0 and (look.scale or ("log" if variable == "omega" or is_wide else "")) == "log":
+        low = max(every[every > 0].min(), 1e-6 * high)
+        ax.set_yscale("log")
+        bottom, top = ax.set_ylim(look.limits(low / 1.3, high * 1.3))
+        scales.log_axis(ax.yaxis, np.array([bottom, top]))
+        return top
+    if variable == "eout" and along_lam:
+        floor = max(map(np.min, sound))
+        depth = max(min(each[0], each[-1]) - each.min() for each in sound)
+        rise = min(floor, max(5 * depth, 0.1 * floor)) if depth else 2 * floor
+        high = min(high, max(floor + rise, *(each[-1] * (not depth) for each in sound)))
+    low = 0.0 if 0 < low < 0.3 * high else low
+    margin = 0.06 * (high - low) or 0.1 * abs(high) or 1.0
+    return ax.set_ylim(look.limits(low - margin * (0.4 if low == 0 else 1), high + margin))[1]

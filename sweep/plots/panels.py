@@ -1,0 +1,63 @@
+"""A figure's panels: one for each label of an axis, or those that a problem has for itself."""
+
+import math
+from typing import Any, NamedTuple
+
+import matplotlib.pyplot as plt
+import numpy as np
+import xarray as xr
+
+from sweep.errors import InputError
+from sweep.problems import Panel
+
+from . import style
+from .choices import one_of
+
+_MOST_PANELS = 12
+_MOST_IN_A_ROW = 3
+
+
+class Part(NamedTuple):
+    """What one panel shows."""
+
+    title: str
+    ds: xr.Dataset
+    along: str | None  # the axis of its lines, or its vertical axis
+
+
+def by_label(ds: xr.Dataset, col: str | None, along: str | None, allowed: list[str]) -> list[Part]:
+    if col is None:
+        return [Part("", ds, along)]
+    if ds.sizes[one_of("panel axis", col, allowed)] > _MOST_PANELS:
+        raise InputError(
+            f"{col} has {ds.sizes[col]} values, and a figure at most {_MOST_PANELS} panels; "
+            "select some"
+        )
+    return [
+        Part(style.label(ds[col], label), ds.sel({col: [label]}), along) for label in ds[col].values
+    ]
+
+
+def declared(ds: xr.Dataset, panel: Panel) -> Part:
+    """One of a problem's own panels, at the labels nearest to those that it asks for."""
+    held = {
+        axis: [int(abs(ds[axis] - label).argmin())]
+        for axis, label in panel.held.items()
+        if axis in ds.dims
+    }  # type: ignore[arg-type]
+    return Part(panel.title, ds.isel(held), panel.along)
+
+
+def figure_axes(ax: Any, count: int, size: tuple[float, float]) -> Any:
+    """The user's Axes, or new ones that are each of this size. One comes bare."""
+    if ax is None:
+        columns = 2 if count == 4 else min(count, _MOST_IN_A_ROW)
+        rows = math.ceil(count / columns)
+        inches = 1.0 + size[0] * columns, size[1] * rows
+        every = np.ravel(plt.subplots(rows, columns, figsize=inches, layout="constrained")[1])
+        for spare in every[count:]:
+            spare.remove()
+        return every[0] if count == 1 else every[:count]
+    if np.size(ax) != count:
+        raise InputError(f"this figure needs {count} axes, not {np.size(ax)}")
+    return ax

@@ -1,0 +1,214 @@
+"""What a figure can show: any variable, metric or rule of a cube, with its errors and its flags."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from sweep import analysis
+from sweep.analysis.estimates import T_95, estimates, standard_error
+from sweep.analysis.selection import axes, axis_with
+from sweep.errors import InputError
+from sweep.schema import Role
+
+from . import style
+from .choices import metrics, tuning_axes
+
+SAMPLED_TRIALS = 1_000
+_OF_EVERY_CUBE = {
+    "eout": f"Expected {style.EOUT}",
+    "ein": r"Expected $E_\mathrm{in}$",
+    "eaug": r"Expected $E_\mathrm{aug}$",
+    "d_eff": r"Effective dimension $d_\mathrm{eff}$",
+    "omega": r"Budget $C$ = expected $\Omega(w)$",
+}
+OF_TWO_MODELS = "overfit", "overfit_median", "overfit_chance"
+
+
+class Quantity(NamedTuple):
+    """Its arrays share their dimensions."""
+
+    title: str
+    values: xr.DataArray
+    low: xr.DataArray  # the ends of a 95% interval, which may have no width
+    high: xr.DataArray
+    reliable: xr.DataArray
+    at_edge: xr.DataArray
+    remark: str = ""  # on how λ was chosen
+
+    @classmethod
+    def of(
+        cls,
+        title: str,
+        values: xr.DataArray,
+        error: xr.DataArray | float,
+        reliable: xr.DataArray,
+        at_edge: xr.DataArray | None = None,
+    ) -> "Quantity":
+        edge = xr.zeros_like(reliable, bool) if at_edge is None else at_edge
+        reach = T_95 * error
+        return cls(title, values, values - reach, values + reach, reliable == 1, edge)
+
+
+def names(ds: xr.Dataset) -> list[str]:
+    """Every variable that can be drawn."""
+    of_rules = [f"rule_{name}" for name in ("eout", "lam", *metrics(ds)) if f"rule_{name}" in ds]
+    rules = ["regret", *of_rules] if of_rules else []
+    return [*_OF_EVERY_CUBE, *metrics(ds), "lam_opt", "median", *OF_TWO_MODELS, *rules]
+
+
+def is_of_rules(variable: str) -> bool:
+    return variable == "regret" or variable.startswith("rule_")
+
+
+def drawable_axes(ds: xr.Dataset, variable: str) -> list[str]:
+    """The axes that a variable varies along. It is computed over the others."""
+    if is_of_rules(variable):
+        return [axis for axis in axes(ds) if axis not in tuning_axes(ds)] + ["rule"]
+    consumed = {"lam_opt": ["lam"], "winner": ["regularizer", *tuning_axes(ds)]}.get(variable, [])
+    if variable in OF_TWO_MODELS:
+        consumed = [_model_axis(ds)]
+    return [axis for axis in axes(ds) if axis not in consumed]
+
+
+def kept_axes(ds: xr.Dataset, variable: str, drawn: Collection[str]) -> list[str]:
+    """The axes that must not be held: those drawn, and those that are searched or compared."""
+    consumed = set(axes(ds)) - set(drawable_axes(ds, variable))
+    return [*drawn, *consumed, *(axis for axis in tuning_axes(ds) if ds.sizes[axis] > 1)]
+
+
+def quantity(ds: xr.Dataset, variable: str, drawn: Collection[str]) -> Quantity:
+    """A variable over the `drawn` axes, at the best setting of the tuning axes that are not."""
+    if is_of_rules(variable):
+        return _of_rules(ds, variable)
+    searched = [axis for axis in tuning_axes(ds) if axis in ds.dims and axis not in drawn]
+    if variable == "lam_opt" and ds.sizes.get("lam", 1) < 2:
+        raise InputError("with only one λ there is no optimum to draw")
+    if parameters := [axis for axis in searched if axis != "lam"]:
+        ds = at_best(ds, parameters)
+    is_at_optimum = "lam" in searched
+    if variable in OF_TWO_MODELS or variable == "median":
+        found = _sampled_or_compared(at_best(ds, ["lam"]) if is_at_optimum else ds, variable)
+    else:
+        found = _at_optimum(ds, variable) if is_at_optimum else _of_cells(ds, variable)
+    words = [f"the best {style.symbol(ds[axis])}" for axis in parameters]
+    words += [r"the optimal $\lambda$"] * (is_at_optimum and variable != "lam_opt")
+    return found._replace(remark=f"at {' and '.join(words)}" if words else "")
+
+
+def at_best(ds: xr.Dataset, over: list[str]) -> xr.Dataset:
+    """The cells at the grid's best place on some tuning axes, which may differ between curves."""
+    of_cells = ds.drop_dims("rule", errors="ignore").compute()
+    eout = of_cells.eout.fillna(np.inf)
+    least = eout.min("lam") if "lam" in eout.dims and "lam" not in over else eout
+    return of_cells.isel(least.argmin(over))  # type: ignore[arg-type]
+
+
+def _title(ds: xr.Dataset, variable: str) -> str:
+    return _OF_EVERY_CUBE.get(variable) or style.capitalized(style.literal(ds[variable].long_name))
+
+
+def _of_cells(ds: xr.Dataset, variable: str) -> Quantity:
+    values = (_augmented_error(ds) if variable == "eaug" else ds[variable]).compute()
+    _, deviations, flags = estimates(ds, [str(dim) for dim in values.dims])
+    reliable, error = values.copy(data=flags), xr.zeros_like(values)
+    if variable == "eout":
+        error = values.copy(data=standard_error(deviations))
+    elif variable in metrics(ds):
+        error = ds[f"{variable}_se"].compute()
+        reliable = reliable | (error <= 0.05 * abs(values))
+    elif variable != "omega":  # Ein and d_eff are bounded, but Ω shares Eout's tail.
+        reliable = xr.ones_like(reliable)
+    return Quantity.of(_title(ds, variable), values, error, reliable & np.isfinite(values))
+
+
+def _at_optimum(ds: xr.Dataset, variable: str) -> Quantity:
+    best = analysis.optimal_lambda(ds)
+    if variable == "lam_opt":
+        interval = best.lam_low, best.lam_high
+        return Quantity(r"Optimal $\lambda$", best.lam_opt, *interval, best.reliable, best.at_edge)
+    if variable == "eout":
+        return Quantity.of(_title(ds, "eout"), best.eout, best.eout_se, best.reliable, best.at_edge)
+    along = _of_cells(ds, variable)
+    values, low, high = (_interpolated(each, best.lam_opt) for each in along[1:4])
+    return Quantity(along.title, values, low, high, best.reliable, best.at_edge)
+
+
+def _interpolated(values: xr.DataArray, lam: xr.DataArray) -> xr.DataArray:
+    """Values at any λ, linearly in log λ between those of the grid."""
+    places = np.log(np.maximum(values.lam.values, np.finfo(float).tiny))
+
+    def at(curve: np.ndarray, lam: float) -> float:
+        return float(np.interp(np.log(max(lam, np.finfo(float).tiny)), places, curve))
+
+    return xr.apply_ufunc(at, values, lam, input_core_dims=[["lam"], []], vectorize=True)
+
+
+def _augmented_error(ds: xr.Dataset) -> xr.DataArray:
+    points = axis_with(ds, Role.POINTS)
+    if points is None:
+        raise InputError("eaug needs an axis for the number of training points, and there is none")
+    return ds.ein + ds.lam / ds[points] * ds.omega
+
+
+def _of_rules(ds: xr.Dataset, variable: str) -> Quantity:
+    if variable in ("regret", "rule_eout"):
+        found, name = analysis.regret(ds), variable.removeprefix("rule_")
+        if variable == "rule_eout":
+            return Quantity.of(
+                _title(ds, name), found.eout, found.eout_se, ds.rule_reliable.compute()
+            )
+        title = f"Regret: {style.EOUT} above the best fixed $\\lambda$"
+        return Quantity.of(title, found.regret, found.regret_se, found.reliable, found.at_edge)
+    values = ds[variable].compute()
+    if variable == "rule_lam":
+        return Quantity.of(r"Typical $\lambda$ chosen", values, 0.0, np.isfinite(values))  # type: ignore[arg-type]
+    error = ds[f"{variable}_se"].compute()
+    reliable = (ds.rule_reliable == 1) | (error <= 0.05 * abs(values))
+    return Quantity.of(
+        _title(ds, variable.removeprefix("rule_")), values, error, reliable.compute()
+    )
+
+
+def _model_axis(ds: xr.Dataset) -> str:
+    axis = axis_with(ds, Role.COMPLEXITY)
+    if axis is None:
+        raise InputError("overfit needs an axis for the size of the model, and this cube has none")
+    if ds.sizes[axis] < 2:
+        raise InputError(f"overfit needs two values of {axis}, but there is only {ds[axis].item()}")
+    return axis
+
+
+def _sampled_or_compared(ds: xr.Dataset, variable: str) -> Quantity:
+    if variable == "median":
+        median = _sampled_eout(ds).median("trial")
+        return Quantity.of(f"Median {style.EOUT}", median, 0.0, median.notnull())
+    axis = _model_axis(ds)
+    low, high = ds[axis].values[[0, -1]]
+    larger, smaller = (f"{style.EOUT}({style.label(ds[axis], size)})" for size in (high, low))
+    if variable == "overfit":
+        found = analysis.overfit_measure(
+            ds.drop_vars("lam") if ds.lam.dims != ("lam",) else ds, high, low
+        )
+        return Quantity.of(
+            f"{larger} − {smaller}", found.difference, found.difference_se, found.reliable
+        )
+    eout = _sampled_eout(ds.isel({axis: [0, -1]}))
+    gap = eout.isel({axis: 1}, drop=True) - eout.isel({axis: 0}, drop=True)
+    if variable == "overfit_median":
+        median = gap.median("trial")
+        return Quantity.of(f"Median of {larger} − {smaller}", median, 0.0, median.notnull())
+    chance = (gap > 0).mean("trial")
+    error = (chance * (1 - chance) / SAMPLED_TRIALS) ** 0.5
+    return Quantity.of(f"Chance that {larger} > {smaller}", chance, error, chance.notnull())
+
+
+def _sampled_eout(ds: xr.Dataset) -> xr.DataArray:
+    """Single trials in some cells. Each curve may stand at its own place on the tuning axes."""
+    own = {
+        a: ds[a].reset_coords(drop=True) for a in tuning_axes(ds) if ds[a].dims not in ((), (a,))
+    }
+    grid = xr.Dataset(coords=ds.drop_vars(own).coords, attrs=ds.attrs)
+    grid = grid.assign_coords({axis: np.unique(labels) for axis, labels in own.items()})
+    return analysis.sample(grid, SAMPLED_TRIALS).eout.compute().sel(own).drop_vars(own)
