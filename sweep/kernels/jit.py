@@ -11,6 +11,8 @@ from numba.core import event
 
 from sweep.version import source_hash
 
+from .cache import CheckedCache
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 ZERO = cast(int, np.int64(0))
@@ -26,7 +28,7 @@ def kernel(function: F) -> F:
     function.__qualname__ += f"_{source_hash('kernels')}"
     compiled = _njit(no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # Neither the install nor the home directory is writable.
-        compiled.enable_caching()
+        compiled._cache = CheckedCache(function)
     return cast(F, compiled)
 
 
