@@ -1,9 +1,11 @@
 """No cluster runs here: the manifests are validated, and their commands run as local processes."""
 
 import base64
+import os
 import shutil
 import socket
 from contextlib import ExitStack
+from pathlib import Path
 from subprocess import DEVNULL
 
 import pytest
@@ -25,6 +27,26 @@ def rendered(tmp_path_factory):
     assert status == 0, err
     (folder / "rendered.yaml").write_text(text)
     return folder / "rendered.yaml"
+
+
+def test_keys_are_made_by_an_old_openssl_and_a_failure_leaves_none(tmp_path):
+    script = shutil.copy(ROOT / "deploy/kubernetes/make-keys.sh", tmp_path)
+    (scratch := tmp_path / "scratch").mkdir()
+    (broken := tmp_path / "openssl").write_text(
+        f'#!/bin/sh\n[ "$1" = x509 ] && echo no room >&2 && exit 1\n{shutil.which("openssl")} "$@"'
+    )
+    broken.chmod(0o755)
+
+    def make_keys(openssl):
+        path = f"{Path(openssl).parent}:{os.environ['PATH']}"
+        return finish(script, env={"PATH": path, "TMPDIR": str(scratch)})
+
+    status, _, err = make_keys(broken)
+    assert (status, "no room" in err, list(tmp_path.rglob("*.key"))) == (1, True, [])
+    assert make_keys(os.environ["OLD_OPENSSL"])[0] == 0
+    assert [key.name for key in tmp_path.rglob("*.key")] == ["tls.key"]
+    check = "verify", "-x509_strict", "-CAfile", "ca.crt", "tls.crt"
+    assert finish("openssl", *check, cwd=tmp_path / "tls")[0] == 0
 
 
 def pods(rendered):
