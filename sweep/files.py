@@ -1,6 +1,8 @@
 """Users' files: text on its way in, and pictures, pages and cells on their way out."""
 
 import os
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -51,6 +53,8 @@ def check_output(path: Path, *suffixes: str) -> None:
         raise InputError(f"{path} must end in {' or '.join(suffixes)}")
     if path.is_dir():
         raise InputError(f"cannot write {path}: it is a folder")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"cannot write {path}: it is read-only")
     check_parent(path)
 
 
@@ -62,11 +66,22 @@ def check_parent(path: Path) -> None:
 
 
 def write_output(path: Path, data: bytes) -> None:
-    """Replace a file whole, so that a full disk leaves the old one as it was."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    """Replace a file whole, so that a full disk leaves the old one as it was.
+
+    A link is written through, and the old file's permissions are kept.
+    """
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
+        if target.exists() and not target.is_file():  # such as a pipe
+            target.write_bytes(data)
+            return
+        draft.touch(mode=0o600 if target.exists() else 0o666)
         draft.write_bytes(data)
-        draft.replace(path)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
     except OSError as error:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
         raise InputError(f"cannot write {path}: {error.strerror}") from None

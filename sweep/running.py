@@ -1,7 +1,6 @@
 """`sweep.run`: from a spec to a finished cube, finding the range of λ if the spec has none."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import xarray as xr
@@ -11,6 +10,7 @@ from sweep import spec as specs
 from sweep.analysis.lam_range import wider_lam
 from sweep.engine import Runner, Workers
 from sweep.engine.api import WAIT_SECONDS, PathLike
+from sweep.files import local_path
 from sweep.spec import Spec
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def run(
 def with_lam_found_so_far(spec: Spec, *cubes: PathLike | None) -> Spec:
     """Go on from the λ of the last of these cubes that exists."""
     for path in filter(None, cubes):
-        if manifest := cube.latest_manifest(Path(path).expanduser()):
+        if manifest := cube.latest_manifest(local_path(path)):
             spec = spec.with_lam(manifest.layout.coordinates["lam"].labels)
     return spec
 

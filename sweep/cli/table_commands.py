@@ -13,7 +13,7 @@ from sweep.analysis.curves import ROUNDING_NOISE
 from sweep.analysis.wording import with_error
 from sweep.engine.progress import say
 from sweep.errors import InputError, TableWarning
-from sweep.files import check_output
+from sweep.files import check_output, local_path
 from sweep.fitting import Model
 
 from .output import aligned, to_json, write_csv
@@ -85,9 +85,9 @@ def fit(
 ) -> None:
     """Choose λ for your own table by cross-validation, and print the model."""
     if report:
-        check_output(report, ".html", ".htm")
+        check_output(local_path(report), ".html", ".htm")
     if save:
-        check_output(save, ".json")
+        check_output(local_path(save), ".json")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", TableWarning)  # The summary says the same.
         model = fitting.fit(

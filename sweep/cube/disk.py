@@ -1,7 +1,12 @@
 """The few ways in which a writer changes the disk. Each survives a kill and a power cut."""
 
+import errno
 import os
+import sys
+import time
 from pathlib import Path
+
+_PATIENCE_SECONDS = 30
 
 
 def write(path: Path, *parts: bytes) -> None:
@@ -12,14 +17,27 @@ def write(path: Path, *parts: bytes) -> None:
 
 
 def move(source: Path, target: Path) -> None:
-    source.replace(target)
+    """On Windows this fails while a reader, or a virus scanner, has either open. So it waits."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            source.replace(target)
+        except PermissionError:
+            if sys.platform != "win32" or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+        else:
+            return
 
 
 def sync_folder(path: Path) -> None:
-    """Make the names in a folder durable."""
+    """Make the names in a folder durable, on a file system that has a way to."""
     if os.name == "posix":
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
+                raise
         finally:
             os.close(descriptor)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from sweep.errors import DamagedCubeError
+from sweep.files import local_path
 
 from .folder import GROWING, GROWN, LEDGER, MANIFEST, TILES, has_sound_manifest, read_manifest
 from .group import unsound_arrays
@@ -63,7 +64,7 @@ class Store:
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> "Store":
-        folder = Path(path).expanduser()
+        folder = local_path(path)
         return cls(folder.absolute(), read_manifest(folder))
 
     @property

@@ -52,7 +52,9 @@ class Writer(Store):
     def __init__(self, path: Path, manifest: Manifest, overwrite: bool = False) -> None:
         super().__init__(path, manifest)
         self._overwrite, self._mid_commit = overwrite, False
-        self._lock = FileLock(path / LOCK, blocking=False, fallback_to_soft=False)
+        self._lock = FileLock(
+            path / LOCK, blocking=False, fallback_to_soft=False, preserve_lock_file=True
+        )
 
         self.grows_into: Manifest | None = None
         """What was asked for, if it adds to the cube. `manifest` is then still the cube's own."""
@@ -300,11 +302,14 @@ class Writer(Store):
 def _users_entries(path: Path) -> list[str]:
     """The entries of a cube that are not its own arrays, its ledger or a file manager's litter."""
 
+    def is_anywhere(entry: Path) -> bool:
+        return entry.name in _ANYWHERE or (entry.name.startswith("._") and entry.is_file())
+
     def could_be_ours(entry: Path) -> bool:
         if entry.is_symlink() or not entry.is_dir():
-            return entry.name in _ANYWHERE
+            return is_anywhere(entry)
         return entry.name == LEDGER or all(
-            part.name in _ANYWHERE or _CHUNK.fullmatch(part.name) for part in entry.iterdir()
+            is_anywhere(part) or _CHUNK.fullmatch(part.name) for part in entry.iterdir()
         )
 
     found = {entry.name for entry in path.iterdir() if not could_be_ours(entry)}

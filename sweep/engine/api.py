@@ -11,6 +11,7 @@ import xarray as xr
 from sweep import cube
 from sweep.cube import Store, Writer
 from sweep.errors import InputError
+from sweep.files import local_path
 from sweep.spec import Spec
 
 from .backlog import Backlog
@@ -47,7 +48,7 @@ class Runner(ExitStack):
 
     @cached_property
     def _pool(self) -> "Pool":
-        return self.enter_context(_pool(Path(self._path).expanduser(), *self._workers))
+        return self.enter_context(_pool(local_path(self._path), *self._workers))
 
     def tell(self, message: str) -> None:
         if self._is_visible:
@@ -102,7 +103,7 @@ def prepare(
         code.require()
         code.private_copy()
     spec.check_rules_by_drawing()
-    writer = Writer(Path(path).expanduser(), manifest_for(spec), overwrite)
+    writer = Writer(local_path(path), manifest_for(spec), overwrite)
     old = Store.at(reuse) if reuse else None
     if old and writer.path.resolve().is_relative_to(old.path.resolve()):
         raise InputError("`reuse` starts a new cube, so the output must be another path")

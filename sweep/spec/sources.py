@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sweep.errors import InputError, unknown
-from sweep.files import read_text
+from sweep.files import local_path, read_text
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -30,7 +30,7 @@ def read(source: Source) -> tuple[dict[str, Any], Path]:
     """What the user wrote, and the folder that its paths start from."""
     if isinstance(source, Mapping):
         return _as_dicts(source), Path()
-    path = Path(source).expanduser()
+    path = local_path(source)
     if source in presets() and not path.is_file():
         return tomllib.loads(preset(str(source))), Path()
     if not path.exists():

@@ -13,6 +13,7 @@ from pydantic import StrictBool
 from sweep import tables
 from sweep.arrays import Floats, Ints
 from sweep.errors import InputError
+from sweep.files import local_path
 from sweep.schema import Axis, Numbers, Role, Section
 from sweep.tables import Table
 from sweep.trials import BATCHES, Cells, Draws, Trials
@@ -72,7 +73,7 @@ class TableProblem(Problem):
         super().__init__(tables, grid, folder)
         check_degree(self.settings.model.basis, self.grid["degree"][-1])
         files = {"path": self.settings.data.path, "test": self.settings.data.test}
-        self._settle({key: (folder / f.expanduser()).resolve() for key, f in files.items() if f})
+        self._settle({key: (folder / local_path(f)).resolve() for key, f in files.items() if f})
 
     @property
     def has_free_intercept(self) -> bool:
