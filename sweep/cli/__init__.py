@@ -5,10 +5,10 @@ import os
 import re
 import signal
 import sys
-from typing import Any
 
 import typer
 
+from sweep.engine.signals import interrupting
 from sweep.errors import SweepError
 
 from .commands import app
@@ -20,6 +20,8 @@ def invoke(arguments: list[str]) -> int:
         app(arguments, prog_name="sweep")
     except SystemExit as stop:
         return int(stop.code or 0)
+    except BrokenPipeError:  # The reader, such as head, has seen enough.
+        return 1
     except (SweepError, OSError) as error:
         print(f"error: {_with_flags(str(error))}", file=sys.stderr)
         return error.exit_status if isinstance(error, SweepError) else 1
@@ -39,19 +41,14 @@ def _with_flags(message: str) -> str:
 
 
 def main() -> None:
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, _interrupt)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     gc.set_threshold(200_000)  # Imports make many objects and little garbage.
-    status = invoke(sys.argv[1:])
+    with interrupting():
+        status = invoke(sys.argv[1:])
     try:
         sys.stdout.flush()
     except OSError:
         status = status or 1
     # Everything is closed by now. Python would wait for stray tasks, then take Numba apart.
     os._exit(status)
-
-
-def _interrupt(*_: Any) -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A queue may send it again during the clean-up.
-    raise KeyboardInterrupt

@@ -1,12 +1,11 @@
 """Workers from a batch queue, through dask-jobqueue. Jobs that end are replaced."""
 
-import getpass
 import os
 import shlex
 import shutil
-import subprocess
 import time
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
@@ -17,7 +16,9 @@ import dask
 from distributed import Client, Security
 
 from sweep.errors import InputError, RunError, unknown
+from sweep.files import local_path
 
+from . import signals, slurm
 from .pools import NO_ROUTES, Pool, quiet
 
 KINDS = ("slurm", "pbs", "lsf", "sge", "oar", "moab", "htcondor")
@@ -54,6 +55,7 @@ class BatchQueue(Pool):
         return dask.config.get(f"jobqueue.{self._kind}.{key}", None)
 
     def _start(self) -> Client:
+        self.enter_context(signals.interrupting())
         self.enter_context(quiet())
         self.enter_context(dask.config.set(NO_ROUTES))
         closed = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
@@ -76,7 +78,7 @@ class BatchQueue(Pool):
     def _private_folder(self) -> Path:
         """A folder for the keys. This run holds the cube's lock, so older ones are a dead run's."""
         shared = self._setting("shared-temp-directory")
-        parent = Path(os.path.expandvars(shared)).expanduser() if shared else self._cube.parent
+        parent = local_path(os.path.expandvars(shared)) if shared else self._cube.parent
         if shlex.quote(str(parent.absolute())) != str(parent.absolute()):
             raise ValueError(
                 f"dask-jobqueue does not quote paths, so keys cannot be kept in {parent}; "
@@ -138,12 +140,9 @@ class BatchQueue(Pool):
         if self._kind != "slurm" or now - self._polled_at < _POLL_SECONDS:
             return set()
         self._polled_at = now
-        command = ["squeue", "--noheader", "--all", "--format=%A", "--user", getpass.getuser()]
-        try:
-            listed = subprocess.run(command, capture_output=True, text=True, timeout=20, check=True)
-        except (OSError, subprocess.SubprocessError):  # A busy controller says nothing of the jobs.
-            return set()
-        return {job.handle.job_id for job in self._jobs.values()} - set(listed.stdout.split())
+        listed = slurm.listed_jobs(self._setting("job-extra-directives") or [])
+        ours = {job.handle.job_id for job in self._jobs.values()}
+        return set() if listed is None else ours - listed
 
     def _submit(self, name: str) -> None:
         prologue = [
@@ -154,6 +153,10 @@ class BatchQueue(Pool):
         scheduler = self._cluster.scheduler
         options = self._cluster.new_spec["options"] | {"job_script_prologue": prologue}
         job = self._cluster.job_cls(scheduler.contact_address or scheduler.address, name, **options)
+        if self._kind == "slurm":
+            job.cancel_command = slurm.cancel_command(self._setting("job-extra-directives") or [])
+        elif self._kind == "lsf" and job.use_stdin:
+            job._submit_job = partial(_submit_through_stdin, job)
         self._jobs[name] = _Job(job)
         self._cluster.sync(job.start)
 
@@ -163,6 +166,11 @@ class BatchQueue(Pool):
 
     def _cancel(self, name: str) -> None:
         self._cluster.sync(self._jobs.pop(name).handle.close)
+
+
+async def _submit_through_stdin(job: Any, script: str) -> Any:
+    """As dask-jobqueue does for LSF, which also throws away the reason for a refusal."""
+    return await job._call([f"{job.submit_command} < {shlex.quote(script)}"], shell=True)
 
 
 def _new_keys(folder: Path) -> Security:

@@ -1,8 +1,12 @@
 """Against a real Slurm: run these under `.ci/with-slurm`."""
 
+import os
 import re
+import shutil
 import signal
 import subprocess
+import sys
+import time
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -42,7 +46,7 @@ def on_a_laptop(run):
 def start(tmp_path):
     """Start a driver with the shipped configuration, cut down to this one node."""
 
-    def start(workers, **changes):
+    def start(workers, env=None, **changes):
         config = yaml.safe_load((ROOT / "deploy/slurm/jobqueue.yaml").read_text())
         local = {
             "scheduler-options": {"host": "127.0.0.1"},
@@ -64,7 +68,7 @@ def start(tmp_path):
             "--workers",
             workers,
             cwd=tmp_path,
-            env={"DASK_CONFIG": str(tmp_path / "dask.yaml")},
+            env={"DASK_CONFIG": str(tmp_path / "dask.yaml")} | (env or {}),
         )
 
     yield start
@@ -93,12 +97,55 @@ def test_a_cancelled_job_is_replaced_and_the_bits_are_a_laptops(start, tmp_path,
     assert_same_bits(sweep.open(tmp_path / "cube.zarr"), on_a_laptop)
 
 
-def test_waiting_in_the_queue_is_normal_and_a_signal_cleans_up(start):
-    with start(1, **{"job-extra-directives": ["--hold"]}) as driver:
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_waiting_in_the_queue_is_normal_and_a_signal_cleans_up(start, number):
+    filters = {"SQUEUE_STATES": "RUNNING", "SCANCEL_STATE": "RUNNING"}
+    with start(1, filters, **{"job-extra-directives": ["--hold"]}) as driver:
         assert "1 of 1 jobs waiting in the slurm queue" in driver.stderr.readline()
-        assert len(jobs()) == 1
-        driver.send_signal(signal.SIGTERM)
+        (job,) = jobs()
+        time.sleep(13 if number == signal.SIGTERM else 0)  # The queue is asked every 10 s.
+        assert jobs() == [job]
+        driver.send_signal(number)
         assert driver.wait(30) == 130
+
+
+@pytest.fixture
+def other_host():
+    """A network namespace that a virtual cable joins to this one. Gives its name."""
+    name = f"sweep-test-{os.getpid()}"
+    lines = f"""netns add {name}
+        link add to-node type veth peer name to-driver netns {name}
+        address add 10.77.0.1/24 dev to-node
+        link set to-node up
+        -netns {name} address add 10.77.0.2/24 dev to-driver
+        -netns {name} link set to-driver up
+        -netns {name} link set lo up"""
+    try:
+        for line in lines.splitlines():
+            subprocess.run(["ip", *line.split()], check=True)
+        yield name
+    finally:
+        subprocess.run(["ip", "netns", "delete", name], check=False)
+
+
+def test_workers_on_another_host_outlast_a_dropped_link(other_host, start, tmp_path, on_a_laptop):
+    apart = {
+        "python": f"{shutil.which('ip')} netns exec {other_host} {sys.executable}",
+        "scheduler-options": {"host": "10.77.0.1"},
+        "worker-extra-args": ["--host", "10.77.0.2"],
+    }
+    with start(2, **apart) as driver:
+        eventually(lambda: trials_in(tmp_path / "cube.zarr"))
+        pids = subprocess.check_output(["ip", "netns", "pids", other_host], text=True).split()
+        assert any("tls://10.77.0.1" in " ".join(psutil.Process(int(p)).cmdline()) for p in pids)
+        subprocess.run(["ip", "link", "set", "to-node", "down"], check=True)
+        time.sleep(45)  # Dask gives a connection up after 30 s.
+        assert driver.poll() is None
+        assert trials_in(tmp_path / "cube.zarr") < LONG["trials"]
+        subprocess.run(["ip", "link", "set", "to-node", "up"], check=True)
+        _, err = driver.communicate(timeout=400)
+    assert (driver.returncode, "Traceback" in err) == (0, False), err
+    assert_same_bits(sweep.open(tmp_path / "cube.zarr"), on_a_laptop)
 
 
 @pytest.mark.parametrize(
