@@ -73,7 +73,7 @@ class UserCode:
         """Call a method of the object."""
         try:
             return getattr(self.instance, method)(*arguments, **keywords)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise self.fault(method, f"raised {type(error).__name__}: {error}") from error
 
     def for_each_lam(

@@ -2,10 +2,13 @@
 
 import asyncio
 import concurrent.futures
+import faulthandler
 import pickle
+import sys
 import time
 import warnings
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, cast
 from uuid import uuid4
@@ -15,11 +18,10 @@ from distributed import KilledWorker
 
 from sweep.errors import RunError
 from sweep.spec import Spec
-from sweep.version import build
 
 from . import task
 from .backlog import Assignment, Backlog
-from .pools import SCHEDULER_LOST, Pool
+from .pools import SCHEDULER_LOST, NoWorkersError, Pool
 from .progress import Progress
 from .task import Outcome
 
@@ -34,9 +36,9 @@ def drive(spec: Spec, backlog: Backlog, pool: Pool, progress: Progress) -> None:
     """Work off the backlog. However that ends, what has come back is committed."""
     committed_at = time.monotonic()
     try:
-        with closing(Dispatcher(spec, pool)) as dispatcher:
+        with closing(Dispatcher(spec, pool)) as dispatcher, _crash_reports(spec, pool):
             while True:
-                threads = max(pool.threads(), 1)
+                threads = max(_threads(pool, dispatcher), 1)
                 while len(dispatcher) < TASKS_PER_THREAD * threads:
                     if not (assignment := backlog.assign(threads)):
                         break
@@ -48,9 +50,33 @@ def drive(spec: Spec, backlog: Backlog, pool: Pool, progress: Progress) -> None:
                 if time.monotonic() - committed_at >= COMMIT_SECONDS:
                     backlog.commit()
                     committed_at = time.monotonic()
-                progress.show(backlog.fraction_done(), pool.note, is_idle=not pool.threads())
+                progress.show(
+                    backlog.fraction_done(), pool.note, is_idle=not _threads(pool, dispatcher)
+                )
     finally:
         backlog.commit()
+
+
+def _threads(pool: Pool, dispatcher: "Dispatcher") -> int:
+    try:
+        return pool.threads()
+    except NoWorkersError as error:
+        if not pool.has_had_workers:
+            raise
+        raise RunError(f"{dispatcher.last_seen()}. Since then, {error}") from None
+
+
+@contextmanager
+def _crash_reports(spec: Spec, pool: Pool) -> Iterator[None]:
+    """A crash of a user's code on a laptop ends this process. Python then says where it was."""
+    is_wanted = pool.in_process and any(spec.user_code()) and not faulthandler.is_enabled()
+    if is_wanted and sys.__stderr__:
+        faulthandler.enable(sys.__stderr__, all_threads=False)
+    try:
+        yield
+    finally:
+        if is_wanted:
+            faulthandler.disable()
 
 
 class _PendingTask(NamedTuple):
@@ -69,7 +95,7 @@ class Dispatcher:
 
     def __init__(self, spec: Spec, pool: Pool) -> None:
         self._client, self._loop = pool.client, cast(Any, pool.client.loop).asyncio_loop
-        self._run, self._function = uuid4().hex, task.entry_point()
+        self._run, self._user_code = uuid4().hex, list(spec.user_code())
         self._pending: dict[concurrent.futures.Future[Any], _PendingTask] = {}
         self._arrivals: SimpleQueue[concurrent.futures.Future[Any]] = SimpleQueue()
         self._spec: Any = None
@@ -90,10 +116,8 @@ class Dispatcher:
     def submit(self, assignment: Assignment, attempt: int = 0) -> None:
         if self._client.status != "running":
             raise RunError(SCHEDULER_LOST)
-        work = self._run, self._spec, pickle.dumps(assignment.task)
-        future = self._client.submit(
-            self._function, build(), *work, key=f"trials-{uuid4().hex}", fifo_timeout="0 ms"
-        )
+        call = task.through_the_gate(self._run, self._spec, pickle.dumps(assignment.task))
+        future = self._client.submit(*call, key=f"trials-{uuid4().hex}", fifo_timeout="0 ms")
         result = asyncio.run_coroutine_threadsafe(_fetch(future), self._loop)
         self._pending[result] = _PendingTask(assignment, future, attempt)
         result.add_done_callback(self._arrivals.put)
@@ -115,7 +139,7 @@ class Dispatcher:
             outcomes = result.result()
         except KilledWorker:  # Dask blames every task that was on a worker when it died.
             if attempt == MOST_RESUBMISSIONS:
-                raise RunError(f"workers keep dying at {where()}") from None
+                raise RunError(f"workers keep dying at {where()}{self._suspects()}") from None
             self.submit(assignment, attempt + 1)
             return None
         except (concurrent.futures.CancelledError, OSError) as error:
@@ -125,6 +149,16 @@ class Dispatcher:
         if isinstance(outcomes, str):
             raise RunError(outcomes)
         return assignment, outcomes
+
+    def _suspects(self) -> str:
+        names = " or ".join(map(str, self._user_code))
+        return f"; your {names} may be crashing them, as their logs would show" * bool(names)
+
+    def last_seen(self) -> str:
+        """What the workers were doing, for when they have all gone."""
+        jobs = [pending.assignment.owners[0][1].job for pending in self._pending.values()]
+        where = next((job.cells.describe() for job in jobs if job), "")
+        return f"The workers were lost at {where}{self._suspects()}"
 
     def close(self) -> None:
         # Releasing a task also ends its fetch. Cancelling the fetch could cancel a request that

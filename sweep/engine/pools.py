@@ -23,6 +23,10 @@ _ANSWER_SECONDS = 60
 _CHATTY = ("distributed", "distributed.client", "tornado", "asyncio")
 
 
+class NoWorkersError(RunError):
+    """The wait for workers is over."""
+
+
 class Pool(ExitStack):
     """Workers behind a Dask client. Nothing starts until `client` is used, and exit cleans up."""
 
@@ -31,6 +35,7 @@ class Pool(ExitStack):
     def __init__(self, wait: float) -> None:
         super().__init__()
         self.wait = wait
+        self.has_had_workers = False
         self.note = ""  # for the progress line
         self._threads, self._checked_at, self._worked_at = 0, -math.inf, math.inf
 
@@ -46,6 +51,7 @@ class Pool(ExitStack):
         if time.monotonic() - self._checked_at > 1:
             workers = self._workers()
             self._threads = sum(worker["nthreads"] for worker in workers)
+            self.has_had_workers |= bool(workers)
             self._checked_at = time.monotonic()
             self._worked_at = (
                 self._checked_at if workers else min(self._worked_at, self._checked_at)
@@ -69,7 +75,7 @@ class Pool(ExitStack):
         """Act on which workers there are, by name, and raise if waiting for more is in vain."""
         self.note = "" if workers else "waiting for workers"
         if self._checked_at - self._worked_at > self.wait:
-            raise RunError(
+            raise NoWorkersError(
                 f"the scheduler has had no workers for {self.wait:g} s. "
                 "Start some and run the sweep again, or allow longer with `wait`"
             )

@@ -1,12 +1,14 @@
 """What runs on a worker."""
 
 import pickle
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from importlib.resources import files
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -18,6 +20,7 @@ from sweep.errors import SweepError
 from sweep.spec import Region, Spec
 from sweep.trials import BATCHES, Sums, SumTree, aligned_blocks, power_of_two
 from sweep.user_code import UserCode
+from sweep.version import build
 
 STEP_SECONDS = 0.25
 """A task looks at the clock, and at whether it is still wanted, about this often."""
@@ -52,31 +55,16 @@ class Outcome:
     seconds_a_trial: float  # in the last step, by when everything had been compiled
 
 
-def entry_point() -> Callable[..., list[Outcome] | str]:
-    """The function that tasks call. It returns their outcomes, or says why there are none.
+def through_the_gate(*work: Any) -> tuple[Any, ...]:
+    """The function and the arguments of a task, none of which is bytecode. See `gate`."""
+    python = "{}.{}".format(*sys.version_info)
+    names = {"gate": _gate(), "arguments": [python, build(), *work]}
+    return eval, "exec(gate, globals()) or admit(*arguments)", names
 
-    Being nested, it travels by value. So the scheduler needs no copy of this package, and a worker
-    with none, or with another, can still say so.
-    """
 
-    def trials(build: str, *work: Any) -> Any:
-        import socket
-
-        try:
-            from sweep.version import build as installed
-        except ImportError:
-            return f"lambda-sweep is not installed on the worker at {socket.gethostname()}"
-        if installed() != build:
-            return (
-                f"the worker at {socket.gethostname()} has lambda-sweep {installed()}, "
-                f"but this is {build}; install the same version everywhere"
-            )
-        from sweep.engine.task import receive
-
-        return receive(*work)
-
-    trials.__annotations__ = {}  # From Python 3.14 on, they would be pickled as code.
-    return trials
+@cache
+def _gate() -> str:
+    return files(__package__).joinpath("gate.py").read_text("utf-8")
 
 
 def receive(run: str, pickled_spec: bytes | None, pickled_task: bytes) -> list[Outcome] | str:

@@ -1,6 +1,7 @@
 """Real processes, real clusters and real kills."""
 
 import json
+import os
 import signal
 import socket
 import ssl
@@ -17,6 +18,7 @@ from distributed import Client
 
 import sweep
 from tests.support import (
+    ROOT,
     Outliers,
     WorstWeight,
     assert_consistent,
@@ -55,7 +57,7 @@ def driver_process(cube, *options, spec=LONG):
 
 def test_kills_and_signals_lose_nothing(cube, undisturbed, command):
     held = 0
-    for number, status in (signal.SIGKILL, -9), (signal.SIGTERM, 130), (signal.SIGINT, 130):
+    for number, status in (signal.SIGKILL, -9), (signal.SIGHUP, 130), (signal.SIGINT, 130):
         with driver_process(cube, "--workers", 1) as child:
             eventually(lambda held=held: trials_in(cube) > held)
             assert_consistent(sweep.open(cube))
@@ -147,6 +149,38 @@ def test_losing_every_worker_costs_only_time(cube, undisturbed):
     assert_same_bits(sweep.open(cube), undisturbed)
 
 
+@pytest.mark.slow
+def test_a_users_code_that_crashes_remote_workers_is_named(cube):
+    class Crashes(Outliers):
+        def draw(self, rng, n, share):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    with (
+        scheduler(cube.parent) as (_, address, worker),
+        Client(address, set_as_default=False) as client,
+    ):
+        worker("--preload", f"import sys; sys.path.append({str(ROOT)!r})")
+        client.wait_for_workers(1)
+        with pytest.raises(sweep.RunError, match="your problem 'outliers' may be crashing them"):
+            sweep.run(outliers(problem=Crashes()), cube, client, wait=2)
+
+
+@pytest.mark.system
+def test_a_late_worker_of_another_python_is_named_and_survives(cube):
+    """OTHER_PYTHON has Dask, and another minor version."""
+    with (
+        scheduler(cube.parent) as (_, address, _),
+        driver_process(cube, "--scheduler", address) as child,
+    ):
+        assert "waiting for workers" in child.stderr.readline()
+        line = "-m", "distributed.cli.dask_worker", address, *CLOSED, "--no-nanny"
+        with process(os.environ["OTHER_PYTHON"], *line, cwd=cube.parent, stderr=DEVNULL) as other:
+            _, err = child.communicate(timeout=90)
+            assert (child.returncode, other.poll()) == (1, None)
+    assert "has Python 3." in err
+
+
+@pytest.mark.slow
 def test_a_dead_scheduler_ends_in_a_message(cube):
     with (
         scheduler(cube.parent) as (server, address, worker),
@@ -172,6 +206,7 @@ def test_an_unreachable_scheduler_changes_nothing(cube):
     assert f"cannot reach a Dask scheduler at {address}" in err
 
 
+@pytest.mark.slow
 def test_remote_workers_absent_sound_and_mismatched(cube, run, command, monkeypatch):
     class Mine:  # No worker could import this.
         name, version = "mine", "1"
