@@ -116,7 +116,7 @@ def about_rules(regret: xr.Dataset) -> str:
         return "No rule's regret is reliable yet; run more trials."
     if regret.sizes["rule"] == 1:
         return f"The regret of {regret.rule.item()} {_range(sound)}."
-    least = sound.fillna(np.inf).argmin("rule").where(sound.notnull().any("rule"), -1)  # type: ignore[union-attr]
+    least = sound.fillna(np.inf).argmin("rule").where(sound.notnull().any("rule"), -1)
     counts = Counter(str(regret.rule.values[i]) for i in least.values.ravel() if i >= 0)
     lead = f"Of {least.size:,} settings, the least regret is with {_tally(counts)}"
     if len(counts) == 1:

@@ -1,5 +1,6 @@
 """Estimates of Eout with their errors, read in pieces so that memory stays flat."""
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from sweep.trials import T_95 as T_95
 from .selection import axes
 
 _CELLS_AT_ONCE = 2**18
+_ROWS_AT_ONCE = 2**14
 
 
 class Estimates(NamedTuple):
@@ -74,7 +76,7 @@ def piecewise(
         raise InputError("the selection is empty")
     result_dims = [*dims, added] if added else dims
     results: dict[str, Any] = {}
-    for region in _regions(ds, dims):
+    for region in _regions(ds, dims, _CELLS_AT_ONCE):
         for name, values in query(ds.isel(dict(zip(dims, region, strict=True))), dims).items():
             if name not in results:
                 results[name] = np.empty([ds.sizes[dim] for dim in result_dims], values.dtype)
@@ -87,11 +89,19 @@ def piecewise(
     return xr.Dataset({name: (result_dims, values) for name, values in results.items()}, coords)
 
 
-def _regions(ds: xr.Dataset, dims: list[str]) -> Iterator[tuple[slice, ...]]:
+def pieces(ds: xr.Dataset, whole: list[str]) -> Iterator[xr.Dataset]:
+    """A selection in row-major order, in parts that are quick to answer. Some axes stay `whole`."""
+    dims = [dim for dim in axes(ds) if dim not in whole]
+    cells_a_row = math.prod(ds.sizes[dim] for dim in axes(ds) if dim in whole)
+    for region in _regions(ds, dims, min(_CELLS_AT_ONCE, _ROWS_AT_ONCE * cells_a_row)):
+        yield ds.isel(dict(zip(dims, region, strict=True)))
+
+
+def _regions(ds: xr.Dataset, dims: list[str], most_cells: int) -> Iterator[tuple[slice, ...]]:
     cells, parts = ds.eout_batch.size // BATCHES, []
     for dim in dims:
         cells //= ds.sizes[dim]
-        step = max(_CELLS_AT_ONCE // cells, 1) if cells else ds.sizes[dim]
+        step = max(most_cells // cells, 1) if cells else ds.sizes[dim]
         parts.append([slice(start, start + step) for start in range(0, ds.sizes[dim], step)])
     return product(*parts)
 

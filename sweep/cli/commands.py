@@ -8,7 +8,7 @@ import typer
 import xarray as xr
 from typer import Argument, Option
 
-from sweep import analysis, cube, engine, running, spec
+from sweep import cube, engine, running, spec
 from sweep.analysis.selection import is_axis, select
 from sweep.discovery import look_up
 from sweep.engine.api import WAIT_SECONDS
@@ -16,7 +16,7 @@ from sweep.engine.progress import say
 from sweep.errors import InputError
 from sweep.version import build
 
-from . import output, table_commands
+from . import listings, output, table_commands
 from .summary import summary
 
 app = typer.Typer(
@@ -143,24 +143,15 @@ def best(
     ds = _open(path, sel)
     if rules and over:
         raise InputError("give at most one of --rules and --over")
-    if rules:
-        answer = analysis.regret(ds)
-    elif over:
-        answer = analysis.best(ds, *(_axis(ds, name) for name in over))
-    else:
-        answer = analysis.optimal_lambda(ds)
-        if missing := int(answer.eout.isnull().sum()):
-            say(f"{missing:,} of {answer.eout.size:,} curves are unfinished or have no finite mean")
-    if format != "table":
-        (output.print_csv if format == "csv" else output.print_json)(answer)
+    if over:
+        listings.print_best(ds, [_axis(ds, name) for name in over], format)
     elif rules:
-        print(output.ranked_rules(answer))
-    elif over:
-        print(output.best_table(answer, ds.lam.values))
+        listings.print_rules(ds, format)
     else:
-        output.print_table(answer, ds.lam.values)
-        if "rule" in ds.dims:
-            print(f"\n{output.ranked_rules(analysis.regret(ds))}")
+        listings.print_optima(ds, format)
+        if "rule" in ds.dims and format == "table":
+            print()
+            listings.print_rules(ds, format)
 
 
 @app.command()

@@ -22,7 +22,10 @@ from sweep.files import escape_formula
 from sweep.trials import T_95
 
 SUMMARY_ROWS = 24
+REGRET_NOTE = "A rule's regret is its Eout minus that of the best fixed λ."
 _CONTENDERS_SHOWN = 6
+
+Rows = list[tuple[str, ...]]
 
 
 def shortfall(optima: xr.Dataset, ds: xr.Dataset, precision: float) -> str:
@@ -45,20 +48,41 @@ def shortfall(optima: xr.Dataset, ds: xr.Dataset, precision: float) -> str:
     return f"{count} fell short of the precision of {precision:g}, {trials}:\n\n{aligned(rows)}"
 
 
-def print_table(optima: xr.Dataset, lam: Floats) -> None:
-    print(optima_table(optima, optima_frame(optima), lam))
+def optima_table(optima: xr.Dataset, frame: pd.DataFrame, lam: Floats) -> str:
+    varying, fixed = varying_and_fixed(optima)
+    table = aligned(optima_rows(frame, varying, lam))
+    return "\n\n".join(filter(None, [fixed, table, wording.optima_note(lam)]))
 
 
-def best_table(best: xr.Dataset, lam: Floats, shown: Ints | slice = slice(None)) -> str:
-    """One line for each contest: its best setting, and the others that may be the best."""
+def optima_rows(frame: pd.DataFrame, varying: list[str], lam: Floats) -> Rows:
+    """The header, and a row for each curve."""
+    rows = [
+        (*(show(row[axis]) for axis in varying), *wording.describe_optimum(row, lam))
+        for row in frame.to_dict("records")
+    ]
+    return [(*varying, *wording.optima_headings(lam)), *rows]
+
+
+def best_table(best: xr.Dataset, lam: Floats, shown: Ints) -> str:
+    varying, fixed = varying_and_fixed(best)
+    table = aligned(best_rows(best, varying, lam, shown))
+    return "\n\n".join(filter(None, [fixed, table, best_note(lam)]))
+
+
+def best_note(lam: Floats) -> str:
+    return f"{wording.optima_note(lam)} The contenders hold the best with 95% confidence."
+
+
+def best_rows(best: xr.Dataset, varying: list[str], lam: Floats, shown: Ints | None = None) -> Rows:
+    """The header, and for each contest its best setting and the others that may be the best."""
     kept = [str(axis) for axis in best.eout.dims]
     over = [str(axis) for axis in best.contender.dims if axis not in kept]
-    varying, fixed = varying_and_fixed(best)
     contests = optima_frame(best[[name for name in best if name != "contender"]])
     contenders = best.contender.transpose(*kept, *over).values
     contenders = contenders.reshape(len(contests), *contenders.shape[len(kept) :])
+    if shown is not None:
+        contests, contenders = contests.iloc[shown], contenders[shown]
     labels = [best[axis].values for axis in over]
-    contests, contenders = contests.iloc[shown], contenders[shown]
     chosen = [str(name).removeprefix("best_") for name in best if str(name).startswith("best_")]
     headings = [*(f"best {axis}" for axis in chosen), *["optimal λ"] * (len(lam) > 1)]
 
@@ -72,37 +96,29 @@ def best_table(best: xr.Dataset, lam: Floats, shown: Ints | slice = slice(None))
             verdict = "decided" if row["decided"] else _undecided(contender, labels)
         verdict = "; ".join(filter(None, [verdict, doubts]))
         rows.append((*(show(row[axis]) for axis in varying), *cells, eout, verdict))
-    note = f"{wording.optima_note(lam)} The contenders hold the best with 95% confidence."
-    return "\n\n".join(filter(None, [fixed, aligned(rows), note]))
+    return rows
 
 
-def ranked_rules(regret: xr.Dataset, most_rows: float = math.inf) -> str:
-    """The rules of each curve, from the least regret to the most."""
+def ranked_rules(regret: xr.Dataset, most_rows: int) -> str:
+    """The rules of an even sample of the curves."""
     varying, _ = varying_and_fixed(regret.isel(rule=0))
+    curves = regret.eout.size // regret.sizes["rule"]
+    step = math.ceil(curves / max(most_rows // regret.sizes["rule"], 1))
+    rest = f" These are {math.ceil(curves / step)} of {curves:,} curves." * (step > 1)
+    return f"{aligned(rule_rows(regret, varying, step))}\n\n{REGRET_NOTE}{rest}"
+
+
+def rule_rows(regret: xr.Dataset, varying: list[str], step: int = 1) -> Rows:
+    """The header, and the rules of each curve from the least regret to the most."""
     frame, count = optima_frame(regret), regret.sizes["rule"]
-    curves = np.arange(len(frame) // count)
-    shown = curves[:: math.ceil(len(curves) / max(min(most_rows, len(frame)) // count, 1))]
+    ranks = frame.regret.to_numpy().reshape(-1, count).argsort(axis=1, kind="stable")
+    order = (ranks + np.arange(0, len(frame), count)[:, None])[::step]
     rows = [(*varying, "rule", "regret", "Eout", "")]
-    for curve in shown:
-        for row in (
-            frame[curve * count : (curve + 1) * count].sort_values("regret").to_dict("records")
-        ):
-            eout, doubts = wording.describe_eout(row)
-            loss = "-" if math.isnan(row["regret"]) else with_error(row["regret"], row["regret_se"])
-            rows.append((*(show(row[axis]) for axis in varying), row["rule"], loss, eout, doubts))
-    note = "A rule's regret is its Eout minus that of the best fixed λ."
-    if len(shown) < len(curves):
-        note += f" These are {len(shown)} of {len(curves):,} curves."
-    return f"{aligned(rows)}\n\n{note}"
-
-
-def print_csv(optima: xr.Dataset) -> None:
-    frame = optima_frame(optima)
-    write_csv(list(frame), frame.itertuples(index=False))
-
-
-def print_json(optima: xr.Dataset) -> None:
-    print(to_json(optima_frame(optima).to_dict("records")))
+    for row in frame.iloc[order.ravel()].to_dict("records"):
+        eout, doubts = wording.describe_eout(row)
+        loss = "-" if math.isnan(row["regret"]) else with_error(row["regret"], row["regret_se"])
+        rows.append((*(show(row[axis]) for axis in varying), row["rule"], loss, eout, doubts))
+    return rows
 
 
 def to_json(value: Any) -> str:
@@ -146,21 +162,11 @@ def status(path: str, manifest: Manifest, survey: Survey) -> str:
     return "\n".join(lines)
 
 
-def optima_table(optima: xr.Dataset, frame: pd.DataFrame, lam: Floats) -> str:
-    varying, fixed = varying_and_fixed(optima)
-    rows = [
-        (*(show(row[axis]) for axis in varying), *wording.describe_optimum(row, lam))
-        for row in frame.to_dict("records")
-    ]
-    table = aligned([(*varying, *wording.optima_headings(lam)), *rows])
-    return "\n\n".join(filter(None, [fixed, table, wording.optima_note(lam)]))
-
-
-def varying_and_fixed(answer: xr.Dataset) -> tuple[list[str], str]:
+def varying_and_fixed(ds: xr.Dataset, axes: list[str] | None = None) -> tuple[list[str], str]:
     """The axes that need a column, and a line for above the table that gives the others."""
-    varying = [str(axis) for axis in answer.eout.dims if answer.sizes[axis] > 1]
-    fixed = [f"{a} = {show(answer[a].item())}" for a in answer.eout.dims if a not in varying]
-    return varying, ", ".join(fixed)
+    axes = [str(axis) for axis in ds.eout.dims] if axes is None else axes
+    varying = [axis for axis in axes if ds.sizes[axis] > 1]
+    return varying, ", ".join(f"{a} = {show(ds[a].item())}" for a in axes if a not in varying)
 
 
 def _undecided(contender: Bools, labels: list[Any]) -> str:
@@ -175,8 +181,11 @@ def _undecided(contender: Bools, labels: list[Any]) -> str:
     return f"{len(places):,} contenders: {', '.join(names)}{more}"
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+def aligned(rows: Sequence[Sequence[str]], widths: list[int] | None = None) -> str:
+    """Rows in columns. `widths` carries those of earlier rows, and is updated."""
+    widths = [] if widths is None else widths
+    needed = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths[:] = map(max, needed, widths or needed)
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 

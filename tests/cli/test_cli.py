@@ -11,6 +11,8 @@ from sweep import spec
 from sweep.engine import progress
 from tests.support import contents, finish, process, small, write_spec
 
+WIDE = [0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30]
+
 
 def test_init_prints_a_spec_that_runs(command, tmp_path):
     status, text, _ = command("init", "optimal-lambda")
@@ -55,6 +57,38 @@ def test_best_as_csv_and_json(command, lecture, lecture_path):
     assert [float(row["lam_opt"]) for row in rows] == pytest.approx(expected.lam_opt.values.ravel())
     records = json.loads(command("best", lecture_path, *selection, "--format", "json")[1])
     assert [{key: str(value) for key, value in record.items()} for record in records] == rows
+
+
+@pytest.mark.parametrize("options", [[], ["--over", "regularizer"]])
+@pytest.mark.parametrize("form", ["table", "csv", "json"])
+def test_best_prints_the_same_a_piece_at_a_time(command, lecture_path, monkeypatch, form, options):
+    _, at_once, _ = command("best", lecture_path, "--format", form, *options)
+    monkeypatch.setattr("sweep.analysis.estimates._ROWS_AT_ONCE", 2)
+    assert command("best", lecture_path, "--format", form, *options)[1].split() == at_once.split()
+
+
+@pytest.mark.parametrize(
+    ("written", "answer"),
+    [
+        (
+            small(512, regularizer=["ridge", "low_order"], qf=1, sigma2=[0.5, 1], lam=WIDE),
+            "Of 2 settings, the least Eout is with low_order in 2.",
+        ),
+        (
+            small(512, regularizer="ridge", degree=[1, 3], n=60, qf=[1, 3], sigma2=0.1, lam=0),
+            "Of 2 settings, degree 3 overfits in 1, where it does worse than degree 1.",
+        ),
+        (
+            small(512, regularizer="ridge", qf=4, sigma2=0.5, lam=WIDE)
+            | {"rules": ["validation", "cv2_1se"]},
+            "The rule that loses least is validation",
+        ),
+    ],
+)
+def test_a_summary_leads_with_the_answer(command, tmp_path, path, written, answer):
+    assert command("run", write_spec(tmp_path / "spec.toml", written), "-o", path)[1].startswith(
+        answer
+    )
 
 
 def test_output_keeps_names_as_text_and_json_strict(command, run, tmp_path):
