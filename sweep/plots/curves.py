@@ -7,13 +7,23 @@ import xarray as xr
 
 from sweep.analysis import optimal_lambda
 from sweep.errors import InputError
+from sweep.problems import Panel
 from sweep.schema import listed
 
 from . import panels, scales, style
 from .choices import held, is_numeric, longest, one_of, prepared, problem_of, spread
 from .lines import Line, Look, draw
 from .panels import Part
-from .quantities import Quantity, at_best, drawable_axes, is_of_rules, kept_axes, names, quantity
+from .quantities import (
+    OF_TWO_MODELS,
+    Quantity,
+    at_best,
+    drawable_axes,
+    is_of_rules,
+    kept_axes,
+    names,
+    quantity,
+)
 
 _IN_UNITS_OF_EOUT = {"eout", "ein", "eaug", "bias2", "variance", "median"}
 
@@ -81,22 +91,24 @@ def _layout(
         raise InputError("`x`, `hue` and `col` must be different axes")
     x = one_of("x axis", x, allowed) if x else _usual_x(ds, [a for a in allowed if a not in given])
     free = [axis for axis in allowed if axis not in (x, col)]
-    if hue or shares_a_panel:
-        hue = hue and one_of("hue axis", hue, free)
-        return _Layout(
-            x,
-            panels.by_label(ds, col, hue, [a for a in free if a != hue] + [col] * (col in allowed)),
-        )  # type: ignore[list-item]
-    varied = [axis for axis in free if ds.sizes[axis] > 1]
+    if hue:
+        one_of("hue axis", hue, free)
+    elif not shares_a_panel:
+        varied = [axis for axis in free if ds.sizes[axis] > 1]
+        own = _problems_panels(ds, varied) if x == "lam" else ()
+        if own and col is None and len(variables) == 1 and (ax is None or np.size(ax) == len(own)):
+            return _Layout(x, [panels.declared(ds, panel) for panel in own])
+        preferred = ["lam"] * has_chosen_lam + ["rule"] + [panel.along for panel in own]
+        usual = [axis for axis in preferred if axis in varied] + [a for a in varied if a != "lam"]
+        hue = usual[0] if usual else "regularizer" if "regularizer" in free else None
+    return _Layout(x, panels.by_label(ds, col, hue, allowed))
+
+
+def _problems_panels(ds: xr.Dataset, varied: list[str]) -> tuple[Panel, ...]:
+    """The problem's own figure, if its axes all vary and the regularizers are few."""
     problem = problem_of(ds)
-    own = problem.panels if problem and x == "lam" and ds.sizes["regularizer"] < 3 else ()
-    own = own if all(panel.along in varied for panel in own) else ()
-    if own and col is None and len(variables) == 1 and (ax is None or np.size(ax) == len(own)):
-        return _Layout(x, [panels.declared(ds, panel) for panel in own])
-    first = ["lam"] * has_chosen_lam + ["rule"] + [panel.along for panel in own]
-    usual = [axis for axis in (*first, *(a for a in varied if a != "lam")) if axis in varied]
-    hue = usual[0] if usual else "regularizer" if "regularizer" in free else None
-    return _Layout(x, panels.by_label(ds, col, hue, [axis for axis in allowed if axis != x]))
+    own = problem.panels if problem and ds.sizes["regularizer"] < 3 else ()
+    return own if all(panel.along in varied for panel in own) else ()
 
 
 def _usual_x(ds: xr.Dataset, allowed: list[str]) -> str:
@@ -104,9 +116,7 @@ def _usual_x(ds: xr.Dataset, allowed: list[str]) -> str:
         return "lam"
     if not allowed:
         raise InputError("no axis is left to draw along")
-    if "rule" in allowed and ds.sizes["rule"] > max(
-        ds.sizes[a] for a in allowed if a != "rule" or len(allowed) == 1
-    ):
+    if "rule" in allowed and ds.sizes["rule"] == max(ds.sizes[axis] for axis in allowed):
         return "rule"
     along = longest(ds, 1, but=[str(axis) for axis in ds.dims if axis not in allowed])
     return along[0] if along else allowed[0]
@@ -127,25 +137,22 @@ def _panel(ax: Any, part: Part, variables: list[str], x: str, look: Look) -> Non
         order = found[0].values.mean([dim for dim in drawn if dim != x]).values.argsort()
         ds, found = ds.isel(rule=order), [_part_of(each, {"rule": order}) for each in found]
     lines = _by_hue(ds, found[0], hue) if hue else _by_variable(found)
-    if len(lines) == 1 and variables == ["eout"] and found[0].remark and ds.lam.values.min() == 0:
-        unregularized = quantity(ds.isel(lam=0), "eout", drawn)
-        unregularized = _part_of(unregularized, {hue: 0} if hue else {})
-        lines = [
-            Line(r"$\lambda$ = 0", style.OKABE_ITO[1], unregularized),
-            lines[0]._replace(name=r"optimal $\lambda$"),
-        ]
-        found[0], hue = found[0]._replace(remark=""), None
-        ds = ds.squeeze(part.along) if part.along else ds
+    remark = found[0].remark
     if x == "lam" and ds.sizes["lam"] > 1:
         lines = _with_optima(ds, lines, hue, variables)
+    elif len(lines) == 1 and variables == ["eout"] and "lam" not in drawn and _starts_at_zero(ds):
+        ds = ds.squeeze(hue) if hue else ds
+        unregularized = Line(
+            r"$\lambda$ = 0", style.OKABE_ITO[1], quantity(ds.isel(lam=0), "eout", [x])
+        )
+        lines, remark = [unregularized, lines[0]._replace(name=r"optimal $\lambda$")], ""
     title = found[0].title if len(found) == 1 else "Expected squared error"
     draw(ax, lines, ds[x], title, variables[0] if len(found) == 1 else "eout", look)
-    rule = (
-        [f"chosen by {style.literal(ds.rule.item())}"]
-        if "rule" in ds.coords and not ds.rule.ndim
-        else []
-    )
-    style.heading(ax, part.title, style.held_text(ds), *rule, found[0].remark, left_out)
+    style.heading(ax, part.title, style.held_text(ds), style.held_rule(ds), remark, left_out)
+
+
+def _starts_at_zero(ds: xr.Dataset) -> bool:
+    return ds.lam.size > 1 and ds.lam.values[0] == 0
 
 
 def _part_of(found: Quantity, places: dict[str, Any]) -> Quantity:
@@ -170,10 +177,9 @@ def _by_variable(found: list[Quantity]) -> list[Line]:
 def _with_optima(
     ds: xr.Dataset, lines: list[Line], hue: str | None, variables: list[str]
 ) -> list[Line]:
-    if set(ds.eout.dims) - {"lam", hue}:  # A parameter or a pair of models is still open.
-        parameters = [str(dim) for dim in ds.eout.dims if dim not in ("lam", hue)]
-        if set(parameters) - set(kept_axes(ds, "eout", [])):
-            return lines
+    if variables[0] in OF_TWO_MODELS:  # Each of the two has an optimum of its own.
+        return lines
+    if parameters := [str(dim) for dim in ds.eout.dims if dim not in ("lam", hue)]:
         ds = at_best(ds, parameters)
     optima = optimal_lambda(ds)
     return [

@@ -11,7 +11,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from sweep.errors import InputError
-from sweep.files import check_output, write_output
+from sweep.files import check_output, local_path, write_output
 
 from .choices import one_of, prepared
 from .curves import curves
@@ -201,6 +201,7 @@ def save(
     ds: xr.Dataset, file: Path, kind: str | None, options: dict[str, Any], choices: dict[str, Any]
 ) -> None:
     """Draw a figure into a file, with no window."""
+    file = local_path(file)
     check_output(file, ".png", ".svg", ".pdf")
     plt.switch_backend("agg")
     figure = np.ravel(drawn(ds, kind, options, choices))[0].figure

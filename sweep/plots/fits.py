@@ -63,7 +63,8 @@ def path(ds: xr.Dataset, /, *, trial: int = 0, ax: Any = None, **choices: Any) -
     spec, choices = with_objects(spec_of(ds), choices)
     ds = held(prepared(ds, choices), but=["lam"])
     positive = ds.lam.values[ds.lam.values > 0]
-    lam = np.geomspace(*(positive[[0, -1]] if len(positive) > 1 else (1e-3, 1e3)), 160)
+    low, high = positive[[0, -1]] if len(positive) > 1 else (1e-3, 1e3)
+    lam = np.geomspace(low, high, 160)
     spec, cells = spec.prepared(), cells_at(ds, spec, {"lam": lam})
     ax, optimum = panels.figure_axes(ax, 1, (6.5, 4.8)), optimal_lambda(ds).lam_opt.values.ravel()
     _weights(ax, Picture.of(spec, cells, trial), lam, optimum[optimum > 0])

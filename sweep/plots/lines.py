@@ -151,7 +151,7 @@ def _set_heights(ax: Axes, lines: list[Line], variable: str, along_lam: bool, lo
         return ax.set_ylim(0, 1)[1]
     every = np.concatenate(sound)
     low, high = every.min(), every.max()
-    is_wide = not along_lam and low > 0 and high > 20 * low
+    is_wide = not along_lam and variable in ("eout", "lam_opt") and low > 0 and high > 20 * low
     if high > 0 and (look.scale or ("log" if variable == "omega" or is_wide else "")) == "log":
         low = max(every[every > 0].min(), 1e-6 * high)
         ax.set_yscale("log")

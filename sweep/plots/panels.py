@@ -41,10 +41,10 @@ def by_label(ds: xr.Dataset, col: str | None, along: str | None, allowed: list[s
 def declared(ds: xr.Dataset, panel: Panel) -> Part:
     """One of a problem's own panels, at the labels nearest to those that it asks for."""
     held = {
-        axis: [int(abs(ds[axis] - label).argmin())]
+        axis: [int(abs(ds[axis].values - label).argmin())]
         for axis, label in panel.held.items()
         if axis in ds.dims
-    }  # type: ignore[arg-type]
+    }
     return Part(panel.title, ds.isel(held), panel.along)
 
 

@@ -102,7 +102,7 @@ def at_best(ds: xr.Dataset, over: list[str]) -> xr.Dataset:
     of_cells = ds.drop_dims("rule", errors="ignore").compute()
     eout = of_cells.eout.fillna(np.inf)
     least = eout.min("lam") if "lam" in eout.dims and "lam" not in over else eout
-    return of_cells.isel(least.argmin(over))  # type: ignore[arg-type]
+    return of_cells.isel(least.argmin(over))
 
 
 def _title(ds: xr.Dataset, variable: str) -> str:

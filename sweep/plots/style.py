@@ -64,6 +64,11 @@ def held_text(ds: xr.Dataset, but: Collection[str] = ()) -> str:
     return ",  ".join(label(axis, axis.item()) for axis in fixed)
 
 
+def held_rule(ds: xr.Dataset) -> str:
+    is_held = "rule" in ds.coords and not ds.rule.ndim
+    return f"chosen by {literal(ds.rule.item())}" if is_held else ""
+
+
 def colours(count: int, ordered: bool) -> list[Any]:
     if ordered and count > 3:
         return list(colormaps["viridis"](np.linspace(0, 0.85, count)))
@@ -73,8 +78,9 @@ def colours(count: int, ordered: bool) -> list[Any]:
 def heading(ax: Axes, title: str, *facts: str) -> None:
     """A title, and under it what is held fixed. That takes a second line if it is long."""
     held, *remarks = facts
+    held = ",  ".join(part for part in held.split(",  ") if part != title)
     remark = ",  ".join(filter(None, remarks))
-    is_long = len(re.sub(r"\\[a-z]+|[$_^{}]", "", held + remark)) > 55
+    is_long = len(re.sub(r"\\[a-z]+|[$_^{}]", "", held + remark)) > 45
     subtitle = (",\n" if is_long else ",  ").join(filter(None, [held, remark]))
     ax.set_title(title, loc="left", fontsize=12, pad=20 + 13 * subtitle.count("\n"))
     place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}

@@ -86,12 +86,8 @@ def surface(
         up = scales.lay_out(each.yaxis, part.ds[part.along], yscale)
         _draw(each, part, values, variable, x, (across, up), norm)
         title = part.title if len(parts) > 1 else values.title
-        rule = (
-            [style.literal(part.ds.rule.item())]
-            if is_of_rules(variable) and not part.ds.rule.ndim
-            else []
-        )
-        style.heading(each, title, style.held_text(part.ds), *rule, values.remark)
+        facts = style.held_text(part.ds), style.held_rule(part.ds), values.remark
+        style.heading(each, title, *facts)
     if norm and variable != "winner":
         _colour_bar(np.ravel(ax), found, variable, norm)
     return ax
@@ -213,7 +209,7 @@ def _draw(
     elif norm:
         ax.pcolormesh(*edges, shown, cmap=_colour_map(variable), norm=norm, **borders)
         if max(values.shape) <= 8:
-            _write_values(ax, shown, places, _colour_map(variable), norm)
+            _write_values(ax, shown, _middles(ax, edges), _colour_map(variable), norm)
     is_empty = (ds.trials == 0).any([dim for dim in ds.trials.dims if dim not in (x, part.along)])
     unfinished = grid(is_empty)
     infinite = ~np.isfinite(values) & ~unfinished
@@ -234,6 +230,13 @@ def _draw(
     ax.set(xlim=edges[0][[0, -1]], ylim=edges[1][[0, -1]])
     if legend:
         style.legend_below(ax, legend, columns=4)
+
+
+def _middles(ax: Axes, edges: list[Floats]) -> list[Floats]:
+    return [
+        np.sqrt(each[1:] * each[:-1]) if scale == "log" else (each[1:] + each[:-1]) / 2
+        for each, scale in zip(edges, (ax.get_xscale(), ax.get_yscale()), strict=True)
+    ]
 
 
 def _write_values(ax: Axes, values: Any, places: Any, cmap: Any, norm: Any) -> None:

@@ -2,14 +2,13 @@
 
 import os
 from importlib.resources import files
-from pathlib import Path
 
 import jinja2
 import vl_convert
 import xarray as xr
 
 from sweep.analysis.trials import spec_of
-from sweep.files import check_output, write_output
+from sweep.files import check_output, local_path, write_output
 from sweep.spec import Spec
 
 from .charts import specs
@@ -27,7 +26,7 @@ def write(
     chosen: Chosen | None = None,
 ) -> None:
     """Write the page of a cube. That of a table's search opens at the `chosen` model."""
-    path = Path(path).expanduser()
+    path = local_path(path)
     check_output(path, ".html", ".htm")
     content = gather(ds, spec or spec_of(ds).prepared(), chosen)
     assets = {

@@ -109,7 +109,7 @@ def _first_places(
     contested = [*rivals, size_axis]
     eout = cube.eout.isel({axis: first[axis] for axis in first if axis not in contested}).load()
     least = eout.round(12).fillna(np.inf).min("lam").argmin(contested)
-    return first | {str(axis): int(place) for axis, place in least.items()}  # type: ignore[union-attr]
+    return first | {str(axis): int(place) for axis, place in least.items()}
 
 
 def _slider_lams(swept: Floats) -> Floats:

@@ -18,7 +18,7 @@ const explained = (shown) =>
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 const text = (value) => {
   const rounded = Number(value.toPrecision(4));
-  return rounded && (rounded < 1e-4 || rounded >= 1e7) ? rounded.toExponential() : String(rounded);
+  return rounded && (Math.abs(rounded) < 1e-4 || Math.abs(rounded) >= 1e7) ? rounded.toExponential() : String(rounded);
 };
 const position = (lam) => Math.log10(lam || data.zero);
 const embed = async (element, name) =>
@@ -69,7 +69,9 @@ async function showCurves(view, curves) {
   const heights = each.flat().map(({ y }) => y).filter((y) => y !== null);
   const [low, high] = heights.length ? [Math.min(...heights), Math.max(...heights)] : [0, 1];
   // Show the valleys and the underfitting side, however high the overfitting side climbs.
-  const top = Math.min(high, Math.max(...best.map(({ y }) => 2 * y), view === eoutView ? heights.at(-1) ?? 1 : low));
+  const worstBest = Math.max(low, ...best.map(({ y }) => y));
+  const closeUp = worstBest + Math.max(3 * (worstBest - low), 0.1 * low) || high;
+  const top = Math.min(high, view === eoutView ? Math.max(2 * worstBest, heights.at(-1) ?? 1) : closeUp);
   const margin = 0.08 * (top - low) || 0.1 * top || 1;
   const alone = ({ lam }) => lam === 0 || each[0].length < 3;
   const datasets = { curves: each.flat().filter((cell) => !alone(cell)), dots: each.flat().filter(alone), best };
