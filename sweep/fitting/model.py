@@ -111,15 +111,16 @@ class Model:
         >>> sweep.fit(table, y="y", regularizer="ridge", lam=0).predict([10, 20]).round()
         array([21., 41.])
         """
-        new = tables.read_new(self._as_table(rows), self.schema)
+        if isinstance(rows, str | os.PathLike) or tables.is_frame(rows):
+            new = tables.read_new(rows, self.schema)
+        else:  # Bare numbers are meant as they stand, so none is suspected of being a code.
+            new = tables.read_new(self._as_frame(rows), self.schema.overridden(None, []))
         if new.unseen:
             warn(f"rows with an unseen level: {tables.counted(new.unseen)}", TableWarning, 2)
         return predictions(self, new)
 
-    def _as_table(self, rows: Any) -> tables.Source:
+    def _as_frame(self, rows: Any) -> pd.DataFrame:
         names = [each.name for each in self.schema.inputs]
-        if isinstance(rows, str | os.PathLike) or tables.is_frame(rows):
-            return rows
         if isinstance(rows, pd.Series):
             is_a_column = len(names) == 1 and not any(isinstance(i, str) for i in rows.index[:1])
             if is_a_column or (len(names) == 1 and rows.name == names[0]):

@@ -43,7 +43,7 @@ class Settlement:
         self._sheet = sheet
         self.missing = None if options.missing is None else tuple(options.missing)
         self.response = sheet.find(options.y)
-        self._asked = list(dict.fromkeys(map(sheet.find, options.x or [])))
+        self._asked = dict.fromkeys(map(sheet.find, options.x or []))  # a set that keeps its order
         self.categories = set(map(sheet.find, options.category or []))
         self.group = sheet.find(options.group) if options.group else None
         self.time = sheet.find(options.time) if options.time else None
@@ -62,11 +62,13 @@ class Settlement:
         self._assign_roles()
 
     def _refuse_clashes(self) -> None:
-        y, options = self.response, {"an x column": self._asked, "a category": self.categories}
-        for what, columns in (options | {"left out": self._set_aside}).items():
+        y, roles = self.response, ("an x column", "a category", "left out")
+        for what, columns in zip(
+            roles, (self._asked, self.categories, self._set_aside), strict=True
+        ):
             if y in columns:
                 raise InputError(f"{y.name!r} cannot be both y and {what}")
-        for cells in self._set_aside.keys() & set(self._asked):
+        for cells in self._set_aside.keys() & self._asked.keys():
             raise InputError(f"{cells.name!r} cannot be both an x column and left out")
 
     def values(self, cells: Cells) -> Floats:
@@ -78,7 +80,9 @@ class Settlement:
 
     @property
     def inputs(self) -> list[Cells]:
-        return self._asked or [c for c, field in self.fields.items() if field.use == Use.INPUT]
+        return list(self._asked) or [
+            c for c, field in self.fields.items() if field.use == Use.INPUT
+        ]
 
     def _typed(self, cells: Cells) -> Field:
         field = Field(cells.name, Kind.NUMBER, Use.INPUT)
