@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 RSCRIPT ?= .venv-r/bin/Rscript
 
-.PHONY: run test lint bench
+.PHONY: run test lint docs bench
 
 run: $(VENV)/installed
 	$(BIN)/sweep run optimal-lambda -o cube.zarr
@@ -17,6 +17,9 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/installed-dev
+	$(BIN)/mkdocs build --quiet
+
 bench: $(VENV)/installed-dev .venv-peers/installed $(filter .venv-r/%,$(RSCRIPT))
 	RSCRIPT=$(RSCRIPT) $(BIN)/python -m benchmarks $(ARGS)
 
@@ -24,11 +27,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --prefer-binary --editable .
 	touch $@
 
 $(VENV)/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --prefer-binary --editable '.[dev]'
 	touch $@ $(VENV)/installed
 
 .venv-peers/installed: benchmarks/peers.txt
