@@ -28,12 +28,30 @@ def folder(tmp_path, lecture_path, monkeypatch):
     return tmp_path
 
 
-def test_the_readme_shows_what_the_product_prints(folder, command, capsys):
-    _, out, _ = command("run", "optimal-lambda", "-o", "cube.zarr")
-    shown = [line.split()[:4] for line in blocks(PAGES[0], "text")[0].splitlines() if line != "..."]
-    assert all(line in [printed.split()[:4] for printed in out.splitlines()] for line in shown)
-    exec(blocks(PAGES[0], "python")[0], {})
-    assert capsys.readouterr().out.split()[0] == "0.592"
+def shell_output(page, command):
+    """Run a page's own commands, and give what they print, as the first words of each line."""
+    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
+    results = [command(*line.split()[1:]) for line in lines if line.startswith("sweep ")]
+    assert [err for status, _, err in results if status] == []
+    return [line.split()[:4] for _, out, _ in results for line in out.splitlines()]
+
+
+def shown_output(page):
+    lines = [line for block in blocks(page, "text") for line in block.splitlines()]
+    return [line.split()[:4] for line in lines if line != "..."]
+
+
+@pytest.mark.slow
+def test_the_tutorial_and_the_readme_show_what_the_product_prints(folder, command, capsys):
+    tutorial = ROOT / "docs" / "tutorial.md"
+    (folder / "spec.toml").write_text(blocks(tutorial, "toml")[0])
+    examples_of(tutorial)["cars"].to_csv("new-cars.csv", index=False)
+    (folder / "docs").mkdir()
+    examples_of(PAGES[0])
+    assert capsys.readouterr().out.splitlines() == ["0.592 gives Eout 0.439", "lasso"]
+    for page in tutorial, PAGES[0]:
+        printed = shell_output(page, command)
+        assert [line for line in shown_output(page) if line not in printed] == []
 
 
 def examples_of(page):

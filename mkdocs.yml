@@ -1,0 +1,40 @@
+site_name: sweep
+strict: true
+use_directory_urls: false # The site then also works from a folder.
+theme: { name: readthedocs, highlightjs: false }
+hooks: [docs/hooks.py]
+exclude_docs: "*.py"
+validation: { anchors: warn, omitted_files: warn, unrecognized_links: warn }
+markdown_extensions:
+  - tables
+  - toc: { slugify: !!python/object/apply:pymdownx.slugs.slugify { kwds: { case: lower } } }
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: { warnings: false }
+            heading_level: 3
+            show_root_heading: true
+            show_source: false
+            members_order: source
+nav:
+  - index.md
+  - tutorial.md
+  - How to:
+      - sweeps.md
+      - studies.md
+      - tables.md
+      - clusters.md
+      - gaussian.md
+      - rules.md
+      - python.md
+      - pictures.md
+  - Look up:
+      - conventions.md
+      - cube.md
+      - reference.md
+      - performance.md
+      - development.md
