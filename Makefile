@@ -9,7 +9,7 @@ run: $(VENV)/installed
 	$(BIN)/sweep run optimal-lambda -o cube.zarr
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

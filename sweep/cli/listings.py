@@ -38,7 +38,8 @@ def print_optima(ds: xr.Dataset, format: str) -> None:
 
 def print_best(ds: xr.Dataset, over: list[str], format: str) -> None:
     lam, consumed = ds.lam.values, [*over, "lam"]
-    answers = (analysis.best(piece, *over) for piece in pieces(ds, consumed))
+    kept = [axis for axis in axes(ds) if axis not in consumed]
+    answers = (analysis.best(piece, *over).transpose(*kept, ...) for piece in pieces(ds, consumed))
     _print(
         ds,
         consumed,

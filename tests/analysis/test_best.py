@@ -127,6 +127,7 @@ def test_no_order_or_piece_size_changes_the_answer(lecture, monkeypatch, over):
     xr.testing.assert_allclose(found, expected)
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_cube(monkeypatch):
     monkeypatch.setattr(contenders, "_CELLS_AT_ONCE", 2**13)
     lam = np.geomspace(0.01, 100, 200)

@@ -60,6 +60,7 @@ def test_intervals_cover_the_truth(name, truth_trials):
 
 @given(st.integers(4, 40), st.floats(0.05, 2), st.floats(-3, -1.2), st.booleans(), st.booleans())
 @example(12, 0.4375, -2.625, True, False)
+@pytest.mark.slow
 def test_the_interval_covers_grid_error_on_any_grid(count, sigma2, start, log, zero):
     """At qf = degree, ridge's optimum is known and has no Monte Carlo error."""
     lam = (np.geomspace if log else np.linspace)(10**start, 20, count)
@@ -128,6 +129,7 @@ def test_compare_is_paired_and_antisymmetric(lecture):
     assert (lecture.sweep.compare("ridge", "ridge").winner == "undecided").all()
 
 
+@pytest.mark.slow
 def test_the_error_of_a_difference_is_its_spread_over_seeds():
     grid = {
         "regularizer": ["elastic_net", "lasso"],

@@ -47,6 +47,7 @@ def test_the_winner_map_marks_edges(lecture):
         ("ridge", 1e8, False),  # No weight is zero, but none matters.
     ],
 )
+@pytest.mark.slow
 def test_a_curve_that_has_levelled_off_is_not_at_an_edge(name, largest, at_edge):
     """A line cannot fit an even target, so with a free intercept the best slope is 0."""
     tables = {"target": {"parity": "even"}, "model": {"penalize_intercept": False}}
@@ -109,6 +110,7 @@ def misses(name, model, places):
 
 @settings(max_examples=120)
 @given(*ANY_GRID)
+@pytest.mark.slow
 def test_the_error_covers_what_any_grid_hides(name, model, places):
     assert misses(name, model, places)[0] == 0
 
@@ -166,6 +168,7 @@ def test_one_lambda_has_no_optimum_but_its_cells_compare(lecture):
         one.sweep.plot.surface("lam_opt")
 
 
+@pytest.mark.slow
 def test_the_terminal_and_the_page_say_that_one_lambda_has_no_optimum(
     command, lecture_path, tmp_path
 ):
@@ -175,7 +178,7 @@ def test_the_terminal_and_the_page_say_that_one_lambda_has_no_optimum(
     assert "optimal λ" not in out
     command("report", lecture_path, *cell, "-o", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")
-    assert "<td>0</td><td>0</td><td></td>" in page and "Go to the optimum" not in page
+    assert "<td>lasso</td><td>0</td>" in page and "Go to the optimum" not in page
     for text in out, page:
         assert "there is no optimum: Eout is at λ = 0. ± is one standard error." in text
 

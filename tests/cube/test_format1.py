@@ -43,6 +43,7 @@ def test_replayed_trials_are_still_the_ones_behind_its_means():
             np.testing.assert_allclose(trials[name].mean("trial").squeeze(), cell[name].squeeze())
 
 
+@pytest.mark.slow
 def test_its_pictures_work(command, tmp_path):
     for name, kinds in ("targets", ["curves", "surface", "fits"]), ("table", ["curves", "surface"]):
         for kind in kinds:

@@ -71,6 +71,7 @@ def test_the_page_on_rules(folder):
     assert loo < own
 
 
+@pytest.mark.slow
 def test_the_page_on_studies_and_its_scikit_learn_regularizer(folder):
     names = examples_of("studies.md")
     both = names["both"].sweep.optimal_lambda()

@@ -88,6 +88,7 @@ def test_only_the_new_cells_are_computed(run, path, cells, added, new_cells):
         ),
     ],
 )
+@pytest.mark.slow
 def test_metrics_and_rules_are_added_and_go_on_to_more_trials(run, path, before, after, grid):
     old, grown = run(spec(before), path), run(spec(after, **grid), path)
     assert_keeps(grown, old, but=("rule_",) if grid else ())
@@ -157,6 +158,7 @@ def test_an_unfinished_growth_is_never_dropped_unasked(run, path, monkeypatch, c
 
 
 @pytest.mark.parametrize("every", [7, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_stop_at_any_step_of_growing_loses_nothing(run, tmp_path, monkeypatch, tiny_tasks, every):
     live, states, steps = tmp_path / "live", [], iter(range(10**6))
     live.mkdir()

@@ -66,6 +66,7 @@ def test_a_fixed_count_that_was_asked_for_still_holds(run, path):
     assert (ds.trials.min(), (half_widths(ds) <= 0.02).all()) == (1024, True)
 
 
+@pytest.mark.slow
 def test_the_bits_are_the_same_after_a_stop_at_any_task(run, path, monkeypatch):
     written, settle, stops = mixed(0.02), backlog.Backlog.settle, 0
 

@@ -55,6 +55,7 @@ def driver_process(cube, *options, spec=LONG):
     return process(sys.executable, "-c", QUICK_COMMITS, "run", written, "-o", cube, *options)
 
 
+@pytest.mark.slow
 def test_kills_and_signals_lose_nothing(cube, undisturbed, command):
     held = 0
     for number, status in (signal.SIGKILL, -9), (signal.SIGHUP, 130), (signal.SIGINT, 130):
@@ -79,6 +80,7 @@ def test_kills_and_signals_lose_nothing(cube, undisturbed, command):
     assert command("status", cube)[0] == 0
 
 
+@pytest.mark.slow
 def test_laptop_mode_lets_nobody_in(cube):
     with driver_process(cube, spec=long_lasso(2**28)) as child:
         eventually(lambda: trials_in(cube))

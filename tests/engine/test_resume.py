@@ -20,6 +20,7 @@ from tests.support import (
 )
 
 
+@pytest.mark.slow
 def test_a_stop_at_every_step_of_creation_commit_and_top_up(run, tmp_path, monkeypatch, tiny_tasks):
     """A copy of the disk between two steps, or inside a write, is what kill -9 would leave."""
     live, states = tmp_path / "live", []
@@ -134,9 +135,10 @@ def test_a_full_disk_leaves_a_cube_that_resumes(run, path, monkeypatch, tiny_tas
 
     with monkeypatch.context() as patch, pytest.raises(sweep.RunError, match="No space left"):
         patch.setattr(disk, "write", write)
-        run(small(), path)
+        run(small(1024), path)
     assert 0 < cube.Store.at(path).survey().progress < 1
-    assert_same_bits(run(small(), path), run(small()))
+    monkeypatch.undo()
+    assert_same_bits(run(small(1024), path), run(small(1024)))
 
 
 def test_a_resume_compares_the_version_of_a_users_regularizer(run, path):

@@ -224,6 +224,7 @@ def test_a_small_table_needs_no_cluster_and_gives_a_clusters_bits(client, monkey
     assert sweep.fit(random_table(), "y").summary() == on_cluster.summary()
 
 
+@pytest.mark.slow
 def test_the_error_bar_hardly_moves_with_the_seed(client):
     rng = np.random.default_rng(0)
     frame = random_table(400, 6)

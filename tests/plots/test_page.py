@@ -200,6 +200,7 @@ def test_a_users_problem_has_a_page(visit, run, tmp_path):
     assert page.is_visible("#no-code")
 
 
+@pytest.mark.slow
 def test_the_page_opens_with_the_answer(lecture_page):
     assert "At Qf = 15, σ² = 0.25, the best is ridge with λ = 0.592" in lecture_page.read_text(
         "utf-8"

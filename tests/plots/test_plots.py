@@ -229,6 +229,7 @@ def test_defaults_work_on_any_cube(run, command, tmp_path, form):
     assert command("report", tmp_path / "cube", "-o", tmp_path / "page.html")[0] == 0
 
 
+@pytest.mark.slow
 def test_a_users_regularizer_is_drawn_if_it_is_given(run, tmp_path):
     ds = run(small(16, regularizer=Shrink()))
     assert len(ds.sweep.plot.fits(regularizer=Shrink())) == 5
@@ -246,6 +247,7 @@ class Shapes(Outliers):
 
 
 @pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+@pytest.mark.slow
 def test_a_users_problem_is_drawn_from_its_declared_axes(run, command, path):
     written = outliers(256, Shapes(), [WorstWeight()], shape=["normal", HOSTILE])
     del written["grid"]["share"]

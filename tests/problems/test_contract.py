@@ -60,6 +60,7 @@ def test_its_record_reads_back_and_its_axes_are_declared(example):
     assert list(loaded.problem.grid) == [*loaded.unshared_axes, *loaded.shared_axes]
 
 
+@pytest.mark.slow
 def test_a_cell_is_the_same_in_any_grid(example):
     written = with_everything(example)
     wide, loaded = in_memory(written), spec.load(written).prepared()
@@ -71,6 +72,7 @@ def test_a_cell_is_the_same_in_any_grid(example):
 
 @settings(max_examples=4)
 @given(st.lists(st.integers(0, 64), max_size=6))
+@pytest.mark.slow
 def test_any_cut_of_the_trials_gives_the_same_bits(example, cuts):
     loaded = spec.load(with_everything(example)).prepared()
     for name in loaded.regularizers:

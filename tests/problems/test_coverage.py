@@ -103,6 +103,7 @@ def test_weighted_inputs_are_uniform(n, degree):
 
 
 @pytest.mark.parametrize(("n", "degree"), [(2, 60), (5, 8), (70, 200)])
+@pytest.mark.slow
 def test_inputs_nearly_meet_as_often_as_they_should_but_never_coincide(n, degree):
     x, weight = tilted_inputs(Trials(0, range(2**18)), n, degree)
     closest, distance = np.diff(np.sort(x)).min(axis=1), 1e-6 / n**2
@@ -226,6 +227,7 @@ def test_every_mean_of_a_preset_is_reliable(preset):
         (["ridge", "low_order", "lasso"], 200, [2, 9], "orthonormal"),
     ],
 )
+@pytest.mark.slow
 def test_tilted_designs_break_no_solver(regularizer, degree, n, basis):
     model = {"basis": basis}
     ds = cube(regularizer, degree, n, 8, [0, 1], [0, 1e-14, 1], trials=256, model=model)
@@ -251,6 +253,7 @@ class Lars:
     ("own", "built_in", "trials"), [(Shrink(), "ridge", 4096), (Lars(), "lasso", 256)]
 )
 @pytest.mark.parametrize(("degree", "n"), [(1, 2), (2, 3), (3, 4), (5, 8), (10, 40)])
+@pytest.mark.slow
 def test_a_users_solver_bears_tilted_designs(own, built_in, trials, degree, n):
     ds = cube([own, built_in], degree, n, 3, 1, [0, 1e-6, 1], trials=trials).squeeze()
     theirs, ours = ds.sel(regularizer=own.name), ds.sel(regularizer=built_in)

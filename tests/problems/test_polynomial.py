@@ -40,6 +40,7 @@ def test_every_trial_is_a_uniform_sample(n):
         ("low_order", "legendre", False, 20, 50, 30, 0.01),
     ],
 )
+@pytest.mark.slow
 def test_the_integral_over_targets_and_noise_against_mpmath(
     monkeypatch, name, basis, intercept, n, degree, qf, lam
 ):

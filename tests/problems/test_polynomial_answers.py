@@ -45,6 +45,7 @@ BRUTE_FORCE = [
 
 
 @pytest.mark.parametrize(("cell", "tables", "means", "errors"), BRUTE_FORCE)
+@pytest.mark.slow
 def test_against_brute_force(run, cell, tables, means, errors):
     grid = dict(zip(("regularizer", "degree", "n", "qf", "sigma2", "lam"), cell, strict=True))
     cubes = [run(small(4096, seed, tables, **grid)) for seed in range(10)]
@@ -108,6 +109,7 @@ def test_error_bars_and_the_reliable_flag_follow_from_the_batches(lecture):
     assert not lecture.reliable.sel(lam=0, qf=100).any()
 
 
+@pytest.mark.slow
 def test_a_cell_is_the_same_in_any_grid(run):
     names = ["ridge", "symmetry", "low_order", "lasso", "elastic_net", "l0"]
     wide = run(
@@ -120,6 +122,7 @@ def test_a_cell_is_the_same_in_any_grid(run):
         assert_agree(wide.sel(narrow.drop_dims("batch").coords), narrow)
 
 
+@pytest.mark.slow
 def test_the_bits_depend_on_the_seed_and_not_on_the_workers(run, tmp_path):
     spec = small(2**16)
     assert_same_bits(run(spec), sweep.run(spec, tmp_path / "alone.zarr", workers=1))

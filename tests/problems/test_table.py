@@ -39,6 +39,7 @@ def test_a_users_regularizer_on_a_table(run, saved):
     np.testing.assert_allclose(*ds.eout.values, rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_resume_follows_the_data_and_not_the_file(run, saved, tmp_path, command):
     frame, cube = random_table(), tmp_path / "cube.zarr"
     path = saved(frame)
@@ -97,18 +98,14 @@ def population(rows, columns, seed):
     ("rows", "n", "columns", "trials"),
     [
         (60, 48, 8, 64),
-        *(
-            pytest.param(*shape, marks=pytest.mark.slow)
-            for shape in [
-                (500, 10, 4, 64),
-                (5000, 100, 10, 128),
-                (260, 15, 20, 256),
-                (200, 100, 10, 256),
-                (100, 80, 100, 64),
-            ]
-        ),
+        (500, 10, 4, 64),
+        (5000, 100, 10, 128),
+        (260, 15, 20, 256),
+        (200, 100, 10, 256),
+        (100, 80, 100, 64),
     ],
 )
+@pytest.mark.slow
 def test_errors_match_the_spread_over_tables_of_one_population(saved, rows, n, columns, trials):
     lam, found, winners = np.geomspace(0.3, 300, 10), [], []
     for seed in range(80):

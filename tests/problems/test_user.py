@@ -25,6 +25,7 @@ def test_least_squares_meets_theory_and_every_query_works(run):
     assert (ds.sweep.best("n").best_n == 40).all()
 
 
+@pytest.mark.slow
 def test_it_resumes_to_the_same_bits_on_any_workers(run, path, tiny_tasks):
     written = outliers(128, metrics=[WorstWeight(), "bias2"])
     assert_same_bits(run(written), sweep.run(written, path, workers=1, progress=False))

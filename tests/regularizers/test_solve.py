@@ -46,6 +46,7 @@ def test_against_scikit_learn(n, lam):
         ("symmetry", 12, 15, [0, 1]),
     ],
 )
+@pytest.mark.slow
 def test_quadratic_against_mpmath(name, n, degree, lams):
     z, y = sample(n, degree)
     penalty = oracles.PENALTIES[name](np.arange(degree + 1))[1]
