@@ -18,6 +18,7 @@ NAMES = (
     "growth",
     "shapes",
     "scale",
+    "listing",
     "tables",
     "own",
 )

@@ -72,7 +72,9 @@ def measure(label, problem, cells, lams, trials, deaths=0):
             threading.Timer(dying_at, lambda n=nanny: cluster.sync(n.kill, timeout=0.1)).start()
         with get_task_stream(client) as stream:
             seconds, _ = timed_run({"problem": problem, "trials": trials, "grid": grid}, client)
-    offered = THREADS * (WORKERS * seconds - deaths * (seconds - dying_at))
+    offered = (
+        THREADS * WORKERS * seconds
+    )  # A dead worker counts as idle until its nanny replaces it.
     spans = [
         s["stop"] - s["start"]
         for t in stream.data

@@ -12,6 +12,7 @@ import numpy as np
 import sweep
 from sweep import cube, engine
 from sweep import spec as specs
+from sweep.engine.plan import manifest_for
 
 from .common import LAM, TEXTBOOK, laptop, report, summation, timed, timed_run, work
 from .scale import RUN, process
@@ -65,7 +66,11 @@ def main():
             pool.client,
         )
         many = one_curve("ridge", 16, n=steps(20, 1000), degree=steps(1, 100))
-        against_dry_run("ridge, n 20..1000 × degree 1..100", many, pool.client)
+        some = one_curve("ridge", 16, n=steps(20, 1000) | {"step": 70}, degree=steps(1, 100))
+        against_dry_run("ridge, n 20..1000 by 70 × degree 1..100", some, pool.client)
+        whole = manifest_for(specs.load(many))
+        size = f"{whole.layout.tile_count} tiles, {whole.size / 1e6:.0f} MB"
+        report("  with every n, from its layout", size)
         deep = one_curve("ridge", 16, n=100_000, qf=steps(0, 2000), lam=LAM[::2])
         seconds = against_dry_run("ridge, n 100,000, qf 0..2000, 50 λ", deep, pool.client)
         shared, _ = timed(summation(deep).sum, range(16))
