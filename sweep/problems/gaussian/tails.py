@@ -19,6 +19,9 @@ _FEWEST_VISITS = 100
 _SAFE_PRICE = 4.0
 """From this λ/σ² on, a selection so seldom fills the design that its tail does not matter."""
 
+_FEWEST_SAFE_POINTS = 8
+"""Fewer than this are filled too often at any price that still selects."""
+
 
 def _selects_by_direction(regularizer: Regularizer, penalty: Floats) -> bool:
     """Whether it takes a column however large its weight. A selection by the lasso does not."""
@@ -61,6 +64,6 @@ def is_out_of_reach(
     with np.errstate(over="ignore"):
         cut_off = lam * square[is_shrunk].min() + (lam * absolute[is_shrunk].min()) ** 2 / 4 / noise
         if selects:  # It keeps any direction whose noise passes λ, whatever its singular value.
-            return (sigma2 > 0) & (lam < _SAFE_PRICE * sigma2)
+            return (sigma2 > 0) & ((lam < _SAFE_PRICE * sigma2) | (n < _FEWEST_SAFE_POINTS))
         chance = np.minimum(cut_off * n / (distance + 1) ** 2, 1.0) ** ((distance + 1) / 2)
     return (sigma2 > 0) & (trials * chance < min(_FEWEST_VISITS, trials))
