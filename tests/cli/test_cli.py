@@ -189,4 +189,4 @@ def test_a_terminal_gets_a_bar_and_hears_of_the_first_compile(tmp_path):
         assert child.wait() == 0
     assert re.search(r"\r[━╸╺ ]{20} \d+% done", re.sub(r"\x1b\[[\d;?]*\w", "", shown.decode()))
     assert progress.COMPILING in shown.decode()
-    assert list((tmp_path / "cache").rglob("*.nbi"))
+    assert list((tmp_path / "cache").rglob("*.nbc"))

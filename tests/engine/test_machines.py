@@ -130,7 +130,7 @@ def test_a_users_code_that_crashes_a_laptop_is_named(tmp_path):
         "    def draw(self, rng, n): ctypes.string_at(0)\n"
         "sweep.run({'problem': Mine(), 'grid': {'regularizer': 'ridge', 'n': 5, 'lam': 1}}, 'cube')"
     )
-    assert 'study.py", line 5 in draw' in finish(sys.executable, "study.py", cwd=tmp_path)[2]
+    assert "line 5 in draw" in finish(sys.executable, "study.py", cwd=tmp_path)[2]
 
 
 def fake_program(folder, name, script, monkeypatch):

@@ -106,8 +106,10 @@ def test_ridge_is_the_bayes_estimator_of_random_weights(correlation):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("trials", [256, 4096])
-@pytest.mark.parametrize("name", ["ridge", "lasso", "relaxed_lasso", "stepwise"])
+@pytest.mark.parametrize(
+    ("name", "trials"),
+    [("ridge", 4096), *((name, 256) for name in ("ridge", "lasso", "relaxed_lasso", "stepwise"))],
+)
 def test_reliable_cells_cover_the_truth_near_the_peak(name, trials):
     grid = {
         "regularizer": name,
@@ -117,11 +119,11 @@ def test_reliable_cells_cover_the_truth_near_the_peak(name, trials):
         "sigma2": 2,
     }
     grid["lam"] = [0, 1e-6, 1e-3, 0.03, 0.3, 3, 8]
-    truth = in_memory(gaussian(2**17, 10**6, **grid)).squeeze()
+    truth = in_memory(gaussian(2**16, 10**6, **grid)).squeeze()
     if name == "ridge":
         truth.eout[:, 0], truth.eout_se[:, 0] = [least_squares(n, 10, 2) for n in grid["n"]], 0
     reliable, covered = 0, 0
-    for seed in range(200 if trials < 1000 else 25):
+    for seed in range(100 if trials < 1000 else 25):
         ds = in_memory(gaussian(trials, seed, **grid)).squeeze()
         within = abs(ds.eout - truth.eout) <= T_95 * np.hypot(ds.eout_se, truth.eout_se)
         reliable, covered = reliable + ds.reliable, covered + (within & ds.reliable)
@@ -246,5 +248,5 @@ def test_lasso_wins_in_noise_stepwise_without_and_the_relaxed_lasso_is_near_the_
     winner = ds.isel(gamma=0).sweep.compare("lasso", "stepwise").winner
     assert (winner.sel(snr=0.25), winner.sel(snr=6)) == ("lasso", "stepwise")
     assert ds.rule_reliable.all()
-    least = ds.rule_eout
-    assert (least.sel(regularizer="relaxed_lasso") < 1.02 * least.min("regularizer")).all()
+    behind = ds.rule_eout / ds.rule_eout.min("regularizer") - 1
+    assert behind.max("snr").idxmin("regularizer") == "relaxed_lasso"

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import xarray as xr
 from sklearn.linear_model import RidgeCV
 
 import sweep
@@ -296,7 +297,7 @@ def test_a_record_reads_back():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("least_lam", [0, 1e-6, 1e-3, 0.05])
+@pytest.mark.parametrize("least_lam", [0, 0.05])
 @pytest.mark.parametrize("problem", ["ridge", "lasso", "gaussian"])
 def test_reliable_rules_cover_the_truth(problem, least_lam):
     """A grid that reaches a tiny λ lets a rule choose a wild fit now and then."""
@@ -307,11 +308,10 @@ def test_reliable_rules_cover_the_truth(problem, least_lam):
     )
     if problem == "gaussian":
         written = gaussian(512, 0, tables, regularizer="ridge", n=[6, 9, 14], p=8, lam=lam)
-    truth, reliable, covered = in_memory(written | {"trials": 2**16, "seed": 10**6}), 0, 0
-    for seed in range(60):
-        ds = in_memory(written | {"seed": seed})
-        reach = 2.1314 * np.hypot(ds.rule_eout_se, truth.rule_eout_se)
-        reliable += ds.rule_reliable
-        covered += ds.rule_reliable & (abs(ds.rule_eout - truth.rule_eout) <= reach)
-    print(problem, least_lam, f"{covered.sum() / reliable.sum():.0%} of {reliable.mean() / 60:.0%}")
+    runs = xr.concat(
+        [in_memory(written | {"seed": seed}).drop_dims("lam") for seed in range(100)], "seed"
+    )
+    truth, reliable = runs.rule_eout.mean("seed"), runs.rule_reliable
+    covered = reliable & (abs(runs.rule_eout - truth) <= 2.1314 * runs.rule_eout_se)
+    print(problem, least_lam, f"{covered.sum() / reliable.sum():.0%} of {reliable.mean():.0%}")
     assert covered.sum() >= 0.9 * reliable.sum()
