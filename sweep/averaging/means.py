@@ -48,7 +48,8 @@ def _of_rules(spec: Spec, values: Mapping[str, Any], tails: Tails, trials: int) 
     # mean by more than its error, only a rule that would see the fit go wild can be trusted.
     worst = np.where(tails.out_of_reach, np.inf, values["eout"]).max(axis=1, keepdims=True)
     is_safe = worst / trials <= error
-    is_safe |= [rule.sees_fresh_points for rule in spec.rules.values()]
+    if spec.problem.wild_fits_show:
+        is_safe |= [rule.sees_fresh_points for rule in spec.rules.values()]
     found = {
         "eout": batches.mean(axis=-1),
         "eout_se": error,

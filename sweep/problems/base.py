@@ -93,6 +93,9 @@ class Problem(ABC):
     has_finite_sample: ClassVar[bool] = False
     """Whether all trials come from one sample, whose own error more trials cannot remove."""
 
+    wild_fits_show: ClassVar[bool] = False
+    """Whether a wild fit is wild at almost any new point, and not only in some rare corner."""
+
     panels: ClassVar[tuple[Panel, ...]] = ()
     """Its own figure, which is drawn where all of the panels' axes vary."""
 

@@ -103,6 +103,7 @@ class GaussianProblem(Problem):
         ),
     )
     Settings = Settings
+    wild_fits_show = True
 
     def __init__(self, tables: Mapping[str, Any], grid: Mapping[str, Any], folder: Path) -> None:
         super().__init__(tables, grid, folder)
