@@ -76,14 +76,14 @@ def main():
         shared, _ = timed(summation(deep).sum, range(16))
         report("  against the shared work alone", f"{seconds / shared:.1f}×")
 
-        mixed = work(["ridge", "lasso"], 2**24, lam=LAM[::3]) | {"precision": 0.002}
+        mixed = work(["ridge", "lasso"], 2**24, lam=LAM[::3]) | {"precision": 0.01}
         seconds, ds = timed_run(mixed, pool.client)
         fixed, _ = timed_run(
             work(["ridge", "lasso"], int(ds.trials.max()), lam=LAM[::3]), pool.client
         )
         fewer = float(ds.trials.max() / ds.trials.mean())
         saving = f"{fewer:.1f}× fewer trials, {fixed / seconds:.1f}× sooner"
-        report("precision 0.002 on W with both, against the count that it needs", saving)
+        report("precision 0.01 on W with both, against the count that it needs", saving)
 
     lam = np.geomspace(1e-3, 10, 10_000).tolist()
     slow = one_curve("elastic_net", 16, degree=200, n=300, lam=lam)

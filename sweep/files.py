@@ -34,9 +34,7 @@ def read_text(path: Path, most_bytes: int) -> str:
     encodings = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
     matches = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1.0)
     # Bytes seldom form UTF-8 by chance, yet the library can rank "â‚¬" above "€".
-    match = max(
-        matches, key=lambda m: m.encoding == "utf_8" and m.multi_byte_usage > 0, default=None
-    )
+    match = max(matches, key=lambda m: m.encoding == "utf_8" and not str(m).isascii(), default=None)
     if match is None:
         raise InputError(f"{path} is not a text file")
     return str(match)
