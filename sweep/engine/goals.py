@@ -2,7 +2,7 @@
 
 For a precision, trials double from stage to stage. A curve stops when the 95% half-width of Eout
 at its best λ is within the precision. A half-width is itself an estimate, and stopping on a lucky
-one would cost coverage. So the stage before must already have come close.
+one would cost coverage. So the stage before must also have pointed to success at this one.
 """
 
 import numpy as np
@@ -14,9 +14,6 @@ from sweep.trials import T_95, power_of_two
 from .job import JobPlan
 
 FIRST_STAGE = 256
-_BEFORE = (
-    1.1  # times the precision. At √2, which only just points to success, coverage is under 93%.
-)
 _MARGIN = 0.95  # The optimum lies between grid points, where the error may be a little larger.
 
 
@@ -44,7 +41,7 @@ def next_plan(
         assert width is not None
         needs_more |= width > _MARGIN * manifest.precision
         if earlier_width is not None:
-            needs_more |= earlier_width > _BEFORE * manifest.precision
+            needs_more |= earlier_width > np.sqrt(2) * manifest.precision
     needs_more &= trials < manifest.trials
     if not needs_more.any():
         return None
