@@ -7,8 +7,6 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
 import sweep
 from sweep import cube, engine
 from sweep import spec as specs
@@ -85,7 +83,7 @@ def main():
         saving = f"{fewer:.1f}× fewer trials, {fixed / seconds:.1f}× sooner"
         report("precision 0.01 on W with both, against the count that it needs", saving)
 
-    lam = np.geomspace(1e-3, 10, 10_000).tolist()
+    lam = {"start": 1e-3, "stop": 10, "num": 10_000, "log": True}
     slow = one_curve("elastic_net", 16, degree=200, n=300, lam=lam)
     report("elastic net, degree 200, 10,000 λ: first commit after", f"{first_commit(slow):.0f} s")
     noisy = one_curve("lasso", 16, n=100_000, degree=2, sigma2=steps(1, 10_000))
