@@ -155,7 +155,7 @@ def test_the_command(command, lecture_path):
     assert (status, " ".join(tied[-4:])) == (0, "2 contenders: ridge/15, lasso/15")
     assert (clear[:4], clear[-1]) == (["0.25", "ridge", "15", "0.592"], "decided")
     rows = list(csv.DictReader(command(*line, "--format", "csv")[1].splitlines()))
-    assert [row["contender"] for row in rows] == ["True"] * 4 + ["False"] * 2
+    assert [row["contender"] for row in rows] == ["True", "True"] + ["True", "False"] * 2
     records = json.loads(command(*line, "--format", "json")[1])
     assert [{key: str(value) for key, value in record.items()} for record in records] == rows
 

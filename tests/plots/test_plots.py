@@ -139,7 +139,8 @@ def test_regret_by_rule_and_bias_and_variance(everything):
     cell = {"regularizer": "ridge", "degree": 3, "qf": 4, "sigma2": 0.5}
     ax, expected = everything.sweep.plot(**cell), everything.sel(cell).squeeze("n").sweep.regret()
     rules = [label.get_text() for label in ax.get_xticklabels()]
-    np.testing.assert_allclose(longest_line(ax).get_ydata(), expected.regret.sel(rule=rules))
+    drawn_regret = expected.regret.where(expected.reliable).sel(rule=rules)
+    np.testing.assert_allclose(longest_line(ax).get_ydata(), drawn_regret)
     ax = everything.drop_dims("rule").sweep.plot(**cell)
     assert {"Squared bias", "Variance"} <= legend(ax)
 
