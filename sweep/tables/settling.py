@@ -62,12 +62,15 @@ class Settlement:
         self._assign_roles()
 
     def _refuse_clashes(self) -> None:
-        y, roles = self.response, ("an x column", "a category", "left out")
-        for what, columns in zip(
-            roles, (self._asked, self.categories, self._set_aside), strict=True
-        ):
-            if y in columns:
-                raise InputError(f"{y.name!r} cannot be both y and {what}")
+        y = self.response
+        clashes = {
+            "an x column": y in self._asked,
+            "a category": y in self.categories,
+            "left out": y in self._set_aside,
+        }
+        for role, applies in clashes.items():
+            if applies:
+                raise InputError(f"{y.name!r} cannot be both y and {role}")
         for cells in self._set_aside.keys() & self._asked.keys():
             raise InputError(f"{cells.name!r} cannot be both an x column and left out")
 
