@@ -1,8 +1,6 @@
 """The best setting over several dimensions, and every setting that may be the best."""
 
 import math
-from collections.abc import Iterator
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,7 @@ from sweep.errors import InputError, unknown
 from sweep.trials import BATCHES
 
 from .curves import with_lam_axis
-from .estimates import named, standard_error
+from .estimates import named, regions, standard_error
 from .optimum import Optima, loses_in_every_batch, optima
 from .selection import axes
 
@@ -40,7 +38,7 @@ def best(ds: xr.Dataset, *dims: str) -> xr.Dataset:
 
     results: dict[str, Any] = {}
     contests_at_once = _CELLS_AT_ONCE // (len(tie_order) * ds.sizes["lam"])
-    for region in _regions(_shape(ds, kept), contests_at_once):
+    for region in regions(_shape(ds, kept), contests_at_once):
         piece = ds.isel(dict(zip(kept, region, strict=True)))
         for name, values in _judge(_settings(piece, kept, over), tie_order).items():
             own_shape = _shape(ds, over) if name == "contender" else ()
@@ -66,20 +64,11 @@ def _shape(ds: xr.Dataset, dims: list[str]) -> tuple[int, ...]:
     return tuple(ds.sizes[dim] for dim in dims)
 
 
-def _regions(shape: tuple[int, ...], most: int) -> Iterator[tuple[slice, ...]]:
-    """Cut an array into blocks of at most `most` elements, or of one."""
-    cuts = []
-    for axis, size in enumerate(shape):
-        step = max(most // math.prod(shape[axis + 1 :]), 1)
-        cuts.append([slice(start, start + step) for start in range(0, size, step)])
-    return product(*cuts)
-
-
 def _settings(ds: xr.Dataset, kept: list[str], over: list[str]) -> Optima:
     """The optima shaped (contest, setting). Even one contest's curves are read in pieces."""
     dims, fields = [*kept, *over], list[Any]()
     shape = _shape(ds, dims)
-    for region in _regions(shape, _CELLS_AT_ONCE // ds.sizes["lam"]):
+    for region in regions(shape, _CELLS_AT_ONCE // ds.sizes["lam"]):
         found = optima(ds.isel(dict(zip(dims, region, strict=True))), dims)
         fields = fields or [np.empty(shape + part.shape[len(dims) :], part.dtype) for part in found]
         for field, part in zip(fields, found, strict=True):

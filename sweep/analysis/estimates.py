@@ -98,12 +98,17 @@ def pieces(ds: xr.Dataset, whole: list[str]) -> Iterator[xr.Dataset]:
 
 
 def _regions(ds: xr.Dataset, dims: list[str], most_cells: int) -> Iterator[tuple[slice, ...]]:
-    cells, parts = ds.eout_batch.size // BATCHES, []
-    for dim in dims:
-        cells //= ds.sizes[dim]
-        step = max(most_cells // cells, 1) if cells else ds.sizes[dim]
-        parts.append([slice(start, start + step) for start in range(0, ds.sizes[dim], step)])
-    return product(*parts)
+    cells_a_row = math.prod(ds.sizes[dim] for dim in axes(ds) if dim not in dims)
+    return regions(tuple(ds.sizes[dim] for dim in dims), most_cells // cells_a_row)
+
+
+def regions(shape: tuple[int, ...], most: int) -> Iterator[tuple[slice, ...]]:
+    """Cut an array into blocks of at most `most` elements, or of one."""
+    cuts = []
+    for axis, size in enumerate(shape):
+        step = max(most // math.prod(shape[axis + 1 :]), 1)
+        cuts.append([slice(start, start + step) for start in range(0, size, step)])
+    return product(*cuts)
 
 
 def named(ds: xr.Dataset, **long_names: str) -> xr.Dataset:
