@@ -45,6 +45,19 @@ def settled(page):
     return page
 
 
+def texts_in_place(page):
+    """Every text, with the charts' by where they stand. Vega's own order follows their history."""
+    in_charts = (
+        settled(page)
+        .locator("svg text")
+        .evaluate_all(
+            "all => all.map(each => [each.parentNode.getAttribute('class'), "
+            "each.getAttribute('transform'), each.textContent])"
+        )
+    )
+    return sorted(page.inner_text("main").splitlines()), sorted(in_charts)
+
+
 def numbers(page, selector):
     return [float(text) for text in page.locator(selector).all_inner_texts()]
 
@@ -92,10 +105,10 @@ def test_the_table_and_the_address_follow_the_pickers(visit, lecture_page):
     assert "the best" in rows[0]
     assert "“Infinite” means" in page.inner_text("#reading-words")
     page.locator("#lam").press("ArrowRight")
-    before = settled(page).inner_text("main")
-    assert "above the chart" in before or "“Unreliable” means" in before
+    before, shown = texts_in_place(page), page.inner_text("main")
+    assert "above the chart" in shown or "“Unreliable” means" in shown
     page.reload()
-    assert settled(page).inner_text("main") == before
+    assert texts_in_place(page) == before
     page.get_by_label("Show every setting").check()
     assert page.locator("tbody tr:visible").count() == 18
 
