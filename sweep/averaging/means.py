@@ -17,8 +17,10 @@ from sweep.problems import Tails
 from sweep.spec import Spec
 from sweep.trials import BATCHES, Cells, Sums
 
-from .reliability import reliable, standard_error
+from .reliability import mean_and_error, reliable
 from .variables import LOG_LAM, POSITIVE_LAM, RULE, TRAINING_NOISE, Tally, tallies
+
+_NUMBERS_IN_CACHE = 2**15
 
 
 def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
@@ -31,8 +33,8 @@ def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
         batches = values["eout_batch"]
         for known, value in (tails.infinite, np.inf), (tails.zero, 0.0):
             batches[np.broadcast_to(known, batches.shape[:2])] = value
-        values["eout"], values["eout_se"] = batches.mean(axis=-1), standard_error(batches)
-        values["reliable"] = reliable(batches, trials) & ~tails.out_of_reach
+        values["eout"], values["eout_se"] = eout, error = mean_and_error(batches)
+        values["reliable"] = reliable(eout, error, trials) & ~tails.out_of_reach
         for name, metric in spec.metrics.items():
             values[name], values[f"{name}_se"] = _metric(metric, values)
         if spec.rules:
@@ -42,8 +44,7 @@ def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
 
 def _of_rules(spec: Spec, values: Mapping[str, Any], tails: Tails, trials: int) -> dict[str, Any]:
     """The variables of the rules' choices, as (response, rule)."""
-    batches = values[f"{RULE}eout_batch"]
-    error = standard_error(batches)
+    eout, error = mean_and_error(values[f"{RULE}eout_batch"])
     # A choice that is made about once in all the trials can be missed. If that fit could move the
     # mean by more than its error, only a rule that would see the fit go wild can be trusted.
     worst = np.where(tails.out_of_reach, np.inf, values["eout"]).max(axis=1, keepdims=True)
@@ -51,9 +52,9 @@ def _of_rules(spec: Spec, values: Mapping[str, Any], tails: Tails, trials: int) 
     if spec.problem.wild_fits_show:
         is_safe |= [rule.sees_fresh_points for rule in spec.rules.values()]
     found = {
-        "eout": batches.mean(axis=-1),
+        "eout": eout,
         "eout_se": error,
-        "reliable": reliable(batches, trials) & is_safe,
+        "reliable": reliable(eout, error, trials) & is_safe,
         "lam": np.exp(values[LOG_LAM] / values[POSITIVE_LAM]),
     }
     for name, metric in spec.metrics.items():
@@ -93,15 +94,25 @@ def _divisor(tally: Tally, trials: int) -> float:
 
 
 def _mean(tally: Tally, sums: Sums, trials: int) -> Floats:
-    total = _batches_last(sums.by_batch[tally.name]) if tally.by_batch else sums.pooled[tally.name]
+    total = sums.by_batch[tally.name] if tally.by_batch else sums.pooled[tally.name]
     if tally.weight is None:
-        return total / _divisor(tally, trials)
+        return (_batches_last(total) if tally.by_batch else total) / _divisor(tally, trials)
     if not tally.by_batch:
         return total / sums.by_batch[tally.weight].sum(axis=0)
     weight = _batches_last(sums.by_batch[tally.weight])
-    ratios = total / np.where(weight > 0, weight, 1.0)
-    centre = _lower_median(ratios)
-    values = ratios - centre
+    values = np.empty((*total.shape[1:], BATCHES))
+    step = max(_NUMBERS_IN_CACHE // values[0].size, 1)
+    for start in range(0, len(values), step):
+        some = slice(start, start + step)
+        values[some] = _batch_values(_batches_last(total[:, some]), weight[some])
+    return values
+
+
+def _batch_values(total: Floats, weight: Floats) -> Floats:
+    """c + (r − c)·W/mean(W), with the batches along the last axis."""
+    values = total / np.where(weight > 0, weight, 1.0)
+    centre = _lower_median(values)
+    values -= centre
     values *= weight / weight.mean(axis=-1, keepdims=True)
     values += centre
     return values

@@ -6,7 +6,7 @@ cells as well.
 
 import numpy as np
 
-from sweep.arrays import Bools, Floats, Ints
+from sweep.arrays import Bools, Floats
 
 LARGEST_RELATIVE_ERROR = 0.05
 """Past this, a mean rests on a few trials, and so does its standard error."""
@@ -20,25 +20,17 @@ FEWEST_TRIALS = 64
 are so skewed that a 95% interval holds the truth only about 85% of the time."""
 
 
-def standard_error(batches: Floats) -> Floats:
-    """The standard error of the mean of independent batches, which lie along the last axis."""
+def mean_and_error(batches: Floats) -> tuple[Floats, Floats]:
+    """The mean of independent batches, which lie along the last axis, and its standard error."""
     count = batches.shape[-1]
     with np.errstate(invalid="ignore", over="ignore"):
-        deviations = batches - batches.mean(axis=-1, keepdims=True)
-        return np.sqrt(np.einsum("...b,...b->...", deviations, deviations) / (count * (count - 1)))
+        mean = batches.mean(axis=-1)
+        deviations = batches - mean[..., None]
+        squares = np.einsum("...b,...b->...", deviations, deviations)
+        return mean, np.sqrt(squares / (count * (count - 1)))
 
 
-def reliable(batches: Floats, trials: Ints | int) -> Bools:
-    """Whether each mean is finite, and known well enough for its 95% interval to hold.
-
-    Parameters
-    ----------
-    batches : (..., batch)
-        Independent estimates of each mean.
-    trials
-        The trials behind each mean, over all its batches. It is broadcast against the means.
-    """
-    with np.errstate(invalid="ignore", over="ignore"):
-        allowed = np.maximum(LARGEST_RELATIVE_ERROR * abs(batches.mean(axis=-1)), ROUNDING)
-    error = standard_error(batches)
-    return np.isfinite(error) & (error <= allowed) & (np.asarray(trials) >= FEWEST_TRIALS)
+def reliable(mean: Floats, error: Floats, trials: int) -> Bools:
+    """Whether each mean is finite, and known well enough for its 95% interval to hold."""
+    allowed = np.maximum(LARGEST_RELATIVE_ERROR * abs(mean), ROUNDING)
+    return np.isfinite(error) & (error <= allowed) & (trials >= FEWEST_TRIALS)

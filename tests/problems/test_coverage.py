@@ -264,7 +264,8 @@ def test_a_users_solver_bears_tilted_designs(own, built_in, trials, degree, n):
 def test_a_batch_that_is_not_finite_is_unreliable():
     batches = np.ones((4, 16))
     batches[1, 0], batches[2, 0], batches[3] = np.inf, np.nan, np.inf
-    assert reliability.reliable(batches, 4096).tolist() == [True, False, False, False]
+    flags = reliability.reliable(*reliability.mean_and_error(batches), 4096)
+    assert flags.tolist() == [True, False, False, False]
 
 
 @pytest.mark.slow

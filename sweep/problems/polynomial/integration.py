@@ -55,9 +55,8 @@ class Integration(Shortcut):
 
     def expand(self, sums: Sums) -> Sums:
         cells, weight = self._cells, sums.by_batch["weight"][:, None, None]
-        noise = weight * cells.by_response("sigma2")[:, None]
         by_batch = {
-            "eout": self._combine(sums.by_batch["excess"]) + noise,
+            "eout": self._combine(sums.by_batch["excess"], test_noise=weight),
             "weight": np.repeat(weight, cells.responses, axis=1),
         }
         pooled = {
@@ -67,11 +66,14 @@ class Integration(Shortcut):
         }
         return Sums(by_batch, pooled)
 
-    def _combine(self, sources: Floats) -> Floats:
-        """From (..., source, λ) to (..., response, λ)."""
-        qf, sigma2 = self._cells.by_response("qf"), self._cells.by_response("sigma2")
+    def _combine(self, sources: Floats, test_noise: Floats | float = 0.0) -> Floats:
+        """From (..., source, λ) to (..., response, λ). `test_noise` adds to the unit noise."""
+        qf, sigma2 = self._cells.shared["qf"], self._cells.shared["sigma2"]
         sources = np.maximum(sources, 0.0)
-        combined = np.cumsum(sources, axis=-2).take(np.searchsorted(self._cuts, qf), axis=-2)
-        combined *= self._targets.variance(qf)[:, None]
-        combined += sources[..., -1:, :] * sigma2[:, None]
-        return combined
+        of_target = np.cumsum(sources, axis=-2).take(np.searchsorted(self._cuts, qf), axis=-2)
+        of_target *= self._targets.variance(qf)[:, None]
+        densities = self._cells.responses // (len(qf) * len(sigma2))
+        of_target = np.repeat(of_target, densities, axis=-2)
+        of_noise = (sources[..., -1:, :] + test_noise) * sigma2[:, None]
+        combined = of_target[..., :, None, :] + of_noise[..., None, :, :]
+        return combined.reshape(*sources.shape[:-2], self._cells.responses, -1)
