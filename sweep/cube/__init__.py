@@ -1,5 +1,6 @@
 """The cube on disk: a plain Zarr group, with a ledger that makes each tile's commit atomic."""
 
+from .commits import Commit
 from .dataset import open, open_with_state
 from .folder import latest_manifest
 from .format1 import in_current_shape
@@ -9,6 +10,7 @@ from .store import Record, Store, Survey
 from .writer import Writer
 
 __all__ = [
+    "Commit",
     "Coordinate",
     "Layout",
     "Manifest",

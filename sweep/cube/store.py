@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -19,6 +18,7 @@ from .folder import GROWING, GROWN, LEDGER, MANIFEST, TILES, has_sound_manifest,
 from .group import unsound_arrays
 from .layout import Tile
 from .manifest import Manifest
+from .packing import unpack
 from .sealing import unseal
 
 T = TypeVar("T")
@@ -120,7 +120,7 @@ class Store:
         """The arrays that were committed with the tile's unfinished curves."""
         if CHECKPOINT not in record.checksums:
             return {}
-        return dict(np.load(BytesIO(self._part(CHECKPOINT, tile, record)), allow_pickle=False))
+        return unpack(self._part(CHECKPOINT, tile, record))
 
     def _latest(self, tile: Tile, record: Record, read: Callable[[Record], T]) -> T:
         while True:

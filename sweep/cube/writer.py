@@ -1,9 +1,4 @@
-"""The cube's only writer.
-
-A commit writes the tile's parts to a staging folder, then replaces the tile's record in one rename,
-then moves the parts into place. Before the rename the old commit stands whole, and after it the
-new one does, wherever its parts are.
-"""
+"""The cube's only writer: it holds the lock, and creates, resumes, clears or grows the cube."""
 
 import errno
 import json
@@ -13,18 +8,17 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from glob import escape
-from io import BytesIO
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 from uuid import uuid4
 
-import numpy as np
 from filelock import FileLock, Timeout
 
 from sweep.errors import DamagedCubeError, InputError, RunError, listing
 from sweep.files import check_parent
 
 from . import disk, growth
+from .commits import CommitQueue, settle, writing
 from .folder import (
     GROWING,
     GROWN,
@@ -37,10 +31,8 @@ from .folder import (
     root_attributes,
 )
 from .group import describing_files, users_nodes
-from .layout import Tile
 from .manifest import Manifest
-from .sealing import seal, unseal
-from .store import CHECKPOINT, Record, Store
+from .store import Store, Survey
 
 _ANYWHERE = NODE, ".DS_Store", "Thumbs.db"
 _CHUNK = re.compile(r"c(\.\d+)+")
@@ -51,7 +43,8 @@ class Writer(Store):
 
     def __init__(self, path: Path, manifest: Manifest, overwrite: bool = False) -> None:
         super().__init__(path, manifest)
-        self._overwrite, self._mid_commit = overwrite, False
+        self._overwrite = overwrite
+        self._queues: list[CommitQueue] = []
         self._lock = FileLock(
             path / LOCK, blocking=False, fallback_to_soft=False, preserve_lock_file=True
         )
@@ -123,7 +116,7 @@ class Writer(Store):
             kind = RunError if error.errno in (errno.ENOSPC, errno.EDQUOT) else InputError
             raise kind(f"cannot write {self.path}: {error.strerror}") from None
         try:
-            with self._writing():
+            with writing(self.path):
                 self._take_over(created)
         except BaseException:
             self._lock.release()
@@ -131,8 +124,10 @@ class Writer(Store):
         return self
 
     def __exit__(self, *exception: object) -> None:
+        for queue in self._queues:
+            queue.close()
         with suppress(OSError):
-            self._settle()
+            settle(self)
         self._lock.release()
 
     def _create(self) -> bool:
@@ -168,7 +163,7 @@ class Writer(Store):
             )
             if not root_is_current or old.unsound_description():
                 self._describe(self.path)
-            self._settle()
+            settle(self)
         else:
             self._clear()
             self._describe(self.path)
@@ -202,7 +197,7 @@ class Writer(Store):
         assert self.grows_into
         with Writer(self.path / GROWING, self.grows_into) as grown:
             yield grown
-        with self._writing():
+        with writing(self.path):
             growth.carry_users_variables(
                 self.path, self.manifest.layout, grown.path, grown.manifest.layout
             )
@@ -213,90 +208,10 @@ class Writer(Store):
             self.manifest, self.grows_into = grown.manifest, None
             growth.move_up(self.path)
 
-    def commit(
-        self,
-        tile: Tile,
-        chunks: dict[str, Any] | Record | None,
-        checkpoint: dict[str, Any],
-        progress: float,
-        has_met_goal: bool,
-    ) -> Record:
-        """Store a chunk of every variable, and the arrays that a resume needs beside them.
-
-        In place of the chunks, the tile's last record keeps them as they are, and None empty.
-        """
-        if isinstance(chunks, dict):
-            extent = [slice(p.stop - p.start) for p in self.manifest.layout.region(tile).values()]
-            trials, checksums, parts = int(chunks["trials"][tuple(extent)].min()), {}, chunks
-        else:
-            trials, parts = chunks.trials if chunks else 0, {}
-            kept = chunks.checksums if chunks else self._checksums_when_empty(tile)
-            checksums = {name: kept[name] for name in self.manifest.layout.variables}
-        with self._writing():
-            if self._mid_commit:  # An interrupt cut the last one short, and it needs its parts.
-                self._settle()
-            self._mid_commit = True
-            self.staging.mkdir(exist_ok=True)
-            self.records_folder.mkdir(exist_ok=True)
-            written = []
-            for part, data in self._encoded(parts, checkpoint):
-                sealed, checksums[part] = seal(data)
-                disk.write(self.staged(part, tile), *sealed)
-                written.append(part)
-            goal = self.manifest.goal if has_met_goal else ""
-            record = Record(self.manifest.identity, trials, checksums, progress, goal)
-            disk.write(self.staging / "record", *seal(json.dumps(record._asdict()).encode())[0])
-            disk.sync_folder(self.staging)
-            disk.move(self.staging / "record", self.record_path(tile))
-            disk.sync_folder(self.records_folder)
-            if not checkpoint:
-                self.home(CHECKPOINT, tile).unlink(missing_ok=True)
-            for part in written:
-                disk.move(self.staged(part, tile), self.home(part, tile))
-            self._mid_commit = False
-            return record
-
-    def _checksums_when_empty(self, tile: Tile) -> dict[str, int]:
-        """Also remove what a damaged tile has left, which would now be taken for corrupt."""
-        for name in self.manifest.layout.variables:
-            self.home(name, tile).unlink(missing_ok=True)
-        return self.manifest.layout.empty_checksums
-
-    def _encoded(
-        self, chunks: dict[str, Any], checkpoint: dict[str, Any]
-    ) -> Iterator[tuple[str, bytes]]:
-        layout = self.manifest.layout
-        for name, chunk in chunks.items():
-            variable = layout.variables[name]
-            if np.isnan(chunk.flat[0]) and np.isnan(chunk).all():
-                chunk = layout.empty_chunk(name)  # NaN has many bit patterns, and the fill has one.
-            yield (
-                name,
-                chunk.astype(np.dtype(variable.dtype).newbyteorder("<"), copy=False).tobytes(),
-            )
-        if checkpoint:
-            np.savez(packed := BytesIO(), **checkpoint)
-            yield CHECKPOINT, packed.getvalue()
-
-    def _settle(self) -> None:
-        """Finish a commit that had written its record, and forget one that had not."""
-        for staged in self.staging.glob("*"):
-            part, _, place = staged.name.partition("@")
-            with suppress(DamagedCubeError, ValueError, KeyError):
-                tile = tuple(map(int, place.split(".")))
-                if (record := self.record(tile)) and unseal(staged, record.checksums[part]):
-                    disk.move(staged, self.home(part, tile))
-            staged.unlink(missing_ok=True)
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise RunError(
-                f"cannot write {self.path}: {error.strerror}. What was committed is safe; "
-                "put that right, and run the sweep again"
-            ) from error
+    def commit_queue(self, survey: Survey) -> CommitQueue:
+        """A queue for new commits. The lock is held until they have ended."""
+        self._queues.append(queue := CommitQueue(self, survey.records))
+        return queue
 
 
 def _users_entries(path: Path) -> list[str]:

@@ -91,6 +91,7 @@ class Runner(ExitStack):
         if backlog.has_work():
             with Progress(self._is_visible) as shown:
                 drive(spec, backlog, self._pool, shown)
+        backlog.commits.wait()
 
 
 def prepare(

@@ -23,7 +23,7 @@ LEAST_FOR_EACH_THREAD = 0.025  # Tasks much shorter would come back faster than 
 TASKS_TO_COME = 4  # for each thread, so that all of them finish at about the same time
 MOST_PIECES = 256
 MOST_CELLS = 2**15  # in the result of one task
-SHARE_FOR_SHOWING = 0.1  # of the driver's time, for storing the means of unfinished curves
+SHARE_FOR_SHOWING = 0.03  # of the driver's time, for storing the means of unfinished curves
 
 
 class Assignment(NamedTuple):
@@ -54,6 +54,7 @@ class Backlog:
     ) -> None:
         """With a `source`, the work is only to catch up with that cube."""
         self._spec, self._writer, self._survey, self._source = spec, writer, survey, source
+        self.commits = writer.commit_queue(survey)
         # Regularizers take turns, so that the pace of each is soon known.
         self._unopened = deque(sorted(survey.unfinished, key=lambda tile: (tile[1:], tile[0])))
         self._open: dict[Tile, OpenTile] = {}
@@ -147,7 +148,7 @@ class Backlog:
     def _close_if_complete(self, tile: OpenTile) -> None:
         if tile.is_complete:
             if tile.has_changed or not self._source:
-                tile.commit(self._writer)
+                self._commit(tile, with_means=True)
             self.copied_cells += tile.copied_cells
             del self._open[tile.tile]
 
@@ -179,15 +180,17 @@ class Backlog:
         self._spent[name] += trials * seconds_a_trial
 
     def commit(self) -> None:
-        """Store the sums of every tile that has changed, and as many means as there is time for."""
+        """Queue the sums of every tile that has changed, and as many means as there is time for."""
         for tile in self._open.values():
             if tile.has_changed:
                 now = time.monotonic()
-                with_means = self._showing_seconds < 1 + SHARE_FOR_SHOWING * (
-                    now - self._started_at
-                )
-                tile.commit(self._writer, with_means)
+                allowed = 1 + SHARE_FOR_SHOWING * (now - self._started_at)
+                self._commit(tile, with_means := self._showing_seconds < allowed)
                 self._showing_seconds += with_means * (time.monotonic() - now)
+
+    def _commit(self, tile: OpenTile, with_means: bool) -> None:
+        self.commits.put(tile.next_commit(with_means))
+        tile.mark_committed()
 
 
 def _take(job: Job, wanted: float) -> range:

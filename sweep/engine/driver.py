@@ -55,6 +55,7 @@ def drive(spec: Spec, backlog: Backlog, pool: Pool, progress: Progress) -> None:
                 )
     finally:
         backlog.commit()
+        backlog.commits.wait()
 
 
 def _threads(pool: Pool, dispatcher: "Dispatcher") -> int:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sweep import averaging
-from sweep.cube import Manifest, Store, Tile, Writer
+from sweep.cube import Commit, Manifest, Store, Tile, Writer
 from sweep.spec import Region, Spec
 from sweep.trials import BATCHES
 
@@ -123,7 +123,9 @@ def _seconds_a_curve(spec: Spec, region: Region, trials: float) -> float:
 def _storing_seconds(spec: Spec, manifest: Manifest) -> float:
     """What one tile takes to commit, in a temporary folder."""
     with TemporaryDirectory() as folder, Writer(Path(folder, "cube"), manifest) as writer:
+        commits = writer.commit_queue(writer.survey(with_description=False))
         tile, started = next(manifest.layout.tiles()), time.perf_counter()
         chunks = {name: manifest.layout.empty_chunk(name) for name in manifest.layout.variables}
-        writer.commit(tile, chunks, {}, progress=0, has_met_goal=False)
+        commits.put(Commit(tile, chunks, {}, progress=0, has_met_goal=False))
+        commits.wait()
         return time.perf_counter() - started

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from sweep import averaging
 from sweep.arrays import Floats, Ints
-from sweep.cube import Record, Store, Tile, Writer
+from sweep.cube import Commit, Record, Store, Tile
 from sweep.spec import Region, Spec
 from sweep.trials import Sums
 
@@ -25,7 +26,7 @@ class Group:
     rows: Ints  # their places in the tile, in row-major order
     job: Job | None = None
 
-    @property
+    @cached_property
     def key(self) -> str:
         return ",".join(f"{places[0]}+{len(places)}" for places in self.region.values())
 
@@ -45,7 +46,7 @@ class OpenTile:
         record: Record | None,
         source: ReusedCube | None = None,
     ) -> None:
-        self.tile, self._spec, self._manifest, self._record = tile, spec, store.manifest, record
+        self.tile, self._spec, self._manifest = tile, spec, store.manifest
         self._layout = layout = store.manifest.layout
         self._source = source and source.in_tile(tile)
         self.chunks = {name: layout.empty_chunk(name) for name in layout.variables}
@@ -197,8 +198,8 @@ class OpenTile:
     def has_changed(self) -> bool:
         return self._has_new_sums or self._has_new_means
 
-    def commit(self, writer: Writer, with_means: bool = True) -> None:
-        """Store the jobs' exact sums, and on request the means of their trials so far."""
+    def next_commit(self, with_means: bool = True) -> Commit:
+        """The jobs' exact sums, and on request the means of their trials so far."""
         checkpoint: dict[str, Any] = {}
         done = 0.0
         for group in self.groups:
@@ -210,12 +211,16 @@ class OpenTile:
                 checkpoint |= {f"{group.key}/{key}": each for key, each in job.checkpoint().items()}
                 trials[job.plan.curves] = job.done
             done += trials.sum()
-        has_met_goal = self.is_complete and not self._source
-        self._record = writer.commit(
+        chunks = self.chunks if self._has_new_means else None
+        if chunks and not self.is_complete:  # They go on changing while the commit is made.
+            chunks = {name: chunk.copy() for name, chunk in chunks.items()}
+        return Commit(
             self.tile,
-            self.chunks if self._has_new_means else self._record,
+            chunks,
             checkpoint,
             progress=done / self._layout.curves(self.tile),
-            has_met_goal=has_met_goal,
+            has_met_goal=self.is_complete and not self._source,
         )
+
+    def mark_committed(self) -> None:
         self._has_new_sums = self._has_new_means = False

@@ -2,16 +2,20 @@
 
 import json
 import shutil
+import time
 import warnings
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
 
 import sweep
 from sweep import cube, spec
+from sweep.cube import commits, packing
 from sweep.engine import plan
 from tests.support import (
     Shrink,
@@ -21,6 +25,8 @@ from tests.support import (
     small,
     whole,
 )
+
+SHAPES = hnp.array_shapes(min_dims=0, min_side=0)
 
 
 def test_plain_xarray_opens_a_cube_without_warnings(lecture, lecture_path, tmp_path):
@@ -72,17 +78,45 @@ def test_lazy_selections_across_tiles(tiled, qf, sigma2, lam):
 
 
 def test_an_open_cube_stays_as_it_was_while_a_run_goes_on(run, path, tiny_tasks, monkeypatch):
-    opened, commit = [], cube.Writer.commit
+    opened, commit = [], commits.make_commit
 
-    def spy(self, *arguments, **options):
+    def spy(*arguments):
         opened.append((sweep.open(path), sweep.open(path).load()))
-        return commit(self, *arguments, **options)
+        return commit(*arguments)
 
-    monkeypatch.setattr(cube.Writer, "commit", spy)
+    monkeypatch.setattr(commits, "make_commit", spy)
+    monkeypatch.setattr(commits, "_THREADS", 1)  # so that the two are opened on one state
     run(small(48), path)
     for lazy, loaded in opened:
         assert_same_bits(lazy, loaded)
     assert opened[0][0].sweep.optimal_lambda().lam_opt.isnull().all()
+
+
+def test_the_commits_of_a_tile_are_made_in_order_and_end_at_a_failure(path, monkeypatch):
+    made = []
+
+    def make_commit(_, commit, last):
+        time.sleep(0.02 * (3 - commit.progress))  # so that a later one would overtake it
+        made.append((commit.tile, commit.progress, last))
+        if commit.progress == 2:
+            raise sweep.RunError("the disk is full")
+        return commit.progress
+
+    monkeypatch.setattr(commits, "make_commit", make_commit)
+    with cube.Writer(path, plan.manifest_for(spec.load(small()))) as writer:
+        queue = writer.commit_queue(writer.survey())
+        for progress in range(3):
+            queue.put(cube.Commit("tile", None, {}, progress, False))
+        for _ in range(2):
+            with pytest.raises(sweep.RunError, match="full"):
+                queue.put(cube.Commit("tile", None, {}, 3, False))
+    assert made == [("tile", 0, None), ("tile", 1, 0), ("tile", 2, 1)]
+
+
+@given(st.dictionaries(st.text(), hnp.arrays(st.sampled_from(["f8", ">i4", "U3"]), SHAPES)))
+def test_packed_arrays_come_back_as_they_were(arrays):
+    transposed = {name: array.T for name, array in arrays.items()}
+    np.testing.assert_equal(packing.unpack(packing.pack(transposed)), transposed)
 
 
 def test_other_versions_are_refused(run, path):

@@ -1,0 +1,148 @@
+"""Committing tiles, so that a kill at any moment leaves each one whole.
+
+A commit writes the tile's parts to a staging folder, then replaces the tile's record in one rename,
+then moves the parts into place. Before the rename the old commit stands whole, and after it the
+new one does, wherever its parts are.
+"""
+
+import json
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sweep.errors import DamagedCubeError, RunError
+
+from . import disk
+from .layout import Tile
+from .packing import pack
+from .sealing import seal, unseal
+from .store import CHECKPOINT, Record, Store
+
+_THREADS = 4  # They mostly wait for the disk, so they need no cores of their own.
+_MOST_WAITING = 8  # Each may hold a tile's chunks.
+
+
+class Commit(NamedTuple):
+    """A tile's new state. Its arrays must not change once it is queued."""
+
+    tile: Tile
+    chunks: dict[str, Any] | None  # one for each variable, or None to keep them as they are
+    checkpoint: dict[str, Any]  # the arrays that a resume needs beside them
+    progress: float
+    has_met_goal: bool
+
+
+class CommitQueue:
+    """Commits in the background, so that the driver need not wait for the disk.
+
+    The commits of one tile are made in order, and none follows one that failed.
+    """
+
+    def __init__(self, store: Store, records: dict[Tile, Record]) -> None:
+        """`records` has the last commit of each tile that is sound."""
+        self._store, self._records = store, dict(records)
+        self._threads = ThreadPoolExecutor(_THREADS, "sweep-commit")
+        self._waiting: dict[Tile, Future[Record]] = {}
+
+    def put(self, commit: Commit) -> None:
+        """Queue a commit. Raises `RunError` if an earlier one has failed."""
+        for tile, future in list(self._waiting.items()):
+            if future.done() or tile == commit.tile or len(self._waiting) >= _MOST_WAITING:
+                self._wait_for(tile)
+        last = self._records.get(commit.tile)
+        self._waiting[commit.tile] = self._threads.submit(make_commit, self._store, commit, last)
+
+    def wait(self) -> None:
+        """Return once every commit is on the disk."""
+        for tile in list(self._waiting):
+            self._wait_for(tile)
+
+    def _wait_for(self, tile: Tile) -> None:
+        self._records[tile] = self._waiting[tile].result()
+        del self._waiting[tile]
+
+    def close(self) -> None:
+        """Let the threads end, whether or not their commits succeed."""
+        self._threads.shutdown()
+
+
+def make_commit(cube: Store, commit: Commit, last: Record | None) -> Record:
+    """Make one commit. `last` is the tile's record so far."""
+    tile, manifest = commit.tile, cube.manifest
+    with writing(cube.path):
+        cube.staging.mkdir(exist_ok=True)
+        cube.records_folder.mkdir(exist_ok=True)
+        staged = {}
+        for part, data in _encoded(cube, commit):
+            sealed, staged[part] = seal(data)
+            disk.write(cube.staged(part, tile), *sealed)
+        if commit.chunks:
+            extent = [slice(p.stop - p.start) for p in manifest.layout.region(tile).values()]
+            trials, kept = int(commit.chunks["trials"][tuple(extent)].min()), {}
+        elif last:
+            trials, kept = last.trials, {n: last.checksums[n] for n in manifest.layout.variables}
+        else:
+            trials, kept = 0, _emptied(cube, tile)
+        goal = manifest.goal if commit.has_met_goal else ""
+        record = Record(manifest.identity, trials, kept | staged, commit.progress, goal)
+        _replace_record(cube, tile, record)
+        if not commit.checkpoint:
+            cube.home(CHECKPOINT, tile).unlink(missing_ok=True)
+        for part in staged:
+            disk.move(cube.staged(part, tile), cube.home(part, tile))
+    return record
+
+
+def _encoded(cube: Store, commit: Commit) -> Iterator[tuple[str, Any]]:
+    """The bytes of each part. A chunk is large, so it is not copied."""
+    layout = cube.manifest.layout
+    for name, chunk in (commit.chunks or {}).items():
+        if np.isnan(chunk.flat[0]) and np.isnan(chunk).all():
+            chunk = layout.empty_chunk(name)  # NaN has many bit patterns, and the fill has one.
+        little_endian = np.dtype(layout.variables[name].dtype).newbyteorder("<")
+        yield name, np.ascontiguousarray(chunk, little_endian).reshape(-1).view(np.uint8)
+    if commit.checkpoint:
+        yield CHECKPOINT, pack(commit.checkpoint)
+
+
+def _emptied(cube: Store, tile: Tile) -> dict[str, int]:
+    """Remove what a damaged tile has left, and give the checksums of a tile with no chunks."""
+    for name in cube.manifest.layout.variables:
+        cube.home(name, tile).unlink(missing_ok=True)
+    return cube.manifest.layout.empty_checksums
+
+
+def _replace_record(cube: Store, tile: Tile, record: Record) -> None:
+    draft = cube.staged("_record", tile)
+    sealed, _ = seal(json.dumps(record._asdict()).encode())
+    disk.write(draft, *sealed)
+    disk.sync_folder(cube.staging)
+    disk.move(draft, cube.record_path(tile))
+    disk.sync_folder(cube.records_folder)
+
+
+def settle(cube: Store) -> None:
+    """Finish each commit that had written its record, and forget each one that had not."""
+    for staged in cube.staging.glob("*"):
+        part, _, place = staged.name.partition("@")
+        with suppress(DamagedCubeError, ValueError, KeyError):
+            tile = tuple(map(int, place.split(".")))
+            if (record := cube.record(tile)) and unseal(staged, record.checksums[part]):
+                disk.move(staged, cube.home(part, tile))
+        staged.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a failure of the disk into a message that says what to do."""
+    try:
+        yield
+    except OSError as error:
+        raise RunError(
+            f"cannot write {path}: {error.strerror}. What was committed is safe; "
+            "put that right, and run the sweep again"
+        ) from error
