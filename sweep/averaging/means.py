@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from sweep import kernels
 from sweep.arrays import Floats
 from sweep.metrics import Metric
 from sweep.problems import Tails
@@ -19,8 +20,6 @@ from sweep.trials import BATCHES, Cells, Sums
 
 from .reliability import mean_and_error, reliable
 from .variables import LOG_LAM, POSITIVE_LAM, RULE, TRAINING_NOISE, Tally, tallies
-
-_NUMBERS_IN_CACHE = 2**15
 
 
 def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
@@ -99,22 +98,9 @@ def _mean(tally: Tally, sums: Sums, trials: int) -> Floats:
         return (_batches_last(total) if tally.by_batch else total) / _divisor(tally, trials)
     if not tally.by_batch:
         return total / sums.by_batch[tally.weight].sum(axis=0)
-    weight = _batches_last(sums.by_batch[tally.weight])
-    values = np.empty((*total.shape[1:], BATCHES))
-    step = max(_NUMBERS_IN_CACHE // values[0].size, 1)
-    for start in range(0, len(values), step):
-        some = slice(start, start + step)
-        values[some] = _batch_values(_batches_last(total[:, some]), weight[some])
-    return values
-
-
-def _batch_values(total: Floats, weight: Floats) -> Floats:
-    """c + (r − c)·W/mean(W), with the batches along the last axis."""
-    values = total / np.where(weight > 0, weight, 1.0)
-    centre = _lower_median(values)
-    values -= centre
-    values *= weight / weight.mean(axis=-1, keepdims=True)
-    values += centre
+    weight = np.ascontiguousarray(sums.by_batch[tally.weight][..., 0])
+    values, work = np.empty((*total.shape[1:], BATCHES)), np.empty((BATCHES + 2, total.shape[2]))
+    kernels.batches.centred_values(np.ascontiguousarray(total), weight, work, values)
     return values
 
 

@@ -6,6 +6,7 @@ cells as well.
 
 import numpy as np
 
+from sweep import kernels
 from sweep.arrays import Bools, Floats
 
 LARGEST_RELATIVE_ERROR = 0.05
@@ -22,12 +23,10 @@ are so skewed that a 95% interval holds the truth only about 85% of the time."""
 
 def mean_and_error(batches: Floats) -> tuple[Floats, Floats]:
     """The mean of independent batches, which lie along the last axis, and its standard error."""
-    count = batches.shape[-1]
-    with np.errstate(invalid="ignore", over="ignore"):
-        mean = batches.mean(axis=-1)
-        deviations = batches - mean[..., None]
-        squares = np.einsum("...b,...b->...", deviations, deviations)
-        return mean, np.sqrt(squares / (count * (count - 1)))
+    mean, error = np.empty((2, *batches.shape[:-1]))
+    rows = np.ascontiguousarray(batches).reshape(-1, batches.shape[-1])
+    kernels.batches.mean_and_error(rows, mean.reshape(-1), error.reshape(-1))
+    return mean, error
 
 
 def reliable(mean: Floats, error: Floats, trials: int) -> Bools:
