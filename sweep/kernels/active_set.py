@@ -26,7 +26,7 @@ from .qr import (
 )
 
 _TOLERANCE = 1e-10
-_ROUNDING = 1e-6  # A barred column may pass its bound by this much, and no more.
+_ROUNDING = 1e-6  # Rounding can make a column pass its bound by this much, and no more.
 # λ = 0 is solved at the first of these fractions of the problem's own scale. Where exact ties leave
 # rounding to choose the signs, the method can go in circles, and the next fraction breaks the ties.
 _LIMITS_FROM_ABOVE = (1e-80, 1e-14, 1e-11)
@@ -60,30 +60,16 @@ def finish(
     unsolved: Ints,
     w: Floats,
     measures: Floats,
-) -> None:
+) -> Floats:
     """Minimize ‖Zw − y‖² + λ Σ (l1·|w| + l2·w²) at the `unsolved` smallest of the rising `lam`.
 
-    The arrays are those of `homotopy.follow`, and are completed in place.
+    The arrays are those of `homotopy.follow`, and are completed in place. Returns Zᵀ(y − Zw) over
+    λ/2 at the last fit that it makes, even at λ = 0.
     """
-    trials = np.flatnonzero(unsolved.any(axis=1))
-    if len(trials):
-        finish_trials(trials, design, y, lam, l1, l2, unsolved, w, measures)
-
-
-def finish_trials(
-    trials: Ints,
-    design: Floats,
-    y: Floats,
-    lam: Floats,
-    l1: Floats,
-    l2: Floats,
-    unsolved: Ints,
-    w: Floats,
-    measures: Floats,
-) -> Floats:
-    """`finish` for some trials. Returns Zᵀ(y − Zw) over λ/2 at the last fit, even at λ = 0."""
+    trials, p = np.flatnonzero(unsolved.any(axis=1)), len(l1)
+    if not len(trials):
+        return np.full(p, np.nan)
     reduced = reduce(design[trials], y[trials], l1 + l2 == 0)
-    p = len(l1)
     rows, width = int(reduced.rank.max() + np.count_nonzero(l2)), padded(p + 1)
     by_column = "w", "sign", "barred", "whole", "correlation", "at_optimum", "dual", "step"
     work = _Work(
@@ -282,7 +268,7 @@ def _descend(work: _Work, k: int, t: float) -> int:
     entered = -1
     for j in range(p):
         work.barred[j] = 0.0
-    for _ in range(100 * p + 100):
+    for steps in range(100 * (p + 1)):
         for i in range(k):
             work.dual[i] = work.sign[order[i]] * work.l1[order[i]]
         forward_substitute(tableau, order, k, work.dual)
@@ -304,7 +290,7 @@ def _descend(work: _Work, k: int, t: float) -> int:
         if entered >= 0 and work.sign[entered] != 0.0:
             for j in range(p):
                 work.barred[j] = 0.0
-        entered = _worst_violation(work, k, t)
+        entered = _worst_violation(work, k, t, _tolerance(steps / (p + 1)))
         if entered < 0:
             for j in range(p):
                 if work.barred[j] and abs(work.correlation[j]) > t * work.l1[j] * (1 + _ROUNDING):
@@ -329,7 +315,18 @@ def _descend(work: _Work, k: int, t: float) -> int:
 
 
 @helper
-def _worst_violation(work: _Work, k: int, t: float) -> int:
+def _tolerance(steps_a_column: float) -> float:
+    """The share by which a column may pass its bound.
+
+    Two nearly equal columns can take each other's place for ever, on rounding error alone. So
+    once the steps are far more than any descent needs, it rises slowly to the level of rounding.
+    """
+    decades = max(steps_a_column - 50.0, 0.0) / 10.0
+    return min(_TOLERANCE * 10.0**decades, _ROUNDING)
+
+
+@helper
+def _worst_violation(work: _Work, k: int, t: float, tolerance: float) -> int:
     """The inactive column whose correlation is furthest past its bound, or -1 if none is.
 
     The least-squares residual and the pull of the penalty are kept apart. Where the first is
@@ -342,7 +339,7 @@ def _worst_violation(work: _Work, k: int, t: float) -> int:
         for i in range(len(tableau)):
             correlation += (t * work.dual[i] if i < k else tableau[i, p]) * load(tableau, i, j)
         store(correlation, work.correlation, j)
-    worst, excess = -1, t * (1.0 + _TOLERANCE)
+    worst, excess = -1, t * (1.0 + tolerance)
     for j in range(p):
         eligible = work.l1[j] > 0.0 and work.sign[j] == 0.0 and not work.barred[j]
         if eligible and abs(work.correlation[j]) > excess * work.l1[j]:

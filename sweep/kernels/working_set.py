@@ -99,10 +99,9 @@ def _solve_on(
     """The weights, their measures, and Zᵀ(y − Zw) over λ/2, for the columns of one design."""
     # A path resumes from the fit at the next larger λ, so `start` stands in that place.
     grid, w = np.array([lam, np.inf]), np.array([[[start, start]]])
-    trials, unsolved = np.zeros(1, np.int64), np.ones((1, 1), np.int64)
-    measures = np.empty((3, 1, 1, 2))
-    correlation = active_set.finish_trials(
-        trials, design[None], y[None, None], grid, l1, l2, unsolved, w, measures
+    unsolved, measures = np.ones((1, 1), np.int64), np.empty((3, 1, 1, 2))
+    correlation = active_set.finish(
+        design[None], y[None, None], grid, l1, l2, unsolved, w, measures
     )
     return w[0, 0, 0], measures[:, 0, 0, 0], correlation
 

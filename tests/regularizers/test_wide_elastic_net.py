@@ -122,6 +122,22 @@ def test_ties_leave_exact_zeros_and_d_eff_is_that_of_the_other_weights(problem, 
         assert d_eff == pytest.approx(hat_trace(z, w, lam, np.full(COLUMNS, 0.5)), abs=1e-8)
 
 
+@pytest.mark.parametrize("seed", [347, 5375])  # two in 6,000 on which the method went in circles
+def test_columns_that_differ_by_rounding_do_not_take_turns_for_ever(seed):
+    rng, lam = np.random.default_rng(seed), 1e-7
+    z = rng.normal(size=(rng.integers(1, 13), 9))[:, rng.integers(0, 9, COLUMNS)]
+    z *= rng.integers(0, 3, COLUMNS)
+    rng.normal(size=len(z))
+    y, penalty = (
+        z[:, 5] - z[:, 6],
+        [np.ones(COLUMNS), rng.uniform(0.2, 5, COLUMNS)][rng.integers(2)],
+    )
+    penalty[: rng.choice([0, 1, 3])] = 0
+    w = wide_path(z, y, [lam, 2], 0.05, penalty).weights[0]
+    rounding = 1e-14 * (abs(z).T @ (abs(y) + abs(z) @ abs(w))).max()
+    assert oracles.violation(z, y, lam, w, 0.05 * penalty, 0.95 * penalty) <= 1e-8 * lam + rounding
+
+
 @pytest.mark.parametrize("lam", [0, 1e-12, 0.1])
 def test_truly_small_weights_stay(lam):
     lengths, y = np.array([1e20, 1, 1, 1e-6]), np.array([1, 1, 1e-10, 1])
