@@ -9,7 +9,7 @@ from sweep.cube import Survey, Tile, Writer
 from sweep.spec import Spec
 from sweep.trials import BATCHES, power_of_two
 
-from .goals import FIRST_STAGE
+from .goals import FIRST_STOP
 from .job import Job
 from .reuse import ReusedCube
 from .task import Outcome, Piece, Task
@@ -72,7 +72,7 @@ class Backlog:
         """The work of a tile that is not open yet."""
         record, manifest = self._survey.records.get(tile), self._writer.manifest
         done = record.done if record else 0
-        trials = max(done, FIRST_STAGE) if manifest.precision else manifest.trials - done
+        trials = max(done, FIRST_STOP) if manifest.precision else manifest.trials - done
         return round(trials * manifest.layout.curves(tile))
 
     def has_work(self) -> bool:

@@ -2,8 +2,11 @@
 
 For a precision, trials double from stage to stage. A curve stops when the 95% half-width of Eout
 at its best λ is within the precision. A half-width is itself an estimate, and stopping on a lucky
-one would cost coverage. So the stage before must also have pointed to success at this one.
+one would cost coverage. So success must also have been forecast two stages before, by a quarter of
+the trials, whose luck says little of this stage's.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +16,9 @@ from sweep.trials import T_95, power_of_two
 
 from .job import JobPlan
 
-FIRST_STAGE = 256
+FIRST_STAGE, FIRST_STOP = 64, 256
 _MARGIN = 0.95  # The optimum lies between grid points, where the error may be a little larger.
+_FORECAST_MARGIN = 0.9  # It keeps the stage's own half-width from deciding often.
 
 
 def relative_half_width(eout: Floats, error: Floats, reliable: Bools) -> Floats:
@@ -29,23 +33,39 @@ def relative_half_width(eout: Floats, error: Floats, reliable: Bools) -> Floats:
     return np.where(reliable | np.isinf(eout), width, np.inf).max(axis=(1, 2))
 
 
-def next_plan(
-    manifest: Manifest, trials: Ints, width: Floats | None, earlier_width: Floats | None
-) -> JobPlan | None:
-    """The next job of a group whose curves have these trials and relative half-widths.
+class EndedStage(NamedTuple):
+    """What was known of a group's curves before a stage, or NaN for those not in it."""
 
-    `earlier_width` is that before the stage that has just ended, or 0 for a curve not in it.
-    """
+    forecast: Floats  # of the half-width at the stage's end
+    spread: Floats  # the half-width at its start, times the root of the trials there
+
+
+def next_plan(
+    manifest: Manifest, trials: Ints, width: Floats | None, ended: EndedStage | None
+) -> JobPlan | None:
+    """The next job of a group whose curves have these trials and relative half-widths."""
     needs_more = trials < manifest.least_trials
     if manifest.precision:
         assert width is not None
-        needs_more |= width > _MARGIN * manifest.precision
-        if earlier_width is not None:
-            needs_more |= earlier_width > np.sqrt(2) * manifest.precision
+        needs_more |= (trials < FIRST_STOP) | (width > _MARGIN * manifest.precision)
+        if ended:
+            needs_more |= ended.forecast > _FORECAST_MARGIN * manifest.precision
     needs_more &= trials < manifest.trials
     if not needs_more.any():
         return None
     start = int(trials[needs_more].min())
+    curves = np.flatnonzero(needs_more & (trials == start))
+    if width is None:
+        return JobPlan(curves.tolist(), start, manifest.trials)
     next_stage = max(2 * power_of_two(start), FIRST_STAGE, manifest.least_trials)
-    stop = min(next_stage, manifest.trials) if manifest.precision else manifest.trials
-    return JobPlan(np.flatnonzero(needs_more & (trials == start)).tolist(), start, stop)
+    stop = min(next_stage, manifest.trials)
+    spread = spreads(width, trials)
+    if ended:  # Where there is no earlier stage, as in a top-up, the latest one must do.
+        spread = np.where(np.isnan(ended.spread), spread, ended.spread)
+    forecast = spread[curves] / np.sqrt(stop)
+    return JobPlan(curves.tolist(), start, stop, forecast=forecast.tolist())
+
+
+def spreads(width: Floats, trials: Ints) -> Floats:
+    """The half-widths that one trial would give, or NaN for a curve that has none."""
+    return np.where(trials > 0, width, np.nan) * np.sqrt(trials)

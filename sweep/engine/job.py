@@ -25,6 +25,8 @@ class JobPlan(NamedTuple):
 
     only: tuple[str, list[int]] | None = None
     """The places on one tuning axis that it is limited to."""
+    forecast: list[float] | None = None
+    """With a precision: each curve's relative half-width at `stop`, as earlier trials predict."""
 
 
 class Job:

@@ -88,7 +88,7 @@ class OpenTile:
     def is_complete(self) -> bool:
         return not self._groups_left
 
-    def _choose_job(self, group: Group, earlier_width: Floats | None = None) -> None:
+    def _choose_job(self, group: Group, ended: goals.EndedStage | None = None) -> None:
         """Give a group its next job, unless the one that it has still holds."""
         if self._source:
             wanted = self._catch_up(group)
@@ -98,7 +98,7 @@ class OpenTile:
             wanted = group.job.plan
         else:
             trials, width = self._trials(group.rows), self._half_width(group.rows)
-            wanted = goals.next_plan(self._manifest, trials, width, earlier_width)
+            wanted = goals.next_plan(self._manifest, trials, width, ended)
         if not group.job or group.job.plan != wanted:
             group.job = wanted and Job(self._spec, group.region, wanted)
         if group.job and group.job.plan.start and not group.job.earlier:
@@ -183,16 +183,23 @@ class OpenTile:
         job.tree.add(block, sums)
         if job.done < job.plan.stop:
             return
-        rows, earlier_width = group.rows[job.plan.curves], None
-        if (width := self._half_width(rows)) is not None:
-            earlier_width = np.zeros(len(group.rows))
-            earlier_width[job.plan.curves] = width if job.plan.start else 0.0
+        rows, ended = group.rows[job.plan.curves], self._before_the_stage(group, job.plan)
         self._show(group, job)
         if job.plan.patches:
             self._copy(rows)
         group.job = None
-        self._choose_job(group, earlier_width)
+        self._choose_job(group, ended)
         self._groups_left -= not self.is_busy(group)
+
+    def _before_the_stage(self, group: Group, stage: JobPlan) -> goals.EndedStage | None:
+        """What a precision needs to remember, while the chunks still show the stage's start."""
+        rows = group.rows[stage.curves]
+        if stage.forecast is None or (width := self._half_width(rows)) is None:
+            return None
+        forecast, spread = np.full((2, len(group.rows)), np.nan)
+        forecast[stage.curves] = stage.forecast
+        spread[stage.curves] = goals.spreads(width, self._trials(rows))
+        return goals.EndedStage(forecast, spread)
 
     @property
     def has_changed(self) -> bool:

@@ -113,9 +113,7 @@ def test_the_cap_is_large_unless_it_is_given():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "name", ["ridge", pytest.param("lasso", marks=pytest.mark.xfail(reason="it reaches 92.8%"))]
-)
+@pytest.mark.parametrize("name", ["ridge", "lasso"])
 def test_stopping_keeps_the_coverage(name):
     """Every λ but the best is far worse, so the optimum is one cell."""
     grid = {"regularizer": name, "qf": [4, 8], "sigma2": [0.1, 1], "lam": [1, 1e4]}
