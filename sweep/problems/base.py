@@ -141,6 +141,10 @@ class Problem(ABC):
         assert isinstance(draws, DesignDraws)
         return draws.design[trial].T, draws.y[trial, response]
 
+    def fold_order(self, draws: Draws, shuffled: Ints) -> Ints:
+        """Each trial's points in the order that is cut into folds, given a random one."""
+        return shuffled
+
     def held_out_loss(self, draws: Draws, rows: Ints) -> Floats:
         """Fit each trial without some `rows` (trial, row), and sum its squared errors on them."""
         assert isinstance(draws, DesignDraws)

@@ -28,17 +28,18 @@ class Evidence:
 
     def fold_errors(self, folds: int) -> tuple[Floats, Ints]:
         """Each fold's summed squared error (fold, trial, response, setting), and its size."""
-        parts = np.array_split(self._shuffled, folds, axis=1)
+        parts = np.array_split(self._fold_order, folds, axis=1)
         if folds not in self._by_folds:
             losses = [self.problem.held_out_loss(self.fits.draws, rows) for rows in parts]
             self._by_folds[folds] = np.array(losses)
         return self._by_folds[folds], np.array([rows.shape[1] for rows in parts])
 
     @cached_property
-    def _shuffled(self) -> Ints:
-        """Each trial's points in a random order, since a problem may draw them in any."""
+    def _fold_order(self) -> Ints:
+        """Each trial's points are shuffled first, since a problem may draw them in any order."""
         draws = self.fits.draws
-        return draws.trials.uniforms(FOLDS, draws.points).argsort(axis=1)
+        shuffled = draws.trials.uniforms(FOLDS, draws.points).argsort(axis=1)
+        return self.problem.fold_order(draws, shuffled)
 
     @cached_property
     def validation(self) -> Validation:

@@ -8,7 +8,8 @@ from scipy.stats import binom
 
 import sweep
 from sweep import tables
-from sweep.trials import T_95
+from sweep.rules.base import FOLDS
+from sweep.trials import T_95, Trials
 from tests.oracles import scikit_learn
 from tests.support import data_spec, in_memory, random_table
 
@@ -72,6 +73,37 @@ def test_rules_work_on_dependent_rows(saved, option):
     written = data_spec(saved(frame), 16, {option: "site"}, n=25) | {"rules": ["validation", "cv5"]}
     ds = in_memory(written)
     assert (abs(np.log(ds.rule_eout / ds.eout.min("lam"))) < 0.7).all()
+
+
+@pytest.mark.parametrize("option", ["group", "time"])
+def test_a_rules_folds_divide_no_group_and_no_time(saved, option):
+    frame = clustered(20, 4, 0) if option == "group" else series(90, 0.5, 0)[::-1].copy()
+    frame["site"] = frame.site if option == "group" else frame.site.dt.floor("4D")
+    lam = np.geomspace(0.1, 300, 12)
+    written = data_spec(saved(frame), 16, {option: "site"}, regularizer="ridge", n=30, lam=lam)
+    ds = in_memory(written | {"rules": "cv3"}).squeeze()
+    trials, shuffles = ds.sweep.replay(4), Trials(0, range(4)).uniforms(FOLDS, 30).argsort()
+
+    def loss(train, fold, lam):
+        rest = train[~train.site.isin(fold.site)]
+        fitted = scikit_learn("ridge", lam, 0).fit(rest.filter(like="x"), rest.y)
+        return ((fitted.predict(fold.filter(like="x")) - fold.y) ** 2).sum()
+
+    for trial, (rows, shuffle) in enumerate(zip(trials.train.values, shuffles, strict=True)):
+        train = frame.iloc[rows[shuffle]]
+        train = pd.concat(each for _, each in train.groupby("site", sort=option == "time"))
+        folds = [train[start : start + 10] for start in (0, 10, 20)]
+        pick = np.argmin([sum(loss(train, fold, each) for fold in folds) for each in lam])
+        assert ds.rule_eout_batch[trial] == pytest.approx(trials.eout[trial, pick].item())
+
+
+def test_a_rule_learns_nothing_from_copies_or_from_a_lone_group(saved):
+    noise = np.random.default_rng(0).normal(size=(20, 26))
+    tripled = pd.DataFrame(np.repeat(noise, 3, axis=0)).add_prefix("x").rename(columns={"x25": "y"})
+    written = data_spec(saved(tripled), 16, regularizer="ridge", n=[3, 48], lam=[0.01, 1e4])
+    chosen = in_memory(written | {"rules": ["loo", "cv3"]}).rule_lam
+    np.testing.assert_allclose(chosen.sel(n=3), 1e4)
+    assert (chosen.sel(n=48) > 100).all()
 
 
 @pytest.mark.slow

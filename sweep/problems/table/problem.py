@@ -179,14 +179,24 @@ class TableProblem(Problem):
         rows = np.flatnonzero(draws.training[trial])
         return draws.features[trial].scaled(self.table.x, rows), self.table.y[rows]
 
+    def fold_order(self, draws: Draws, shuffled: Ints) -> Ints:
+        """A fold is a run of groups, or a stretch of time, where the table has those."""
+        assert isinstance(draws, Splits)
+        each = zip(map(np.flatnonzero, draws.training), shuffled, strict=True)
+        return np.array([points[self.splitting.fold_order(rows[points])] for rows, points in each])
+
     def held_out_loss(self, draws: Draws, rows: Ints) -> Floats:
-        """A split within each split, which learns its own features."""
+        """A split within each split, which learns its own features, and divides no group."""
         assert isinstance(draws, Splits)
         fold = np.zeros(draws.training.shape, bool)
         for is_held_out, is_training, points in zip(fold, draws.training, rows, strict=True):
             is_held_out[np.flatnonzero(is_training)[points]] = True
-        inner = replace(draws, training=draws.training & ~fold, held_out=fold, scored=self.table)
-        return inner.eout(inner.fit().weights) * rows.shape[1]
+        rest = draws.training & ~np.array([*map(self.splitting.inseparable_from, fold)])
+        # A fold that leaves nothing to fit speaks for no λ. It is fitted to itself, and counts 0.
+        has_rest = rest.any(axis=1)
+        rest[~has_rest] = fold[~has_rest]
+        inner = replace(draws, training=rest, held_out=fold, scored=self.table)
+        return inner.eout(inner.fit().weights) * (rows.shape[1] * has_rest)[:, None, None]
 
     def validation(self, draws: Draws) -> Validation:
         """The next n rows validate. Without a test table, the others are left to score."""

@@ -42,7 +42,8 @@ class Splits(Draws):
         held = self.columns.size * (
             min(self.points, self.columns.size) if condense else self.points
         )
-        step = max(NUMBERS_AT_ONCE // held, 1)
+        can_be_stacked = not np.ptp(self.training.sum(axis=1))  # Folds of groups differ in size.
+        step = max(NUMBERS_AT_ONCE // held, 1) if can_be_stacked else 1
         for start in range(0, len(self.training), step):
             some = map(np.flatnonzero, self.training[start : start + step])
             problems = [

@@ -44,6 +44,14 @@ class Splitting(ABC):
     def units(self, n: int) -> Ints | None:
         """A number for each row, shared by those whose errors go together. None if none do."""
 
+    @abstractmethod
+    def fold_order(self, shuffled: Ints) -> Ints:
+        """The places of some shuffled rows, in an order that has those which go together close."""
+
+    @abstractmethod
+    def inseparable_from(self, chosen: Bools) -> Bools:
+        """The rows that may not train while the chosen ones score, with those themselves."""
+
     def spare_rows(self, n: int) -> float:
         """How many rows could validate, beside `n` that train and some that score."""
         return self.most_n - n
@@ -90,6 +98,12 @@ class RandomRows(Splitting):
     def units(self, n: int) -> None:
         return None
 
+    def fold_order(self, shuffled: Ints) -> Ints:
+        return np.arange(len(shuffled))
+
+    def inseparable_from(self, chosen: Bools) -> Bools:
+        return chosen
+
 
 class WholeGroups(Splitting):
     """Groups train in a random order. What is over `n` of the last one is not used at all."""
@@ -120,13 +134,20 @@ class WholeGroups(Splitting):
     def units(self, n: int) -> Ints:
         return self._groups
 
+    def fold_order(self, shuffled: Ints) -> Ints:
+        _, first, group = np.unique(self._groups[shuffled], return_index=True, return_inverse=True)
+        return np.argsort(first[group], kind="stable")
+
+    def inseparable_from(self, chosen: Bools) -> Bools:
+        return np.isin(self._groups, self._groups[chosen])
+
 
 class PastAndFuture(Splitting):
     """Each trial picks a present, trains on the `n` rows up to it, and scores some after it."""
 
     def __init__(self, times: Floats) -> None:
         self.rows, self._order = len(times), np.argsort(times, kind="stable")
-        self._sorted = times[self._order]
+        self._times, self._sorted = times, times[self._order]
         if len(np.unique(self._sorted)) < FEWEST_GROUPS:
             raise InputError(f"too few different times: splitting needs {FEWEST_GROUPS}")
         self.most_n = int(np.searchsorted(self._sorted, self._sorted[-1]))
@@ -148,6 +169,12 @@ class PastAndFuture(Splitting):
         first_at_that_time = np.searchsorted(self._sorted, self._sorted)
         by_time = periods(np.maximum(first_at_that_time - n, 0), max(self.rows - n, 1))
         return by_time[np.argsort(self._order)]
+
+    def fold_order(self, shuffled: Ints) -> Ints:
+        return np.argsort(self._times[shuffled], kind="stable")
+
+    def inseparable_from(self, chosen: Bools) -> Bools:
+        return np.isin(self._times, self._times[chosen])
 
     def spare_rows(self, n: int) -> float:
         return np.inf if self._horizon > 1 and n < self.most_n else 0
