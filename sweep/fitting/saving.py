@@ -33,6 +33,7 @@ class _Fit(_Stored):
     regularizer: str
     degree: int
     lam: float | None
+    budget: float | None = None
     parameters: dict[str, float]
     coefficients: dict[str, float]
     ein: float

@@ -4,6 +4,7 @@ import csv
 import json
 import subprocess
 import sys
+from dataclasses import fields
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,14 @@ def test_a_saved_model_is_the_same_and_holds_no_rows(tmp_path, options):
     np.testing.assert_allclose(loaded.predict(later), model.predict(later), rtol=1e-12)
     assert loaded.summary() == model.summary()
     assert (tmp_path / "m.json").stat().st_size < 4_000
+
+
+def test_a_saved_model_keeps_every_result(tmp_path):
+    model = sweep.fit(shops(), "y", regularizer="l0", budget=2, save=tmp_path / "m.json")
+    loaded = sweep.load(tmp_path / "m.json")
+    results = {field.name for field in fields(model)} - {"features", "weights", "search"}
+    assert {n: getattr(loaded, n) for n in results} == {n: getattr(model, n) for n in results}
+    assert loaded.budget == 2
 
 
 def test_a_model_of_format_1_predicts_as_it_did(command):
