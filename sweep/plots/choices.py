@@ -9,6 +9,7 @@ import xarray as xr
 
 from sweep.analysis.selection import axes, axis_with, is_axis, select, with_rising_lam
 from sweep.analysis.trials import spec_of
+from sweep.arrays import Floats
 from sweep.errors import InputError, unknown
 from sweep.problems import Problem
 from sweep.regularizers import built_in
@@ -111,6 +112,13 @@ def held(ds: xr.Dataset, but: Collection[str]) -> xr.Dataset:
 def spread(size: int, most: int) -> list[int]:
     """At most `most` evenly spaced places, with both ends."""
     return np.unique(np.linspace(0, size - 1, min(size, most)).round().astype(int)).tolist()
+
+
+def between_lams(lam: Any, grid: Floats, values: Floats) -> Floats:
+    """Values at any λ, linearly in log λ between those of the grid."""
+    tiny = np.finfo(float).tiny
+    with np.errstate(invalid="ignore"):
+        return np.interp(np.log(lam + tiny), np.log(grid + tiny), values)
 
 
 def zero_stand_in(lam: Any) -> float:

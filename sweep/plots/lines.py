@@ -128,19 +128,17 @@ def _marks(
     ]
     if (best := line.optimum) is not None:
         at = best.lam_opt.item() or places[0]
-        level = best.eout.item() if line.is_eout else _height_at(at, places, line.sound)
+        level = best.eout.item() if line.is_eout else _height_at(ax, at, places, line.sound)
         kind = "optimum" if best.reliable and not best.at_edge else "optimum in doubt"
         is_shown = ax.get_ylim()[0] <= level <= top
         marks.append((kind, [at], [level if is_shown else np.nan], {"clip_on": False}))
     return marks
 
 
-def _height_at(at: float, places: Floats, values: Floats) -> float:
-    return float(
-        np.interp(np.log(at), np.log(places), values)
-        if places[0]
-        else np.interp(at, places, values)
-    )
+def _height_at(ax: Axes, at: float, places: Floats, values: Floats) -> float:
+    """The height of a line as it is drawn, which is straight on the axis's own scale."""
+    to_scale = ax.xaxis.get_transform().transform
+    return float(np.interp(to_scale(np.array([at])), to_scale(places), values)[0])
 
 
 def _set_heights(ax: Axes, lines: list[Line], variable: str, along_lam: bool, look: Look) -> float:

@@ -13,7 +13,7 @@ from sweep.errors import InputError
 from sweep.schema import Role
 
 from . import style
-from .choices import metrics, tuning_axes
+from .choices import between_lams, metrics, tuning_axes
 
 SAMPLED_TRIALS = 1_000
 _OF_EVERY_CUBE = {
@@ -136,13 +136,9 @@ def _at_optimum(ds: xr.Dataset, variable: str) -> Quantity:
 
 
 def _interpolated(values: xr.DataArray, lam: xr.DataArray) -> xr.DataArray:
-    """Values at any λ, linearly in log λ between those of the grid."""
-    places = np.log(np.maximum(values.lam.values, np.finfo(float).tiny))
-
-    def at(curve: np.ndarray, lam: float) -> float:
-        return float(np.interp(np.log(max(lam, np.finfo(float).tiny)), places, curve))
-
-    return xr.apply_ufunc(at, values, lam, input_core_dims=[["lam"], []], vectorize=True)
+    arguments = lam, values.lam.variable, values
+    core_dims = [[], ["lam"], ["lam"]]
+    return xr.apply_ufunc(between_lams, *arguments, input_core_dims=core_dims, vectorize=True)
 
 
 def _augmented_error(ds: xr.Dataset) -> xr.DataArray:

@@ -13,6 +13,7 @@ from sweep.analysis.selection import show
 from sweep.arrays import Floats
 from sweep.spec import Spec
 
+from ..choices import between_lams
 from .pictures import AtBudget, Pictures, rounded
 
 MODEL = "model size"
@@ -84,7 +85,7 @@ class Scenes:
         is_swept = (lam[after] == stops) | ((len(lam) > 2) & (lam[0] < stops) & (stops < lam[-1]))
         for i, size in enumerate(cell[self._size_axis].values.tolist()):
             best = optima.isel({self._size_axis: i})
-            eout, se = (_between(stops, lam, each[i]) for each in (curves.eout, errors))
+            eout, se = (between_lams(stops, lam, each[i]) for each in (curves.eout, errors))
             state = np.where(states[i, before] == "", states[i, after], states[i, before])
             at_best = stops == best.lam_opt.item()
             eout[at_best], se[at_best] = best.eout.item(), best.eout_se.item()
@@ -103,13 +104,6 @@ class Scenes:
 
 def _is_finite(lam: float | None) -> bool:
     return lam is not None and math.isfinite(lam)
-
-
-def _between(stops: Floats, lam: Floats, values: Floats) -> Floats:
-    """Values at the stops, linearly in log λ between those of the grid."""
-    tiny = np.finfo(float).tiny
-    with np.errstate(invalid="ignore"):
-        return np.interp(np.log(stops + tiny), np.log(lam + tiny), values)
 
 
 def verdicts(ds: xr.Dataset, size_axis: str, parameters: list[str]) -> xr.Dataset:
