@@ -14,6 +14,7 @@ from sweep.analysis.trials import spec_of
 from sweep.engine.progress import say
 
 from . import output
+from .contests import ContestTable
 
 Rows = Callable[[xr.Dataset, list[str]], list[tuple[str, ...]]]
 
@@ -37,17 +38,10 @@ def print_optima(ds: xr.Dataset, format: str) -> None:
 
 
 def print_best(ds: xr.Dataset, over: list[str], format: str) -> None:
-    lam, consumed = ds.lam.values, [*over, "lam"]
+    table, consumed = ContestTable(ds), [*over, "lam"]
     kept = [axis for axis in axes(ds) if axis not in consumed]
     answers = (analysis.best(piece, *over).transpose(*kept, ...) for piece in pieces(ds, consumed))
-    _print(
-        ds,
-        consumed,
-        answers,
-        lambda a, v: output.best_rows(a, v, lam),
-        output.best_note(lam),
-        format,
-    )
+    _print(ds, consumed, answers, table.rows, table.note, format)
 
 
 def print_rules(ds: xr.Dataset, format: str) -> None:

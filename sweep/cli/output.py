@@ -14,7 +14,7 @@ import xarray as xr
 from sweep.analysis import wording
 from sweep.analysis.selection import show
 from sweep.analysis.wording import optima_frame, with_error
-from sweep.arrays import Bools, Floats, Ints
+from sweep.arrays import Floats
 from sweep.cube import Manifest, Survey
 from sweep.engine import Estimate
 from sweep.engine.progress import duration
@@ -23,7 +23,6 @@ from sweep.trials import T_95
 
 SUMMARY_ROWS = 24
 REGRET_NOTE = "A rule's regret is its Eout minus that of the best fixed λ."
-_CONTENDERS_SHOWN = 6
 
 Rows = list[tuple[str, ...]]
 
@@ -61,42 +60,6 @@ def optima_rows(frame: pd.DataFrame, varying: list[str], lam: Floats) -> Rows:
         for row in frame.to_dict("records")
     ]
     return [(*varying, *wording.optima_headings(lam)), *rows]
-
-
-def best_table(best: xr.Dataset, lam: Floats, shown: Ints) -> str:
-    varying, fixed = varying_and_fixed(best)
-    table = aligned(best_rows(best, varying, lam, shown))
-    return "\n\n".join(filter(None, [fixed, table, best_note(lam)]))
-
-
-def best_note(lam: Floats) -> str:
-    return f"{wording.optima_note(lam)} The contenders hold the best with 95% confidence."
-
-
-def best_rows(best: xr.Dataset, varying: list[str], lam: Floats, shown: Ints | None = None) -> Rows:
-    """The header, and for each contest its best setting and the others that may be the best."""
-    kept = [str(axis) for axis in best.eout.dims]
-    over = [str(axis) for axis in best.contender.dims if axis not in kept]
-    contests = optima_frame(best[[name for name in best if name != "contender"]])
-    contenders = best.contender.transpose(*kept, *over).values
-    contenders = contenders.reshape(len(contests), *contenders.shape[len(kept) :])
-    if shown is not None:
-        contests, contenders = contests.iloc[shown], contenders[shown]
-    labels = [best[axis].values for axis in over]
-    chosen = [str(name).removeprefix("best_") for name in best if str(name).startswith("best_")]
-    headings = [*(f"best {axis}" for axis in chosen), *["optimal λ"] * (len(lam) > 1)]
-
-    rows = [(*varying, *headings, "Eout", "verdict")]
-    for row, contender in zip(contests.to_dict("records"), contenders, strict=True):
-        eout, doubts = wording.describe_eout(row)
-        cells, verdict = ["-"] * len(headings), ""
-        if not math.isnan(row["eout"]):
-            leader = [show(row[f"best_{axis}"]) for axis in chosen]
-            cells = [*leader, f"{row['lam_opt']:.4g}"][: len(headings)]
-            verdict = "decided" if row["decided"] else _undecided(contender, labels)
-        verdict = "; ".join(filter(None, [verdict, doubts]))
-        rows.append((*(show(row[axis]) for axis in varying), *cells, eout, verdict))
-    return rows
 
 
 def ranked_rules(regret: xr.Dataset, most_rows: int) -> str:
@@ -167,18 +130,6 @@ def varying_and_fixed(ds: xr.Dataset, axes: list[str] | None = None) -> tuple[li
     axes = [str(axis) for axis in ds.eout.dims] if axes is None else axes
     varying = [axis for axis in axes if ds.sizes[axis] > 1]
     return varying, ", ".join(f"{a} = {show(ds[a].item())}" for a in axes if a not in varying)
-
-
-def _undecided(contender: Bools, labels: list[Any]) -> str:
-    places = np.argwhere(contender)
-    if len(places) < 2:
-        return "undecided"
-    names = [
-        "/".join(show(axis[i]) for axis, i in zip(labels, place, strict=True))
-        for place in places[:_CONTENDERS_SHOWN]
-    ]
-    more = ", ..." * (len(places) > _CONTENDERS_SHOWN)
-    return f"{len(places):,} contenders: {', '.join(names)}{more}"
 
 
 def aligned(rows: Sequence[Sequence[str]], widths: list[int] | None = None) -> str:

@@ -15,6 +15,7 @@ from sweep.schema import Role
 from sweep.trials import T_95
 
 from . import output
+from .contests import ContestTable
 from .output import SUMMARY_ROWS
 
 
@@ -56,7 +57,7 @@ def _contests(
 ) -> tuple[list[str], list[str]]:
     found = answers.contest(ds, rivals, parameters)
     shown = _evenly(found.eout.size)
-    table = output.best_table(found.drop_vars(["leader", "winner"]), ds.lam.values, shown)
+    table = ContestTable(ds).whole(found.drop_vars(["leader", "winner"]), shown)
     if len(shown) < found.eout.size:
         over = "".join(f" --over {axis}" for axis in (*rivals, *parameters))
         table += _the_rest(found, len(shown), "settings", path, over)

@@ -190,3 +190,13 @@ def test_a_terminal_gets_a_bar_and_hears_of_the_first_compile(tmp_path):
     assert re.search(r"\r[━╸╺ ]{20} \d+% done", re.sub(r"\x1b\[[\d;?]*\w", "", shown.decode()))
     assert progress.COMPILING in shown.decode()
     assert list((tmp_path / "cache").rglob("*.nbc"))
+
+
+def test_the_best_setting_names_no_parameter_that_its_regularizer_lacks(run, path, command):
+    grid = {"regularizer": ["ridge", "elastic_net"], "l1_ratio": [0.9, 1], "qf": 4, "sigma2": 0.5}
+    run(small(2048, **grid, lam={"start": 0.1, "stop": 30, "num": 20, "log": True}), path)
+    _, out, _ = command("best", path, "--over", "regularizer", "--over", "l1_ratio")
+    (row,) = (line.split() for line in out.splitlines() if line.startswith("ridge"))
+    assert (row[1], row[-1]) == ("-", "decided")
+    _, out, _ = command("best", path, "--over", "l1_ratio")
+    assert [line.split()[1] for line in out.splitlines() if " ± " in line] == ["-", "0.9"]
