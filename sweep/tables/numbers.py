@@ -60,7 +60,14 @@ def missing_words(codes: tuple[str, ...] | None) -> frozenset[str]:
 class Numerals:
     """A column's cells, seen as numbers."""
 
-    def __init__(self, sheet: Sheet, cells: Cells, missing: tuple[str, ...] | None) -> None:
+    def __init__(
+        self,
+        sheet: Sheet,
+        cells: Cells,
+        missing: tuple[str, ...] | None,
+        may_be_a_category: bool = False,
+    ) -> None:
+        self._may_be_a_category = may_be_a_category  # as an input may, until a schema is settled
         self._sheet, self.cells, self._codes = sheet, cells, missing
         self._missing = missing_words(missing)
 
@@ -143,7 +150,8 @@ class Numerals:
 
     def _read(self, mark: str, unit: str) -> Floats:
         by_point, by_comma, units, is_word = self._written
-        way_out = "; correct it, or name it in `missing`, or the column in `category`"
+        way_out = "; correct it, or name it in `missing`"
+        way_out += ", or the column in `category`" if self._may_be_a_category else ""
         self._refuse_any(is_word, f"is not a number{way_out}")
         if not mark and not self._points_are_decimal():
             is_unclear = (by_point != by_comma) & ~np.isnan(by_point + by_comma)

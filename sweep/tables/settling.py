@@ -51,7 +51,12 @@ class Settlement:
         self._set_aside |= dict.fromkeys(map(sheet.find, options.id or []), Use.IDENTIFIER)
         self._refuse_clashes()
 
-        self.numerals = {cells: Numerals(sheet, cells, self.missing) for cells in sheet.columns}
+        self.numerals = {
+            cells: Numerals(
+                sheet, cells, self.missing, may_be_a_category=cells is not self.response
+            )
+            for cells in sheet.columns
+        }
         self.fields = {cells: self._typed(cells) for cells in sheet.columns}
         numeric = [cells for cells, field in self.fields.items() if field.kind == Kind.NUMBER]
         numerals = [self.numerals[cells] for cells in numeric]

@@ -277,3 +277,11 @@ def test_too_many_rows_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(sheets, "MOST_ROWS", 5)
     with pytest.raises(sweep.InputError, match="past the limits of 5 rows"):
         read(tmp_path, CSV)
+
+
+def test_only_an_input_with_a_typo_is_offered_as_a_category():
+    frame = pd.DataFrame({"a": ["1", "2", "3", "4"], "b": ["2", "4", "six", "8"]})
+    with pytest.raises(sweep.InputError, match=r"or the column in `category`$"):
+        sweep.fit(frame, "a")
+    with pytest.raises(sweep.InputError, match=r"name it in `missing`$"):
+        sweep.fit(frame, "b")
