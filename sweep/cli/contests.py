@@ -21,13 +21,7 @@ class ContestTable:
     """Lays out answers of `best` for one cube."""
 
     def __init__(self, ds: xr.Dataset) -> None:
-        self._lam, spec = ds.lam.values, spec_of(ds)
-        parameters = spec.tuning.keys() - {"lam"}
-        self._idle = {
-            name: parameters - {*regularizer.swept(spec.tuning)}
-            for name, regularizer in spec.regularizers.items()
-        }
-        """For each regularizer, the axes that change nothing."""
+        self._lam, self._idle = ds.lam.values, _idle_parameters(ds)
 
     @property
     def note(self) -> str:
@@ -65,7 +59,7 @@ class ContestTable:
 
     def _labels(self, row: Mapping[Any, Any], setting: dict[str, Any]) -> dict[str, str]:
         """A setting's labels, without those of parameters that its regularizer lacks."""
-        idle = self._idle[setting.get("regularizer") or row["regularizer"]]
+        idle = self._idle.get(setting.get("regularizer") or row["regularizer"], ())
         return {axis: show(label) for axis, label in setting.items() if axis not in idle}
 
     def _verdict(self, row: Mapping[Any, Any], contender: Bools, over: dict[str, Any]) -> str:
@@ -78,3 +72,12 @@ class ContestTable:
             return "decided" if row["reliable"] and not row["at_edge"] else "undecided"
         more = ", ..." * (len(names) > _CONTENDERS_SHOWN)
         return f"{len(names):,} contenders: {', '.join(names[:_CONTENDERS_SHOWN])}{more}"
+
+
+def _idle_parameters(ds: xr.Dataset) -> dict[str, set[str]]:
+    """For each regularizer, the axes that change nothing. With no spec, none is known."""
+    if "spec" not in ds.attrs:
+        return {}
+    spec = spec_of(ds)
+    parameters = spec.tuning.keys() - {"lam"}
+    return {name: parameters - {*r.swept(spec.tuning)} for name, r in spec.regularizers.items()}
