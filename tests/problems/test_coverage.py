@@ -193,6 +193,7 @@ def test_a_tiny_density(regularizer):
         pytest.param(("l0", 10, 25, 10, 1, 30), {}, id="rare noise on a rare design"),
         pytest.param(("l0", 2, 30, 2, 0, 1e-6), {"trials": 256}, id="a rare small coefficient"),
         pytest.param(("lasso", 5, 30, 5, 1, 40), {"target": {"density": 1e-9}}, id="rare noise"),
+        pytest.param(("relaxed_lasso", 15, 30, 15, 1, 0.3), {}, id="a rare wild refit"),
         pytest.param(("ridge", 2, 30, 2, 1, 1), {"trials": 16}, id="one trial a batch"),
     ],
 )
@@ -291,6 +292,7 @@ class Regime(NamedTuple):
 
 SPREAD = {2: [2, 4, 7, 30], 5: [3, 7, 12, 20, 40, 75]}
 FREE_LINE = {"free_line": {"kind": "lasso", "weights": [0, 0, 1, 1, 1, 1]}}
+REFIT = {"refit": {"kind": "relaxed_lasso", "gamma": 0}}
 REGIMES = [
     Regime(
         "ridge, N ≤ Q + 3", "ridge", {1: [2, 3], 2: [3, 5], 5: [2, 5, 8], 10: [3, 11], 60: [2, 6]}
@@ -310,6 +312,8 @@ REGIMES = [
     Regime("lasso, density 0.1", "lasso", {2: [3, 8, 30]}, {"target": {"density": 0.1}}),
     Regime("elastic_net", "elastic_net", {2: [2, 7, 30], 4: [16]}),
     Regime("l0", "l0", {2: [4, 8, 12, 30], 5: [16, 40]}),
+    Regime("stepwise", "stepwise", {2: [8, 30], 5: [16, 40]}),
+    Regime("relaxed_lasso, γ = 0", "refit", {2: [3, 7, 30], 5: [6, 20]}, {"regularizers": REFIT}),
 ]
 LAM = [0, 1e-14, 1e-10, 1e-6, 1e-4, 0.01, 0.1, 1, 3, 10, 30, 1e4]
 SEEDS = {256: 48, 1024: 24, 4096: 12}

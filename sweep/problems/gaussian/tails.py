@@ -21,6 +21,8 @@ _SAFE_PRICE = 4.0
 
 _FEWEST_SAFE_POINTS = 8
 """Fewer than this are filled too often at any price that still selects."""
+_SAFE_REFIT = 2.0
+"""From this λ/σ on, the lasso so seldom takes columns that nearly cancel that a refit is tame."""
 
 
 def _selects_by_direction(regularizer: Regularizer, penalty: Floats) -> bool:
@@ -50,7 +52,7 @@ def is_out_of_reach(
     trials: int,
 ) -> Bools:
     """The cells (σ², λ) whose tail is heavy, and is not cut off within sight of these trials."""
-    absolute, square, _ = regularizer.shrinkage(penalty)
+    absolute, square, refits = regularizer.shrinkage(penalty)
     selects = _selects_by_direction(regularizer, penalty)
     is_shrunk, sigma2 = (absolute > 0) | (square > 0) | selects, sigma2[:, None]
     free = np.count_nonzero(~is_shrunk)
@@ -66,4 +68,7 @@ def is_out_of_reach(
         if selects:  # It keeps any direction whose noise passes λ, whatever its singular value.
             return (sigma2 > 0) & ((lam < _SAFE_PRICE * sigma2) | (n < _FEWEST_SAFE_POINTS))
         chance = np.minimum(cut_off * n / (distance + 1) ** 2, 1.0) ** ((distance + 1) / 2)
-    return (sigma2 > 0) & (trials * chance < min(_FEWEST_VISITS, trials))
+    is_unseen = trials * chance < min(_FEWEST_VISITS, trials)
+    if refits:
+        is_unseen |= lam * absolute[is_shrunk].min() < _SAFE_REFIT * np.sqrt(sigma2)
+    return (sigma2 > 0) & is_unseen

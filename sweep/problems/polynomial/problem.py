@@ -21,7 +21,7 @@ from .bases import DEGREE, change_of_basis, check_degree
 from .divergence import diverges
 from .draws import PolynomialDraws
 from .integration import Integration
-from .reach import beyond_reach
+from .reach import beyond_reach, wild_refits
 from .settings import LEAST_DENSITY, MOST_ORDER, Settings
 from .targets import Family, FixedTarget, RandomTargets
 from .tilts import tilted_inputs
@@ -148,6 +148,8 @@ class PolynomialProblem(Problem):
         sigma2, lam = cells.shared["sigma2"], cells.lam
         qf = self.targets.highest_orders(cells.shared)
         densities = cells.shared.get("density", [self.settings.target.density])
+        labels = {axis: cells.by_response(axis) for axis in cells.shared}
+        mean_square_y = self.targets.energy_unless_zero(labels) + labels["sigma2"]
         infinite, out_of_reach = [], []
         for regularizer in cells.regularizer.at_each(cells.parameters):
             at_zero, above = (
@@ -157,8 +159,9 @@ class PolynomialProblem(Problem):
             infinite.append(np.where(lam == 0, at_zero or above, above))
             shrinkage = regularizer.shrinkage(penalty)
             unseen = [beyond_reach(shrinkage, n, trials, qf, sigma2, lam, d) for d in densities]
-            out_of_reach.append(np.stack(unseen, axis=1).reshape(-1, len(lam)))
-        is_noisy = cells.by_response("sigma2")[:, None] > 0
+            by_response = np.stack(unseen, axis=1).reshape(-1, len(lam))
+            out_of_reach.append(by_response | wild_refits(shrinkage, n, lam, mean_square_y))
+        is_noisy = labels["sigma2"][:, None] > 0
         # With no noise and enough points, least squares recovers a target that the model holds.
         is_within = np.repeat(qf < columns.size, len(densities) * len(sigma2))[:, None]
         is_least_squares = (np.resize(lam, cells.settings) == 0) & (not cells.regularizer.code)

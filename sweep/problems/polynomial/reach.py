@@ -51,6 +51,9 @@ _SPARSE = 0.01
 _LOUD = 30.0
 """Over this σ²/N, the spread of the targets is too small to hide a rare fit to the noise."""
 
+_REFIT_THRESHOLD, _REFIT_POINTS = 0.8, 30
+"""A refit is seen whole from this λ over the size of y on. With fewer points, λ rises as 1/N."""
+
 
 class _Crowding(NamedTuple):
     """One way for inputs to crowd together, and how far the tilt follows it."""
@@ -93,6 +96,20 @@ def beyond_reach(
         if penalty.selects or penalty.absolute.any():
             marked |= _rare_selections(penalty, n, trials, qf, sigma2, lam, density) & (lam > 0)
     return marked
+
+
+def wild_refits(penalty: Shrinkage, n: int, lam: Floats, mean_square_y: Floats) -> Bools:
+    """Mark the cells (response, λ) where least squares on the lasso's columns has an unseen tail.
+
+    On a crowded design, the lasso lets in two columns that nearly cancel only if y happens to lean
+    that way. Their weights are then small, but their refit is huge. No tilt makes y lean so.
+    """
+    refits = penalty.selects and penalty.absolute.any()
+    if not refits or worst_rarity(n, len(penalty.square) - 1) <= _SELECTION_RARITY:
+        return np.zeros((len(mean_square_y), len(lam)), bool)
+    safe = _REFIT_THRESHOLD * max(_REFIT_POINTS / n, 1) * np.sqrt(mean_square_y)
+    weakest = penalty.absolute[penalty.absolute > 0].min()
+    return (lam > 0) & (lam * weakest < safe[:, None])
 
 
 def _whole_model(
@@ -152,10 +169,10 @@ def _rare_selections(
     Those few come from the noise or the target, so tilting the inputs does not find them.
     """
     # A weight is zero unless its least-squares value is above about `threshold`.
-    if penalty.selects:
-        threshold = np.sqrt(lam / n)
-    else:
+    if penalty.absolute.any():
         threshold = lam * penalty.absolute[penalty.absolute > 0].min() / (2 * n)
+    else:
+        threshold = np.sqrt(lam / n)
     deviations = threshold / np.sqrt(sigma2 / n)
     noise_passes = np.exp(-(deviations**2) / 2)
     seldom = (deviations > _SELDOM) & (trials * noise_passes < _FEWEST_EVENTS)

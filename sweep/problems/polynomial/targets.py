@@ -64,6 +64,12 @@ class RandomTargets:
         fitted = self._unscaled_energy(np.minimum(degree, qf))
         return self.variance(qf) * (self._unscaled_energy(qf) - fitted)
 
+    def energy_unless_zero(self, labels: Mapping[str, Any]) -> Floats:
+        """The mean energy of the targets that are not zero, which a low density makes large."""
+        density, orders = labels.get("density", self.density), labels["qf"] + 1
+        with np.errstate(divide="ignore"):
+            return -1 / np.expm1(orders * np.log1p(-density))
+
     def highest_orders(self, shared: Mapping[str, Any]) -> Ints:
         """For each Qf, the highest order that the parity allows."""
         qf = shared["qf"]
@@ -105,6 +111,9 @@ class FixedTarget:
         energy = self.series**2 * mean_squares(len(self.series))
         from_each_order_on = np.r_[np.cumsum(energy[::-1])[::-1], 0.0]
         return from_each_order_on[np.minimum(degree + 1, len(self.series))]
+
+    def energy_unless_zero(self, labels: Mapping[str, Any]) -> float:
+        return self.energy
 
     def highest_orders(self, shared: Mapping[str, Any]) -> Ints:
         return np.array([len(self.series) - 1])
