@@ -18,7 +18,7 @@ from sweep.problems import Tails
 from sweep.spec import Spec
 from sweep.trials import BATCHES, Cells, Sums
 
-from .reliability import mean_and_error, reliable
+from .reliability import may_hide_failures, mean_and_error, reliable
 from .variables import LOG_LAM, POSITIVE_LAM, RULE, TRAINING_NOISE, Tally, tallies
 
 
@@ -33,7 +33,8 @@ def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
         for known, value in (tails.infinite, np.inf), (tails.zero, 0.0):
             batches[np.broadcast_to(known, batches.shape[:2])] = value
         values["eout"], values["eout_se"] = eout, error = mean_and_error(batches)
-        values["reliable"] = reliable(eout, error, trials) & ~tails.out_of_reach
+        hides = may_hide_failures(eout, error, trials, tails.failure_cost, tails.failure_chance)
+        values["reliable"] = reliable(eout, error, trials) & ~(tails.out_of_reach | hides)
         for name, metric in spec.metrics.items():
             values[name], values[f"{name}_se"] = _metric(metric, values)
         if spec.rules:
@@ -50,6 +51,9 @@ def _of_rules(spec: Spec, values: Mapping[str, Any], tails: Tails, trials: int) 
     is_safe = worst / trials <= error
     if spec.problem.wild_fits_show:
         is_safe |= [rule.sees_fresh_points for rule in spec.rules.values()]
+    is_safe &= ~may_hide_failures(
+        eout, error, trials, tails.failure_cost, tails.failure_chance.min()
+    )
     found = {
         "eout": eout,
         "eout_se": error,

@@ -1,7 +1,7 @@
-"""Whether a mean's error bar can be trusted, judged from its batches and nothing else.
+"""Whether a mean's error bar can be trusted.
 
-A sample cannot show a tail that it missed. A problem that knows where its tails lie masks those
-cells as well.
+A sample cannot show a tail that it missed. So beside its batches, it is judged by what the problem
+knows of its tails.
 """
 
 import numpy as np
@@ -15,6 +15,11 @@ LARGEST_RELATIVE_ERROR = 0.05
 ROUNDING = 1e-14
 """A standard error this small is rounding noise, whatever the mean. Errors under 1e-12 count as
 none, so this leaves room for a standard error that is a hundred times too small."""
+
+_NO_ERROR = 1e-12
+
+_FAILURES_UNSEEN = 1 / 3
+"""A failure that is expected in this share of runs is missed by most, and must not matter."""
 
 FEWEST_TRIALS = 64
 """Student's t needs batch means that are nearly normal. With fewer than four trials in each, they
@@ -33,3 +38,15 @@ def reliable(mean: Floats, error: Floats, trials: int) -> Bools:
     """Whether each mean is finite, and known well enough for its 95% interval to hold."""
     allowed = np.maximum(LARGEST_RELATIVE_ERROR * abs(mean), ROUNDING)
     return np.isfinite(error) & (error <= allowed) & (trials >= FEWEST_TRIALS)
+
+
+def may_hide_failures(
+    mean: Floats, error: Floats, trials: int, cost: float, chance: Floats
+) -> Bools:
+    """Whether a nearly exact fit may fail too seldom to be seen, and yet move its mean.
+
+    A failure adds `cost`, and has at most this `chance`. Failures that a run does see widen its
+    error so much that they clear the mark.
+    """
+    unseen = cost * np.minimum(chance, _FAILURES_UNSEEN / trials)
+    return (mean < cost) & (unseen > np.maximum(error, _NO_ERROR))

@@ -35,6 +35,8 @@ class Tails(NamedTuple):
     infinite: Bools = np.zeros((), bool)
     zero: Bools = np.zeros((), bool)  # every fit is exact, so a sample has only rounding to show
     out_of_reach: Bools = np.zeros((), bool)  # it rests on draws that the sampler does not see
+    failure_cost: float = 0.0  # what it adds to Eout when a nearly exact fit goes wrong
+    failure_chance: Floats = np.zeros(())  # at most about this, in one trial
 
 
 class Validation(NamedTuple):

@@ -135,6 +135,35 @@ def test_reliable_cells_cover_the_truth_near_the_peak(name, trials):
     assert covered.sum() / reliable.sum() > 0.92
 
 
+REFIT = {"regularizers": {"refit": {"kind": "relaxed_lasso", "gamma": 0}}}
+
+
+@pytest.mark.parametrize(
+    ("name", "n", "p", "lam"),
+    [("refit", 16, 10, 0.8), ("stepwise", 40, 60, 1), ("lasso", 36, 60, 0)],
+)
+def test_a_run_that_saw_no_recovery_fail_does_not_vouch_for_zero(name, n, p, lam):
+    grid = {"regularizer": name, "p": p, "s": 3, "rho": 0.35, "sigma2": 0, "lam": lam}
+    few = in_memory(gaussian(64, 0, REFIT, n=[n, 1000], **grid)).squeeze()
+    assert (few.eout < 1e-20).all()
+    assert few.reliable.values.tolist() == [False, True]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("n", "p"), [(8, 8), (16, 10), (20, 28)])
+def test_reliable_cells_cover_the_truth_with_little_noise(n, p):
+    grid = {"regularizer": ["ridge", "lasso", "refit", "stepwise"], "n": n, "p": p, "s": 3}
+    grid |= {"rho": 0.35, "sigma2": [0, 0.001, 0.25], "lam": [1e-10, 1e-3, 0.1, 0.4, 1.5, 3, 6, 25]}
+    truth, reliable, covered = in_memory(gaussian(2**16, 10**6, REFIT, **grid)), 0, 0
+    for seed in range(60):
+        ds = in_memory(gaussian(512, seed, REFIT, **grid))
+        within = abs(ds.eout - truth.eout) <= T_95 * np.hypot(ds.eout_se, truth.eout_se) + 1e-12
+        reliable, covered = reliable + ds.reliable, covered + (within & ds.reliable)
+    for dim in "sigma2", "lam":  # by regularizer and the other of the two
+        assert (stats.binom.cdf(covered.sum(dim), reliable.sum(dim), 0.9) > 0.001).all()
+    assert covered.sum() / reliable.sum() > 0.92
+
+
 def replayed(count, tables=None, **grid):
     return in_memory(gaussian(16, 0, tables, regularizer="ridge", lam=1, **grid)).sweep.replay(
         count

@@ -17,6 +17,7 @@ from ..base import Problem, Size, Tails
 from . import tails
 from .correlations import CORRELATIONS, Correlation
 from .patterns import Pattern, fixed_truth, random_truths
+from .recovery import chance_of_failure
 
 MOST_COLUMNS = 50_000
 MOST_ENTRIES = 50_000_000  # of one design, which then takes 400 MB
@@ -163,13 +164,24 @@ class GaussianProblem(Problem):
 
     def tails(self, cells: Cells, trials: int) -> Tails:
         (n, columns, _), lam = self.size(cells.labels), cells.lam
-        penalty, (_, sigma2) = cells.regularizer.penalty(columns), self._signal_and_noise(cells)
+        penalty, (signal, sigma2) = (
+            cells.regularizer.penalty(columns),
+            self._signal_and_noise(cells),
+        )
         choices = cells.regularizer.at_each(cells.parameters)
         infinite = [tails.is_infinite(each, penalty, n, lam) for each in choices]
         unseen = [tails.is_out_of_reach(each, penalty, n, lam, sigma2, trials) for each in choices]
         is_least_squares = (np.resize(lam, cells.settings) == 0) & (not cells.regularizer.code)
+        s, rho = cells.labels.get("s", columns.size), cells.labels["rho"]
+        cost = signal / s  # of losing a typical weight
+        chances = [
+            chance_of_failure(each.shrinkage(penalty), lam, n, s, rho, cost**0.5)
+            for each in choices
+        ]
         return Tails(
             infinite=(sigma2 > 0)[:, None] & np.concatenate(infinite),
             zero=(sigma2 == 0)[:, None] & is_least_squares & (n >= columns.size),
             out_of_reach=np.hstack(unseen),
+            failure_cost=signal / columns.size if cells.regularizer.is_quadratic else cost,
+            failure_chance=np.concatenate(chances),
         )
