@@ -150,12 +150,12 @@ def test_a_run_that_saw_no_recovery_fail_does_not_vouch_for_zero(name, n, p, lam
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("n", "p"), [(8, 8), (16, 10), (20, 28)])
-def test_reliable_cells_cover_the_truth_with_little_noise(n, p):
+@pytest.mark.parametrize(("n", "p", "seeds"), [(8, 8, 240), (16, 10, 120), (20, 28, 60)])
+def test_reliable_cells_cover_the_truth_with_little_noise(n, p, seeds):
     grid = {"regularizer": ["ridge", "lasso", "refit", "stepwise"], "n": n, "p": p, "s": 3}
     grid |= {"rho": 0.35, "sigma2": [0, 0.001, 0.25], "lam": [1e-10, 1e-3, 0.1, 0.4, 1.5, 3, 6, 25]}
     truth, reliable, covered = in_memory(gaussian(2**16, 10**6, REFIT, **grid)), 0, 0
-    for seed in range(60):
+    for seed in range(seeds):
         ds = in_memory(gaussian(512, seed, REFIT, **grid))
         within = abs(ds.eout - truth.eout) <= T_95 * np.hypot(ds.eout_se, truth.eout_se) + 1e-12
         reliable, covered = reliable + ds.reliable, covered + (within & ds.reliable)
