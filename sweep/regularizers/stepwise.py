@@ -20,6 +20,9 @@ class Stepwise(Selection):
         sizes = np.minimum(budget, len(penalty)).astype(int)
         return _steps(z.T[None], y[None, None], penalty, np.empty(0), sizes).first()
 
+    def weights_held(self, points: int, columns: int, combinations: int) -> int:
+        return min(points, columns)
+
 
 def _steps(design: Floats, y: Floats, penalty: Floats, lam: Floats, sizes: Ints) -> Paths:
     w, support, rss = kernels.forward.select(design, y, penalty == 0, lam, sizes)
