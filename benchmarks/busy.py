@@ -2,12 +2,14 @@
 
 import threading
 import time
+from unittest.mock import patch
 
 import dask
 import numpy as np
 from distributed import Client, LocalCluster, get_task_stream
 
 import sweep
+from sweep.engine import backlog
 from sweep.engine.pools import NO_ROUTES, quiet
 
 from .common import report, summation, timed_run
@@ -15,6 +17,7 @@ from .common import report, summation, timed_run
 WORKERS, THREADS = 10, 20
 SLEEP = 0.5  # a trial
 ROUNDS = 128  # trials for each thread
+SHORT_TASK = 4.2  # seconds
 
 # Each worker would spend a tenth of a core on watching itself, and here they all share a few.
 NO_MONITORS = {
@@ -88,12 +91,9 @@ def measure(label, problem, cells, lams, trials, deaths=0):
 def main():
     total = WORKERS * THREADS * ROUNDS
     measure("one curve", Sleeper(), 1, 10, total)
-    measure(
-        "one trial that takes 120 times as long",
-        Sleeper(slow_share(total // 100), 120 * SLEEP),
-        100,
-        10,
-        total // 100,
-    )
+    with patch.object(backlog, "task_seconds", lambda *_: SHORT_TASK):
+        trials = 5 * total // 200  # The run must outlast the slow task.
+        slow = Sleeper(slow_share(trials), 30 * SHORT_TASK)
+        measure("one task that takes 30 times as long", slow, 100, 10, trials)
     measure("results of 10,000 cells", Sleeper(), 25, 10_000, total // 25)
     measure("a tenth of the workers die", Sleeper(), 100, 10, total // 100, deaths=WORKERS // 10)

@@ -53,6 +53,13 @@ def first_commit(written):
         return time.perf_counter() - start
 
 
+def on_one_thread(written):
+    """The seconds and the peak gigabytes of a whole process."""
+    with TemporaryDirectory() as folder:
+        code = RUN.replace("progress", "workers=1, progress")
+        return process(code, Path(folder, "cube"), json.dumps(written))
+
+
 def main():
     with laptop(1) as pool:
         for name in "ridge", "lasso":
@@ -87,8 +94,9 @@ def main():
     slow = one_curve("elastic_net", 16, degree=200, n=300, lam=lam)
     report("elastic net, degree 200, 10,000 λ: first commit after", f"{first_commit(slow):.0f} s")
     noisy = one_curve("lasso", 16, n=100_000, degree=2, sigma2=steps(1, 10_000))
-    with TemporaryDirectory() as folder:
-        seconds, peak = process(
-            RUN.replace("progress", "workers=1, progress"), Path(folder, "cube"), json.dumps(noisy)
-        )
-    report("lasso, n 100,000, 10,000 σ²: the whole process", f"{seconds:.0f} s, {peak:.2f} GB")
+    _, idle = on_one_thread(one_curve("lasso", 16, n=30, degree=2))
+    seconds, peak = on_one_thread(noisy)
+    report(
+        "lasso, n 100,000, 10,000 σ², on one thread",
+        f"{seconds:.0f} s, {peak:.2f} GB: {peak - idle:.2f} GB more than a tiny run",
+    )

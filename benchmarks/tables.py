@@ -87,12 +87,13 @@ def against_glmnet(folder, client, splits=64):
     for name, array in zip(("table", "train", "lam"), arrays, strict=True):
         np.savetxt(Path(folder, name), array)
     command = [os.environ.get("RSCRIPT", "Rscript"), Path(__file__).with_name("tables.R"), folder]
-    theirs, error = map(float, subprocess.check_output(command).split())
+    theirs, of_cv_glmnet, error = map(float, subprocess.check_output(command).split())
     gap = abs(float(ds.eout.min()) / error - 1)
     report(
         f"100 × 5,000, {splits} splits, lasso, against glmnet",
         f"{ours:.2f} s: {theirs / ours:.1f}× faster; least errors differ by {gap:.0e}",
     )
+    report("  against cv.glmnet, on as many folds", f"{of_cv_glmnet / ours:.1f}× faster")
 
 
 def small_fit():

@@ -146,6 +146,7 @@ def main():
     with laptop(1) as pool:
         for n, p in TARGETS:
             against_peers(pool.client, n, p)
+            against_peers(pool.client, n, p, "elastic_net", alpha=0.5)
         for n, p in TARGETS:
             relaxed = usual_spec(n, p, "relaxed_lasso", gamma=GAMMA)
             ratio = ratio_of_times(pool.client, relaxed, usual_spec(n, p))
