@@ -107,11 +107,11 @@ class WrappedProblem(Problem):
         trial = self.code.call("draw", trials.generator(number), **cells.labels)
         if not isinstance(trial, Trial):
             raise self.code.fault("draw", f"gave {trial!r:.80}, not a sweep.Trial")
-        given = {name: value for name in _FIELDS if (value := getattr(trial, name)) is not None}
         try:
             return {
                 name: np.asarray(value).astype(float, casting="same_kind")
-                for name, value in given.items()
+                for name in _FIELDS
+                if (value := getattr(trial, name)) is not None
             }
         except (TypeError, ValueError) as error:
             raise self.code.fault(

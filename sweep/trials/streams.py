@@ -86,24 +86,23 @@ class Trials:
 
     def generator(self, number: int) -> np.random.Generator:
         """A generator of one trial's own."""
-        seed: Any = _TrialSeed(self.seed, self.data_set, number)
+        seed: Any = _TrialSeed(f"{self.seed},{self.data_set},{number}")
         return np.random.Generator(np.random.PCG64(seed))
 
 
 class _TrialSeed(ISpawnableSeedSequence):
     """Seeds a generator from a hash. NumPy's own sequence takes longer than a small trial does."""
 
-    def __init__(self, *key: int) -> None:
+    def __init__(self, key: str) -> None:
         self._key, self._children = key, 0
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
-        size = np.dtype(dtype).itemsize
-        data = shake_128(",".join(map(str, self._key)).encode()).digest(n_words * size)
-        return np.frombuffer(data, f"<u{size}").astype(dtype)
+        data = shake_128(self._key.encode()).digest(n_words * np.dtype(dtype).itemsize)
+        return np.frombuffer(data, dtype)
 
     def spawn(self, n_children: int) -> list[Any]:
         first, self._children = self._children, self._children + n_children
-        return [_TrialSeed(*self._key, child) for child in range(first, self._children)]
+        return [_TrialSeed(f"{self._key},{child}") for child in range(first, self._children)]
 
 
 def power_of_two(at_most: float) -> int:
