@@ -51,9 +51,9 @@ def _of_rules(spec: Spec, values: Mapping[str, Any], tails: Tails, trials: int) 
     is_safe = worst / trials <= error
     if spec.problem.wild_fits_show:
         is_safe |= [rule.sees_fresh_points for rule in spec.rules.values()]
-    is_safe &= ~may_hide_failures(
-        eout, error, trials, tails.failure_cost, tails.failure_chance.min()
-    )
+    cost, chance = np.broadcast_arrays(tails.failure_cost, tails.failure_chance)
+    safest = chance.argmin()  # Even a rule that always chose this setting could fail.
+    is_safe &= ~may_hide_failures(eout, error, trials, cost.flat[safest], chance.flat[safest])
     found = {
         "eout": eout,
         "eout_se": error,

@@ -41,7 +41,7 @@ def reliable(mean: Floats, error: Floats, trials: int) -> Bools:
 
 
 def may_hide_failures(
-    mean: Floats, error: Floats, trials: int, cost: float, chance: Floats
+    mean: Floats, error: Floats, trials: int, cost: Floats, chance: Floats
 ) -> Bools:
     """Whether a nearly exact fit may fail too seldom to be seen, and yet move its mean.
 

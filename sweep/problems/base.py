@@ -35,7 +35,7 @@ class Tails(NamedTuple):
     infinite: Bools = np.zeros((), bool)
     zero: Bools = np.zeros((), bool)  # every fit is exact, so a sample has only rounding to show
     out_of_reach: Bools = np.zeros((), bool)  # it rests on draws that the sampler does not see
-    failure_cost: float = 0.0  # what it adds to Eout when a nearly exact fit goes wrong
+    failure_cost: Floats = np.zeros(())  # what a nearly exact fit adds to Eout when it goes wrong
     failure_chance: Floats = np.zeros(())  # at most about this, in one trial
 
 

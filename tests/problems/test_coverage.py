@@ -203,6 +203,16 @@ def test_what_a_sample_cannot_know_is_unreliable(cell, rest):
     assert not runs.reliable.any()
 
 
+@pytest.mark.parametrize(("name", "lam"), [("l0", 1), ("stepwise", 1), ("refit", 6)])
+def test_a_fixed_target_that_is_seldom_lost_is_not_known_to_be_fitted_exactly(name, lam):
+    tables = {"target": {"coefficients": [0, 1, 0, -1]}, "regularizers": REFIT}
+    for times, is_known in (1, False), (30, True):  # With many points, the inputs never crowd.
+        grid = {"regularizer": name, "degree": 6, "n": 60 * times, "sigma2": 0, "lam": lam * times}
+        ds = in_memory(tables | {"trials": 1024, "grid": grid})
+        assert ds.reliable.item() == is_known
+    assert ds.eout < 1e-20
+
+
 @pytest.mark.parametrize("trials", [64, 512])
 def test_light_cells_need_only_a_small_error(trials):
     kinds = ["ridge", "low_order", "lasso", "elastic_net"]

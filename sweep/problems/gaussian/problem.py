@@ -182,6 +182,8 @@ class GaussianProblem(Problem):
             infinite=(sigma2 > 0)[:, None] & np.concatenate(infinite),
             zero=(sigma2 == 0)[:, None] & is_least_squares & (n >= columns.size),
             out_of_reach=np.hstack(unseen),
-            failure_cost=signal / columns.size if cells.regularizer.is_quadratic else cost,
+            failure_cost=np.array(
+                signal / columns.size if cells.regularizer.is_quadratic else cost
+            ),
             failure_chance=np.concatenate(chances),
         )

@@ -22,6 +22,7 @@ from .divergence import diverges
 from .draws import PolynomialDraws
 from .integration import Integration
 from .reach import beyond_reach, wild_refits
+from .recovery import cost_and_chance_of_a_loss
 from .settings import LEAST_DENSITY, MOST_ORDER, Settings
 from .targets import Family, FixedTarget, RandomTargets
 from .tilts import tilted_inputs
@@ -165,11 +166,21 @@ class PolynomialProblem(Problem):
         # With no noise and enough points, least squares recovers a target that the model holds.
         is_within = np.repeat(qf < columns.size, len(densities) * len(sigma2))[:, None]
         is_least_squares = (np.resize(lam, cells.settings) == 0) & (not cells.regularizer.code)
-        return Tails(
+        tails = Tails(
             infinite=is_noisy & np.concatenate(infinite),
             zero=~is_noisy & is_within & is_least_squares & (n >= columns.size),
             out_of_reach=np.hstack(out_of_reach),
         )
+        if isinstance(self.targets, RandomTargets):
+            return tails
+        losses = (
+            cost_and_chance_of_a_loss(
+                each.shrinkage(penalty), lam, n, self.targets.series, self.basis
+            )
+            for each in cells.regularizer.at_each(cells.parameters)
+        )
+        cost, chance = map(np.concatenate, zip(*losses, strict=True))
+        return tails._replace(failure_cost=cost, failure_chance=chance)
 
     def usual_place(self, axis: str, grid: Mapping[str, Any]) -> int | None:
         """A target that the largest model can just fit."""
