@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from sweep import kernels
-from sweep.arrays import Floats
+from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError
-from sweep.regularizers import Columns, Regularizer
+from sweep.regularizers import Columns, Regularizer, Shrinkage
 from sweep.schema import Axis, Numbers, Role
 from sweep.trials import Cells, Trials
 from sweep.trials.streams import VALIDATION_SET
@@ -21,7 +21,7 @@ from .bases import DEGREE, change_of_basis, check_degree
 from .divergence import diverges
 from .draws import PolynomialDraws
 from .integration import Integration
-from .reach import beyond_reach, wild_refits
+from .reach import beyond_reach, rare_small_coefficients, wild_refits
 from .recovery import cost_and_chance_of_a_loss
 from .settings import LEAST_DENSITY, MOST_ORDER, Settings
 from .targets import Family, FixedTarget, RandomTargets
@@ -146,41 +146,54 @@ class PolynomialProblem(Problem):
     def tails(self, cells: Cells, trials: int) -> Tails:
         n, columns, _ = self.size(cells.labels)
         penalty, orders = cells.regularizer.penalty(columns), np.arange(columns.size)
-        sigma2, lam = cells.shared["sigma2"], cells.lam
-        qf = self.targets.highest_orders(cells.shared)
-        densities = cells.shared.get("density", [self.settings.target.density])
-        labels = {axis: cells.by_response(axis) for axis in cells.shared}
-        mean_square_y = self.targets.energy_unless_zero(labels) + labels["sigma2"]
-        infinite, out_of_reach = [], []
+        infinite, out_of_reach, losses = [], [], []
         for regularizer in cells.regularizer.at_each(cells.parameters):
             at_zero, above = (
                 diverges(orders[regularizer.unshrunk(penalty, each)], n, self.basis)
                 for each in (0, 1)
             )
-            infinite.append(np.where(lam == 0, at_zero or above, above))
+            infinite.append(np.where(cells.lam == 0, at_zero or above, above))
             shrinkage = regularizer.shrinkage(penalty)
-            unseen = [beyond_reach(shrinkage, n, trials, qf, sigma2, lam, d) for d in densities]
-            by_response = np.stack(unseen, axis=1).reshape(-1, len(lam))
-            out_of_reach.append(by_response | wild_refits(shrinkage, n, lam, mean_square_y))
-        is_noisy = labels["sigma2"][:, None] > 0
+            out_of_reach.append(self._out_of_reach(cells, shrinkage, trials))
+            if isinstance(self.targets, FixedTarget):
+                series = self.targets.series
+                losses.append(
+                    cost_and_chance_of_a_loss(shrinkage, cells.lam, n, series, self.basis)
+                )
+        cost, chance = np.concatenate(losses, axis=1) if losses else np.zeros((2, 1))
+        is_noisy = cells.by_response("sigma2")[:, None] > 0
         # With no noise and enough points, least squares recovers a target that the model holds.
-        is_within = np.repeat(qf < columns.size, len(densities) * len(sigma2))[:, None]
-        is_least_squares = (np.resize(lam, cells.settings) == 0) & (not cells.regularizer.code)
-        tails = Tails(
+        is_within = self._highest_orders(cells)[:, None] < columns.size
+        is_least_squares = (np.resize(cells.lam, cells.settings) == 0) & (
+            not cells.regularizer.code
+        )
+        return Tails(
             infinite=is_noisy & np.concatenate(infinite),
             zero=~is_noisy & is_within & is_least_squares & (n >= columns.size),
             out_of_reach=np.hstack(out_of_reach),
+            failure_cost=cost,
+            failure_chance=chance,
         )
+
+    def _highest_orders(self, cells: Cells) -> Ints:
+        """That of each response's target."""
+        qf = self.targets.highest_orders(cells.shared)
+        return np.repeat(qf, cells.responses // len(qf))
+
+    def _out_of_reach(self, cells: Cells, shrinkage: Shrinkage, trials: int) -> Bools:
+        """The cells (response, λ) of one penalty whose tail these trials may miss."""
+        n, sigma2, lam = cells.labels["n"], cells.shared["sigma2"], cells.lam
+        qf = self.targets.highest_orders(cells.shared)
+        densities = cells.shared.get("density", [self.settings.target.density])
+        by_density = [beyond_reach(shrinkage, n, trials, qf, sigma2, lam, d) for d in densities]
+        marked = np.stack(by_density, axis=1).reshape(-1, len(lam))
+        labels = {axis: cells.by_response(axis) for axis in cells.shared}
+        mean_square_y = self.targets.energy_unless_zero(labels) + labels["sigma2"]
+        marked |= wild_refits(shrinkage, n, lam, mean_square_y)
         if isinstance(self.targets, RandomTargets):
-            return tails
-        losses = (
-            cost_and_chance_of_a_loss(
-                each.shrinkage(penalty), lam, n, self.targets.series, self.basis
-            )
-            for each in cells.regularizer.at_each(cells.parameters)
-        )
-        cost, chance = map(np.concatenate, zip(*losses, strict=True))
-        return tails._replace(failure_cost=cost, failure_chance=chance)
+            qf, sigma2 = self._highest_orders(cells), labels["sigma2"]
+            marked |= rare_small_coefficients(shrinkage, n, trials, qf, sigma2, lam)
+        return marked
 
     def usual_place(self, axis: str, grid: Mapping[str, Any]) -> int | None:
         """A target that the largest model can just fit."""

@@ -168,11 +168,7 @@ def _rare_selections(
 
     Those few come from the noise or the target, so tilting the inputs does not find them.
     """
-    # A weight is zero unless its least-squares value is above about `threshold`.
-    if penalty.absolute.any():
-        threshold = lam * penalty.absolute[penalty.absolute > 0].min() / (2 * n)
-    else:
-        threshold = np.sqrt(lam / n)
+    threshold = _threshold(penalty, n, lam)
     deviations = threshold / np.sqrt(sigma2 / n)
     noise_passes = np.exp(-(deviations**2) / 2)
     seldom = (deviations > _SELDOM) & (trials * noise_passes < _FEWEST_EVENTS)
@@ -182,15 +178,29 @@ def _rare_selections(
     faint = (sigma2 / n > _LOUD) & (np.log(sigma2 / n * noise_passes) > _SLIGHT)
     within_model = qf < len(penalty.square)
     sparse = within_model & (density < _SPARSE) & (threshold < _SMALL / math.sqrt(density))
-    marked = seldom & (faint | sparse)
+    return seldom & (faint | sparse)
 
-    if penalty.selects:
-        # A true coefficient is under the threshold with a chance of about the threshold itself.
-        # Leaving it out costs its square, which only noise of a like size would hide.
-        quiet = within_model & (sigma2 * math.sqrt(trials) < lam)
-        rare = (threshold < _SMALL) & (trials * threshold < _FEWEST_EVENTS)
-        marked = marked | quiet & rare & (3 * np.log(threshold) > _NEGLIGIBLE + _SLIGHT)
-    return marked
+
+def rare_small_coefficients(
+    penalty: Shrinkage, n: int, trials: int, qf: Ints, sigma2: Floats, lam: Floats
+) -> Bools:
+    """Mark the cells (response, λ) where a selection seldom loses a random target's coefficient.
+
+    One is under the threshold with a chance of about the threshold itself. Leaving it out costs
+    its square, which only noise of a like size would hide.
+    """
+    threshold = _threshold(penalty, n, lam)
+    is_rare = (threshold < _SMALL) & (trials * threshold < _FEWEST_EVENTS)
+    counts = threshold > math.exp((_NEGLIGIBLE + _SLIGHT) / 3)  # Its part of the mean is the cube.
+    is_quiet = (qf < len(penalty.square))[:, None] & (sigma2[:, None] * math.sqrt(trials) < lam)
+    return is_quiet & is_rare & counts & penalty.selects
+
+
+def _threshold(penalty: Shrinkage, n: int, lam: Floats) -> Floats:
+    """A weight is zero unless its least-squares value is above about this."""
+    if penalty.absolute.any():
+        return lam * penalty.absolute[penalty.absolute > 0].min() / (2 * n)
+    return np.sqrt(lam / n)
 
 
 def _all_together(tilt: InputTilt, n: int, order: int, trials: int) -> _Crowding:
