@@ -1,4 +1,5 @@
 import json
+import signal
 from collections import defaultdict
 from itertools import count
 
@@ -21,6 +22,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# Under nohup, the processes that tests hang up on would inherit the ignoring. A handler is not
+# inherited.
+if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import socket
 import ssl
 import sys
 from contextlib import ExitStack, contextmanager, suppress
-from subprocess import DEVNULL
+from subprocess import DEVNULL, TimeoutExpired
 from types import ModuleType
 from urllib.error import HTTPError
 from urllib.request import urlopen
@@ -78,6 +78,16 @@ def test_kills_and_signals_lose_nothing(cube, undisturbed, command):
     assert command("status", cube)[0] == 1
     assert_same_bits(sweep.run(long_lasso(16), cube), undisturbed)
     assert command("status", cube)[0] == 0
+
+
+@pytest.mark.slow
+def test_a_run_under_nohup_outlives_a_hang_up(cube):
+    spec = write_spec(cube.with_name("spec.toml"), long_lasso(2**28))
+    with process("nohup", sys.executable, "-c", QUICK_COMMITS, "run", spec, "-o", cube) as child:
+        eventually(lambda: trials_in(cube))
+        child.send_signal(signal.SIGHUP)
+        with pytest.raises(TimeoutExpired):
+            child.wait(timeout=5)
 
 
 @pytest.mark.slow
