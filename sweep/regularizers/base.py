@@ -46,6 +46,26 @@ class Shrinkage(NamedTuple):
     square: Floats
     selects: bool = False  # it picks columns, and then fits them freely
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether it sets weights to exactly zero."""
+        return self.selects or bool(self.absolute.any())
+
+    @property
+    def refits(self) -> bool:
+        """Whether the lasso picks its columns."""
+        return self.selects and bool(self.absolute.any())
+
+    @property
+    def selects_by_direction(self) -> bool:
+        """Whether it takes a column however large its weight. A selection by the lasso does not."""
+        return self.selects and not self.refits
+
+    @property
+    def weakest_absolute(self) -> float:
+        """The least L1 penalty that is not zero."""
+        return float(self.absolute[self.absolute > 0].min())
+
 
 class Path(NamedTuple):
     """The solutions of one problem, with a first axis over λ or the budget."""

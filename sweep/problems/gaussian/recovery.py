@@ -19,11 +19,10 @@ def chance_of_failure(
     """A generous estimate for each λ, where `s` true weights are of about this size."""
     p, conditioning = len(penalty.square), (1 + abs(rho)) / (1 - abs(rho))
     per_square = penalty.square.max() + penalty.absolute.max() / weight
-    if penalty.selects and not penalty.absolute.any():
+    if penalty.selects_by_direction:
         per_square = 1 / weight**2
     shortest = lam * per_square * conditioning  # the squared length at which the penalty wins
-    is_sparse = penalty.selects or penalty.absolute.any()
-    if not is_sparse:
+    if not penalty.is_sparse:
         return _of_any_direction(shortest, n, p)
     in_general = _of_any_direction(shortest, n, p) if n >= p else np.ones(len(lam))
     return np.minimum(in_general, _of_a_sparse_direction(shortest, n, p, s, conditioning))

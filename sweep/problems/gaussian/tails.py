@@ -21,14 +21,9 @@ _SAFE_PRICE = 4.0
 
 _FEWEST_SAFE_POINTS = 8
 """Fewer than this are filled too often at any price that still selects."""
+
 _SAFE_REFIT = 2.0
 """From this λ/σ on, the lasso so seldom takes columns that nearly cancel that a refit is tame."""
-
-
-def _selects_by_direction(regularizer: Regularizer, penalty: Floats) -> bool:
-    """Whether it takes a column however large its weight. A selection by the lasso does not."""
-    shrinkage = regularizer.shrinkage(penalty)
-    return shrinkage.selects and not shrinkage.absolute.any()
 
 
 def is_infinite(regularizer: Regularizer, penalty: Floats, n: int, lam: Floats) -> Bools:
@@ -36,7 +31,7 @@ def is_infinite(regularizer: Regularizer, penalty: Floats, n: int, lam: Floats) 
 
     def diverges(lam: float) -> bool:
         # Selecting n − 1 columns for their direction alone leaves their length to chance.
-        selects = _selects_by_direction(regularizer, penalty)
+        selects = regularizer.shrinkage(penalty).selects_by_direction
         unshrunk = 0 if selects and lam else int(regularizer.unshrunk(penalty, lam).sum())
         return unshrunk > 0 and (abs(n - unshrunk) <= 1 or (selects and unshrunk >= n))
 
@@ -52,8 +47,8 @@ def is_out_of_reach(
     trials: int,
 ) -> Bools:
     """The cells (σ², λ) whose tail is heavy, and is not cut off within sight of these trials."""
-    absolute, square, refits = regularizer.shrinkage(penalty)
-    selects = _selects_by_direction(regularizer, penalty)
+    shrinkage = regularizer.shrinkage(penalty)
+    absolute, square, selects = shrinkage.absolute, shrinkage.square, shrinkage.selects_by_direction
     is_shrunk, sigma2 = (absolute > 0) | (square > 0) | selects, sigma2[:, None]
     free = np.count_nonzero(~is_shrunk)
     if free and abs(n - free) < _HEAVY:
@@ -69,6 +64,6 @@ def is_out_of_reach(
             return (sigma2 > 0) & ((lam < _SAFE_PRICE * sigma2) | (n < _FEWEST_SAFE_POINTS))
         chance = np.minimum(cut_off * n / (distance + 1) ** 2, 1.0) ** ((distance + 1) / 2)
     is_unseen = trials * chance < min(_FEWEST_VISITS, trials)
-    if refits:
-        is_unseen |= lam * absolute[is_shrunk].min() < _SAFE_REFIT * np.sqrt(sigma2)
+    if shrinkage.refits:
+        is_unseen |= lam * shrinkage.weakest_absolute < _SAFE_REFIT * np.sqrt(sigma2)
     return (sigma2 > 0) & is_unseen

@@ -93,7 +93,7 @@ def beyond_reach(
         if n > 1 and degree > 0:  # Otherwise nothing can crowd, or nothing suffers from it.
             marked |= _whole_model(penalty, n, trials, qf, sigma2, lam, density)
             marked |= _unshrunk_orders(penalty, n, trials, qf, sigma2, lam) & (lam > 0)
-        if penalty.selects or penalty.absolute.any():
+        if penalty.is_sparse:
             marked |= _rare_selections(penalty, n, trials, qf, sigma2, lam, density) & (lam > 0)
     return marked
 
@@ -104,12 +104,10 @@ def wild_refits(penalty: Shrinkage, n: int, lam: Floats, mean_square_y: Floats) 
     On a crowded design, the lasso lets in two columns that nearly cancel only if y happens to lean
     that way. Their weights are then small, but their refit is huge. No tilt makes y lean so.
     """
-    refits = penalty.selects and penalty.absolute.any()
-    if not refits or worst_rarity(n, len(penalty.square) - 1) <= _SELECTION_RARITY:
+    if not penalty.refits or worst_rarity(n, len(penalty.square) - 1) <= _SELECTION_RARITY:
         return np.zeros((len(mean_square_y), len(lam)), bool)
     safe = _REFIT_THRESHOLD * max(_REFIT_POINTS / n, 1) * np.sqrt(mean_square_y)
-    weakest = penalty.absolute[penalty.absolute > 0].min()
-    return (lam > 0) & (lam * weakest < safe[:, None])
+    return (lam > 0) & (lam * penalty.weakest_absolute < safe[:, None])
 
 
 def _whole_model(
@@ -199,7 +197,7 @@ def rare_small_coefficients(
 def _threshold(penalty: Shrinkage, n: int, lam: Floats) -> Floats:
     """A weight is zero unless its least-squares value is above about this."""
     if penalty.absolute.any():
-        return lam * penalty.absolute[penalty.absolute > 0].min() / (2 * n)
+        return lam * penalty.weakest_absolute / (2 * n)
     return np.sqrt(lam / n)
 
 
