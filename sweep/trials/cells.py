@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sweep.arrays import Floats
+from sweep.arrays import Bools, Floats
 from sweep.errors import FitError, RunError, SweepError
 from sweep.regularizers import Paths, Regularizer
 
@@ -39,6 +39,11 @@ class Cells:
     @cached_property
     def settings(self) -> int:
         return math.prod(map(len, self.parameters.values())) * len(self.lam)
+
+    @property
+    def is_least_squares(self) -> Bools:
+        """Whether each setting is known to be least squares. A user's regularizer may not be."""
+        return (np.resize(self.lam, self.settings) == 0) & (not self.regularizer.code)
 
     def by_response(self, axis: str) -> Any:
         """Each response's label on a shared axis."""

@@ -164,14 +164,11 @@ class GaussianProblem(Problem):
 
     def tails(self, cells: Cells, trials: int) -> Tails:
         (n, columns, _), lam = self.size(cells.labels), cells.lam
-        penalty, (signal, sigma2) = (
-            cells.regularizer.penalty(columns),
-            self._signal_and_noise(cells),
-        )
+        penalty = cells.regularizer.penalty(columns)
+        signal, sigma2 = self._signal_and_noise(cells)
         choices = cells.regularizer.at_each(cells.parameters)
         infinite = [tails.is_infinite(each, penalty, n, lam) for each in choices]
         unseen = [tails.is_out_of_reach(each, penalty, n, lam, sigma2, trials) for each in choices]
-        is_least_squares = (np.resize(lam, cells.settings) == 0) & (not cells.regularizer.code)
         s, rho = cells.labels.get("s", columns.size), cells.labels["rho"]
         cost = signal / s  # of losing a typical weight
         chances = [
@@ -180,7 +177,7 @@ class GaussianProblem(Problem):
         ]
         return Tails(
             infinite=(sigma2 > 0)[:, None] & np.concatenate(infinite),
-            zero=(sigma2 == 0)[:, None] & is_least_squares & (n >= columns.size),
+            zero=(sigma2 == 0)[:, None] & cells.is_least_squares & (n >= columns.size),
             out_of_reach=np.hstack(unseen),
             failure_cost=np.array(
                 signal / columns.size if cells.regularizer.is_quadratic else cost

@@ -164,12 +164,9 @@ class PolynomialProblem(Problem):
         is_noisy = cells.by_response("sigma2")[:, None] > 0
         # With no noise and enough points, least squares recovers a target that the model holds.
         is_within = self._highest_orders(cells)[:, None] < columns.size
-        is_least_squares = (np.resize(cells.lam, cells.settings) == 0) & (
-            not cells.regularizer.code
-        )
         return Tails(
             infinite=is_noisy & np.concatenate(infinite),
-            zero=~is_noisy & is_within & is_least_squares & (n >= columns.size),
+            zero=~is_noisy & is_within & cells.is_least_squares & (n >= columns.size),
             out_of_reach=np.hstack(out_of_reach),
             failure_cost=cost,
             failure_chance=chance,
