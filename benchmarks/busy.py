@@ -12,7 +12,7 @@ import sweep
 from sweep.engine import backlog
 from sweep.engine.pools import NO_ROUTES, quiet
 
-from .common import report, summation, timed_run
+from .common import PRIVATE_CLUSTER, report, summation, timed_run
 
 WORKERS, THREADS = 10, 20
 SLEEP = 0.5  # a trial
@@ -57,13 +57,11 @@ def _warm_up():
 
 
 def measure(label, problem, cells, lams, trials, deaths=0):
-    closed = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
-    options = {"host": "127.0.0.1", "protocol": "tls://", "security": True, "memory_limit": 0}
     with (
         quiet(),
         dask.config.set(NO_ROUTES | NO_MONITORS),
         LocalCluster(
-            n_workers=WORKERS, threads_per_worker=THREADS, silence_logs=60, **closed, **options
+            n_workers=WORKERS, threads_per_worker=THREADS, silence_logs=60, **PRIVATE_CLUSTER
         ) as cluster,
         Client(cluster) as client,
     ):

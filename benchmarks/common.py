@@ -22,6 +22,16 @@ TEXTBOOK = {
     "lam": {"start": 0.001, "stop": 100, "num": 50, "log": True},
 }
 
+# The options of a LocalCluster on loopback, behind TLS, whose workers never pause for memory.
+PRIVATE_CLUSTER = {
+    "host": "127.0.0.1",
+    "protocol": "tls://",
+    "security": True,
+    "memory_limit": 0,
+    "dashboard_address": "127.0.0.1:0",
+    "worker_dashboard_address": "127.0.0.1:0",
+}
+
 
 def work(regularizer, trials, seed=0, **changes):
     grid = {"n": N, "degree": P - 1, "sigma2": SIGMA2, "qf": QF, "lam": LAM}

@@ -22,7 +22,7 @@ from sweep.engine.plan import groups, manifest_for
 from sweep.engine.pools import NO_ROUTES
 from sweep.trials import BATCHES, aligned_blocks
 
-from .common import TEXTBOOK, report, timed_run, typical
+from .common import PRIVATE_CLUSTER, TEXTBOOK, report, timed_run, typical
 
 FULL_GRID = {"trials": 2**22, "grid": TEXTBOOK}
 THREADS = 128  # so that a result is always waiting
@@ -66,12 +66,10 @@ def only_pretend(paces):
 def main():
     paces, kinds = measured_paces()
     work = sum(paces[kind] for kind in kinds) * FULL_GRID["trials"]
-    closed = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
-    options = {"host": "127.0.0.1", "protocol": "tls://", "security": True, "memory_limit": 0}
     submit = driver.Dispatcher.submit
     with (
         dask.config.set(NO_ROUTES),
-        LocalCluster(n_workers=1, threads_per_worker=THREADS, **closed, **options) as cluster,
+        LocalCluster(n_workers=1, threads_per_worker=THREADS, **PRIVATE_CLUSTER) as cluster,
         Client(cluster) as client,
         patch.object(backlog, "task_seconds", lambda *_: backlog.LONGEST_ON_A_CLUSTER),
         patch.object(driver, "COMMIT_SECONDS", TIME_SCALE * driver.COMMIT_SECONDS),
