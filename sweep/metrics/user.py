@@ -34,11 +34,11 @@ def _measure(code: UserCode, fits: Fits) -> Floats:
     weights, lam = fits.paths.weights, fits.draws.cells.lam
     values = np.empty((*fits.paths.rss.shape[:2], fits.draws.cells.settings // len(lam), len(lam)))
     for trial, response in np.ndindex(values.shape[:2]):
-        data = fits.draws.trial(trial, response)
         paths = weights.of(trial, response).reshape(*values.shape[2:], -1)
         try:
             for i, path in enumerate(paths):
-                result = code.call("__call__", data, path.copy())
+                # Each call gets arrays of its own, which it is free to edit.
+                result = code.call("__call__", fits.draws.trial(trial, response), path.copy())
                 values[trial, response, i] = code.for_each_lam("__call__", result, lam)
         except FitError as error:
             error.response = response

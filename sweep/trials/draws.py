@@ -82,7 +82,7 @@ class Draws(ABC):
 
     @abstractmethod
     def trial(self, trial: int, response: int) -> Trial:
-        """One of the trials, counted from 0, as a user's metric sees it."""
+        """One of the trials, counted from 0, as a user's metric sees it, in new arrays."""
 
     def eout_and_sample_noise(self, w: Weights) -> tuple[Floats, SampleNoise]:
         """For one round of trials of a problem that has a finite sample."""
