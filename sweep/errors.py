@@ -31,6 +31,16 @@ class FitError(RunError):
     """Which of the responses that share the trial's design failed."""
 
 
+class UserCodeError(FitError):
+    """A user's object raised an exception, or gave something that cannot be used."""
+
+    trial: int | None = None
+    """The trial's number, once it is known."""
+
+    def __str__(self) -> str:
+        return super().__str__() + ("" if self.trial is None else f", in trial {self.trial}")
+
+
 class DamagedCubeError(SweepError):
     """Stored results do not match their checksums."""
 

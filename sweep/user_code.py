@@ -1,19 +1,23 @@
 """Running an object that a user wrote, so that any failure names it."""
 
+import site
+import sysconfig
+import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import cloudpickle
 import numpy as np
 
 from sweep.arrays import Floats
-from sweep.errors import FitError, InputError
+from sweep.errors import InputError, UserCodeError
 
 
 @dataclass(frozen=True)
 class UserCode:
-    """A user's problem, regularizer, metric or rule. A cube records only its name and version."""
+    """A user's problem, regularizer, metric or rule. A cube stores none of its code."""
 
     kind: str
     name: str
@@ -74,7 +78,8 @@ class UserCode:
         try:
             return getattr(self.instance, method)(*arguments, **keywords)
         except (Exception, SystemExit) as error:
-            raise self.fault(method, f"raised {type(error).__name__}: {error}") from error
+            what = f"raised {type(error).__name__}: {error}{_where(error)}"
+            raise self.fault(method, what) from error
 
     def for_each_lam(
         self, method: str, result: Any, lam: Floats, *columns: int, may_skip: bool = False
@@ -95,6 +100,24 @@ class UserCode:
             raise self.fault(method, f"returned {value} at lam={lam[place[0]]:g}")
         return values
 
-    def fault(self, method: str, what: str) -> FitError:
+    def fault(self, method: str, what: str, trial: int | None = None) -> UserCodeError:
         """The error for a method that did `what`."""
-        return FitError(f"{self}: {method}() {what}")
+        error = UserCodeError(f"{self}: {method}() {what}")
+        error.trial = trial
+        return error
+
+
+def _where(error: BaseException) -> str:
+    """The last line of the user's own on the way to an exception, which a library may raise."""
+    frames = traceback.extract_tb(error.__traceback__)[1:]  # The first is `UserCode.call`.
+    if not frames:  # The arguments did not fit the method, so none of it ran.
+        return ""
+    libraries = sysconfig.get_path("stdlib"), *site.getsitepackages(), Path(__file__).parent
+
+    def is_users(file: str) -> bool:
+        # The method itself may be installed. Compiled libraries name sources that are not here.
+        is_library = any(map(Path(file).is_relative_to, libraries)) or file.endswith(".pyx")
+        return file == frames[0].filename or not is_library
+
+    last = [frame for frame in frames if is_users(frame.filename)][-1]
+    return f" ({last.filename}, line {last.lineno}, in {last.name})"

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from sweep.arrays import Floats
-from sweep.errors import FitError
+from sweep.errors import UserCodeError
 from sweep.trials import Fits, Trial
 from sweep.user_code import UserCode
 
@@ -40,7 +40,7 @@ def _measure(code: UserCode, fits: Fits) -> Floats:
                 # Each call gets arrays of its own, which it is free to edit.
                 result = code.call("__call__", fits.draws.trial(trial, response), path.copy())
                 values[trial, response, i] = code.for_each_lam("__call__", result, lam)
-        except FitError as error:
-            error.response = response
+        except UserCodeError as error:
+            error.trial, error.response = fits.draws.trials.numbers[trial], response
             raise
     return values.reshape(fits.paths.rss.shape)
