@@ -1,4 +1,8 @@
-"""Rules that correct the training error by the effective dimension, and fit nothing again."""
+"""Rules that correct the training error by the effective dimension, and fit nothing again.
+
+Each is undefined for a fit that interpolates. In a trial where every fit does, each takes the
+largest λ, which is the nearest to having a criterion. That is part of the rule, as a tie is.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sweep.arrays import Floats
-from sweep.errors import FitError
+from sweep.errors import UserCodeError
 from sweep.user_code import UserCode
 
 from .base import Evidence, Rule
+
+_Refit = Callable[[tuple[int, ...]], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,10 @@ class UserRule(Protocol):
     version: str
 
     def __call__(self, training: Training, w: Floats) -> Floats:
-        """One number for each λ, of which the least is chosen. `w` is (len(lam), columns)."""
+        """One number for each λ, of which the least is chosen. `w` is (len(lam), columns).
+
+        +∞ skips a λ. Skipping all of them is an error.
+        """
 
 
 @dataclass(frozen=True)
@@ -70,35 +75,37 @@ class WrappedRule(Rule):
         return cls(code.name, code=code)
 
     def criterion(self, evidence: Evidence) -> Floats:
-        draws, paths, lam = evidence.fits.draws, evidence.fits.paths, evidence.fits.draws.cells.lam
-        criterion = np.empty(paths.rss.shape)
-        for trial in range(len(criterion)):
+        criterion = np.empty(evidence.fits.paths.rss.shape)
+        for trial, number in enumerate(evidence.fits.draws.trials.numbers):
             refit = cache(partial(_held_out_errors, evidence, trial))  # It serves every path.
-            for response in range(draws.cells.responses):
-                z, y = evidence.problem.training_data(draws, trial, response)
-                weights = paths.weights.of(trial, response)
-                for start in range(0, len(weights), len(lam)):
-                    along = slice(start, start + len(lam))
-                    path, error = (
-                        (trial, response, along),
-                        _of_one_path(refit, response, along, len(y)),
-                    )
-                    rss, d_eff = paths.rss[path].copy(), paths.d_eff[path].copy()
-                    training = Training(z.copy(), y.copy(), lam.copy(), rss, d_eff, error)
-                    criterion[path] = self._call(training, weights[along].copy(), response)
+            for response in range(criterion.shape[1]):
+                try:
+                    criterion[trial, response] = self._of_one(evidence, trial, response, refit)
+                except UserCodeError as error:
+                    error.trial, error.response = number, response
+                    raise
         return criterion
 
-    def _call(self, training: Training, w: Floats, response: int) -> Floats:
-        try:
-            result = self.code.call("__call__", training, w)
-            return self.code.for_each_lam("__call__", result, training.lam, may_skip=True)
-        except FitError as error:
-            error.response = response
-            raise
+    def _of_one(self, evidence: Evidence, trial: int, response: int, refit: _Refit) -> Floats:
+        """The criterion of one response at every setting, from a call for each path along λ."""
+        draws, paths, lam = evidence.fits.draws, evidence.fits.paths, evidence.fits.draws.cells.lam
+        z, y = evidence.problem.training_data(draws, trial, response)
+        weights = paths.weights.of(trial, response)
+        rss, d_eff = paths.rss[trial, response].copy(), paths.d_eff[trial, response].copy()
+        criterion = np.empty(len(weights))
+        for start in range(0, len(weights), len(lam)):
+            along = slice(start, start + len(lam))
+            error = _of_one_path(refit, response, along, len(y))
+            training = Training(z.copy(), y.copy(), lam.copy(), rss[along], d_eff[along], error)
+            result = self.code.call("__call__", training, weights[along].copy())
+            criterion[along] = self.code.for_each_lam("__call__", result, lam, may_skip=True)
+        if np.isinf(criterion).all():
+            raise self.code.fault("__call__", "returned +∞ at every λ, and so chose none")
+        return criterion
 
 
 def _of_one_path(
-    refit: Callable[[tuple[int, ...]], Floats], response: int, settings: slice, points: int
+    refit: _Refit, response: int, settings: slice, points: int
 ) -> Callable[[ArrayLike], Floats]:
     """The `held_out_error` that a rule is given."""
 
