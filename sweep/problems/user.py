@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from sweep.arrays import Floats
-from sweep.errors import FitError, InputError
+from sweep.errors import FitError, InputError, UserCodeError
 from sweep.regularizers import Columns, Weights
 from sweep.schema import Axis, Section, listed, read_grid
 from sweep.trials import NUMBERS_AT_ONCE, Cells, DesignDraws, Draws, KnownTargetDraws, Trial, Trials
@@ -16,6 +16,7 @@ from sweep.user_code import UserCode
 from .base import Problem, Size, Validation
 
 _LARGEST = 1e100  # Its square must not overflow.
+_ROUNDING = 1e-6  # of a correlation that was computed in single precision
 _FIELDS = "Z", "y", "truth", "sigma2", "covariance", "Z_test", "y_test"
 
 
@@ -38,6 +39,7 @@ class WrappedProblem(Problem):
     def __init__(self, code: UserCode, axes: tuple[Axis, ...], grid: Mapping[str, Any]) -> None:
         self.code, self.name, self.axes = code, code.name, axes
         self.settings, self.grid = Section(), read_grid(axes, grid)
+        self._sound_covariance: Floats = np.empty(0)  # the last matrix that passed its check
 
     @staticmethod
     def declarations(given: Any) -> tuple[UserCode, tuple[Axis, ...]]:
@@ -56,15 +58,20 @@ class WrappedProblem(Problem):
         return None
 
     def draw(self, cells: Cells, trials: Trials, plain: bool) -> Draws:
-        drawn = [self._draw_one(cells, trials, trials.numbers[0])]
-        shapes = _shapes(drawn[0])
-        self._check_shapes(shapes)
-        most = NUMBERS_AT_ONCE // sum(array.size for array in drawn[0].values())
-        for number in trials.numbers[1:most]:
-            arrays = self._draw_one(cells, trials, number)
-            if _shapes(arrays) != shapes:  # It cannot be stacked, so it starts the next call.
-                break
-            drawn.append(arrays)
+        number = trials.numbers[0]
+        try:
+            drawn = [self._draw_one(cells, trials, number)]
+            shapes = _shapes(drawn[0])
+            self._check_shapes(shapes)
+            most = NUMBERS_AT_ONCE // sum(array.size for array in drawn[0].values())
+            for number in trials.numbers[1:most]:
+                arrays = self._draw_one(cells, trials, number)
+                if _shapes(arrays) != shapes:  # It cannot be stacked, so it starts the next call.
+                    break
+                drawn.append(arrays)
+        except UserCodeError as error:
+            error.trial = number
+            raise
         stacked = {name: np.array([arrays[name] for arrays in drawn]) for name in shapes}
         self._check_values(stacked, trials)
         return _as_draws(cells, trials[: len(drawn)], stacked)
@@ -147,18 +154,53 @@ class WrappedProblem(Problem):
                 raise self.code.fault("draw", fault)
 
     def _check_values(self, stacked: dict[str, Floats], trials: Trials) -> None:
+        def fault(what: str, place: int) -> FitError:
+            return self.code.fault("draw", f"gave {what}", trials.numbers[place])
+
         for name, values in stacked.items():
             if not (is_sound := abs(values) <= _LARGEST).all():
                 place = tuple(np.argwhere(~is_sound)[0])
                 value = "NaN" if np.isnan(values[place]) else f"{values[place]:g}"
-                raise self.code.fault(
-                    "draw", f"gave {value} in {name}, in trial {trials.numbers[place[0]]}"
-                )
+                raise fault(f"{value} in {name}", place[0])
         for name in stacked.keys() & {"sigma2", "covariance"}:
             values = stacked[name]
             variances = values.diagonal(axis1=1, axis2=2) if values.ndim == 3 else values
             if (variances < 0).any():
-                raise self.code.fault("draw", f"gave a negative variance in {name}")
+                raise fault(f"a negative variance in {name}", np.argwhere(variances < 0)[0, 0])
+        matrices = stacked.get("covariance")
+        if matrices is not None and matrices.ndim == 3 and not self._are_covariances(matrices):
+            for number, matrix in enumerate(matrices):
+                if flaw := _flaw_of(matrix[None]):
+                    raise fault(f"a covariance that is not {flaw}", number)
+
+    def _are_covariances(self, matrices: Floats) -> bool:
+        """Whether all are sound. Most problems repeat one matrix, which is then factored once."""
+        last = self._sound_covariance
+        if last.shape == matrices.shape[1:] and (matrices == last).all():
+            return True
+        is_repeated = (matrices == matrices[0]).all()
+        if _flaw_of(matrices[:1] if is_repeated else matrices):
+            return False
+        self._sound_covariance = matrices[-1].copy()
+        return True
+
+
+def _flaw_of(matrices: Floats) -> str | None:
+    """What one of these matrices lacks to be a covariance. A singular one is fine."""
+    # As correlations, so that one tolerance serves columns of any units.
+    variances = matrices.diagonal(axis1=1, axis2=2)
+    largest = variances.max(axis=1, keepdims=True)
+    spread = np.sqrt(np.where(variances > 0, variances, np.where(largest > 0, largest, 1.0)))
+    correlations = matrices / spread[:, :, None] / spread[:, None, :]
+    if (abs(correlations - correlations.mT) > _ROUNDING).any():
+        return "symmetric"
+    columns = matrices.shape[1]
+    try:
+        # Independent roundings of the entries move an eigenvalue by about √columns of one.
+        np.linalg.cholesky(correlations + _ROUNDING * np.sqrt(columns) * np.eye(columns))
+    except np.linalg.LinAlgError:
+        return "positive semidefinite"
+    return None
 
 
 def _shapes(arrays: dict[str, Floats]) -> dict[str, tuple[int, ...]]:

@@ -22,7 +22,8 @@ class Trial:
     sigma2 : float, optional
         The error that even the true weights have on new points.
     covariance : array of shape (columns, columns) or (columns,), optional
-        E[zzᵀ] of a new row z, or its diagonal. The default is the identity.
+        E[zzᵀ] of a new row z, or its diagonal. The default is the identity. A matrix must be
+        symmetric and positive semidefinite.
     Z_test, y_test : array, optional
         Rows to score the fit on.
 

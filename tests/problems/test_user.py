@@ -123,12 +123,32 @@ def trial(**changes):
         (trial(y=["a", "b", "c"]), "other than real numbers"),
         (trial(y=[1j, 1, 1]), "other than real numbers"),
         (trial(sigma2=-1), "negative variance"),
+        (trial(covariance=np.tri(3)), "covariance that is not symmetric"),
+        (trial(covariance=np.eye(3) * 1.6 - 0.6), "not positive semidefinite"),
+        (trial(covariance=[[1e9, 0, 0], [0, 1e-9, 2e-9], [0, 2e-9, 1e-9]]), "not positive semi"),
+        (trial(covariance=[[0, 1, 0], [1, 0, 0], [0, 0, 1]]), "not positive semidefinite"),
     ],
 )
 def test_a_failure_names_the_problem_and_the_cell(run, draw, cause):
     where = r"at regularizer=ridge, n=20, share=0.1: problem 'outliers': draw\(\) "
     with pytest.raises(sweep.RunError, match=f"(?s){where}.*{cause}"):
         run(outliers(problem=changed(draw), regularizer="ridge", n=20, share=0.1))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, float])
+def test_a_singular_covariance_is_fine_and_a_late_bad_one_is_not(dtype):
+    def problem(is_bad):
+        def draw(self, rng, n, share):
+            Z = (rng.normal(size=(n, 60)) * np.r_[0, np.geomspace(1e-4, 1e4, 59)]).astype(dtype)
+            covariance = Z.T @ Z / n
+            covariance[1, 2] += is_bad and rng.random() < 0.1
+            return sweep.Trial(Z, Z[:, 1], truth=np.eye(60)[1], sigma2=0, covariance=covariance)
+
+        return outliers(64, changed(draw), regularizer="ridge", n=3, share=0, lam=1)
+
+    assert in_memory(problem(is_bad=False)).eout.item() > 0
+    with pytest.raises(sweep.RunError, match=r"not symmetric, in trial [1-9]"):
+        in_memory(problem(is_bad=True))
 
 
 @pytest.mark.parametrize(
