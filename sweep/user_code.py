@@ -112,7 +112,7 @@ def _where(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)[1:]  # The first is `UserCode.call`.
     if not frames:  # The arguments did not fit the method, so none of it ran.
         return ""
-    libraries = sysconfig.get_path("stdlib"), *site.getsitepackages(), Path(__file__).parent
+    libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), str(Path(__file__).parent)]
 
     def is_users(file: str) -> bool:
         # The method itself may be installed. Compiled libraries name sources that are not here.

@@ -78,7 +78,7 @@ class WrappedRule(Rule):
         criterion = np.empty(evidence.fits.paths.rss.shape)
         for trial, number in enumerate(evidence.fits.draws.trials.numbers):
             refit = cache(partial(_held_out_errors, evidence, trial))  # It serves every path.
-            for response in range(criterion.shape[1]):
+            for response in range(evidence.fits.draws.cells.responses):
                 try:
                     criterion[trial, response] = self._of_one(evidence, trial, response, refit)
                 except UserCodeError as error:
