@@ -17,6 +17,7 @@ from .selection import axes
 
 _CELLS_AT_ONCE = 2**18
 _ROWS_AT_ONCE = 2**14
+_ROUNDING = 1e-9
 
 
 class Estimates(NamedTuple):
@@ -34,7 +35,7 @@ def estimates(ds: xr.Dataset, dims: list[str], prefix: str = "") -> Estimates:
     """Load a selection, with its dimensions in the order of `dims`. Names start with `prefix`.
 
     Where all trials come from one finite sample, the components of that sample's own error follow
-    the batches' deviations, since more trials do not remove it.
+    the batches' deviations, since more trials do not remove it. The last deviation is the margin.
     """
     if ds.sizes.get("batch") != BATCHES:
         raise InputError(f"this needs all {BATCHES} batches")
@@ -56,9 +57,29 @@ def estimates(ds: xr.Dataset, dims: list[str], prefix: str = "") -> Estimates:
         for name in ds.data_vars
         if "component" in ds[name].dims and name in companions
     ]
-    if components:
-        deviations = np.concatenate([deviations, *components], axis=-1)
-    return Estimates(eout, deviations, reliable)
+    with np.errstate(invalid="ignore", over="ignore"):
+        margin = _margin(eout * _relative_error(ds, dims, prefix), deviations)
+    return Estimates(eout, np.concatenate([deviations, *components, margin], axis=-1), reliable)
+
+
+def _relative_error(ds: xr.Dataset, dims: list[str], prefix: str) -> Floats | float:
+    """The cube's own error bar as a share of its mean, or 0 if the selection has dropped it."""
+    names = [f"{prefix}eout", f"{prefix}eout_se"]
+    if not all(name in ds for name in names):
+        return 0.0
+    eout, error = (ds[name].transpose(*dims).values for name in names)
+    return np.divide(error, eout, out=np.zeros(eout.shape), where=np.isfinite(eout) & (eout > 0))
+
+
+def _margin(error: Floats, deviations: Floats) -> Floats:
+    """What the cube's error bar adds to its batches' spread, as one more deviation.
+
+    It stands for rare trials. Cells share their trials, so in a difference it partly cancels.
+    """
+    plain_error = standard_error(deviations)
+    is_wider = error > (1 + _ROUNDING) * plain_error
+    variance = np.where(is_wider, error**2 - plain_error**2, 0.0)
+    return np.sqrt(BATCHES * (BATCHES - 1) * variance)[..., None]
 
 
 def piecewise(

@@ -89,7 +89,7 @@ def loses_in_every_batch(excess: Floats, deviations: Floats) -> Bools:
     error, in the columns after the batches, is common to all batches, so it must be cleared too.
     """
     least = excess + deviations[..., :BATCHES].min(axis=-1)
-    return least > T_95 * standard_error(deviations[..., BATCHES:])
+    return least > T_95 * standard_error(deviations[..., BATCHES:-1])
 
 
 def _minimize(curves: Curves) -> Optima:

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from sweep import kernels
-from sweep.arrays import Floats
+from sweep.arrays import Bools, Floats
 from sweep.metrics import Metric
 from sweep.problems import Tails
 from sweep.spec import Spec
 from sweep.trials import BATCHES, Cells, Sums
 
-from .reliability import may_hide_failures, mean_and_error, reliable
-from .variables import LOG_LAM, POSITIVE_LAM, RULE, TRAINING_NOISE, Tally, tallies
+from .error_bars import UNSEEN_TRIALS, Spread, reliable, standard_error
+from .variables import COSTLIEST, LOG_LAM, POSITIVE_LAM, RULE, TRAINING_NOISE, Tally, tallies
 
 
 def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
@@ -32,9 +32,8 @@ def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
         batches = values["eout_batch"]
         for known, value in (tails.infinite, np.inf), (tails.zero, 0.0):
             batches[np.broadcast_to(known, batches.shape[:2])] = value
-        values["eout"], values["eout_se"] = eout, error = mean_and_error(batches)
-        hides = may_hide_failures(eout, error, trials, tails.failure_cost, tails.failure_chance)
-        values["reliable"] = reliable(eout, error, trials) & ~(tails.out_of_reach | hides)
+        unseen = _unseen(tails.failure_cost, tails.failure_chance, trials)
+        values |= _eout("", values, trials, unseen, tails.out_of_reach)
         for name, metric in spec.metrics.items():
             values[name], values[f"{name}_se"] = _metric(metric, values)
         if spec.rules:
@@ -42,34 +41,55 @@ def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
     return values | {"trials": trials}
 
 
-def _of_rules(spec: Spec, values: Mapping[str, Any], tails: Tails, trials: int) -> dict[str, Any]:
-    """The variables of the rules' choices, as (response, rule)."""
-    eout, error = mean_and_error(values[f"{RULE}eout_batch"])
-    # A choice that is made about once in all the trials can be missed. If that fit could move the
-    # mean by more than its error, only a rule that would see the fit go wild can be trusted.
-    worst = np.where(tails.out_of_reach, np.inf, values["eout"]).max(axis=1, keepdims=True)
-    is_safe = worst / trials <= error
-    if spec.problem.wild_fits_show:
-        is_safe |= [rule.sees_fresh_points for rule in spec.rules.values()]
-    cost, chance = np.broadcast_arrays(tails.failure_cost, tails.failure_chance)
-    safest = chance.argmin()  # Even a rule that always chose this setting could fail.
-    is_safe &= ~may_hide_failures(eout, error, trials, cost.flat[safest], chance.flat[safest])
-    found = {
-        "eout": eout,
-        "eout_se": error,
-        "reliable": reliable(eout, error, trials) & is_safe,
-        "lam": np.exp(values[LOG_LAM] / values[POSITIVE_LAM]),
+def _unseen(cost: Floats, chance: Floats | float, trials: int) -> Floats:
+    """The margin for trials that a run may have missed, which have at most this chance."""
+    return cost * np.minimum(chance, UNSEEN_TRIALS / trials)
+
+
+def _eout(
+    prefix: str, values: Mapping[str, Any], trials: int, unseen: Floats, out_of_reach: Bools
+) -> dict[str, Any]:
+    """Eout, its standard error, and whether that can be trusted."""
+    spread = Spread.of(values[f"{prefix}eout_batch"])
+    error = standard_error(spread, trials, unseen, values.get(prefix + COSTLIEST, np.nan))
+    return {
+        f"{prefix}eout": spread.mean,
+        f"{prefix}eout_se": error,
+        f"{prefix}reliable": reliable(spread.mean, error, trials) & ~out_of_reach,
     }
+
+
+def _of_rules(spec: Spec, values: Mapping[str, Any], tails: Tails, trials: int) -> dict[str, Any]:
+    """The variables of the rules' choices, as (response, rule).
+
+    A rule may seldom choose a fit that looks good on the points it sees, and is wild elsewhere.
+    """
+    sees_wild_fits = np.array([rule.sees_fresh_points for rule in spec.rules.values()])
+    sees_wild_fits &= spec.problem.wild_fits_show
+    usual = values[f"{RULE}eout_batch"].mean(axis=-1)[:, None]  # (response, setting, rule)
+    may_mislead = (values["ein"][..., None] <= usual) & ~sees_wild_fits
+    has_no_bound = (tails.out_of_reach | np.isinf(values["eout"]))[..., None]
+    extra_cost = np.where(may_mislead & ~has_no_bound, values["eout"][..., None] - usual, 0.0)
+    of_a_rare_choice = _unseen(extra_cost.max(axis=1), 1.0, trials)
+    # Even a rule that always chose the safest setting could fail.
+    of_a_failure = _unseen(tails.failure_cost, tails.failure_chance, trials).min()
+    out_of_reach = (may_mislead & has_no_bound).any(axis=1)
+
+    found = _eout(RULE, values, trials, np.maximum(of_a_rare_choice, of_a_failure), out_of_reach)
+    found[f"{RULE}lam"] = np.exp(values[LOG_LAM] / values[POSITIVE_LAM])
     for name, metric in spec.metrics.items():
         if metric.of_one_fit:
-            found[name], found[f"{name}_se"] = _metric(metric, values, RULE)
-    return {RULE + name: each for name, each in found.items()}
+            found[RULE + name], found[f"{RULE}{name}_se"] = _metric(metric, values, RULE)
+    return found
 
 
 def sums_behind(spec: Spec, values: Mapping[str, Any], trials: int) -> Sums:
     """The inverse of `finish`, to within rounding."""
-    sums = Sums({}, {})
+    sums = Sums.empty()
     for tally in tallies(spec):
+        if tally.is_largest:
+            sums.largest[tally.name] = values.get(tally.name, np.array(np.nan))
+            continue
         mean = values[tally.stored_as]
         if tally.weight is None:
             total = mean * _divisor(tally, trials)
@@ -97,6 +117,8 @@ def _divisor(tally: Tally, trials: int) -> float:
 
 
 def _mean(tally: Tally, sums: Sums, trials: int) -> Floats:
+    if tally.is_largest:
+        return sums.largest.get(tally.name, np.array(np.nan))
     total = sums.by_batch[tally.name] if tally.by_batch else sums.pooled[tally.name]
     if tally.weight is None:
         return (_batches_last(total) if tally.by_batch else total) / _divisor(tally, trials)
@@ -130,5 +152,6 @@ def _metric(
         name: np.where(np.isinf(mean), mean, mean + (mean - batches[name]) / (BATCHES - 1))
         for name, mean in means.items()
     }
-    error = metric.finish(without_one).std(axis=-1) * np.sqrt(BATCHES - 1)
+    as_batches = Spread.of((BATCHES - 1) * metric.finish(without_one))
+    error = np.hypot(as_batches.plain_error, as_batches.margin_for_skew)
     return metric.finish(means)[..., 0], error

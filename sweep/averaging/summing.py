@@ -23,7 +23,15 @@ from sweep.trials import (
 )
 
 from .choosing import choose
-from .variables import METRIC_WEIGHT, SCORING_NOISE, TRAINING_NOISE, WEIGHT, measures
+from .variables import (
+    COSTLIEST,
+    METRIC_WEIGHT,
+    RULE,
+    SCORING_NOISE,
+    TRAINING_NOISE,
+    WEIGHT,
+    measures,
+)
 
 _FITTED_NUMBERS = 4 * NUMBERS_AT_ONCE  # They are written once and read once, so may be more.
 _NUMBERS_BESIDE_WEIGHTS = 5  # for each fit: its errors, its penalty and the like
@@ -78,7 +86,7 @@ class Summation:
         return max(power_of_two(_FITTED_NUMBERS / numbers), fewest)
 
     def _measure(self, fits: Fits) -> Sums:
-        sums = Sums({}, {}) if self._shortcut else self._errors(fits)
+        sums = Sums.empty() if self._shortcut else self._errors(fits)
         weight = fits.draws.weight
         for name, metric in self._spec.metrics.items():
             if metric.needs_target and not isinstance(fits.draws, KnownTargetDraws):
@@ -94,6 +102,7 @@ class Summation:
             measured |= choices.by_batch
             sums.pooled.update({name: _tree_sum(v, weight) for name, v in choices.pooled.items()})
             sums.pooled.update(choices.summed)
+            sums.largest.update(self._costliest(RULE, choices.by_batch[f"{RULE}eout"]))
         sums.by_batch.update({name: _by_batch(v, weight) for name, v in measured.items()})
         return sums
 
@@ -113,7 +122,10 @@ class Summation:
         by_batch = {"eout": _by_batch(eout, weight), WEIGHT: _total_weight(weight)}
         if np.isnan(by_batch["eout"].sum()):
             raise FitError("the fit overflowed")
-        return Sums(by_batch, pooled)
+        return Sums(by_batch, pooled, self._costliest("", eout))
+
+    def _costliest(self, prefix: str, eout: Floats) -> dict[str, Floats]:
+        return {} if self._problem.knows_its_tails else {prefix + COSTLIEST: eout.max(axis=0)}
 
 
 def _merged(parts: Iterator[tuple[range, Sums]]) -> Sums:

@@ -18,6 +18,11 @@ METRIC_WEIGHT = "metric_weight"
 
 SCORING_NOISE, TRAINING_NOISE = "eout_scoring_noise", "eout_training_noise"
 
+COSTLIEST = "eout_costliest"
+"""The largest Eout of any trial. It is kept where nothing else is known of the tails.
+
+A cube that was started without it goes on without it, and then it is NaN."""
+
 RULE = "rule_"
 """Starts the name of what is measured of the rules' choices."""
 
@@ -35,6 +40,7 @@ class Tally(NamedTuple):
     by_batch: bool
     weight: str | None  # the tally to divide by, or None to divide by the count of trials
     long_name: str = ""  # none if only a later run needs it
+    is_largest: bool = False  # whether it is the largest value, in place of a sum
 
     @property
     def stored_as(self) -> str:
@@ -80,6 +86,8 @@ def tallies(spec: Spec) -> list[Tally]:
 
 def _eout_tallies(spec: Spec, prefix: str, dims: tuple[str, ...], weight: str) -> list[Tally]:
     found = [Tally(f"{prefix}eout", dims, True, weight, "expected Eout, from one batch")]
+    if not spec.problem.knows_its_tails:
+        found.append(Tally(prefix + COSTLIEST, dims, False, None, is_largest=True))
     if spec.problem.has_finite_sample:
         dims, title = (*dims, "component"), "components of the error from which rows there are to"
         found.append(Tally(prefix + SCORING_NOISE, dims, False, None, f"{title} score"))
@@ -122,8 +130,8 @@ def variables(spec: Spec) -> dict[str, Variable]:
     noise = [SCORING_NOISE, TRAINING_NOISE] * spec.problem.has_finite_sample
     # A query refuses a selection that has dropped one of these.
     companions = {
-        "eout": ["reliable", "ein", "omega", *noise],
-        f"{RULE}eout": [RULE + name for name in ("reliable", *noise)],
+        "eout": ["reliable", "ein", "omega", "eout", "eout_se", *noise],
+        f"{RULE}eout": [RULE + name for name in ("reliable", "eout", "eout_se", *noise)],
     }
     for tally in tallies(spec):
         dims = tally.inner_dims + ("batch",) * tally.by_batch

@@ -77,7 +77,7 @@ class Job:
     def restored(cls, spec: Spec, group: Region, checkpoint: dict[str, Any]) -> "Job":
         plan = JobPlan(*json.loads(str(checkpoint.pop(_PLAN))))
         job = cls(spec, group, plan._replace(only=plan.only and (plan.only[0], plan.only[1])))
-        parts: dict[str, Sums] = defaultdict(lambda: Sums({}, {}))
+        parts: dict[str, Sums] = defaultdict(Sums.empty)
         for path, array in checkpoint.items():
             part, kind, name = path.split("/")
             getattr(parts[part], kind)[name] = array

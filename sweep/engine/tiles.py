@@ -163,8 +163,9 @@ class OpenTile:
             return
         trials, sums = total
         axis, places = job.plan.only or ("", [])
-        for name, values in averaging.finish(self._spec, job.cells, sums, trials).items():
-            chunk, dims = self._by_curve[name], self._inner_dims(name)
+        finished = averaging.finish(self._spec, job.cells, sums, trials)
+        for name, chunk in self._by_curve.items():
+            values, dims = finished[name], self._inner_dims(name)
             shape = list(np.shape(chunk[(0, *self._own_cells(name, job))]))
             where: Any = rows
             if axis in dims:

@@ -10,7 +10,7 @@ import xarray as xr
 
 from sweep import analysis, engine, tables
 from sweep.analysis.estimates import estimates, standard_error
-from sweep.averaging.reliability import FEWEST_TRIALS
+from sweep.averaging.error_bars import FEWEST_TRIALS
 from sweep.problems.table import TableProblem
 from sweep.spec import Spec
 from sweep.trials import BATCHES, Trials, power_of_two

@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from sweep.arrays import Floats
+from sweep.arrays import Bools, Floats
 
 from .jit import helper, kernel
+
+_ROUNDING = 1e-14  # of a weighted sum of equal values, as a share of it
+_TINY = 1e-300  # Dividing by less could overflow.
 
 
 @kernel
@@ -47,15 +50,21 @@ def _lower_median(values: Floats, rank: Floats, out: Floats) -> None:
 
 
 @kernel
-def mean_and_error(batches: Floats, mean: Floats, error: Floats) -> None:
-    """Fill in the mean of each row of independent batches, and its standard error."""
+def spread(batches: Floats, mean: Floats, error: Floats, skewness: Floats, has_ties: Bools) -> None:
+    """Fill in what `averaging.error_bars.Spread` holds, for each row of independent batches."""
     count = batches.shape[1]
     for row in range(len(batches)):
-        total, squares = 0.0, 0.0
+        total, squares, cubes, least_step = 0.0, 0.0, 0.0, np.inf
         for b in range(count):
             total += batches[row, b]
         mean[row] = total / count
         for b in range(count):
             deviation = batches[row, b] - mean[row]
             squares += deviation * deviation
+            least_step = min(least_step, abs(batches[row, b] - batches[row, b - 1]))
+        per_deviation = np.sqrt(count / squares) if squares > _TINY else 0.0
+        for b in range(count):
+            cubes += ((batches[row, b] - mean[row]) * per_deviation) ** 3
         error[row] = np.sqrt(squares / (count * (count - 1)))
+        skewness[row] = cubes / count
+        has_ties[row] = least_step <= _ROUNDING * abs(mean[row])

@@ -95,6 +95,9 @@ class Problem(ABC):
     has_finite_sample: ClassVar[bool] = False
     """Whether all trials come from one sample, whose own error more trials cannot remove."""
 
+    knows_its_tails: ClassVar[bool] = True
+    """False if `tails` can say little. The costliest trial of a run then widens its error bar."""
+
     wild_fits_show: ClassVar[bool] = False
     """Whether a wild fit is wild at almost any new point, and not only in some rare corner."""
 

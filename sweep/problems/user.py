@@ -13,7 +13,7 @@ from sweep.schema import Axis, Section, listed, read_grid
 from sweep.trials import NUMBERS_AT_ONCE, Cells, DesignDraws, Draws, KnownTargetDraws, Trial, Trials
 from sweep.user_code import UserCode
 
-from .base import Problem, Size, Validation
+from .base import Problem, Size, Tails, Validation
 
 _LARGEST = 1e100  # Its square must not overflow.
 _ROUNDING = 1e-6  # of a correlation that was computed in single precision
@@ -35,6 +35,7 @@ class WrappedProblem(Problem):
     """Runs a `UserProblem`, checks its trials, and stacks them for the solvers."""
 
     code: UserCode
+    knows_its_tails = False
 
     def __init__(self, code: UserCode, axes: tuple[Axis, ...], grid: Mapping[str, Any]) -> None:
         self.code, self.name, self.axes = code, code.name, axes
@@ -94,6 +95,19 @@ class WrappedProblem(Problem):
         draws = self.draw(cells, Trials(seed, range(1)), plain=True)
         spare = draws.y_test.shape[1] - 1 if isinstance(draws, _WithTestSet) else np.inf
         return Size(draws.points, draws.columns, spare)
+
+    def tails(self, cells: Cells, trials: int) -> Tails:
+        """A selection may lose a true weight, however seldom. One trial shows what that costs."""
+        no_columns = np.zeros(0)
+        choices = cells.regularizer.at_each(cells.parameters)
+        selects = np.repeat(
+            [each.shrinkage(no_columns).selects for each in choices], len(cells.lam)
+        )
+        draws = self.draw(cells, Trials(0, range(1)), plain=True) if selects.any() else None
+        if not isinstance(draws, _WithTruth):
+            return Tails()
+        cost = draws.signal[0] / max(np.count_nonzero(draws.truth), 1)
+        return Tails(failure_cost=cost, failure_chance=1.0 * (selects & ~cells.is_least_squares))
 
     def validation(self, draws: Draws) -> Validation:
         """With a test set, its first rows validate, since a new draw may have another target."""

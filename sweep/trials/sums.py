@@ -21,6 +21,11 @@ class Sums(NamedTuple):
 
     by_batch: dict[str, Floats]  # with a first axis over the batches that the trials belong to
     pooled: dict[str, Floats]  # over all batches together
+    largest: dict[str, Floats]  # the largest value, in place of a sum
+
+    @classmethod
+    def empty(cls) -> "Sums":
+        return cls({}, {}, {})
 
     def plus(self, later: "Sums", in_one_round: bool = False) -> "Sums":
         """Add the trials that come next. Those of one round all belong to different batches."""
@@ -28,11 +33,15 @@ class Sums(NamedTuple):
         return Sums(
             {name: join(sums, later.by_batch[name]) for name, sums in self.by_batch.items()},
             {name: sums + later.pooled[name] for name, sums in self.pooled.items()},
+            {
+                name: np.fmax(self.largest.get(name, np.nan), later.largest.get(name, np.nan))
+                for name in self.largest | later.largest
+            },
         )
 
     def beside(self, other: "Sums") -> "Sums":
         """Both sets of sums over the same trials."""
-        return Sums(self.by_batch | other.by_batch, self.pooled | other.pooled)
+        return Sums(*(ours | theirs for ours, theirs in zip(self, other, strict=True)))
 
 
 def aligned_blocks(trials: range, longest: int = 2**62) -> Iterator[range]:

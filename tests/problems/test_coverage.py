@@ -10,7 +10,7 @@ from numpy.polynomial import legendre
 from scipy import special, stats
 from sklearn.linear_model import LassoLars
 
-from sweep.averaging import reliability
+from sweep.averaging import error_bars
 from sweep.problems.polynomial.tilts import tilted_coefficients, tilted_inputs
 from sweep.trials import Trials
 from tests.support import Shrink, in_memory
@@ -164,8 +164,8 @@ def test_drawn_fits_see_the_tail_of_least_squares(regularizer):
 def test_two_inputs_that_nearly_meet(lam, noise_term):
     target, noise = two_point_quadrature(60, 5, lam, orthonormal=True)
     assert 0.25 * noise == pytest.approx(noise_term, rel=0.01)
-    runs = over_seeds(7, "ridge", 60, 2, 5, 0.25, lam, model={"basis": "orthonormal"})
-    assert runs.reliable.median() == 1  # At λ = 1e-14 the error is near 4%, so a few runs pass 5%.
+    runs = over_seeds(7, "ridge", 60, 2, 5, 0.25, lam, model={"basis": "orthonormal"}, trials=2**14)
+    assert runs.reliable.all()
     assert_agrees(runs, target + 0.25 * (noise + 1))
 
 
@@ -178,7 +178,8 @@ def test_a_line_through_two_points_with_no_noise():
 @pytest.mark.parametrize("regularizer", ["lasso", "elastic_net", "l0"])
 def test_a_tiny_density(regularizer):
     """Every weight is zero, so Eout is E[f²] + σ²."""
-    runs = over_seeds(7, regularizer, 3, 30, [2, 15], 0.25, 1e30, target={"density": 1e-9})
+    sparse = {"target": {"density": 1e-9}, "trials": 2**13}
+    runs = over_seeds(7, regularizer, 3, 30, [2, 15], 0.25, 1e30, **sparse)
     assert runs.reliable.all()
     assert_agrees(runs, 1.25)
 
@@ -275,7 +276,8 @@ def test_a_users_solver_bears_tilted_designs(own, built_in, trials, degree, n):
 def test_a_batch_that_is_not_finite_is_unreliable():
     batches = np.ones((4, 16))
     batches[1, 0], batches[2, 0], batches[3] = np.inf, np.nan, np.inf
-    flags = reliability.reliable(*reliability.mean_and_error(batches), 4096)
+    spread = error_bars.Spread.of(batches)
+    flags = error_bars.reliable(spread.mean, spread.plain_error, 4096)
     assert flags.tolist() == [True, False, False, False]
 
 
@@ -367,12 +369,10 @@ def test_reliable_intervals_hold_the_truth():
             seldom = reliable.any(axis=0) & (reliable.mean(axis=0) < 0.5)
             borderline[row] += [flag[:, seldom].sum() for flag in flags]
 
-    rows = by_regime | across
+    rows = by_regime | across | {"cells that are reliable in under half their runs": borderline}
     print("\n| Regime |", " | ".join(f"{trials:,} trials" for trials in SEEDS), "|")
     print("|---" * (len(SEEDS) + 1) + "|")
-    for name, counts in (
-        rows | {"cells that are reliable in under half their runs": borderline}
-    ).items():
+    for name, counts in rows.items():
         cells = (
             f"{held / reliable:.0%} of {reliable / runs:.0%}" for runs, reliable, held in counts
         )

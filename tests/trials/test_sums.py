@@ -25,7 +25,7 @@ def test_the_order_of_arrival_changes_no_bit_and_gaps_are_known(order, seen):
     def tree_of(numbers):
         tree = SumTree()
         for i in numbers:
-            tree.add(range(i, i + 1), Sums({"each": values[i : i + 1]}, {"all": values[i]}))
+            tree.add(range(i, i + 1), Sums({"each": values[i : i + 1]}, {"all": values[i]}, {}))
         return tree
 
     missing = [number for gap in tree_of(order[:seen]).gaps(range(112)) for number in gap]

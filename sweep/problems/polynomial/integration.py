@@ -51,7 +51,7 @@ class Integration(Shortcut):
             lam,
         )
         pooled = {"rss": rss.sum(axis=0), "omega": omega.sum(axis=0), "d_eff": d_eff.sum(axis=0)}
-        return Sums({"excess": eout.copy(), "weight": weight.sum(axis=0)}, pooled)
+        return Sums({"excess": eout.copy(), "weight": weight.sum(axis=0)}, pooled, {})
 
     def expand(self, sums: Sums) -> Sums:
         cells, weight = self._cells, sums.by_batch["weight"][:, None, None]
@@ -64,7 +64,7 @@ class Integration(Shortcut):
             "omega": self._combine(sums.pooled["omega"]),
             "d_eff": np.tile(sums.pooled["d_eff"], (cells.responses, 1)),
         }
-        return Sums(by_batch, pooled)
+        return Sums(by_batch, pooled, {})
 
     def _combine(self, sources: Floats, test_noise: Floats | float = 0.0) -> Floats:
         """From (..., source, λ) to (..., response, λ). `test_noise` adds to the unit noise."""

@@ -1,0 +1,97 @@
+"""A mean's error bar, and whether it can be trusted.
+
+The spread of the batches gives the plain standard error. It is too small in just the runs whose
+mean is furthest off: those that missed some rare, costly trials. So margins are added to it, in
+quadrature. They fade as trials are added, and the coverage studies in the tests vouch for them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sweep import kernels
+from sweep.arrays import Bools, Floats
+
+LARGEST_RELATIVE_ERROR = 0.05
+"""Past this, a mean rests on a few trials, and so does its standard error."""
+
+ROUNDING = 1e-14
+"""A standard error this small is rounding noise, whatever the mean. Errors under 1e-12 count as
+none, so this leaves room for a standard error that is a hundred times too small."""
+
+FEWEST_TRIALS = 64
+"""Student's t needs batch means that are nearly normal. With fewer than four trials in each, they
+are so skewed that a 95% interval holds the truth only about 85% of the time."""
+
+UNSEEN_TRIALS = 1.4
+"""Trials that a run expects three of are all missed once in 20 runs. A 95% interval is 2.13
+standard errors wide on each side, so it reaches three if the error counts this many."""
+
+_WIDENING_AT_THE_LIMIT = 1.5
+"""Where the true error is just over the limit, the runs that pass are those that underestimate
+it. The spread of 16 batches is low by this factor in one run of 30."""
+
+_FAR_FROM_THE_LIMIT = 1 / 3
+"""The spread of 16 batches is never this share of the truth, so such an error passed on merit."""
+
+_SKEW_BY_CHANCE = 1.0
+"""The skewness of 16 normal batches is within this in 19 runs of 20. A wild batch makes it 3.6."""
+
+_WORSE_TRIALS = 3.0
+"""A tail as heavy as that of squared Student's t with 3 degrees of freedom holds, beyond the
+costliest trial of a run, about this many times that trial's cost."""
+
+
+class Spread(NamedTuple):
+    """What independent batches show of their mean."""
+
+    mean: Floats
+    plain_error: Floats
+    skewness: Floats
+    has_ties: Bools  # two batches agree to rounding, so nearly all trials have one value
+
+    @classmethod
+    def of(cls, batches: Floats) -> "Spread":
+        """The batches lie along the last axis."""
+        shape = batches.shape[:-1]
+        rows = np.ascontiguousarray(batches).reshape(-1, batches.shape[-1])
+        found = cls(np.empty(shape), np.empty(shape), np.empty(shape), np.empty(shape, bool))
+        kernels.batches.spread(rows, *(part.reshape(-1) for part in found))
+        return found
+
+    @property
+    def margin_for_skew(self) -> Floats:
+        return np.maximum(abs(self.skewness) - _SKEW_BY_CHANCE, 0.0) * self.plain_error
+
+
+def standard_error(spread: Spread, trials: int, unseen: Floats, costliest: Floats) -> Floats:
+    """The error of a mean of Eout.
+
+    `unseen` is what the problem knows that rare trials could add to the mean. `costliest` is the
+    largest Eout of any trial, or NaN if that is not kept.
+    """
+    mean, plain, _, has_ties = spread
+    allowed = _allowed_error(mean)
+
+    # Where all trials look alike, a rare one may differ by as much as the whole Eout.
+    is_flat = has_ties & np.isfinite(mean)
+    unseen = np.maximum(unseen, np.where(is_flat, mean * UNSEEN_TRIALS / trials, 0.0))
+    share_of_the_limit = _WIDENING_AT_THE_LIMIT * plain / allowed
+    nearness = np.interp(share_of_the_limit, (_FAR_FROM_THE_LIMIT, 1), (0, 1))
+    margin_near_the_limit = np.sqrt(_WIDENING_AT_THE_LIMIT**2 - 1) * nearness * plain
+    least = np.hypot(np.hypot(plain, margin_near_the_limit), unseen)
+
+    # The tail that a run did see hints at more. That never makes a cell unreliable, since the runs
+    # that stayed reliable would then be those that missed the tail.
+    margin_for_worse = _WORSE_TRIALS * np.fmax(costliest - mean, 0.0) / trials
+    widened = np.hypot(least, np.hypot(spread.margin_for_skew, margin_for_worse))
+    return np.maximum(least, np.minimum(widened, allowed))
+
+
+def reliable(mean: Floats, error: Floats, trials: int) -> Bools:
+    """Whether each mean is finite, and known well enough for its 95% interval to hold."""
+    return np.isfinite(error) & (error <= _allowed_error(mean)) & (trials >= FEWEST_TRIALS)
+
+
+def _allowed_error(mean: Floats) -> Floats:
+    return np.maximum(LARGEST_RELATIVE_ERROR * abs(mean), ROUNDING)
