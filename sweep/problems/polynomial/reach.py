@@ -36,6 +36,10 @@ _MILD_GROWTH = 10.0
 _SELECTION_RARITY = 4.0
 """Best subset's tail needs rare noise too, so it is seen only where the design is this common."""
 
+_FEWEST_SELECTION_VISITS, _SAFE_PRICE = 8, 4.0
+"""A short run must also expect this many such designs, unless λ/σ² is so high that noise seldom
+lets a weight in."""
+
 _FEWEST_EVENTS = 100.0
 """Rare draws of noise or target that a run must expect, where nothing else makes its error vary."""
 
@@ -154,8 +158,12 @@ def _unshrunk_orders(
     # The orders that are shrunk or left out act as noise on the free ones.
     limit = _resolved(together, len(free) - 1, qf)
     marked = marked | _missed(together, trials, limit, 0.0, least=_SLIGHT)
-    if penalty.selects and worst_rarity(n, top) > _SELECTION_RARITY:
-        marked = marked | (lam > sigma2)  # Below σ², ordinary noise is enough to let a weight in.
+    if penalty.selects:
+        rarity = worst_rarity(n, top)
+        is_too_short = trials * math.exp(-rarity) < _FEWEST_SELECTION_VISITS
+        is_unseen = (rarity > _SELECTION_RARITY) | is_too_short & (lam < _SAFE_PRICE * sigma2)
+        # Below σ², ordinary noise is enough to let a weight in.
+        marked = marked | is_unseen & (lam > sigma2)
     return marked
 
 
