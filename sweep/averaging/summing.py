@@ -14,7 +14,6 @@ from sweep.trials import (
     Cells,
     Draws,
     Fits,
-    KnownTargetDraws,
     Sums,
     SumTree,
     Trials,
@@ -88,9 +87,8 @@ class Summation:
     def _measure(self, fits: Fits) -> Sums:
         sums = Sums.empty() if self._shortcut else self._errors(fits)
         weight = fits.draws.weight
-        for name, metric in self._spec.metrics.items():
-            if metric.needs_target and not isinstance(fits.draws, KnownTargetDraws):
-                raise FitError(f"metric {name!r} needs trials with a truth, not a test set")
+        for metric in self._spec.metrics.values():
+            metric.check(fits.draws)
         if self._spec.needs_fits:
             sums.by_batch[METRIC_WEIGHT] = _total_weight(weight)
         measured = {

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 
 from sweep.arrays import Floats
-from sweep.trials import Fits
+from sweep.errors import FitError
+from sweep.trials import Draws, Fits, KnownTargetDraws
 from sweep.user_code import UserCode
 
 
@@ -39,6 +40,11 @@ class Metric:
     """Whether a single fit has a value of it."""
 
     code: UserCode | None = None  # if it is a user's own
+
+    def check(self, draws: Draws) -> None:
+        """Stop at trials that it cannot measure. A user's problem shows that only as it draws."""
+        if self.needs_target and not isinstance(draws, KnownTargetDraws):
+            raise FitError(f"metric {self.name!r} needs trials with a truth, not a test set")
 
     @classmethod
     def mean_of(
