@@ -22,6 +22,8 @@ from sweep.trials import BATCHES, Sums, SumTree, aligned_blocks, power_of_two
 from sweep.user_code import UserCode
 from sweep.version import build
 
+from .reproducing import reproducible_errors
+
 STEP_SECONDS = 0.25
 """A task looks at the clock, and at whether it is still wanted, about this often."""
 
@@ -46,6 +48,9 @@ class Task(NamedTuple):
     pieces: list[Piece]
     seconds: float
 
+    def do(self, spec: Spec, is_cancelled: Callable[[], bool]) -> "list[Outcome]":
+        return perform(spec, self, is_cancelled)
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -67,8 +72,8 @@ def _gate() -> str:
     return files(__package__).joinpath("gate.py").read_text("utf-8")
 
 
-def receive(run: str, pickled_spec: bytes | None, pickled_task: bytes) -> list[Outcome] | str:
-    """Do a task that has come through Dask."""
+def receive(run: str, pickled_spec: bytes | None, pickled_task: bytes) -> object:
+    """Do a task that has come through Dask. Gives its result, or else a message as text."""
     try:
         with _lock:
             if (spec := SPECS.get(run)) is None:
@@ -77,7 +82,7 @@ def receive(run: str, pickled_spec: bytes | None, pickled_task: bytes) -> list[O
     except (ImportError, AttributeError) as error:
         return f"a worker cannot load your problem, regularizer or metric: {error}"
     try:
-        return perform(spec, pickle.loads(pickled_task), _is_cancelled)
+        return pickle.loads(pickled_task).do(spec, _is_cancelled)
     except SweepError as error:
         return str(error)
 
@@ -101,15 +106,15 @@ def _sum(spec: Spec, piece: Piece, must_stop: Callable[[], bool]) -> Outcome:
     summation, tree, trials = Summation(spec, spec.cells_in(piece.region)), SumTree(), piece.trials
     # The guess may come from a far quicker group, so the first step stays short.
     step = min(STEP_SECONDS / piece.seconds_a_trial, BATCHES) if piece.seconds_a_trial else 1
-    with summation.cells.named_in_errors():
-        while True:
-            block = next(aligned_blocks(trials, max(power_of_two(step), summation.shortest_block)))
-            started = time.perf_counter()
+    while True:
+        block = next(aligned_blocks(trials, max(power_of_two(step), summation.shortest_block)))
+        started = time.perf_counter()
+        with reproducible_errors(spec, summation.cells, block):
             tree.add(block, summation.sum(block))
-            seconds_a_trial = max(time.perf_counter() - started, 1e-6) / len(block)
-            trials, step = trials[len(block) :], STEP_SECONDS / seconds_a_trial
-            if not trials or must_stop():
-                return Outcome(tree.blocks, seconds_a_trial)
+        seconds_a_trial = max(time.perf_counter() - started, 1e-6) / len(block)
+        trials, step = trials[len(block) :], STEP_SECONDS / seconds_a_trial
+        if not trials or must_stop():
+            return Outcome(tree.blocks, seconds_a_trial)
 
 
 def _is_cancelled() -> bool:

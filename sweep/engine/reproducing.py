@@ -1,0 +1,73 @@
+"""Running one trial alone, to find where a user's code failed and to let its author see why."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from sweep.errors import RunError, UserCodeError
+from sweep.rules import Evidence
+from sweep.spec import Spec
+from sweep.trials import Cells, Fits, Trials
+
+
+def fits_of(spec: Spec, cells: Cells, numbers: range) -> Iterator[Fits]:
+    """Some trials as a run draws them, a few at a time."""
+    left = Trials(spec.seed, numbers)
+    while left:
+        draws = spec.problem.draw(cells, left, plain=False)
+        yield Fits(draws, spec.problem.redraw)
+        left = left[len(draws.trials) :]
+
+
+def run_alone(spec: Spec, cells: Cells, number: int) -> None:
+    """Make every call to a user's code that a run makes for one trial."""
+    (fits,) = fits_of(spec, cells, range(number, number + 1))
+    evidence = Evidence(spec.problem, fits)
+    fits.paths  # noqa: B018  It is computed when it is first asked for.
+    for metric in spec.metrics.values():
+        metric.check(fits.draws)
+        for measure in metric.measures:
+            measure.compute(fits)
+    for rule in spec.rules.values():
+        rule.choose(evidence)
+
+
+@contextmanager
+def reproducible_errors(spec: Spec, cells: Cells, numbers: range) -> Iterator[None]:
+    """Name the cell in whatever stops these trials. For a user's code, say how to see it again."""
+    try:
+        with cells.named_in_errors():
+            try:
+                yield
+            except UserCodeError as error:
+                if error.trial is None:  # A solver is given bare arrays, so it cannot know.
+                    error.trial = _first_to_fail(spec, cells, numbers, error)
+                raise
+    except RunError as named:
+        cause = named.__cause__
+        if not isinstance(cause, UserCodeError):
+            raise
+        raise RunError(f"{named}. {_recipe(spec, cells, numbers, cause)}") from cause
+
+
+def _first_to_fail(spec: Spec, cells: Cells, numbers: range, error: UserCodeError) -> int | None:
+    """The first trial that fails in the same way when it is run alone."""
+    for number in numbers:
+        try:
+            run_alone(spec, cells, number)
+        except UserCodeError as again:
+            if (again.args, again.response) == (error.args, error.response):
+                return number
+    return None
+
+
+def _recipe(spec: Spec, cells: Cells, numbers: range, error: UserCodeError) -> str:
+    if error.trial is None:
+        return f"That was among trials {numbers[0]} to {numbers[-1]}, and did not happen again"
+    cell: dict[str, Any] = {"regularizer": cells.regularizer.name} | cells.labels
+    cell |= {axis: cells.by_response(axis)[error.response].item() for axis in cells.shared}
+    if spec.finds_lam or not np.array_equal(cells.lam, spec.tuning["lam"]):
+        cell["lam"] = cells.lam.tolist()
+    return f"To see it again, with a traceback: sweep.run_trial(spec, {error.trial}, {cell!r})"
