@@ -44,6 +44,11 @@ class UserCode:
     def __str__(self) -> str:
         return f"{self.kind} {self.name!r}"
 
+    @property
+    def identity(self) -> str:
+        """Objects that share this must behave alike."""
+        return f"{self}, version {self.version}"
+
     def record(self) -> dict[str, str]:
         """What a cube keeps of it, which `wrap` takes back."""
         return {"name": self.name, "version": self.version}

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from sweep import spec as specs
+from sweep.engine import probes
 from sweep.engine.sampling import plain_fits, realized_errors
 from sweep.errors import InputError, listing
 from sweep.schema import listed
@@ -62,10 +63,14 @@ def can_draw(spec: Spec, regularizer: str) -> bool:
     return all(code.instance is not None for code in codes if code)
 
 
-def _require_code(spec: Spec, regularizers: list[str]) -> None:
+def _require_code(ds: xr.Dataset, spec: Spec, regularizers: list[str]) -> None:
+    """Refuse to go on without the user's objects, or with ones that have changed."""
     for code in spec.problem.code, *(spec.regularizers[name].code for name in regularizers):
         if code:
             code.require()
+    if any(code.instance is not None for code in spec.user_code()):
+        recorded = probes.from_record(json.loads(ds.attrs.get("probes", "{}")))
+        probes.refuse_changed(spec.prepared(), recorded, "the cube", "Pass it as it was then")
 
 
 def _labels(ds: xr.Dataset, spec: Spec, choices: Mapping[str, Any]) -> xr.Dataset:
@@ -118,7 +123,7 @@ def sample(ds: xr.Dataset, trials: int = 1000, **choices: Any) -> xr.Dataset:
             places[name] = order
     if not all(grid.values()):
         raise InputError("the selection is empty")
-    _require_code(spec, grid["regularizer"])
+    _require_code(ds, spec, grid["regularizer"])
     eout, ein = realized_errors(spec.prepared(), grid, int(trials))
     dims = *grid, "trial"
     variables = {
@@ -193,7 +198,7 @@ def cells_at(ds: xr.Dataset, spec: Spec, cell: Mapping[str, Any]) -> Cells:
         return values[0]
 
     name = only("regularizer")
-    _require_code(spec, [name])
+    _require_code(ds, spec, [name])
     parameters = spec.regularizers[name].swept(spec.tuning)
     return spec.curve({a: only(a) for a in ("regularizer", *spec.problem.grid, *parameters)}, lam)
 

@@ -30,6 +30,9 @@ class Manifest:
     method_version: int = METHOD_VERSION
     versions: dict[str, str] = field(default_factory=_versions)
     fixed_trials: int = 0  # the most that a run with no precision has asked for before
+    probes: dict[str, Any] = field(
+        default_factory=dict
+    )  # what a user's objects gave in some trials
 
     format_version = FORMAT_VERSION
 
@@ -109,7 +112,8 @@ class Manifest:
 
     def resumed(self, new: "Manifest") -> "Manifest":
         """This cube's manifest once `new`, which differs in no setting, has been asked for."""
-        return replace(self.grown(new), layout=self.layout, versions=self.versions)
+        probes = new.probes or self.probes
+        return replace(self.grown(new), layout=self.layout, versions=self.versions, probes=probes)
 
     def attributes(self) -> dict[str, Any]:
         """The manifest, with a digest. Nested values are JSON text, which netCDF can hold."""
@@ -125,7 +129,10 @@ class Manifest:
             "method_version": self.method_version,
         }
         stated |= {key: json.dumps(value) for key, value in nested.items()}
-        return stated | {"digest": digest(stated)}
+        stated["digest"] = digest(stated)
+        if self.probes:  # With a digest apart, since a cube of this format need not have them.
+            stated |= {"probes": json.dumps(self.probes), "probes_digest": digest(self.probes)}
+        return stated
 
     @classmethod
     def from_attributes(cls, stated: Mapping[str, Any]) -> "Manifest":
@@ -137,8 +144,10 @@ class Manifest:
             fixed_trials=json.loads(stated["fixed_trials"]),
             method_version=stated["method_version"],
             versions=json.loads(stated["versions"]),
+            probes=json.loads(stated.get("probes", "{}")),
         )
-        if manifest.attributes()["digest"] != stated["digest"]:
+        expected = manifest.attributes()
+        if any(expected.get(key) != stated.get(key) for key in ("digest", "probes_digest")):
             raise ValueError("the digest differs")
         return manifest
 

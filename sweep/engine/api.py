@@ -1,23 +1,28 @@
 """Filling a cube: taking over what is there, and then computing the rest."""
 
 import os
+from collections import defaultdict
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import xarray as xr
 
 from sweep import cube
-from sweep.cube import Store, Writer
+from sweep.cube import Manifest, Store, Writer
 from sweep.errors import InputError
 from sweep.files import local_path
 from sweep.spec import Spec
 
+from . import probes
 from .backlog import Backlog
 from .plan import manifest_for
+from .probes import Probe
 from .progress import Progress, say
 from .reuse import ReusedCube
+from .vetting import Vetting
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -54,10 +59,19 @@ class Runner(ExitStack):
         if self._is_visible:
             say(message)
 
+    def check(
+        self, spec: Spec, reuse: PathLike | None, overwrite: bool
+    ) -> tuple[Writer, Store | None]:
+        """Refuse all that can be refused before anything is written, as `run` does first."""
+        writer, old = prepare(spec, self._path, reuse, overwrite)
+        self._pool  # noqa: B018  It refuses bad options.
+        if any(spec.user_code()):
+            writer.manifest = replace(writer.manifest, probes=self._vet(spec, writer, old))
+        return writer, old
+
     def run(self, spec: Spec, reuse: PathLike | None = None, overwrite: bool = False) -> xr.Dataset:
         """Create, resume, top up or grow the cube, and open the result."""
-        writer, old = prepare(spec, self._path, reuse, overwrite)
-        self._pool  # noqa: B018  Bad options are refused before anything is written.
+        writer, old = self.check(spec, reuse, overwrite)
         with writer:
             if writer.grows_into:
                 self.tell(
@@ -75,6 +89,16 @@ class Runner(ExitStack):
                 self.tell(f"resuming: {percent}% of {survey.target:,} trials a cell are done")
             self._work_off(spec, Backlog(spec, writer, survey))
         return cube.open(writer.path)
+
+    def _vet(self, spec: Spec, writer: Writer, old: Store | None) -> dict[str, Any]:
+        """Refuse a user's objects that have changed or do not repeat, and give their probes."""
+        from .driver import vet_here, vet_on_a_worker
+
+        vetting = vetting_for(spec, writer, old)
+        if self._workers.cluster:  # Its jobs may wait for hours, and start only under the lock.
+            return vet_here(spec, vetting).accepted()
+        with Progress(self._is_visible) as shown:
+            return vet_on_a_worker(spec, vetting, self._pool, shown).accepted()
 
     def _take_over(self, spec: Spec, writer: Writer, old: Store) -> str:
         """Bring the curves that an old cube has up to its trials, and say how much was copied."""
@@ -103,7 +127,6 @@ def prepare(
     for code in spec.user_code():
         code.require()
         code.private_copy()
-    spec.check_rules_by_drawing()
     writer = Writer(local_path(path), manifest_for(spec), overwrite)
     old = Store.at(reuse) if reuse else None
     if old and writer.path.resolve().is_relative_to(old.path.resolve()):
@@ -112,6 +135,33 @@ def prepare(
     if needs_room:
         writer.check_room()
     return writer, old
+
+
+def vetting_for(spec: Spec, writer: Writer, reused: Store | None) -> Vetting:
+    """What to check of a user's objects, given the cubes whose trials the run would take over."""
+    new, resumed = writer.manifest, writer.cube_to_resume()
+    sources: list[tuple[Path, Manifest]] = []
+    trials = new.trials
+    if resumed:
+        own = resumed.manifest
+        sources.append((resumed.path, own))
+        if own.differences(new):
+            stopped_growth = cube.latest_manifest(resumed.path)
+            if stopped_growth and not stopped_growth.differences(new):
+                sources.append((resumed.path, stopped_growth))
+            trials = max(trials, own.trials)
+        elif own.probes and trials <= own.trials:
+            trials = 0
+    if reused and not ReusedCube(reused, spec, new).obstacles:
+        sources.append((reused.path, reused.manifest))
+
+    recorded: dict[str, list[Probe]] = defaultdict(list)
+    for path, old in sources:
+        was, now = old.spec["regularizers"], new.spec["regularizers"]
+        redefined = {name for name in spec.regularizers if was.get(name) != now.get(name)}
+        found = probes.from_record(old.probes)
+        recorded[str(path)] += [p for p in found if p.labels["regularizer"] not in redefined]
+    return Vetting(dict(recorded), trials)
 
 
 def _pool(

@@ -23,7 +23,7 @@ from . import task
 from .backlog import Assignment, Backlog
 from .pools import SCHEDULER_LOST, NoWorkersError, Pool
 from .progress import Progress
-from .task import Outcome
+from .vetting import Verdict, Vetting
 
 COMMIT_SECONDS = 5.0
 TASKS_PER_THREAD = 2  # One runs, and the next is already there.
@@ -36,7 +36,7 @@ def drive(spec: Spec, backlog: Backlog, pool: Pool, progress: Progress) -> None:
     """Work off the backlog. However that ends, what has come back is committed."""
     committed_at = time.monotonic()
     try:
-        with closing(Dispatcher(spec, pool)) as dispatcher, _crash_reports(spec, pool):
+        with closing(Dispatcher(spec, pool)) as dispatcher, _crash_reports(spec, pool.in_process):
             while True:
                 threads = max(_threads(pool, dispatcher), 1)
                 while len(dispatcher) < TASKS_PER_THREAD * threads:
@@ -58,6 +58,23 @@ def drive(spec: Spec, backlog: Backlog, pool: Pool, progress: Progress) -> None:
         backlog.commits.wait()
 
 
+def vet_here(spec: Spec, vetting: Vetting) -> Verdict:
+    """Try a user's objects in this process."""
+    with _crash_reports(spec, runs_here=True):
+        return vetting.do(spec)
+
+
+def vet_on_a_worker(spec: Spec, vetting: Vetting, pool: Pool, progress: Progress) -> Verdict:
+    """Try a user's objects where they will run. A worker may have loaded other code than this."""
+    with closing(Dispatcher(spec, pool)) as dispatcher, _crash_reports(spec, pool.in_process):
+        _threads(pool, dispatcher)
+        dispatcher.submit(vetting)
+        while not (finished := dispatcher.next_result()):
+            _threads(pool, dispatcher)
+            progress.show(0.0, pool.note, is_idle=True)
+        return finished[1]
+
+
 def _threads(pool: Pool, dispatcher: "Dispatcher") -> int:
     try:
         return pool.threads()
@@ -68,9 +85,9 @@ def _threads(pool: Pool, dispatcher: "Dispatcher") -> int:
 
 
 @contextmanager
-def _crash_reports(spec: Spec, pool: Pool) -> Iterator[None]:
+def _crash_reports(spec: Spec, runs_here: bool) -> Iterator[None]:
     """A crash of a user's code on a laptop ends this process. Python then says where it was."""
-    is_wanted = pool.in_process and any(spec.user_code()) and not faulthandler.is_enabled()
+    is_wanted = runs_here and any(spec.user_code()) and not faulthandler.is_enabled()
     if is_wanted and sys.__stderr__:
         faulthandler.enable(sys.__stderr__, all_threads=False)
     try:
@@ -80,8 +97,13 @@ def _crash_reports(spec: Spec, pool: Pool) -> Iterator[None]:
             faulthandler.disable()
 
 
+def _where(work: Assignment | Vetting) -> str:
+    job = work.owners[0][1].job if isinstance(work, Assignment) else None
+    return job.cells.describe() if job else "the first trials"
+
+
 class _PendingTask(NamedTuple):
-    assignment: Assignment
+    work: Assignment | Vetting
     future: Any
     attempt: int
 
@@ -114,42 +136,38 @@ class Dispatcher:
     def __len__(self) -> int:
         return len(self._pending)
 
-    def submit(self, assignment: Assignment, attempt: int = 0) -> None:
+    def submit(self, work: Assignment | Vetting, attempt: int = 0) -> None:
         if self._client.status != "running":
             raise RunError(SCHEDULER_LOST)
-        call = task.through_the_gate(self._run, self._spec, pickle.dumps(assignment.task))
+        sent = work.task if isinstance(work, Assignment) else work
+        call = task.through_the_gate(self._run, self._spec, pickle.dumps(sent))
         future = self._client.submit(*call, key=f"trials-{uuid4().hex}", fifo_timeout="0 ms")
         result = asyncio.run_coroutine_threadsafe(_fetch(future), self._loop)
-        self._pending[result] = _PendingTask(assignment, future, attempt)
+        self._pending[result] = _PendingTask(work, future, attempt)
         result.add_done_callback(self._arrivals.put)
 
-    def next_result(self) -> tuple[Assignment, list[Outcome]] | None:
+    def next_result(self) -> tuple[Any, Any] | None:
         """Whichever task ends first, with its outcomes, or None after a short wait."""
         with suppress(Empty):
             return self._take(self._arrivals.get(timeout=_POLL_SECONDS))
         return None
 
-    def _take(
-        self, result: concurrent.futures.Future[Any]
-    ) -> tuple[Assignment, list[Outcome]] | None:
-        assignment, future, attempt = self._pending.pop(result)
-        job = assignment.owners[0][1].job
-        assert job
-        where = job.cells.describe
+    def _take(self, result: concurrent.futures.Future[Any]) -> tuple[Any, Any] | None:
+        work, future, attempt = self._pending.pop(result)
         try:
             outcomes = result.result()
         except KilledWorker:  # Dask blames every task that was on a worker when it died.
             if attempt == MOST_RESUBMISSIONS:
-                raise RunError(f"workers keep dying at {where()}{self._suspects()}") from None
-            self.submit(assignment, attempt + 1)
+                raise RunError(f"workers keep dying at {_where(work)}{self._suspects()}") from None
+            self.submit(work, attempt + 1)
             return None
         except (concurrent.futures.CancelledError, OSError) as error:
             if future.status == "error":  # The task raised it, and not the connection.
-                raise RunError(f"at {where()}: a task failed: {error}") from error
+                raise RunError(f"at {_where(work)}: a task failed: {error}") from error
             raise RunError(SCHEDULER_LOST) from error
         if isinstance(outcomes, str):
             raise RunError(outcomes)
-        return assignment, outcomes
+        return work, outcomes
 
     def _suspects(self) -> str:
         names = " or ".join(map(str, self._user_code))
@@ -157,8 +175,7 @@ class Dispatcher:
 
     def last_seen(self) -> str:
         """What the workers were doing, for when they have all gone."""
-        jobs = [pending.assignment.owners[0][1].job for pending in self._pending.values()]
-        where = next((job.cells.describe() for job in jobs if job), "")
+        where = next((_where(pending.work) for pending in self._pending.values()), "")
         return f"The workers were lost at {where}{self._suspects()}"
 
     def close(self) -> None:

@@ -15,7 +15,7 @@ from sweep.spec import Region, Spec
 from sweep.trials import BATCHES
 
 from . import plan
-from .api import PathLike, prepare
+from .api import PathLike, prepare, vetting_for
 from .backlog import MOST_CELLS, MOST_PIECES, task_seconds
 from .job import Job, JobPlan
 from .reuse import ReusedCube
@@ -40,6 +40,8 @@ class Estimate(NamedTuple):
 def estimate(spec: Spec, path: PathLike, reuse: PathLike | None, overwrite: bool) -> Estimate:
     """What `run` would take with these arguments. The cube is not touched."""
     writer, old = prepare(spec, path, reuse, overwrite, needs_room=False)
+    if any(spec.user_code()):
+        vetting_for(spec, writer, old).do(spec).accepted()
     manifest, left = _trials_left(spec, writer, old)
     layout, seconds, groups = manifest.layout, 0.0, 0
     for i in range(len(spec.regularizers)):

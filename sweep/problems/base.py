@@ -136,9 +136,8 @@ class Problem(ABC):
         """Another data set of the same targets."""
         return self.draw(draws.cells, replace(draws.trials, data_set=data_set), plain=False)
 
-    def size_by_drawing(self, cells: Cells, seed: int) -> Size:
-        """The shape of the first trial, for a problem that does not know it in advance."""
-        draws = self.draw(cells, Trials(seed, range(1)), plain=True)
+    def size_of(self, draws: Draws) -> Size:
+        """The shape of some trials, for a problem that does not know it in advance."""
         return Size(draws.points, draws.columns)
 
     def training_data(self, draws: Draws, trial: int, response: int) -> tuple[Floats, Floats]:

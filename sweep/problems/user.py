@@ -91,8 +91,7 @@ class WrappedProblem(Problem):
             fresh, y=fresh.y + (draws.truth - fresh.truth) @ fresh.design, truth=draws.truth
         )
 
-    def size_by_drawing(self, cells: Cells, seed: int) -> Size:
-        draws = self.draw(cells, Trials(seed, range(1)), plain=True)
+    def size_of(self, draws: Draws) -> Size:
         spare = draws.y_test.shape[1] - 1 if isinstance(draws, _WithTestSet) else np.inf
         return Size(draws.points, draws.columns, spare)
 

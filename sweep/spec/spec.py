@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice, product
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,6 @@ from sweep.user_code import UserCode
 MOST_CELLS = 200_000_000
 MOST_DESIGNS = 1_000_000
 MOST_SETTINGS = 100_000
-_MOST_PROBES = 16
 
 LAM_PER_DECADE = 8
 """How closely λ is spaced where the sweep finds it."""
@@ -115,18 +114,6 @@ class Spec:
     def extreme_sizes(self) -> list[Size]:
         """The shapes of Z at the corners of the grid, where the problem knows them."""
         return [size for size in map(self.problem.size, self._corners()) if size]
-
-    def check_rules_by_drawing(self) -> None:
-        """Refuse a rule that cannot apply, where only a trial shows the problem's sizes."""
-        if not self.rules or self.extreme_sizes():
-            return
-        spec = self.with_code(UserCode.private_copy)
-        for corner in islice(self._corners(), _MOST_PROBES):
-            cells = spec.cells(corner | {"regularizer": self.grid["regularizer"][0]})
-            with cells.named_in_errors():
-                size = spec.problem.size_by_drawing(cells, self.seed)
-            for rule in self.rules.values():
-                rule.check_size(size)
 
     def cells(self, labels: Mapping[str, Any]) -> Cells:
         """The cells with a list of labels on each shared or tuning axis, and one on each other.

@@ -7,6 +7,7 @@ import socket
 import ssl
 import sys
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from subprocess import DEVNULL, TimeoutExpired
 from types import ModuleType
 from urllib.error import HTTPError
@@ -175,6 +176,32 @@ def test_a_users_code_that_crashes_remote_workers_is_named(cube):
         client.wait_for_workers(1)
         with pytest.raises(sweep.RunError, match="your problem 'outliers' may be crashing them"):
             sweep.run(outliers(problem=Crashes()), cube, client, wait=2)
+
+
+@pytest.mark.slow
+def test_a_users_code_is_judged_as_a_remote_worker_has_it(cube, tmp_path, monkeypatch):
+    (source := tmp_path / "my_study.py").write_text(
+        "from tests.support import Outliers\n"
+        "SHARE = 1\n"
+        "class Mine(Outliers):\n"
+        "    def draw(self, rng, n, share):\n"
+        "        return super().draw(rng, n, share / SHARE)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    written = outliers(problem=import_module("my_study").Mine())
+    with (
+        scheduler(cube.parent) as (_, address, worker),
+        Client(address, set_as_default=False) as client,
+    ):
+        worker("--preload", f"import sys; sys.path += {[str(ROOT), str(tmp_path)]}")
+        sweep.run(written, cube, client)
+        client.run(exec, "import my_study; my_study.SHARE = 2", {})
+        with pytest.raises(sweep.InputError, match="problem 'outliers' has changed"):
+            sweep.run(written, cube, client, trials=128)
+        client.run(exec, "import my_study; my_study.SHARE = 0", {})
+        with pytest.raises(sweep.RunError, match=r"in trial 0\. .*run_trial") as stopped:
+            sweep.run(written, cube, client, overwrite=True)
+    assert f"({source}, line 5, in draw)" in str(stopped.value)
 
 
 @pytest.mark.system

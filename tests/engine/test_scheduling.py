@@ -7,7 +7,7 @@ import pytest
 
 import sweep
 from sweep import spec
-from sweep.engine import backlog, driver, task
+from sweep.engine import Runner, backlog, driver, task
 from tests.support import (
     Outliers,
     assert_same_bits,
@@ -43,6 +43,7 @@ def test_one_curve_fills_the_workers_with_few_tasks_in_flight(run, monkeypatch):
         return submit(self, *arguments)
 
     monkeypatch.setattr(driver.Dispatcher, "submit", spy)
+    monkeypatch.setattr(Runner, "_vet", lambda *_: {})  # Its probes would count as calls.
     CALLS.clear()
     assert_same_bits(run(outliers(32, Slow(), **ONE_CURVE)), in_memory(outliers(32, **ONE_CURVE)))
     assert (len(CALLS), len(set(CALLS))) == (32, 2)
