@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .problems import UserProblem
     from .regularizers import UserRegularizer
     from .rules import Training, UserRule
-    from .running import run
+    from .running import run, run_trial
     from .schema import Axis
     from .solving import lam_for_budget, solve
     from .trials import Trial
@@ -43,6 +43,7 @@ __all__ = [
     "load",
     "open",
     "run",
+    "run_trial",
     "solve",
 ]
 
@@ -61,6 +62,7 @@ _HOMES = {
     "load": "fitting",
     "open": "cube",
     "run": "running",
+    "run_trial": "running",
     "solve": "solving",
 }
 

@@ -1,17 +1,25 @@
 """`sweep.run`: from a spec to a finished cube, finding the range of λ if the spec has none."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import xarray as xr
 
 from sweep import cube
 from sweep import spec as specs
-from sweep.analysis.lam_range import wider_lam
+from sweep.analysis.lam_range import rules_at_largest_lam, wider_lam
 from sweep.engine import Runner, Workers
 from sweep.engine.api import WAIT_SECONDS, PathLike
+from sweep.engine.reproducing import run_alone
+from sweep.engine.task import numerical_work
+from sweep.errors import InputError, UserCodeError, listing, unknown
 from sweep.files import local_path
+from sweep.solving import strengths
 from sweep.spec import Spec
+from sweep.trials import Cells
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -87,13 +95,74 @@ def run(
             spec = specs.load(spec, trials, precision).prepared()
             for note in spec.problem.notes():
                 runner.tell(note)
-        if not spec.finds_lam:
-            return runner.run(spec, reuse, overwrite)
-        spec = with_lam_found_so_far(spec, reuse, None if overwrite else path)
-        scouting = replace(spec, trials=min(spec.trials, _SCOUTING_TRIALS), precision=None)
-        ds = _widened(runner, scouting, runner.run(scouting, None, overwrite))
-        spec = spec.with_lam(ds.lam.values.tolist())
-        return _widened(runner, spec, runner.run(spec, reuse))
+        if spec.finds_lam:
+            spec = with_lam_found_so_far(spec, reuse, None if overwrite else path)
+            ds = _run_finding_lam(runner, spec, reuse, overwrite)
+        else:
+            ds = runner.run(spec, reuse, overwrite)
+        for note in rules_at_largest_lam(ds):
+            runner.tell(note)
+        return ds
+
+
+def _run_finding_lam(
+    runner: Runner, spec: Spec, reuse: PathLike | None, overwrite: bool
+) -> xr.Dataset:
+    if reuse:  # Scouting does not look at it, and would write the cube before it was refused.
+        runner.check(spec, reuse, overwrite)
+    scouting = replace(spec, trials=min(spec.trials, _SCOUTING_TRIALS), precision=None)
+    ds = _widened(runner, scouting, runner.run(scouting, None, overwrite))
+    spec = spec.with_lam(ds.lam.values.tolist())
+    return _widened(runner, spec, runner.run(spec, reuse))
+
+
+def run_trial(spec: specs.Source, trial: int, cell: Mapping[str, Any]) -> None:
+    """Run one trial of a sweep in this thread, to debug your own objects. It needs no cube.
+
+    A run that your code stops prints this call. Your exception comes through as it was raised, so
+    a traceback and a debugger show its frames.
+
+    Parameters
+    ----------
+    spec : str, path or mapping
+        As it was given to `run`.
+    trial : int
+        The trial's number, from 0.
+    cell : mapping
+        A label on each axis that has several. `lam` is a list, and by default that of the spec.
+
+    Examples
+    --------
+    >>> grid = {"regularizer": "ridge", "n": [20, 30], "qf": 15, "sigma2": 0.25, "lam": [0.1, 3]}
+    >>> sweep.run_trial({"grid": grid}, 37, {"n": 30})
+    """
+    if not isinstance(trial, Integral) or trial < 0:
+        raise InputError(f"a trial's number is a whole number from 0, not {trial!r}")
+    loaded = specs.load(spec).prepared()
+    for code in loaded.user_code():
+        code.require()
+    try:
+        with numerical_work():
+            run_alone(loaded, _curve_at(loaded, cell), int(trial))
+    except UserCodeError as error:
+        failure = error.__cause__ or error
+    else:
+        return
+    raise failure  # Outside the handler, so that the traceback shows nothing else.
+
+
+def _curve_at(spec: Spec, cell: Mapping[str, Any]) -> Cells:
+    if foreign := cell.keys() - spec.grid.keys():
+        raise InputError(unknown("axis", min(foreign), spec.grid))
+    labels = dict(cell)
+    for axis in "regularizer", *spec.problem.grid:
+        choices = spec.grid[axis]
+        if axis not in labels and len(choices) > 1:
+            raise InputError(f"choose one {axis} of {listing([*map(str, choices)])}")
+        if labels.setdefault(axis, choices[0]) not in choices:
+            raise InputError(unknown(axis, labels[axis], choices))
+    lam = strengths("lam", labels.pop("lam", spec.tuning["lam"]))
+    return spec.curve(labels, np.unique(lam))
 
 
 def with_lam_found_so_far(spec: Spec, *cubes: PathLike | None) -> Spec:

@@ -41,3 +41,18 @@ def _open_ends(piece: xr.Dataset, dims: list[str]) -> dict[str, Any]:
             below &= ~(abs(beside - at_zero) <= _NO_GAIN * beside) & (at_zero > 0)
     is_lone = len(lam) == 1
     return {"below": below | is_lone, "above": found.at_edge & np.isinf(found.lam_high) | is_lone}
+
+
+def rules_at_largest_lam(ds: xr.Dataset) -> list[str]:
+    """A note on each rule that always took the largest λ, as gcv does where it is undefined."""
+    if "rule_lam" not in ds or ds.sizes["lam"] == 1:
+        return []
+    is_largest = ds.rule_lam >= ds.lam.max() * (1 - 1e-9)  # It is a mean, and so is rounded.
+    counts = is_largest.sum([dim for dim in is_largest.dims if dim != "rule"])
+    curves = is_largest.size // counts.size
+    return [
+        f"rule {rule!r} took no λ above 0 but the largest in {count:,} of {curves:,} curves, "
+        "so the grid chose for it there; add larger values of lam"
+        for rule, count in zip(ds.rule.values.tolist(), counts.values.tolist(), strict=True)
+        if count
+    ]

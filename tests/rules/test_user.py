@@ -29,8 +29,11 @@ def test_a_rule_may_skip_the_whole_path_of_one_parameter():
     assert ds.rule_eout.item() == pytest.approx(ds.eout.sel(l1_ratio=0, lam=1e3).item())
 
 
-def test_gcv_takes_the_largest_lam_where_every_fit_interpolates():
+def test_gcv_takes_the_largest_lam_where_every_fit_interpolates_and_says_so(run, capsys):
     grid = {"regularizer": "lasso", "n": 5, "p": 20, "lam": [1e-7, 1e-6]}
-    ds = in_memory(gaussian(16, tables={"rules": "gcv"}, **grid))
+    ds = run(gaussian(16, tables={"rules": "gcv"}, **grid), progress=True)
+    assert "rule 'gcv' took no λ above 0 but the largest in 1 of 1" in capsys.readouterr().err
     np.testing.assert_allclose(ds.d_eff, 5)
     assert ds.rule_lam.item() == pytest.approx(1e-6)
+    run(gaussian(16, tables={"rules": "gcv"}), progress=True)
+    assert "took no" not in capsys.readouterr().err
