@@ -110,7 +110,9 @@ class Store:
         return None
 
     def is_finished(self, record: Record) -> bool:
-        return record.trials >= self.manifest.trials or record.goal == self.manifest.goal
+        """Whether a tile has all that was asked for, and no job is left in its checkpoint."""
+        has_enough = record.trials >= self.manifest.trials or record.goal == self.manifest.goal
+        return has_enough and CHECKPOINT not in record.checksums
 
     def chunks(self, tile: Tile, record: Record, names: list[str]) -> dict[str, Any]:
         """Chunks as of `record`, or all as of the latest commit if a writer has replaced them."""
@@ -193,7 +195,15 @@ class Store:
     def _verified(self, tile: Tile, record: Record) -> Record:
         for part in record.checksums:
             self._part(part, tile, record)
+        if self.manifest.format_version == 2 and self._lacks_cells(tile, record):
+            raise _damaged(self.home("ein", tile), "incomplete")
         return record
+
+    def _lacks_cells(self, tile: Tile, record: Record) -> bool:
+        """Whether a curve has trials but an empty cell, as an interrupted growth could leave it."""
+        trials, ein, eout = (self._chunk(name, tile, record) for name in ("trials", "ein", "eout"))
+        is_empty = np.isnan(ein) & np.isnan(eout)
+        return bool(is_empty[trials > 0].any())
 
 
 def _dotted(places: tuple[int, ...]) -> str:

@@ -124,11 +124,20 @@ class Writer(Store):
         return self
 
     def __exit__(self, *exception: object) -> None:
+        try:
+            self._let_go()
+        except KeyboardInterrupt:  # In a notebook, the lock would refuse every later run.
+            self._let_go()
+            raise
+
+    def _let_go(self) -> None:
+        """Release the lock, but only once no commit is being made."""
         for queue in self._queues:
             queue.close()
-        with suppress(OSError):
-            settle(self)
-        self._lock.release()
+        if self._lock.is_locked:
+            with suppress(OSError):
+                settle(self)
+            self._lock.release()
 
     def _create(self) -> bool:
         """Build the empty cube beside its place, so that it appears whole or not at all."""

@@ -3,6 +3,8 @@
 import math
 import time
 from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from sweep.cube import Survey, Tile, Writer
@@ -58,6 +60,7 @@ class Backlog:
         # Regularizers take turns, so that the pace of each is soon known.
         self._unopened = deque(sorted(survey.unfinished, key=lambda tile: (tile[1:], tile[0])))
         self._open: dict[Tile, OpenTile] = {}
+        self._half_changed: set[OpenTile] = set()
         self._ready: deque[tuple[OpenTile, Group]] = deque()
         self._left: Counter[str] = Counter()
         self._done: Counter[str] = Counter()
@@ -165,12 +168,24 @@ class Backlog:
                 self._ready.appendleft((tile, group))
             if done:
                 self._note_pace(job, done, outcome.seconds_a_trial)
-            for block, sums in outcome.blocks.items():
-                tile.add(group, block, sums)
+            with self._changing(tile):
+                for block, sums in outcome.blocks.items():
+                    tile.add(group, block, sums)
             if group.job is not job:
                 self._offer(tile, group)
         for tile in dict.fromkeys(tile for tile, _ in owners):
             self._close_if_complete(tile)
+
+    @contextmanager
+    def _changing(self, tile: OpenTile) -> Iterator[None]:
+        """Every change to an open tile is made within this.
+
+        An interrupt or an error can cut a change short at any line. The tile is then never
+        committed again, so the next run goes on from its last commit, a few seconds earlier.
+        """
+        self._half_changed.add(tile)
+        yield
+        self._half_changed.remove(tile)
 
     def _note_pace(self, job: Job, trials: int, seconds_a_trial: float) -> None:
         name, curves = job.cells.regularizer.name, job.cells.responses
@@ -182,15 +197,16 @@ class Backlog:
     def commit(self) -> None:
         """Queue the sums of every tile that has changed, and as many means as there is time for."""
         for tile in self._open.values():
-            if tile.has_changed:
+            if tile.has_changed and tile not in self._half_changed:
                 now = time.monotonic()
                 allowed = 1 + SHARE_FOR_SHOWING * (now - self._started_at)
                 self._commit(tile, with_means := self._showing_seconds < allowed)
                 self._showing_seconds += with_means * (time.monotonic() - now)
 
     def _commit(self, tile: OpenTile, with_means: bool) -> None:
-        self.commits.put(tile.next_commit(with_means))
-        tile.mark_committed()
+        with self._changing(tile):
+            self.commits.put(tile.next_commit(with_means))
+            tile.mark_committed()
 
 
 def _take(job: Job, wanted: float) -> range:

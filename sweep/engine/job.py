@@ -52,6 +52,10 @@ class Job:
         """How many trials its curves have, in order or not."""
         return self.plan.start + sum(map(len, self.tree.blocks))
 
+    @property
+    def is_done(self) -> bool:
+        return self.done >= self.plan.stop
+
     def unbroken_total(self, more_than: int) -> tuple[int, Sums] | None:
         """The most trials that are done without a gap, and their sums."""
         blocks = self.tree.unbroken(self.plan.start)

@@ -118,7 +118,9 @@ class ReusedTile:
         # A run on the old cube may have moved a tile on while it was being read.
         is_steady = self._values["trials"].reshape(len(rows), -1) == trials.reshape(len(rows), -1)
         counts = trials.reshape(len(rows), -1)[:, 0]
-        self.trials[rows] = np.where(is_steady[:, 0] & (counts <= source.new.trials), counts, 0)
+        has_every_cell = ~np.isnan(self._values["ein"]).reshape(len(rows), -1).any(axis=1)
+        is_usable = is_steady[:, 0] & has_every_cell & (counts <= source.new.trials)
+        self.trials[rows] = np.where(is_usable, counts, 0)
         self._rows = rows
 
     def copy(self, rows: Ints, chunks: Mapping[str, Any]) -> None:

@@ -68,9 +68,21 @@ class OpenTile:
         ]
         for group in self.groups:
             if group.key in saved:
-                group.job = Job.restored(spec, group.region, saved[group.key])
-            self._choose_job(group)
+                self._resume(group, Job.restored(spec, group.region, saved[group.key]))
+            else:
+                self._choose_job(group)
         self._groups_left = sum(map(self.is_busy, self.groups))
+
+    def _resume(self, group: Group, job: Job) -> None:
+        """Go on with a job from the checkpoint.
+
+        A cube of format 2 may hold one that is done, so that no task would ever end it.
+        """
+        if job.is_done and not job.plan.patches:
+            self._end_job(group, job)
+        else:
+            group.job = None if job.is_done else job
+            self._choose_job(group)
 
     def _rows(self, region: Region) -> Ints:
         origin = self._layout.region(self.tile)
@@ -182,15 +194,17 @@ class OpenTile:
         assert job
         self._has_new_sums = True
         job.tree.add(block, sums)
-        if job.done < job.plan.stop:
-            return
+        if job.is_done:
+            self._end_job(group, job)
+            self._groups_left -= not self.is_busy(group)
+
+    def _end_job(self, group: Group, job: Job) -> None:
         rows, ended = group.rows[job.plan.curves], self._before_the_stage(group, job.plan)
         self._show(group, job)
         if job.plan.patches:
             self._copy(rows)
         group.job = None
         self._choose_job(group, ended)
-        self._groups_left -= not self.is_busy(group)
 
     def _before_the_stage(self, group: Group, stage: JobPlan) -> goals.EndedStage | None:
         """What a precision needs to remember, while the chunks still show the stage's start."""

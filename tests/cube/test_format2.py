@@ -97,3 +97,21 @@ def test_an_unfinished_one_resumes_from_its_sums(run, path, computed):
     resumed = run(SPECS["unfinished"], path)
     assert computed == {("lasso", 30): [*range(32, 64)], ("lasso", 40): [*range(64)]}
     assert_same_means(resumed, in_memory(SPECS["unfinished"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "spec"),
+    [
+        ("stuck-stage", small(256, **ONE_CURVE) | {"precision": 0.01}),
+        ("stuck-growth", small(32, **ONE_CURVE | {"lam": [0.1, 1, 3, 10]})),
+        ("stuck-growth", small(32, **ONE_CURVE | {"lam": [0.1, 1, 3, 10, 30]})),
+    ],
+)
+def test_one_that_an_interrupt_left_stuck_is_not_whole_and_finishes(run, path, command, name, spec):
+    """The first holds a job that is done. The second has all its trials, but lost its old cells."""
+    shutil.copytree(stored(name), path)
+    recorded = json.loads(stored(name).with_suffix(".json").read_text())
+    np.testing.assert_array_equal(sweep.open(path).eout.values.ravel(), recorded["eout"])
+    assert command("status", path)[0] == 1
+    assert_same_means(run(spec, path), run(spec))
+    assert command("status", path)[0] == 0
