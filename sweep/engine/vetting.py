@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sweep.errors import InputError
+from sweep.problems.user import is_noisy
 from sweep.spec import Spec
 from sweep.trials import Cells, Trial, Trials
 from sweep.user_code import UserCode
@@ -148,7 +149,7 @@ def _check_draws_vary(spec: Spec, curves: list[Cells], trials: int) -> None:
     repeated = [(cells, _only_trial(spec, cells, trials)) for cells in tried]
     none_varies = all(trial for _, trial in repeated)
     for cells, trial in repeated:
-        if trial and sum([none_varies, _is_noisy(trial), not _uses_rng(spec, cells)]) >= 2:
+        if trial and sum([none_varies, is_noisy(trial), not _uses_rng(spec, cells)]) >= 2:
             raise InputError(
                 f"{spec.problem.code}: draw() gives the same trial every time at "
                 f"{cells.describe()}, so its error bars would be 0. Take all randomness from the "
@@ -166,10 +167,6 @@ def _only_trial(spec: Spec, cells: Cells, trials: int) -> Trial | None:
         if not all(map(np.array_equal, vars(first).values(), vars(trial).values())):
             return None
     return first
-
-
-def _is_noisy(trial: Trial) -> bool:
-    return bool(trial.sigma2) and not np.allclose(trial.y, trial.Z @ trial.truth, atol=0)
 
 
 def _uses_rng(spec: Spec, cells: Cells) -> bool:

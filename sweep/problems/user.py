@@ -198,6 +198,11 @@ class WrappedProblem(Problem):
         return True
 
 
+def is_noisy(trial: Trial) -> bool:
+    """Whether a trial both declares noise and has some in its y."""
+    return bool(trial.sigma2) and not np.allclose(trial.y, trial.Z @ trial.truth, atol=0)
+
+
 def _flaw_of(matrices: Floats) -> str | None:
     """What one of these matrices lacks to be a covariance. A singular one is fine."""
     # As correlations, so that one tolerance serves columns of any units.
