@@ -28,6 +28,18 @@ RULE = "rule_"
 
 LOG_LAM, POSITIVE_LAM = "rule_log_lam", "rule_positive_lam"
 
+RESULT_NAMES = frozenset(
+    {"lam_opt", "lam_low", "lam_high", "at_edge", "contender", "decided", "winner", "tuning"}
+    | {"difference", "difference_se", "regret", "regret_se", "rule", "component", "holdout"}
+    | {"Z", "y", "truth", "weights", "point", "column"}  # of a replay
+)
+"""What queries and their CSV call their results, beside `best_AXIS`. No user's axis may."""
+
+FIGURE_NAMES = frozenset(
+    {"eaug", "lam_opt", "winner", "regret", "median", "overfit", "overfit_median", "overfit_chance"}
+)
+"""What figures can show beside a cube's variables. No metric may have such a name."""
+
 _RESERVED = ("ledger", "trial")
 _NAME = re.compile(r"[^\W_][\w-]{0,99}")  # It must do as a folder's name on any system.
 
@@ -140,6 +152,7 @@ def variables(spec: Spec) -> dict[str, Variable]:
             attributes["ancillary_variables"] = " ".join(companions[tally.name])
         found.append((tally.stored_as, Variable(dims, attributes, is_state=not tally.long_name)))
     _check_names([*_RESERVED, *(name for name, _ in (*_coordinates(spec), *found))])
+    _check_against_results(spec)
     return dict(found)
 
 
@@ -153,6 +166,18 @@ def _estimates(
         yield prefix + name, Variable(dims, attributes)
         yield f"{prefix}{name}_se", Variable(dims, {"long_name": f"standard error of {title}"})
     yield f"{prefix}reliable", Variable(dims, trusted, "bool")
+
+
+def _check_against_results(spec: Spec) -> None:
+    """Refuse now the names that would clash only once the run is done and is asked a question."""
+    of_best = {f"best_{axis}" for axis in (*spec.grid, "rule")}
+    for kind, names, taken in (
+        ("axis", spec.grid, RESULT_NAMES | of_best),
+        ("metric", spec.metrics, FIGURE_NAMES),
+    ):
+        for name in names:
+            if name in taken or name.startswith(RULE):
+                raise InputError(f"a cube's answers use the name {name!r}; rename your {kind}")
 
 
 def _check_names(names: list[str]) -> None:
