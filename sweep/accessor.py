@@ -1,6 +1,7 @@
 """`ds.sweep`: the queries and pictures, as methods of any selection of a cube."""
 
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import xarray as xr
@@ -37,38 +38,47 @@ class Accessor:
         """
         return analysis.optimal_lambda(self._ds)
 
-    def compare(self, a: str, b: str) -> xr.Dataset:
-        """Eout of regularizer `a` minus that of `b`, each at its own optimal λ, and the winner.
+    def compare(self, a: str, b: str, *, rule: str | Sequence[str] | None = None) -> xr.Dataset:
+        """Eout of regularizer `a` minus that of `b`, and the winner.
 
-        At one λ, the two cells are compared as they stand.
+        Each is at its own optimal λ, unless a rule is chosen. At one λ, the two cells are compared
+        as they stand.
 
         Parameters
         ----------
         a, b : str
             Two of the cube's regularizers.
+        rule : str or list of str, optional
+            Compare them as this rule tunes them, as for `best`.
 
         Returns
         -------
         xarray.Dataset
             Over every dimension but `regularizer` and `lam`: `difference`, `difference_se`,
             `winner`, `reliable` and `at_edge`. `winner` is "undecided" where the 95% interval
-            holds zero, or either optimum is unreliable or at the grid's edge.
+            holds zero, or either optimum is unreliable or at the grid's edge. The attribute
+            `tuning` names the rule, or the oracle.
 
         Examples
         --------
         >>> ds.sel(qf=15, sigma2=0.25).sweep.compare("ridge", "lasso").winner.item()
         'ridge'
         """
-        return analysis.compare(self._ds, a, b)
+        return analysis.compare(self._ds, a, b, rule)
 
-    def best(self, *dims: str) -> xr.Dataset:
+    def best(self, *dims: str, rule: str | Sequence[str] | None = None) -> xr.Dataset:
         """The best setting over these dimensions and λ together, and those that may be the best.
 
         Parameters
         ----------
         *dims : str
             The dimensions to choose along. A setting is one label on each, at its own optimal λ.
-            At one λ, the cells are compared as they stand.
+            At one λ, the cells are compared as they stand. With "rule", each rule's tuning is a
+            setting.
+        rule : str or list of str, optional
+            Judge each setting as this rule tunes it, and not at the oracle's optimal λ. Selecting
+            some of the cube's rules does the same. A rule chooses the regularizers' parameters
+            along with λ, so the answer has no such dimensions, and `lam_opt` is NaN.
 
         Returns
         -------
@@ -77,6 +87,8 @@ class Accessor:
             `lam_opt`, `eout`, `eout_se`, `reliable` and `at_edge`. `contender` keeps the named
             dimensions, and is true for each setting that may be the best, at 95% for all
             together. `decided` is true where only one is, and it is reliable and not at an edge.
+            A regularizer that lacks a parameter is one setting along it, and has no best value of
+            it. The attribute `tuning` names the rule, or the oracle.
 
         Examples
         --------
@@ -86,7 +98,7 @@ class Accessor:
         >>> int(found.contender.sum())
         1
         """
-        return analysis.best(self._ds, *dims)
+        return analysis.best(self._ds, *dims, rule=rule)
 
     def regret(self) -> xr.Dataset:
         """What each of the cube's rules loses against the best fixed λ.

@@ -1,58 +1,65 @@
 """What a sweep found, in a sentence or two."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from .contenders import best
-from .selection import show
-from .wording import with_error
+from .estimates import T_95
+from .optimum import is_conclusive
+from .winners import Winners
+from .wording import doubts, optima_frame, setting_name, with_error
 
-UNDECIDED = "undecided"
 _MOST_NAMED = 4
+_NOTHING = "No mean is finite, or no trial is done yet."
 
 
-def contest(ds: xr.Dataset, over: Sequence[str], parameters: Sequence[str]) -> xr.Dataset:
-    """`best` over some axes, with a `winner`. Each setting is at its best `parameters`."""
-    parameters = [axis for axis in parameters if axis in ds.dims]
-    found = best(ds, *over, *parameters)
-    contender = found.contender.any(parameters)
-    decided = (contender.sum(list(over)) == 1) & found.reliable & ~found.at_edge
-    leader = xr.apply_ufunc(
-        np.vectorize(lambda *labels: _name(over, labels), otypes=[object]),
-        *(found[f"best_{axis}"] for axis in over),
-    )
-    found = found.drop_dims(parameters).drop_vars("contender", errors="ignore")
-    return found.assign(
-        contender=contender, decided=decided, leader=leader, winner=leader.where(decided, UNDECIDED)
-    )
-
-
-def _name(axes: Sequence[str], labels: Sequence[object]) -> str:
-    """A setting in words, such as "ridge at degree 10"."""
-    words = (
-        show(label) if axis == "regularizer" else f"{axis} {show(label)}"
-        for axis, label in zip(axes, labels, strict=True)
-        if label is not None
-    )
-    return " at ".join(words)
-
-
-def about_winners(found: xr.Dataset) -> str:
-    """From a `contest`."""
-    if found.winner.size == 1:
-        if np.isnan(found.eout.item()):
-            return "No mean is finite, or no trial is done yet."
-        doubt = "" if found.decided.item() else ", but another may be as good"
-        return f"The best is {found.leader.item()}{_at_lam(found)}{doubt}."
-    counts, total = Counter(found.winner.values.ravel().tolist()), found.winner.size
-    undecided = counts.pop(UNDECIDED, 0)
+def about_winners(winners: Winners, measure: str = "Eout") -> str:
+    """The best setting, or a tally of the winners if there are several contests."""
+    if winners.found.eout.size == 1:
+        return _about_one_contest(winners)
+    counts, total = _wins(winners), winners.is_clear.size
     if not counts:
         return f"No winner is clear in any of the {total:,} settings."
+    undecided = total - counts.total()
     rest = f"; {undecided:,} {'is' if undecided == 1 else 'are'} undecided" * bool(undecided)
-    return f"Of {total:,} settings, the least Eout is with {_tally(counts)}{rest}."
+    return f"Of {total:,} settings, the least {measure} is with {_tally(counts)}{rest}."
+
+
+def _wins(winners: Winners) -> Counter[str]:
+    """How many contests each rival clearly wins."""
+    leaders = optima_frame(winners.found[[f"best_{axis}" for axis in winners.rivals]])
+    clear = leaders[winners.is_clear.values.ravel()].to_dict("records")
+    return Counter(setting_name(row, winners.rivals) for row in clear)
+
+
+def _about_one_contest(winners: Winners) -> str:
+    row = _only_row(winners.found.drop_vars("contender"))
+    if math.isnan(row["eout"]):
+        return _NOTHING
+    subject = "The best so far" if winners.unfinished.item() else "The best"
+    name = setting_name(row, winners.contested)
+    if winners.tuning.rules and "rule" not in winners.contested:
+        name += f" tuned by {winners.tuning.name}"
+    if row["decided"] or winners.found.contender.size == 1:
+        rivalry = ""
+    elif winners.is_clear.item():
+        parameters = [axis for axis in winners.contested if axis not in winners.rivals]
+        its_own = [axis for axis in parameters if not math.isnan(row[f"best_{axis}"])]
+        rivalry = f", but another {' or '.join(its_own)} may be as good"
+    else:
+        rivalry = ", but another may be as good"
+    progress = " The run is unfinished." * winners.unfinished.item()
+    return f"{subject} is {name}{_at_lam(row)}{rivalry}.{_doubted(row)}{progress}"
+
+
+def _only_row(answer: xr.Dataset) -> dict[Any, Any]:
+    return {name: values.item() for name, values in answer.items()}
+
+
+def _doubted(row: dict[Any, Any]) -> str:
+    return f" That is {' and '.join(doubts(row))}." if doubts(row) else ""
 
 
 def _tally(counts: Counter[str]) -> str:
@@ -62,26 +69,21 @@ def _tally(counts: Counter[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
-def _at_lam(one: xr.Dataset) -> str:
-    lam = "" if np.isnan(one.lam_opt.item()) else f" with λ = {one.lam_opt.item():.4g}"
-    return f"{lam}, for an expected Eout of {with_error(one.eout.item(), one.eout_se.item())}"
+def _at_lam(row: dict[Any, Any]) -> str:
+    lam = "" if math.isnan(row["lam_opt"]) else f" with λ = {row['lam_opt']:.4g}"
+    return f"{lam}, for an expected Eout of {with_error(row['eout'], row['eout_se'])}"
 
 
 def about_optima(optima: xr.Dataset) -> str:
-    """From `optimal_lambda` or a `contest`."""
+    """From `optimal_lambda` or `best`."""
+    optima = optima[["lam_opt", "eout", "eout_se", "reliable", "at_edge"]]
     if optima.eout.isnull().all():
-        return "No mean is finite, or no trial is done yet."
+        return _NOTHING
     if optima.eout.size == 1:
-        doubts = {
-            "is unreliable": not optima.reliable.item(),
-            "may lie beyond the grid": optima.at_edge.item(),
-        }
-        doubt = "".join(f" That {words}." for words, applies in doubts.items() if applies)
-        subject = (
-            "The fit is at its one λ" if np.isnan(optima.lam_opt.item()) else "The best fit is"
-        )
-        return f"{subject}{_at_lam(optima)}.{doubt}"
-    sound = optima[["lam_opt", "eout"]].where(optima.reliable & ~optima.at_edge)
+        row = _only_row(optima)
+        subject = "The fit is at its one λ" if math.isnan(row["lam_opt"]) else "The best fit is"
+        return f"{subject}{_at_lam(row)}.{_doubted(row)}"
+    sound = optima[["lam_opt", "eout"]].where(is_conclusive(optima))
     if sound.eout.isnull().all():
         return "No optimum is both reliable and inside the grid; run more trials, or widen lam."
     if sound.lam_opt.isnull().all():
@@ -94,9 +96,9 @@ def _range(values: xr.DataArray) -> str:
     return f"is {low}" if low == high else f"runs from {low} to {high}"
 
 
-def about_overfitting(measure: xr.Dataset, larger: str, smaller: str, errors: float) -> str:
-    """From `overfit_measure`. A difference counts if it is this many standard `errors`."""
-    is_clear = measure.reliable & (abs(measure.difference) > errors * measure.difference_se)
+def about_overfitting(measure: xr.Dataset, larger: str, smaller: str) -> str:
+    """From `overfit_measure`. A difference counts if its 95% interval leaves out zero."""
+    is_clear = measure.reliable & (abs(measure.difference) > T_95 * measure.difference_se)
     worse, better = (int((is_clear & (sign * measure.difference > 0)).sum()) for sign in (1, -1))
     total, unclear = measure.difference.size, int((~is_clear).sum())
     rest = f"; {unclear:,} are undecided" * bool(unclear)
@@ -109,16 +111,18 @@ def about_overfitting(measure: xr.Dataset, larger: str, smaller: str, errors: fl
     return text
 
 
-def about_rules(regret: xr.Dataset) -> str:
-    """From `regret`."""
+def about_rules(regret: xr.Dataset, winners: Winners) -> str:
+    """From `regret`, and the contest between the rules."""
     sound = regret.regret.where(regret.reliable)
     if sound.isnull().all():
         return "No rule's regret is reliable yet; run more trials."
     if regret.sizes["rule"] == 1:
         return f"The regret of {regret.rule.item()} {_range(sound)}."
-    least = sound.fillna(np.inf).argmin("rule").where(sound.notnull().any("rule"), -1)
-    counts = Counter(str(regret.rule.values[i]) for i in least.values.ravel() if i >= 0)
-    lead = f"Of {least.size:,} settings, the least regret is with {_tally(counts)}"
-    if len(counts) == 1:
-        lead = f"The rule that loses least is {next(iter(counts))}"
-    return f"{lead}; its regret {_range(sound.min('rule'))}."
+    wins = _wins(winners)
+    if len(wins) == 1 and winners.is_clear.all():
+        (rule,) = wins
+        own = sound.sel(rule=rule)
+        amount = f"; its regret {_range(own)}" if own.notnull().any() else ""
+        return f"The rule that loses least is {rule}{amount}."
+    least = f"Of the regrets that are reliable, the least {_range(sound.min('rule'))}."
+    return f"{about_winners(winners, 'regret')} {least}"

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from sweep.arrays import Bools, Floats, Ints
+from sweep.averaging.variables import RULE
 
 from .estimates import estimates
 from .selection import axes, with_rising_lam
@@ -55,9 +56,32 @@ def load_curves(ds: xr.Dataset, dims: list[str]) -> Curves:
 
     ein, omega = optional("ein"), optional("omega")
     scale = _scale(eout, reliable, ein, omega)
-    noise = eout <= ROUNDING_NOISE * scale[:, None]
-    eout, deviations = np.where(noise, 0.0, eout), np.where(noise[..., None], 0.0, deviations)
-    return Curves(ds.lam.values.astype(float), eout, deviations, reliable, ein, omega, scale)
+    lam = ds.lam.values.astype(float)
+    return _without_noise(Curves(lam, eout, deviations, reliable, ein, omega, scale))
+
+
+def load_choices(ds: xr.Dataset, dims: list[str]) -> Curves:
+    """What the rules choose, as curves of one cell. `dims` includes `rule`."""
+    loaded = estimates(ds, dims, prefix=RULE)
+    eout, reliable = loaded.eout.reshape(-1, 1), loaded.reliable.reshape(-1, 1)
+    deviations = loaded.deviations.reshape(*eout.shape, -1)
+
+    # A choice has the scale of the curves that it was made from.
+    of_curves = [axis for axis in axes(ds) if axis != "lam"]
+    scales = load_curves(ds, of_curves).scale.reshape([ds.sizes[axis] for axis in of_curves])
+    largest = xr.Variable(of_curves, scales).max([a for a in of_curves if a not in dims])
+    scale = largest.set_dims({dim: ds.sizes[dim] for dim in dims}).values.ravel()
+
+    unknown, no_lam = np.full(eout.shape, np.nan), np.array([np.nan])
+    return _without_noise(Curves(no_lam, eout, deviations, reliable, unknown, unknown, scale))
+
+
+def _without_noise(curves: Curves) -> Curves:
+    noise = curves.eout <= ROUNDING_NOISE * curves.scale[:, None]
+    return curves._replace(
+        eout=np.where(noise, 0.0, curves.eout),
+        deviations=np.where(noise[..., None], 0.0, curves.deviations),
+    )
 
 
 def _scale(eout: Floats, reliable: Bools, ein: Floats, omega: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The optimal λ of each curve, with errors that cover both Monte Carlo noise and the grid."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from .curves import Curves, load_curves
 from .estimates import T_95, named, piecewise, standard_error
 from .floors import floor_above, floor_below, floors_between
 from .interpolation import interpolate
-from .selection import require
+from .selection import require, require_free
 
 # Two solvers that find the same fit agree to within these shares of Eout and of the curve's scale.
 _ROUNDING_OF_EOUT, _ROUNDING_OF_SCALE = 1e-9, 1e-12
@@ -44,8 +45,12 @@ class Optima(NamedTuple):
 
     @property
     def conclusive(self) -> Bools:
-        """Whether a verdict may rest on this optimum."""
-        return self.reliable & ~self.at_edge
+        return is_conclusive(self)
+
+
+def is_conclusive(found: Optima | xr.Dataset) -> Any:
+    """Whether a verdict may rest on each optimum."""
+    return found.reliable & ~found.at_edge
 
 
 def optimal_lambda(ds: xr.Dataset) -> xr.Dataset:
@@ -66,6 +71,7 @@ def optimal_lambda(ds: xr.Dataset) -> xr.Dataset:
         "at_edge": "the optimum may lie beyond the grid",
         "reliable": "every cell that the optimum rests on is reliable",
     }
+    require_free(ds, long_names)
 
     def query(piece: xr.Dataset, dims: list[str]) -> dict[str, Any]:
         found = optima(piece, dims)
@@ -74,10 +80,12 @@ def optimal_lambda(ds: xr.Dataset) -> xr.Dataset:
     return named(piecewise(ds, ["lam"], query), **long_names)
 
 
-def optima(ds: xr.Dataset, dims: list[str]) -> Optima:
+def optima(
+    ds: xr.Dataset, dims: list[str], load: Callable[[xr.Dataset, list[str]], Curves] = load_curves
+) -> Optima:
     """The optima of a selection small enough to load, shaped by `dims`."""
     with np.errstate(all="ignore"):
-        found = _minimize(load_curves(ds, dims))
+        found = _minimize(load(ds, dims))
     shape = tuple(ds.sizes[dim] for dim in dims)
     return Optima._make(field.reshape(shape + field.shape[1:]) for field in found)
 

@@ -1,13 +1,17 @@
 """Picking cells by label, with errors that list what is there."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from sweep.errors import InputError, listing, unknown
 from sweep.schema import Role
+
+NAMES_ITS_RULES = "names_its_rules"
+"""An attribute of a selection that named its rules, and so chose them even if it kept them all."""
 
 
 def axes(ds: xr.Dataset) -> list[str]:
@@ -21,6 +25,8 @@ def is_axis(ds: xr.Dataset, name: object) -> bool:
     """Whether a coordinate is an axis of the grid, which a selection may have made scalar."""
     if name not in ds.coords:
         return False
+    if name == "rule":
+        return True
     return "title" in ds[name].attrs or (name in ds.dims and name not in ("batch", "component"))
 
 
@@ -35,12 +41,23 @@ def require(ds: xr.Dataset, axis: str) -> None:
         raise InputError(f"this needs the {axis} axis, but the selection has only {kept}")
 
 
+def require_free(ds: xr.Dataset, names: Iterable[str]) -> None:
+    """Refuse an axis that has the name of a result. A run makes none, but a stored cube may."""
+    for name in names:
+        if name in ds.coords:
+            raise InputError(
+                f"the axis {name!r} has the name of a result; change it with Dataset.rename"
+            )
+
+
 def with_rising_lam(ds: xr.Dataset) -> xr.Dataset:
     return ds if ds.indexes["lam"].is_monotonic_increasing else ds.sortby("lam")
 
 
 def show(label: Any) -> str:
-    """A label as a person would type it."""
+    """A label as a person would type it, or a dash where there is none."""
+    if pd.isna(label):
+        return "-"
     return label if isinstance(label, str) else f"{label:.12g}"
 
 
@@ -70,4 +87,5 @@ def select(ds: xr.Dataset, choices: Mapping[str, Any]) -> xr.Dataset:
         found = sorted({locate(ds, axis, label) for label in np.ravel(np.array(labels, object))})
         if axis in ds.dims:
             places[axis] = found
-    return ds.isel(places)
+    kept = ds.isel(places)
+    return kept.assign_attrs({NAMES_ITS_RULES: 1}) if "rule" in choices else kept

@@ -1,18 +1,55 @@
 """Results in words and rounded figures, for the terminal and the page alike."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from sweep.arrays import Floats
-
 from .selection import show
+from .tuning import UNNAMED_RULE, Tuning
 
 PLUS_MINUS = "± is one standard error."
 """Said wherever a ± is shown."""
+
+UNRELIABLE, AT_EDGE = "unreliable", "at the grid's edge"
+INFINITE, UNFINISHED, NO_MEAN = "infinite", "unfinished", "no finite mean, or no trials yet"
+THE_BEST, CONTENDER = "the best", "may be the best"
+
+MEANINGS = {
+    UNRELIABLE: "a few trials carry the mean, so it may be further off than its error bar says",
+    INFINITE: "rare data sets give fits so wild that the mean has no bound",
+    AT_EDGE: "the optimum may lie beyond the λ that were tried",
+    CONTENDER: "these trials cannot tell it from the best, at 95% confidence",
+    UNFINISHED: "the run has not reached this curve yet",
+}
+"""What each word of doubt means, for a reader who is new to it."""
+
+
+def doubts(row: Mapping[Any, Any]) -> list[str]:
+    """The reasons to doubt one row of any query's answer."""
+    raised = {UNRELIABLE: not row["reliable"], AT_EDGE: row.get("at_edge")}
+    return [doubt for doubt, applies in raised.items() if applies]
+
+
+def tuning_note(tuning: Tuning) -> str:
+    """Say which tuning an answer is for."""
+    if tuning.rules:
+        rule = f"the rule {tuning.name}" if len(tuning.rules) == 1 else "its rule"
+        rule = UNNAMED_RULE if tuning.name == UNNAMED_RULE else rule
+        return f"Each is tuned by {rule}, which chooses from the whole grid by a trial's own data."
+    if tuning.ds.sizes["lam"] == 1:
+        return f"With only one λ there is no optimum: Eout is at λ = {show(tuning.ds.lam.item())}."
+    return "Each is tuned by the oracle, which knows its optimal λ."
+
+
+def setting_name(row: Mapping[Any, Any], contested: Sequence[str]) -> str:
+    """The best setting in a row of `best`, such as "elastic_net at degree 10 and l1_ratio 0.5"."""
+    labels = {axis: row[f"best_{axis}"] for axis in contested if pd.notna(row[f"best_{axis}"])}
+    regularizer, rule = labels.pop("regularizer", ""), labels.pop("rule", "")
+    sizes = " and ".join(f"{axis} {show(label)}" for axis, label in labels.items())
+    return " tuned by ".join(filter(None, [" at ".join(filter(None, [regularizer, sizes])), rule]))
 
 
 def with_error(value: float, error: float) -> str:
@@ -33,30 +70,26 @@ def optima_frame(optima: xr.Dataset) -> pd.DataFrame:
     return optima.to_dataframe(list(widest.dims)).reset_index()
 
 
-def optima_headings(lam: Floats) -> tuple[str, ...]:
-    """The headings of `describe_optimum`, for a cube with these λ."""
-    return ("optimal λ", "95% interval", "Eout", "") if len(lam) > 1 else ("Eout", "")
+def optima_headings(has_optimum: bool) -> tuple[str, ...]:
+    """The headings of `describe_optimum`."""
+    return ("optimal λ", "95% interval", "Eout", "") if has_optimum else ("Eout", "")
 
 
-def optima_note(lam: Floats) -> str:
-    """What to say under a table of optima."""
-    if len(lam) > 1:
-        return PLUS_MINUS
-    return f"With only one λ there is no optimum: Eout is at λ = {show(lam[0])}. {PLUS_MINUS}"
+def optima_note(tuning: Tuning) -> str:
+    """What to say under a table of tuned methods."""
+    return f"{tuning_note(tuning)} {PLUS_MINUS}"
 
 
-def describe_optimum(row: Mapping[str, Any], lam: Floats) -> tuple[str, ...]:
+def describe_optimum(row: Mapping[Any, Any], has_optimum: bool) -> tuple[str, ...]:
     """One row of `optimal_lambda()`, as cells under `optima_headings`."""
+    if not has_optimum:
+        return describe_eout(row)
     place = f"{row['lam_opt']:.4g}", f"{row['lam_low']:.4g} to {row['lam_high']:.4g}"
-    if math.isnan(row["eout"]):
-        place = "-", "-"
-    return (*(place if len(lam) > 1 else ()), *describe_eout(row))
+    return *(("-", "-") if math.isnan(row["eout"]) else place), *describe_eout(row)
 
 
-def describe_eout(row: Mapping[str, Any]) -> tuple[str, str]:
+def describe_eout(row: Mapping[Any, Any]) -> tuple[str, str]:
     """An optimum's Eout with its error, and the reasons to doubt it."""
     if math.isnan(row["eout"]):
-        return "-", "no finite mean, or no trials yet"
-    flags = {"unreliable": not row["reliable"], "at the grid's edge": row["at_edge"]}
-    doubts = ", ".join(flag for flag, raised in flags.items() if raised)
-    return with_error(row["eout"], row["eout_se"]), doubts
+        return "-", NO_MEAN
+    return with_error(row["eout"], row["eout_se"]), ", ".join(doubts(row))

@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from sweep import cube, engine, running, spec
 from sweep.analysis.selection import is_axis, select
+from sweep.analysis.tuning import has_chosen_rules
 from sweep.discovery import look_up
 from sweep.engine.api import WAIT_SECONDS
 from sweep.engine.progress import say
@@ -132,20 +133,25 @@ def best(
     sel: Selection = None,
     over: Annotated[
         list[str] | None,
-        Option(metavar="AXIS", help="Choose the best value of this axis too. Repeat for more."),
+        Option(
+            metavar="AXIS", help="Choose the best value of this axis, or rule. Repeat for more."
+        ),
     ] = None,
     rules: Annotated[
         bool, Option("--rules", help="Give only the rules, ranked by regret.")
     ] = False,
     format: Annotated[Format, Option(case_sensitive=False)] = Format.table,
 ) -> None:
-    """Print the optimal λ and its Eout for every curve, or the best setting over some axes."""
+    """Print the optimal λ and its Eout for every curve, or the best setting over some axes.
+
+    The answer is the oracle's, at the optimal λ, unless --sel rule=NAME or --over rule is given.
+    """
     ds = _open(path, sel)
     if rules and over:
         raise InputError("give at most one of --rules and --over")
     if over:
         listings.print_best(ds, [_axis(ds, name) for name in over], format)
-    elif rules:
+    elif rules or has_chosen_rules(ds):
         listings.print_rules(ds, format)
     else:
         listings.print_optima(ds, format)

@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis import wording
-from sweep.analysis.selection import show
+from sweep.analysis import precision, wording
+from sweep.analysis.copies import without_copies
+from sweep.analysis.selection import axes, show
+from sweep.analysis.tuning import Tuning
 from sweep.analysis.wording import optima_frame, with_error
-from sweep.arrays import Floats
 from sweep.cube import Manifest, Survey
 from sweep.engine import Estimate
 from sweep.engine.progress import duration
 from sweep.files import escape_formula
-from sweep.trials import T_95
 
 SUMMARY_ROWS = 24
 REGRET_NOTE = "A rule's regret is its Eout minus that of the best fixed λ."
@@ -27,39 +27,33 @@ REGRET_NOTE = "A rule's regret is its Eout minus that of the best fixed λ."
 Rows = list[tuple[str, ...]]
 
 
-def shortfall(optima: xr.Dataset, ds: xr.Dataset, precision: float) -> str:
+def shortfall(ds: xr.Dataset, goal: float) -> str:
     """Name the curves whose best Eout is not known to the precision, and say why."""
-    at_cap = ds.trials >= json.loads(ds.attrs["spec"])["trials"]
-    width = (T_95 * optima.eout_se / optima.eout).where(optima.eout > 0, 0)
-    is_short = optima.eout.notnull() & ((width > precision) | (at_cap & ~optima.reliable))
+    varying, _ = varying_and_fixed(ds, [axis for axis in axes(ds) if axis != "lam"])
+    curves = without_copies(optima_frame(precision.shortfall(ds, goal)), ds, varying)
+    short = curves[curves[precision.REMEDY] != ""]
     trials = f"with {int(ds.trials.min()):,} to {int(ds.trials.max()):,} trials"
-    if not is_short.any():
-        return f"Every curve reached the precision of {precision:g}, {trials}."
-    varying, _ = varying_and_fixed(optima)
-    frame = optima_frame(optima.assign(width=width, at_cap=at_cap, is_short=is_short))
-    rows = [(*varying, "95% half-width", "needs")]
-    for row in frame[frame.is_short].head(SUMMARY_ROWS).to_dict("records"):
-        needs = (
-            "a wider lam" if row["at_edge"] else "more trials" if row["at_cap"] else "a finer lam"
-        )
-        rows.append((*(show(row[axis]) for axis in varying), f"{row['width']:.2g}", needs))
-    count = f"{int(is_short.sum()):,} of {is_short.size:,} curves"
-    return f"{count} fell short of the precision of {precision:g}, {trials}:\n\n{aligned(rows)}"
+    if short.empty:
+        return f"Every curve reached the precision of {goal:g}, {trials}."
+    rows = [(*varying, precision.HALF_WIDTH, "needs")]
+    for row in short.head(SUMMARY_ROWS).to_dict("records"):
+        labels = (show(row[axis]) for axis in varying)
+        rows.append((*labels, f"{row[precision.HALF_WIDTH]:.2g}", row[precision.REMEDY]))
+    count = f"{len(short):,} of {len(curves):,} curves"
+    return f"{count} fell short of the precision of {goal:g}, {trials}:\n\n{aligned(rows)}"
 
 
-def optima_table(optima: xr.Dataset, frame: pd.DataFrame, lam: Floats) -> str:
-    varying, fixed = varying_and_fixed(optima)
-    table = aligned(optima_rows(frame, varying, lam))
-    return "\n\n".join(filter(None, [fixed, table, wording.optima_note(lam)]))
-
-
-def optima_rows(frame: pd.DataFrame, varying: list[str], lam: Floats) -> Rows:
+def optima_rows(tuning: Tuning, curves: pd.DataFrame, varying: list[str]) -> Rows:
     """The header, and a row for each curve."""
     rows = [
-        (*(show(row[axis]) for axis in varying), *wording.describe_optimum(row, lam))
-        for row in frame.to_dict("records")
+        (*(show(row[axis]) for axis in varying), *wording.describe_optimum(row, tuning.has_optimum))
+        for row in curves.to_dict("records")
     ]
-    return [(*varying, *wording.optima_headings(lam)), *rows]
+    return [(*varying, *wording.optima_headings(tuning.has_optimum)), *rows]
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
 
 
 def ranked_rules(regret: xr.Dataset, most_rows: int) -> str:

@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import replace
 
-from sweep.analysis.wording import with_error
+from sweep.analysis.wording import UNRELIABLE, with_error
 from sweep.plots import report
 from sweep.problems.table import TableProblem
 
@@ -36,7 +36,7 @@ def _sentence(model: Model) -> str:
     if model.cv_error is None or math.isnan(model.cv_error):
         return f"{text}."
     error = with_error(model.cv_error, model.cv_error_se or 0.0)
-    doubt = "" if model.reliable else ", which is unreliable"
+    doubt = "" if model.reliable else f", which is {UNRELIABLE}"
     return f"{text}, for a cross-validated error of {error}{doubt}."
 
 

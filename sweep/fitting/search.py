@@ -10,6 +10,7 @@ import xarray as xr
 
 from sweep import analysis, engine, tables
 from sweep.analysis.estimates import estimates, standard_error
+from sweep.analysis.winners import places_of_best
 from sweep.averaging.error_bars import FEWEST_TRIALS
 from sweep.problems.table import TableProblem
 from sweep.spec import Spec
@@ -76,14 +77,9 @@ def choose(cube: xr.Dataset, lam: float | None, one_se: bool) -> Choice:
     """The labels and the λ of least cross-validated error. A given λ stands."""
     curves = cube.isel(n=0)
     dims = [str(dim) for dim in curves.eout.dims if dim != "lam"]
-    if lam is None:
-        best = analysis.optimal_lambda(curves)
-    else:
-        best = analysis.optimal_lambda(curves.sel(lam=[min(lam, float(cube.lam[-1]))]))
-    place = dict(
-        zip(dims, np.unravel_index(best.eout.values.argmin(), best.eout.shape), strict=True)
-    )
-    curve, best = curves.isel(place), best.isel(place)
+    judged = curves if lam is None else curves.sel(lam=[min(lam, float(cube.lam[-1]))])
+    places = places_of_best(judged, dims)
+    curve, best = curves.isel(places), analysis.optimal_lambda(judged.isel(places))
     chosen_lam = best.lam_opt.item() if lam is None else lam
     score = Score(best.eout.item(), best.eout_se.item(), bool(best.reliable))
     if one_se:
@@ -96,8 +92,8 @@ def choose(cube: xr.Dataset, lam: float | None, one_se: bool) -> Choice:
 
 
 def score_of(cell: xr.Dataset) -> Score:
-    error, deviations, reliable = estimates(cell.squeeze(), [])
-    return Score(float(error), float(standard_error(deviations)), bool(reliable))
+    found = estimates(cell.squeeze(), [])
+    return Score(float(found.eout), float(standard_error(found.deviations)), bool(found.reliable))
 
 
 def forward_score(

@@ -9,10 +9,11 @@ import xarray as xr
 
 from sweep.analysis.selection import axes, axis_with, is_axis, select, with_rising_lam
 from sweep.analysis.trials import spec_of
+from sweep.analysis.tuning import with_rule_axis
 from sweep.arrays import Floats
 from sweep.errors import InputError, unknown
 from sweep.problems import Problem
-from sweep.regularizers import built_in
+from sweep.regularizers import parameter_axes
 from sweep.schema import Role
 
 
@@ -44,13 +45,8 @@ def prepared(ds: xr.Dataset, choices: dict[str, Any]) -> xr.Dataset:
     for name in "regularizer", "lam":
         if name not in ds.coords:
             raise InputError(f"a figure needs the {name}, which the selection has dropped")
-    ds = select(ds, choices)
+    ds = select(with_rule_axis(ds), choices)
     order = all_axes(ds)
-    if "rule" in ds.coords and not ds.rule.ndim:
-        of_rules = [name for name in ds.data_vars if str(name).startswith("rule_")]
-        ds = ds.drop_vars([*of_rules, "rule"]).merge(
-            ds[of_rules].expand_dims("rule"), compat="override"
-        )
     of_rules = [name for name in ds.data_vars if str(name).startswith("rule_")]
     scalar = [axis for axis in order if axis not in ds.dims]
     untuned = [axis for axis in scalar if axis not in tuning_axes(ds)]
@@ -61,9 +57,8 @@ def prepared(ds: xr.Dataset, choices: dict[str, Any]) -> xr.Dataset:
 
 def tuning_axes(ds: xr.Dataset) -> list[str]:
     """λ, and those parameters of regularizers that the cube has as axes."""
-    parameters = {axis.name for each in built_in().values() for axis in each.parameters}
-    of_problem = spec_of(ds).problem.grid if "spec" in ds.attrs else ()
-    return [a for a in (*sorted(parameters), "lam") if a in ds.coords and a not in of_problem]
+    known = spec_of(ds).tuning if "spec" in ds.attrs else [*parameter_axes(), "lam"]
+    return [axis for axis in known if axis in ds.coords]
 
 
 def varying(ds: xr.Dataset, but: Collection[str] = ()) -> list[str]:
@@ -112,6 +107,13 @@ def held(ds: xr.Dataset, but: Collection[str]) -> xr.Dataset:
 def spread(size: int, most: int) -> list[int]:
     """At most `most` evenly spaced places, with both ends."""
     return np.unique(np.linspace(0, size - 1, min(size, most)).round().astype(int)).tolist()
+
+
+def keeping(place: int, size: int, most: int) -> list[int]:
+    """Evenly spaced places, with `place` instead of the one nearest to it."""
+    places = np.array(spread(size, most))
+    places[abs(places - place).argmin()] = place
+    return places.tolist()
 
 
 def between_lams(lam: Any, grid: Floats, values: Floats) -> Floats:

@@ -6,6 +6,8 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis import optimal_lambda
+from sweep.analysis.winners import at_best
+from sweep.analysis.wording import UNFINISHED
 from sweep.errors import InputError
 from sweep.problems import Panel
 from sweep.schema import listed
@@ -17,7 +19,7 @@ from .panels import Part
 from .quantities import (
     OF_TWO_MODELS,
     Quantity,
-    at_best,
+    as_tuned,
     drawable_axes,
     is_of_rules,
     kept_axes,
@@ -53,8 +55,8 @@ def curves(
     )
     look.check("yscale")
     ds = prepared(ds, choices)
-    is_by_rule = "rule" in (x, hue, col, *choices)
-    variables = [_named(ds, each, is_by_rule) for each in listed(variable)]
+    given = [one_of("variable", each, names(ds)) for each in listed(variable)]
+    variables = [as_tuned(ds, each, (x, hue, col)) for each in given]
     # Variables in one unit share a panel, where they take the place of the hue.
     shares_a_panel = len(variables) > 1 and hue is None and set(variables) <= _IN_UNITS_OF_EOUT
     layout = _layout(ds, variables, x, hue, col, shares_a_panel, "lam" in choices, ax)
@@ -66,12 +68,6 @@ def curves(
     if col and len(groups) == 1:
         style.share_heights(np.ravel(ax))
     return ax
-
-
-def _named(ds: xr.Dataset, variable: str, is_by_rule: bool) -> str:
-    """A variable's name, which is that of the rules' choices if the figure is about rules."""
-    one_of("variable", variable, names(ds))
-    return f"rule_{variable}" if is_by_rule and f"rule_{variable}" in ds else variable
 
 
 def _layout(
@@ -164,7 +160,7 @@ def _by_hue(ds: xr.Dataset, found: Quantity, hue: str) -> list[Line]:
     lines = []
     for i, colour in enumerate(style.colours(ds.sizes[hue], ordered=is_numeric(ds, hue))):
         is_unfinished = (ds.trials.isel({hue: i}, missing_dims="ignore") == 0).any()
-        name = style.label(ds[hue], ds[hue].values[i]) + " (unfinished)" * bool(is_unfinished)
+        name = style.label(ds[hue], ds[hue].values[i]) + f" ({UNFINISHED})" * bool(is_unfinished)
         lines.append(Line(name, colour, _part_of(found, {hue: i})))
     return lines
 

@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from sweep.analysis.selection import select
 from sweep.errors import InputError
 from sweep.files import check_output, local_path, write_output
 
@@ -121,7 +122,8 @@ class Plots:
         Parameters
         ----------
         variable : str, optional
-            Any that `curves` takes, or "winner", the best of all the regularizers.
+            Any that `curves` takes, or "winner", the best of all the regularizers. With a rule
+            selected or drawn, that is the best as the rule tunes them.
         x, y, col : str, optional
             The two axes, by default the longest, and the axis that has a panel for each label.
         xscale, yscale, cscale : str, optional
@@ -214,6 +216,9 @@ def drawn(
     ds: xr.Dataset, kind: str | None, options: dict[str, Any], choices: dict[str, Any]
 ) -> Any:
     """The figure for a command line's options, of the kind that they suit if none is named."""
+    # Only λ goes on as a keyword, since an axis may share its name with an option.
+    ds = select(ds, {axis: labels for axis, labels in choices.items() if axis != "lam"})
+    choices = {axis: labels for axis, labels in choices.items() if axis == "lam"}
     if not (kind or options):
         return Plots(ds)(**choices)
     variables = options.get("variable", [])

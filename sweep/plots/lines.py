@@ -7,6 +7,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from sweep.analysis.optimum import is_conclusive
+from sweep.analysis.wording import INFINITE, UNRELIABLE
 from sweep.arrays import Bools, Floats
 from sweep.errors import InputError
 
@@ -18,8 +20,8 @@ _ARROW: dict[str, Any] = {"marker": "^", "linestyle": "", "markersize": 6}
 _MARKS: dict[str, dict[str, Any]] = {
     "optimum": _DOT | {"markeredgecolor": "white", "markersize": 8},
     "optimum in doubt": _DOT | {"markerfacecolor": "white", "markersize": 7},
-    "unreliable": {"marker": "x", "linestyle": ":", "markersize": 4, "linewidth": 1.2},
-    "infinite": _ARROW,
+    UNRELIABLE: {"marker": "x", "linestyle": ":", "markersize": 4, "linewidth": 1.2},
+    INFINITE: _ARROW,
     "off the scale": _ARROW | {"markerfacecolor": "white"},
 }
 
@@ -117,19 +119,19 @@ def _marks(
     at_the_top = {"transform": ax.get_xaxis_transform(), "clip_on": False}
     at_edge = np.where(line.found.at_edge, line.sound, np.nan)
     marks = [
-        ("unreliable", places, np.where(joined, doubtful, np.nan), {}),
+        (UNRELIABLE, places, np.where(joined, doubtful, np.nan), {}),
         *(
-            ("unreliable", [x], [y], {})
+            (UNRELIABLE, [x], [y], {})
             for x, y in zip(places[~joined], doubtful[~joined], strict=True)
         ),
-        ("infinite", places, np.where(np.isinf(values), height, np.nan), at_the_top),
+        (INFINITE, places, np.where(np.isinf(values), height, np.nan), at_the_top),
         ("off the scale", places, np.where(is_beyond, height, np.nan), at_the_top),
         ("optimum in doubt", places, at_edge, {}),
     ]
     if (best := line.optimum) is not None:
         at = best.lam_opt.item() or places[0]
         level = best.eout.item() if line.is_eout else _height_at(ax, at, places, line.sound)
-        kind = "optimum" if best.reliable and not best.at_edge else "optimum in doubt"
+        kind = "optimum" if is_conclusive(best) else "optimum in doubt"
         is_shown = ax.get_ylim()[0] <= level <= top
         marks.append((kind, [at], [level if is_shown else np.nan], {"clip_on": False}))
     return marks

@@ -7,8 +7,12 @@ import numpy as np
 import xarray as xr
 
 from sweep import analysis
-from sweep.analysis.estimates import T_95, estimates, standard_error
-from sweep.analysis.selection import axes, axis_with
+from sweep.analysis.cells import measured
+from sweep.analysis.copies import lacks
+from sweep.analysis.estimates import T_95
+from sweep.analysis.selection import axes, axis_with, select
+from sweep.analysis.tuning import has_chosen_rules, without_rules
+from sweep.analysis.winners import Winners, at_best, at_best_cell
 from sweep.errors import InputError
 from sweep.schema import Role
 
@@ -24,6 +28,7 @@ _OF_EVERY_CUBE = {
     "omega": r"Budget $C$ = expected $\Omega(w)$",
 }
 OF_TWO_MODELS = "overfit", "overfit_median", "overfit_chance"
+WINNERS = "winner", "rule_winner"
 
 
 class Quantity(NamedTuple):
@@ -62,10 +67,20 @@ def is_of_rules(variable: str) -> bool:
     return variable == "regret" or variable.startswith("rule_")
 
 
+def as_tuned(ds: xr.Dataset, variable: str, drawn: Collection[str | None]) -> str:
+    """A variable's name, which is that of the rules' choices if the figure is about rules."""
+    runs_along_tuning = any(axis in drawn for axis in tuning_axes(ds))
+    is_by_rule = "rule" in drawn or (has_chosen_rules(ds) and not runs_along_tuning)
+    if not is_by_rule or "rule" not in ds.dims:
+        return variable
+    return f"rule_{variable}" if variable == "winner" or f"rule_{variable}" in ds else variable
+
+
 def drawable_axes(ds: xr.Dataset, variable: str) -> list[str]:
     """The axes that a variable varies along. It is computed over the others."""
     if is_of_rules(variable):
-        return [axis for axis in axes(ds) if axis not in tuning_axes(ds)] + ["rule"]
+        consumed = [*tuning_axes(ds), *["regularizer"] * (variable in WINNERS)]
+        return [axis for axis in axes(ds) if axis not in consumed] + ["rule"]
     consumed = {"lam_opt": ["lam"], "winner": ["regularizer", *tuning_axes(ds)]}.get(variable, [])
     if variable in OF_TWO_MODELS:
         consumed = [_model_axis(ds)]
@@ -80,29 +95,41 @@ def kept_axes(ds: xr.Dataset, variable: str, drawn: Collection[str]) -> list[str
 
 def quantity(ds: xr.Dataset, variable: str, drawn: Collection[str]) -> Quantity:
     """A variable over the `drawn` axes, at the best setting of the tuning axes that are not."""
+    if variable in WINNERS:
+        return _winner(ds, variable)
     if is_of_rules(variable):
         return _of_rules(ds, variable)
     searched = [axis for axis in tuning_axes(ds) if axis in ds.dims and axis not in drawn]
     if variable == "lam_opt" and ds.sizes.get("lam", 1) < 2:
         raise InputError("with only one λ there is no optimum to draw")
-    if parameters := [axis for axis in searched if axis != "lam"]:
+    parameters = [axis for axis in searched if axis != "lam"]
+    words = [f"the best {style.symbol(ds[a])}" for a in parameters if not lacks(ds, a).all()]
+    if parameters:
         ds = at_best(ds, parameters)
     is_at_optimum = "lam" in searched
     if variable in OF_TWO_MODELS or variable == "median":
-        found = _sampled_or_compared(at_best(ds, ["lam"]) if is_at_optimum else ds, variable)
+        found = _sampled_or_compared(at_best_cell(ds) if is_at_optimum else ds, variable)
     else:
         found = _at_optimum(ds, variable) if is_at_optimum else _of_cells(ds, variable)
-    words = [f"the best {style.symbol(ds[axis])}" for axis in parameters]
     words += [r"the optimal $\lambda$"] * (is_at_optimum and variable != "lam_opt")
     return found._replace(remark=f"at {' and '.join(words)}" if words else "")
 
 
-def at_best(ds: xr.Dataset, over: list[str]) -> xr.Dataset:
-    """The cells at the grid's best place on some tuning axes, which may differ between curves."""
-    of_cells = ds.drop_dims("rule", errors="ignore").compute()
-    eout = of_cells.eout.fillna(np.inf)
-    least = eout.min("lam") if "lam" in eout.dims and "lam" not in over else eout
-    return of_cells.isel(least.argmin(over))
+def _winner(ds: xr.Dataset, variable: str) -> Quantity:
+    """The number of the winning regularizer, from 1, or 0 where that is undecided."""
+    regularizers = ds.regularizer.values.tolist()
+    if len(regularizers) < 2:
+        raise InputError(
+            f"winner needs two values of regularizer, but there is only {regularizers[0]}"
+        )
+    ds = select(ds, {"rule": ds.rule.values}) if is_of_rules(variable) else without_rules(ds)
+    winners = Winners.of(ds, ["regularizer"])
+    best = winners.found
+    number = sum((i + 1.0) * (best.best_regularizer == name) for i, name in enumerate(regularizers))
+    number = xr.where(best.eout.isnull(), np.nan, number * winners.is_clear)
+    found = Quantity.of(f"Lowest {style.EOUT}", number, 0.0, best.reliable, best.at_edge)
+    remark = r"each at the oracle's optimal $\lambda$" * winners.tuning.has_optimum
+    return found._replace(remark=remark)
 
 
 def _title(ds: xr.Dataset, variable: str) -> str:
@@ -110,17 +137,9 @@ def _title(ds: xr.Dataset, variable: str) -> str:
 
 
 def _of_cells(ds: xr.Dataset, variable: str) -> Quantity:
-    values = (_augmented_error(ds) if variable == "eaug" else ds[variable]).compute()
-    _, deviations, flags = estimates(ds, [str(dim) for dim in values.dims])
-    reliable, error = values.copy(data=flags), xr.zeros_like(values)
-    if variable == "eout":
-        error = values.copy(data=standard_error(deviations))
-    elif variable in metrics(ds):
-        error = ds[f"{variable}_se"].compute()
-        reliable = reliable | (error <= 0.05 * abs(values))
-    elif variable != "omega":  # Ein and d_eff are bounded, but Ω shares Eout's tail.
-        reliable = xr.ones_like(reliable)
-    return Quantity.of(_title(ds, variable), values, error, reliable & np.isfinite(values))
+    if variable == "eaug":
+        ds = ds.assign(eaug=_augmented_error(ds))
+    return Quantity.of(_title(ds, variable), *measured(ds, variable))
 
 
 def _at_optimum(ds: xr.Dataset, variable: str) -> Quantity:
@@ -149,22 +168,13 @@ def _augmented_error(ds: xr.Dataset) -> xr.DataArray:
 
 
 def _of_rules(ds: xr.Dataset, variable: str) -> Quantity:
-    if variable in ("regret", "rule_eout"):
-        found, name = analysis.regret(ds), variable.removeprefix("rule_")
-        if variable == "rule_eout":
-            return Quantity.of(
-                _title(ds, name), found.eout, found.eout_se, ds.rule_reliable.compute()
-            )
+    if variable == "regret":
+        found = analysis.regret(ds)
         title = f"Regret: {style.EOUT} above the best fixed $\\lambda$"
         return Quantity.of(title, found.regret, found.regret_se, found.reliable, found.at_edge)
-    values = ds[variable].compute()
     if variable == "rule_lam":
-        return Quantity.of(r"Typical $\lambda$ chosen", values, 0.0, np.isfinite(values))  # type: ignore[arg-type]
-    error = ds[f"{variable}_se"].compute()
-    reliable = (ds.rule_reliable == 1) | (error <= 0.05 * abs(values))
-    return Quantity.of(
-        _title(ds, variable.removeprefix("rule_")), values, error, reliable.compute()
-    )
+        return Quantity.of(r"Typical $\lambda$ chosen", *measured(ds, variable))
+    return Quantity.of(_title(ds, variable.removeprefix("rule_")), *measured(ds, variable))
 
 
 def _model_axis(ds: xr.Dataset) -> str:

@@ -65,8 +65,9 @@ def held_text(ds: xr.Dataset, but: Collection[str] = ()) -> str:
 
 
 def held_rule(ds: xr.Dataset) -> str:
+    """Say which rule tunes the methods, if it is one for the whole panel."""
     is_held = "rule" in ds.coords and not ds.rule.ndim
-    return f"chosen by {literal(ds.rule.item())}" if is_held else ""
+    return f"tuned by {literal(ds.rule.item())}" if is_held else ""
 
 
 def colours(count: int, ordered: bool) -> list[Any]:

@@ -9,8 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.patches import Patch
 
-from sweep.analysis.answers import UNDECIDED, contest
+from sweep.analysis.contrasts import UNDECIDED
 from sweep.analysis.selection import axis_with
+from sweep.analysis.tuning import has_chosen_rules
+from sweep.analysis.wording import AT_EDGE, INFINITE, UNFINISHED, UNRELIABLE
 from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.schema import Role
@@ -24,14 +26,15 @@ from .choices import (
     prepared,
     problem_of,
     spread,
-    tuning_axes,
     varying,
 )
 from .lines import Look
 from .panels import Part
 from .quantities import (
     OF_TWO_MODELS,
+    WINNERS,
     Quantity,
+    as_tuned,
     drawable_axes,
     is_of_rules,
     kept_axes,
@@ -42,10 +45,10 @@ from .quantities import (
 _MOST_CELLS_ALONG = 200
 _MOST_SAMPLED_ALONG = 30
 _MARKS: dict[str, dict[str, Any]] = {
-    "unreliable": {"facecolor": "white", "hatch": "////"},
-    "at the grid's edge": {"facecolor": "none", "hatch": ".."},
-    "infinite": {"facecolor": "#333333"},
-    "unfinished": {"facecolor": "#cfcfcf"},
+    UNRELIABLE: {"facecolor": "white", "hatch": "////"},
+    AT_EDGE: {"facecolor": "none", "hatch": ".."},
+    INFINITE: {"facecolor": "#333333"},
+    UNFINISHED: {"facecolor": "#cfcfcf"},
 }
 _SIGNED = "overfit", "overfit_median"
 
@@ -72,13 +75,12 @@ def surface(
     look.check("cscale")
     yscale, ds = scales.checked_scale("yscale", yscale), prepared(ds, choices)
     variable = one_of("variable", variable or _usual_variable(ds, x, y), [*names(ds), "winner"])
-    if "rule" in (x, y, col, *choices) and f"rule_{variable}" in ds:
-        variable = f"rule_{variable}"
+    variable = as_tuned(ds, variable, (x, y, col))
     x, parts, limit = _layout(ds, variable, x, y, col, ax)
     if limit and variable in _SIGNED and (vmin, vmax, cscale) == (None, None, None):
         look = look._replace(vmin=-limit, vmax=limit)
     parts = [part._replace(ds=_cells(part, variable, x)) for part in parts]
-    found = [_quantity(part.ds, variable, [x, str(part.along)]) for part in parts]
+    found = [quantity(part.ds, variable, [x, str(part.along)]) for part in parts]
     norm = _norm(found, variable, look)
     ax = panels.figure_axes(ax, len(parts), (5.8 if len(parts) == 1 else 4.8, 4.8))
     for each, part, values in zip(np.ravel(ax), parts, found, strict=True):
@@ -88,7 +90,7 @@ def surface(
         title = part.title if len(parts) > 1 else values.title
         facts = style.held_text(part.ds), style.held_rule(part.ds), values.remark
         style.heading(each, title, *facts)
-    if norm and variable != "winner":
+    if norm and variable not in WINNERS:
         _colour_bar(np.ravel(ax), found, variable, norm)
     return ax
 
@@ -97,6 +99,8 @@ def _usual_variable(ds: xr.Dataset, x: str | None, y: str | None) -> str:
     if ds.sizes["lam"] == 1:
         compares_models = axis_with(ds, Role.COMPLEXITY) in varying(ds, but=[x or "", y or ""])
         return "overfit" if compares_models else "eout"
+    if has_chosen_rules(ds):
+        return "eout"
     return "lam_opt" if len(varying(ds)) > 2 and not {"lam", "rule"} & {x, y} else "eout"
 
 
@@ -142,22 +146,6 @@ def _cells(part: Part, variable: str, x: str) -> xr.Dataset:
     return ds.isel({axis: spread(ds.sizes[axis], most) for axis in drawn})
 
 
-def _quantity(ds: xr.Dataset, variable: str, drawn: list[str]) -> Quantity:
-    if variable != "winner":
-        return quantity(ds, variable, drawn)
-    regularizers = ds.regularizer.values.tolist()
-    if len(regularizers) < 2:
-        raise InputError(
-            f"winner needs two values of regularizer, but there is only {regularizers[0]}"
-        )
-    best = contest(ds, ["regularizer"], [axis for axis in tuning_axes(ds) if axis != "lam"])
-    place = sum((i + 1.0) * (best.winner == name) for i, name in enumerate(regularizers))
-    place = xr.where(best.eout.isnull(), np.nan, place)
-    remark = r"each at its optimal $\lambda$" * (ds.sizes["lam"] > 1)
-    found = Quantity.of(f"Lowest {style.EOUT}", place, 0.0, best.reliable, best.at_edge)
-    return found._replace(remark=remark)
-
-
 def _sound(found: list[Quantity]) -> Floats:
     values = np.concatenate([each.values.where(each.reliable).values.ravel() for each in found])
     return values[np.isfinite(values)]
@@ -199,7 +187,7 @@ def _draw(
     # Vector viewers show seams between many small cells.
     is_fine = max(values.shape) > 12
     borders: dict[str, Any] = {"rasterized": True} if is_fine else {"edgecolors": "w", "lw": 0.6}
-    if variable == "winner":
+    if variable in WINNERS:
         labels = [UNDECIDED, *map(style.literal, ds.regularizer.values)]
         palette = ["#f2eee2", *style.colours(len(labels) - 1, ordered=False)]
         cmap = colors.ListedColormap(palette)

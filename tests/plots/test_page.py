@@ -10,6 +10,7 @@ from selenium import webdriver
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
 import sweep
+from tests.analysis.test_tuning import AIC_STUDY
 from tests.support import in_memory, outliers, random_table, small
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -147,6 +148,37 @@ def test_it_goes_to_the_best_degree_which_comes_first_on_a_phone(visit, tmp_path
     titles = sorted(page.locator("h3").all(), key=lambda title: title.bounding_box()["y"])
     assert [title.inner_text()[:8] for title in titles] == ["Degree 3", "Degree 9", "Degree 2"]
     assert titles[0].bounding_box()["y"] < 700
+
+
+@pytest.mark.system
+def test_each_setting_shows_its_own_best_of_all_the_degrees(visit, tmp_path):
+    grid = {"degree": range(1, 13), "n": 30, "qf": [3, 5, 8], "sigma2": 0.1}
+    ds = in_memory(small(1024, **grid, lam=np.geomspace(0.003, 30, 17)))
+    ds.sweep.report(tmp_path / "page.html")
+    page, optima = visit(tmp_path / "page.html"), ds.sweep.optimal_lambda()
+    for qf in grid["qf"]:
+        best = ds.sel(qf=qf).sweep.best("regularizer", "degree")
+        name, degree = best.best_regularizer.item(), best.best_degree.item()
+        page.get_by_label("Target order").select_option(str(qf))
+        page.get_by_label("Regularizer").first.select_option(name)
+        assert f"the best is {name} at degree {degree} with" in settled(page).inner_text("#answer")
+        assert page.inner_text(".focus h3") == f"Degree {degree}"
+        assert f"degree {degree}" in page.locator("#eout text").all_text_contents()
+        assert numbers(page, "#lam-value") == pytest.approx([best.lam_opt.item()], rel=1e-3)
+        assert page.locator("tbody tr:visible").count() == 24
+        assert page.locator("tbody tr.current").count() == 12
+        rivals = page.evaluate("JSON.parse(document.getElementById('data').textContent).rivals")
+        lowest = [curve["best"][1] for curve in rivals[grid["qf"].index(qf)]["curves"]]
+        assert lowest == pytest.approx(optima.eout.sel(qf=qf).min("degree").values.ravel(), 1e-5)
+
+
+@pytest.mark.system
+def test_the_page_of_a_rule_has_the_rules_winner(visit, tmp_path):
+    in_memory(AIC_STUDY).sel(rule="aic").sweep.report(tmp_path / "page.html")
+    page = visit(tmp_path / "page.html")
+    assert page.inner_text("#answer").startswith("The best is ridge tuned by aic,")
+    assert page.locator("tbody tr", has_text="the best").inner_text().startswith("ridge")
+    assert not page.is_visible("#rivals")
 
 
 @pytest.mark.system

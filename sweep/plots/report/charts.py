@@ -15,8 +15,8 @@ def specs(content: Content) -> dict[str, Any]:
     charts = {
         "fit": _fit(content),
         "cost": _cost(),
-        "eout": _eout(content, [curve["model"] for curve in content.data["scenes"][0]["curves"]]),
-        "rivals": _eout(content, content.data["pickers"][0]["labels"]),
+        "eout": _eout(content, len(content.data["scenes"][0]["curves"])),
+        "rivals": _eout(content, len(content.data["pickers"][0]["labels"])),
         "surface": _surface(content),
     }
     return {name: _finished(chart) for name, chart in charts.items()}
@@ -24,7 +24,7 @@ def specs(content: Content) -> dict[str, Any]:
 
 def _finished(chart: Any) -> dict[str, Any]:
     spec = (
-        chart.add_params(alt.param(name="range", value=[0, 1]))
+        chart.add_params(alt.param(name="range", value=[0, 1]), alt.param(name="lines", value=[""]))
         .properties(
             width="container", autosize={"type": "fit-x", "contains": "padding", "resize": True}
         )
@@ -92,7 +92,7 @@ def _cost() -> Any:
     return bars.properties(height=20)
 
 
-def _eout(content: Content, lines: list[str]) -> Any:
+def _eout(content: Content, lines: int) -> Any:
     """The x axis is log10 λ, with a place of its own for 0."""
     lam, zero = content.data["lam"], math.log10(content.data["zero"])
     low, high = math.log10(next(value for value in lam if value)), math.log10(lam[-1])
@@ -109,8 +109,8 @@ def _eout(content: Content, lines: list[str]) -> Any:
     y = alt.Y("y:Q", title=title, scale=_range(), axis=_numbers(6))
     colour = alt.Color(
         "model:N",
-        legend=alt.Legend(title=None, symbolOpacity=1, columns=3) if len(lines) > 1 else None,
-        scale=alt.Scale(domain=lines, range=[BLUE, *OKABE_ITO[2:], ORANGE]),
+        legend=alt.Legend(title=None, symbolOpacity=1, columns=3) if lines > 1 else None,
+        scale=alt.Scale(domain=alt.ExprRef("lines"), range=[BLUE, *OKABE_ITO[2:], ORANGE]),
     )
     band = alt.Y("low:Q", title=title, scale=_range()), alt.Y2("high")
     return alt.layer(

@@ -9,20 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from sweep.analysis import answers, wording
 from sweep.analysis.estimates import T_95
 from sweep.analysis.selection import axes, axis_with, locate, show
-from sweep.analysis.wording import describe_optimum, optima_frame, optima_headings, optima_note
+from sweep.analysis.tuning import has_chosen_rules, parameters, without_rules
+from sweep.analysis.winners import Winners, places_of_best, unfinished
 from sweep.arrays import Floats
 from sweep.errors import InputError, listing
 from sweep.schema import Role
 from sweep.spec import Spec
 
-from ..choices import prepared, spread, usual, zero_stand_in
+from ..choices import keeping, prepared, spread, usual, zero_stand_in
 from .pictures import Pictures
-from .scenes import MODEL, Chosen, Scenes, model_name, sentence, verdicts
+from .results import results
+from .scenes import MODEL, MOST_MODELS, Chosen, Scenes, side_by_side
 from .surface import described, surface
 
-_MOST_MODELS = 4
 _MOST_LAMS = 72
 _MEANING = "Eout is the mean squared error on new data."
 
@@ -40,76 +42,89 @@ class Content(NamedTuple):
 
 
 def gather(cube: xr.Dataset, spec: Spec, chosen: Chosen | None) -> Content:
-    cube = prepared(cube, {}).drop_dims("rule", errors="ignore")
+    cube = prepared(cube, {})
+    cube = cube if has_chosen_rules(cube) else without_rules(cube)
     if missing := spec.grid.keys() - cube.coords.keys():
         raise InputError(f"the page needs the {min(missing)}, which the selection has dropped")
     size_axis = axis_with(cube, Role.COMPLEXITY) or MODEL
     if size_axis == MODEL:
         cube = cube.expand_dims({MODEL: [0]})
-    rivals = ["regularizer", *(axis for axis in spec.tuning if axis != "lam")]
-    first = _first_places(cube, size_axis, rivals, chosen)
-    ds = cube.isel({size_axis: _keeping(first[size_axis], cube.sizes[size_axis], _MOST_MODELS)})
-    lam, swept = _slider_lams(ds.lam.values), ds[size_axis].values.tolist()
-    sizes = swept if chosen else _with_smaller(swept)
-    points = axis_with(cube, Role.POINTS)
-    all_rows = {points: chosen.whole.grid[points][0]} if chosen and points else {}
-    pictures = Pictures(chosen.whole if chosen else spec, size_axis, sizes, all_rows)
-    pickers = [axis for axis in axes(ds) if axis not in (size_axis, "lam")]
-    ds = _thinned(ds, pickers, first, pictures.room(ds, lam)).load()
+    rivals = [axis for axis in ("regularizer", size_axis, "rule") if cube.sizes.get(axis, 1) > 1]
+    pickers = [axis for axis in axes(cube) if axis not in (size_axis, "lam")]
+    settings = [axis for axis in pickers if axis not in ("regularizer", *parameters(cube))]
+    first = _first_places(cube, settings, rivals, chosen)
 
-    scenes, contests = (
-        Scenes(ds, size_axis, lam, pictures, chosen),
-        verdicts(ds, size_axis, rivals[1:]),
-    )
-    settings = [axis for axis in pickers if axis not in rivals]
-    starts = {axis: locate(ds, axis, cube[axis].values[first[axis]]) for axis in pickers}
-    answers = [
-        chosen.sentence if chosen else sentence(contests.isel(places), _setting(ds, places))
-        for places in _every_choice(ds, settings)
+    lam, points = _slider_lams(cube.lam.values), axis_with(cube, Role.POINTS)
+    all_rows = {points: chosen.whole.grid[points][0]} if chosen and points else {}
+    pictures = Pictures(chosen.whole if chosen else spec, size_axis, all_rows)
+    sizes = cube[size_axis].values[spread(cube.sizes[size_axis], MOST_MODELS)].tolist()
+    offered = _offered(cube, pickers, first, pictures.room(cube, lam, side_by_side(sizes, chosen)))
+    ds = cube.isel(offered)
+    scenes = Scenes(ds, size_axis, lam, pictures, chosen)
+
+    # The page may offer only some settings, but each is judged between all of the cube's rivals.
+    judged = cube.isel({axis: offered[axis] for axis in settings})
+    winners = Winners.of(judged, [*dict.fromkeys(["regularizer", *rivals])])
+    every_setting = _every_choice(ds, settings)
+    sentences = [
+        chosen.sentence if chosen else _sentence(winners.at(places), _setting(ds, places))
+        for places in every_setting
     ]
+    starts = {axis: offered[axis].index(first[axis]) for axis in pickers}
+    tuning = winners.tuning
+    has_rivals = ds.sizes["regularizer"] > 1 and not tuning.rules
     data = {
         "pickers": [
-            described(ds, axis) | {"start": starts[axis], "isRival": axis in rivals}
+            described(ds, axis) | {"start": starts[axis], "isRival": axis not in settings}
             for axis in pickers
         ],
         "lam": lam.tolist(),
         "zero": zero_stand_in(lam),
-        "models": [
-            {"name": model_name(size_axis, size), "isSwept": size in swept} for size in sizes
-        ],
-        "answers": answers,
+        "answers": sentences,
         "hasOptimum": cube.sizes["lam"] > 1,
-        "hasRivals": ds.sizes["regularizer"] > 1,
         "isOfAFit": bool(chosen),
+        "isByRule": bool(tuning.rules),
         "errorsInBand": T_95,
+        "meanings": list(wording.MEANINGS.items()),
         "scenes": [scenes.at(places) for places in _every_choice(ds, pickers)],
+        "rivals": [scenes.rivals(places) for places in every_setting if has_rivals],
         "surface": surface(cube, ds, size_axis, first[size_axis]),
     }
+    table = results(winners, settings)
+    table["note"] = wording.PLUS_MINUS if chosen else wording.optima_note(tuning)
     view = pictures.sample and pictures.sample.view
     return Content(
         data,
-        answers[_flat_place(ds, settings, starts)],
-        chosen.meaning if chosen else _MEANING,
+        sentences[every_setting.index({axis: starts[axis] for axis in settings})],
+        chosen.meaning if chosen else f"{wording.tuning_note(tuning)} {_MEANING}",
         view.labels if view else ("", ""),
         bool(view and view.is_curve),
         view.rows if view else "",
-        _table(scenes.optima, contests, pickers, settings, ds.lam.values),
+        table,
         _spec(spec),
-        _left_out(cube, ds, spec) + data["surface"].pop("notes"),
+        _left_out(cube, ds, size_axis) + data["surface"].pop("notes") + table.pop("notes"),
     )
 
 
 def _first_places(
-    cube: xr.Dataset, size_axis: str, rivals: list[str], chosen: Chosen | None
+    cube: xr.Dataset, settings: list[str], rivals: list[str], chosen: Chosen | None
 ) -> dict[str, int]:
     """Where the page opens: at the chosen model, or else at the best one of the usual setting."""
     first = {axis: usual(cube, axis) for axis in axes(cube) if axis != "lam"}
     if chosen:
         return first | {a: locate(cube, a, v) for a, v in chosen.labels.items() if a in first}
-    contested = [*rivals, size_axis]
-    eout = cube.eout.isel({axis: first[axis] for axis in first if axis not in contested}).load()
-    least = eout.round(12).fillna(np.inf).min("lam").argmin(contested)
-    return first | {str(axis): int(place) for axis, place in least.items()}
+    setting = {axis: first[axis] for axis in settings}
+    if not cube.trials.isel(setting).any():  # Open where the run has got furthest instead.
+        furthest = cube.trials.compute().argmax(...)
+        setting = {axis: int(furthest[axis]) for axis in settings}
+    best = places_of_best(cube.isel(setting), [*rivals, *parameters(cube)])
+    return first | setting | {axis: place.item() for axis, place in best.items()}
+
+
+def _sentence(winners: Winners, setting: str) -> str:
+    """The answer in one setting."""
+    text = answers.about_winners(winners)
+    return f"At {setting}, {text[0].lower()}{text[1:]}" if setting else text
 
 
 def _slider_lams(swept: Floats) -> Floats:
@@ -123,14 +138,6 @@ def _every_choice(ds: xr.Dataset, pickers: list[str]) -> list[dict[str, int]]:
     return [dict(zip(pickers, each, strict=True)) for each in places]
 
 
-def _flat_place(ds: xr.Dataset, pickers: list[str], places: dict[str, int]) -> int:
-    """Where a choice is in `_every_choice`."""
-    flat = 0
-    for axis in pickers:
-        flat = flat * ds.sizes[axis] + places[axis]
-    return flat
-
-
 def _setting(ds: xr.Dataset, places: dict[str, int]) -> str:
     varying = {axis: ds[axis][place] for axis, place in places.items() if ds.sizes[axis] > 1}
     return ", ".join(
@@ -138,32 +145,22 @@ def _setting(ds: xr.Dataset, places: dict[str, int]) -> str:
     )
 
 
-def _left_out(cube: xr.Dataset, ds: xr.Dataset, spec: Spec) -> list[str]:
-    offered = dict(ds.sizes) | {"lam": min(ds.sizes["lam"], _MOST_LAMS)}
+def _left_out(cube: xr.Dataset, ds: xr.Dataset, size_axis: str) -> list[str]:
+    offered = dict(ds.sizes) | {"lam": _MOST_LAMS, size_axis: MOST_MODELS}
     notes = [
-        f"The page offers {offered[axis]:,} of the {cube.sizes[axis]:,} values of {axis}."
+        f"The page draws {offered[axis]:,} of the {cube.sizes[axis]:,} values of {axis}."
         for axis in axes(cube)
         if offered[axis] < cube.sizes[axis]
     ]
-    if unfinished := int((ds.trials < (1 if spec.precision else spec.trials)).sum()):
-        notes.append(f"{unfinished:,} of these curves do not have all their trials yet.")
+    if waiting := int(unfinished(cube).sum()):
+        notes.append(f"{waiting:,} of the cube's curves do not have all their trials yet.")
     return notes
 
 
-def _keeping(place: int, size: int, most: int) -> list[int]:
-    """Evenly spaced places, with `place` instead of the one nearest to it."""
-    places = np.array(spread(size, most))
-    places[abs(places - place).argmin()] = place
-    return places.tolist()
-
-
-def _with_smaller(swept: list[int]) -> list[int]:
-    """The sizes of model to draw side by side. Smaller ones join a cube that has too few."""
-    lower = [d for d in (2, swept[-1] // 2, 1) if 0 < d < swept[-1] and d not in swept]
-    return sorted(swept + list(dict.fromkeys(lower))[: max(3 - len(swept), 0)])
-
-
-def _thinned(ds: xr.Dataset, pickers: list[str], first: dict[str, int], room: int) -> xr.Dataset:
+def _offered(
+    ds: xr.Dataset, pickers: list[str], first: dict[str, int], room: int
+) -> dict[str, list[int]]:
+    """The places on each picker's axis that the page has room for."""
     counts = {axis: ds.sizes[axis] for axis in pickers}
     while math.prod(counts.values()) > room:
         axis = max(
@@ -173,44 +170,7 @@ def _thinned(ds: xr.Dataset, pickers: list[str], first: dict[str, int], room: in
             ),
         )
         counts[axis] = min(counts[axis] - 1, math.ceil(0.8 * counts[axis]))
-    return ds.isel(
-        {axis: _keeping(first[axis], ds.sizes[axis], count) for axis, count in counts.items()}
-    )
-
-
-def _table(
-    optima: xr.Dataset, contests: xr.Dataset, pickers: list[str], settings: list[str], lam: Floats
-) -> dict[str, Any]:
-    dims = [str(dim) for dim in optima.eout.dims if dim != MODEL]
-    shown = [dim for dim in dims if optima.sizes[dim] > 1 or dim == "regularizer"]
-    has_rivals = contests.contender.size > contests.eout.size
-    judged = optima.assign(
-        contender=contests.contender.broadcast_like(optima.eout) & has_rivals,
-        decided=contests.decided.broadcast_like(optima.eout),
-    )
-    place_of = {a: {label: i for i, label in enumerate(optima[a].values.tolist())} for a in pickers}
-    rows = []
-    for row in optima_frame(judged).to_dict("records"):
-        *numbers, doubts = describe_optimum(row, lam)
-        verdict = ("the best" if row["decided"] else "may be the best") * bool(row["contender"])
-        places = {axis: place_of[axis][row[axis]] for axis in pickers}
-        rows.append(
-            {
-                "cells": [
-                    *(show(row[dim])[:80] for dim in shown),
-                    *numbers,
-                    ", ".join(filter(None, [verdict, doubts])),
-                ],
-                "setting": _flat_place(optima, settings, places),
-                "scene": _flat_place(optima, pickers, places),
-            }
-        )
-    names = [optima[dim].attrs.get("title", dim) for dim in shown]
-    return {
-        "header": [*names, *optima_headings(lam)[:-1], "note"],
-        "rows": rows,
-        "note": optima_note(lam),
-    }
+    return {axis: keeping(first[axis], ds.sizes[axis], count) for axis, count in counts.items()}
 
 
 def _spec(spec: Spec) -> str:

@@ -3,17 +3,15 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const charts = JSON.parse(byId("charts").textContent);
 const slider = byId("lam");
+const MARKS = ["", "!", "?", "–"]; // on the map, for each of its flags
 const ERRORS_ONLY = 1; // Vega warns of every chart whose data have not come yet.
 
-const WORDS = {
-  unreliable: "“Unreliable” means that a few trials carry the mean, so it may be further off than its error bar says. It is not drawn.",
-  infinite: "“Infinite” means that rare data sets give fits so wild that the mean has no bound.",
-  "grid's edge": "“At the grid’s edge” means that the optimum may lie beyond the λ that were tried.",
-  "may be the best": "“May be the best” means that these trials cannot tell it from the best, at 95% confidence.",
-  unfinished: "“Unfinished” means that the run has not reached this curve yet.",
-};
+const capitalized = (words) => words[0].toUpperCase() + words.slice(1);
 const explained = (shown) =>
-  Object.entries(WORDS).filter(([word]) => shown.includes(word)).map(([, meaning]) => meaning).join(" ");
+  data.meanings
+    .filter(([word]) => shown.includes(word))
+    .map(([word, meaning]) => `“${capitalized(word)}” means that ${meaning}.`)
+    .join(" ");
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 const text = (value) => {
@@ -75,6 +73,7 @@ async function showCurves(view, curves) {
   const margin = 0.08 * (top - low) || 0.1 * top || 1;
   const alone = ({ lam }) => lam === 0 || each[0].length < 3;
   const datasets = { curves: each.flat().filter((cell) => !alone(cell)), dots: each.flat().filter(alone), best };
+  view.signal("lines", curves.map(([{ model }]) => model));
   await update(view, datasets, [low - margin, top + margin]);
   return top + margin;
 }
@@ -82,7 +81,7 @@ async function showCurves(view, curves) {
 let chartTop = Infinity;
 
 async function showScene() {
-  const { panels, curves, lam, focus } = scene();
+  const { models, panels, curves, lam, focus } = scene();
   byId("answer").textContent = data.answers[setting()];
   byId("no-code").hidden = panels.length > 0;
   byId("panels").style.display = panels.length ? "" : "none";
@@ -95,37 +94,37 @@ async function showScene() {
       heldOut: points(panel, panel.heldOut.x, panel.heldOut.y),
       target: points(panel, panel.target.x, panel.target.y),
     };
-    figures[i].element.classList.toggle("focus", data.models[i].name === focus);
+    figures[i].element.querySelector("h3 span").textContent = capitalized(models[i].name);
+    figures[i].element.classList.toggle("focus", models[i].name === focus);
     await update(figures[i].fit, datasets, panel.frame);
     await update(figures[i].cost, {}, [0, dearest || 1]);
   }
   chartTop = await showCurves(eoutView, curves.map((curve) => [curve, lam]));
-  if (data.hasRivals) await showRivals();
+  if (data.rivals.length) await showRivals();
   showTable();
   await showSurface();
   await showLam();
 }
 
 function showRivals() {
-  const rivals = [...selectOf("regularizer").options].map(({ text }, regularizer) => {
-    const { curves, best, lam } = data.scenes[flatIndex(data.pickers, { regularizer })];
-    return [{ ...curves[best], model: text }, lam];
-  });
-  return showCurves(rivalsView, rivals);
+  const { curves, lam } = data.rivals[setting()];
+  return showCurves(rivalsView, curves.map((curve) => [curve, lam]));
 }
 
 function showTable() {
   const rows = [...document.querySelectorAll("tbody tr")];
   for (const row of rows) {
     row.hidden = !byId("every-row").checked && Number(row.dataset.setting) !== setting();
-    row.classList.toggle("current", Number(row.dataset.scene) === flatIndex(data.pickers));
+    const isPicked = ([axis, label]) => selectOf(axis).selectedOptions[0].textContent === label;
+    const isCurrent = Number(row.dataset.setting) === setting() && JSON.parse(row.dataset.labels).every(isPicked);
+    row.classList.toggle("current", isCurrent);
   }
   const shown = rows.filter(({ hidden }) => !hidden).map(({ textContent }) => textContent);
   byId("table-words").textContent = explained(shown.join(" "));
 }
 
 function showSurface() {
-  const { axes: [across, up], others, lam, flags } = data.surface;
+  const { axes: [across, up], others, lam, flags, flagged } = data.surface;
   const pickers = data.pickers.filter(({ axis }) => others.includes(axis));
   const start = flatIndex(pickers) * across.labels.length * up.labels.length;
   const all = across.labels.flatMap((x, i) =>
@@ -140,13 +139,13 @@ function showSurface() {
   const roomy = across.labels.length <= 6 && up.labels.length <= 12;
   const texts = all.map((cell) => ({
     ...cell,
-    text: (roomy && cell.flag < 3 ? `${text(+cell.lam.toPrecision(3))} ` : "") + ["", "!", "?", "–"][cell.flag],
+    text: (roomy && cell.flag < 3 ? `${text(+cell.lam.toPrecision(3))} ` : "") + MARKS[cell.flag],
     ink: cell.flag < 2 && Math.sqrt(cell.lam) <= light ? "white" : "black",
   }));
   const held = [...pickers.map(({ axis, symbol }) => `${symbol} = ${selectOf(axis).value}`), ...data.surface.held];
   byId("surface-held").textContent = held.length ? `At ${held.join(", ")}.` : "";
-  const meanings = ["", "“!”: the optimum may lie beyond the grid.", "“?”: a few trials carry the mean.", "“–”: no finite mean, or no trials."];
-  byId("surface-words").textContent = meanings.filter((_, i) => all.some(({ flag }) => flag === i)).join(" ");
+  const marks = flagged.flatMap((words, flag) => (flag && all.some((cell) => cell.flag === flag) ? `“${MARKS[flag]}”: ${words}.` : []));
+  byId("surface-words").textContent = marks.join(" ");
   return update(surfaceView, { cells: sound, blank: all.filter(({ flag }) => flag >= 2), texts });
 }
 

@@ -31,30 +31,35 @@ class AtBudget(NamedTuple):
 class Pictures:
     """The first trial of a cell at each λ, for each of some models that stand side by side."""
 
-    def __init__(self, spec: Spec, size_axis: str, sizes: list[Any], fixed: dict[str, Any]) -> None:
+    def __init__(self, spec: Spec, size_axis: str, fixed: dict[str, Any]) -> None:
         """`fixed` has labels that take the place of a cell's own."""
-        self._spec, self._size_axis, self._sizes, self._fixed = spec, size_axis, sizes, fixed
+        self._spec, self._size_axis, self._fixed = spec, size_axis, fixed
         self.sample: Picture | None = None  # any one of those that were drawn
 
-    def room(self, ds: xr.Dataset, lam: Floats) -> int:
+    def room(self, ds: xr.Dataset, lam: Floats, models: list[Any]) -> int:
         """How many cells' pictures fit in the page, and in a reasonable wait."""
         largest = {str(axis): ds[axis].values[-1] for axis in self._spec.grid}
         sizes, seconds = [], []
         for name in ds.regularizer.values:
-            arguments = largest | {"regularizer": name}, lam, self._sizes[-1]
+            arguments = largest | {"regularizer": name}, lam, models, models[-1]
             sizes.append(len(json.dumps(self.at(*arguments))))  # This one may also compile.
             started = time.perf_counter()
             self.at(*arguments)
             seconds.append(time.perf_counter() - started + _SECONDS_BESIDE_PICTURES)
-        size = 1.2 * max(sizes) + 60 * len(self._sizes) * len(lam)
+        size = 1.2 * max(sizes) + 60 * len(models) * len(lam)
         return max(int(min(_PICTURE_BYTES / size, _PICTURE_SECONDS / np.mean(seconds))), 1)
 
     def at(
-        self, labels: dict[str, Any], lam: Floats, focus: Any, at_budget: AtBudget | None = None
+        self,
+        labels: dict[str, Any],
+        lam: Floats,
+        models: list[Any],
+        focus: Any,
+        at_budget: AtBudget | None = None,
     ) -> tuple[list[dict[str, Any]], int | None]:
         """The panels of a cell, or none if they need a user's code, and the place of a budget."""
         spec, pictures, stop = self._spec, {}, None
-        for size in self._sizes if can_draw(spec, labels["regularizer"]) else ():
+        for size in models if can_draw(spec, labels["regularizer"]) else ():
             cells = spec.curve(labels | self._fixed | {self._size_axis: size}, lam)
             self.sample = pictures[size] = Picture.of(spec, cells, 0)
         if at_budget and pictures:

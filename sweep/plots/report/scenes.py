@@ -6,18 +6,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from sweep.analysis import answers, optimal_lambda
+from sweep.analysis import optimal_lambda
 from sweep.analysis.curves import load_curves
 from sweep.analysis.estimates import standard_error
 from sweep.analysis.selection import show
+from sweep.analysis.tuning import parameters
+from sweep.analysis.winners import at_best, places_of_best
+from sweep.analysis.wording import INFINITE, UNFINISHED, UNRELIABLE
 from sweep.arrays import Floats
 from sweep.spec import Spec
 
-from ..choices import between_lams
+from ..choices import between_lams, keeping
 from .pictures import AtBudget, Pictures, rounded
 
 MODEL = "model size"
 """Stands in where a problem has no axis for the size of the model. No axis can have this name."""
+
+MOST_MODELS = 4
 
 
 class Chosen(NamedTuple):
@@ -35,87 +40,106 @@ def model_name(axis: str, size: Any) -> str:
     return "The model" if axis == MODEL else f"{axis} {show(size)}"
 
 
+def side_by_side(swept: list[int], chosen: Chosen | None) -> list[int]:
+    """The sizes of model to draw. Smaller ones join a sweep that has too few, but not a fit."""
+    lower = [d for d in (2, swept[-1] // 2, 1) if 0 < d < swept[-1] and d not in swept]
+    wanted = 0 if chosen else max(3 - len(swept), 0)
+    return sorted(swept + list(dict.fromkeys(lower))[:wanted])
+
+
 class Scenes:
+    """`ds` has every size of model, so that each scene shows the best of them all."""
+
     def __init__(
         self, ds: xr.Dataset, size_axis: str, lam: Floats, pictures: Pictures, chosen: Chosen | None
     ) -> None:
         self._ds, self._size_axis, self._lam = ds, size_axis, lam
         self._pictures, self._chosen = pictures, chosen
-        self.optima = optimal_lambda(ds).load()
+        rules = ["rule"] if "rule" in ds.dims else []
+        self._best_size = places_of_best(ds, [size_axis, *rules])[size_axis]
 
     def at(self, places: dict[str, int]) -> dict[str, Any]:
         """The slider's stops, which include the optimum, and all that is drawn at each."""
-        cell, optima = self._ds.isel(places), self.optima.isel(places)
+        size_axis, cell = self._size_axis, self._ds.isel(places)
         labels = {axis: cell[axis].item() for axis in places}
-        sizes = cell[self._size_axis].values.tolist()
-        best = int(np.nan_to_num(optima.eout.values, nan=np.inf).argmin())
-        optimum = optima.lam_opt.values[best]
+        every_size, chosen = cell[size_axis].values.tolist(), self._chosen
+        focus = every_size[self._best_size.isel(places, missing_dims="ignore").item()]
+        if chosen and any(chosen.labels.get(axis, v) != v for axis, v in labels.items()):
+            chosen = None
+        if chosen:
+            focus = chosen.labels.get(size_axis, focus)
+        cell = cell.isel(
+            {size_axis: keeping(every_size.index(focus), len(every_size), MOST_MODELS)}
+        )
+        swept = cell[size_axis].values.tolist()
+        models, optima = side_by_side(swept, self._chosen), optimal_lambda(cell.load())
+
+        optimum = optima.lam_opt.values[swept.index(focus)]
         optimum = cell.lam.values[0] if np.isnan(optimum) else optimum
-        start, focus, at_budget = optimum, best, None
-        if self._chosen and all(self._chosen.labels.get(k, v) == v for k, v in labels.items()):
-            start, at_budget = self._chosen.lam, self._chosen.at_budget
-            focus = sizes.index(self._chosen.labels.get(self._size_axis, sizes[0]))
-        stops = np.union1d(self._lam, [each for each in (optimum, start) if _is_finite(each)])
-        panels, budget_stop = self._pictures.at(labels, stops, sizes[focus], at_budget)
+        start, at_budget = (chosen.lam, chosen.at_budget) if chosen else (optimum, None)
+        stops = self._stops(optimum, start)
+        panels, budget_stop = self._pictures.at(labels, stops, models, focus, at_budget)
         if budget_stop is not None:
             stops = np.insert(stops, budget_stop, stops[budget_stop])
         first = min(int(np.searchsorted(stops, start or 0)), len(stops) - 1)
+        names = [model_name(size_axis, size) for size in swept]
         return {
             "lam": stops.tolist(),
             "start": first if budget_stop is None else budget_stop,
             "optimum": int(np.searchsorted(stops, optimum, "right")) - 1,
             "budget": at_budget and {"stop": budget_stop, "value": at_budget.budget},
-            "best": best,
-            "focus": model_name(self._size_axis, sizes[focus]),
+            "focus": model_name(size_axis, focus),
+            "models": [
+                {"name": model_name(size_axis, size), "isSwept": size in swept} for size in models
+            ],
             "panels": panels,
-            "curves": self._curves(cell, optima, stops),
+            "curves": _curves(cell, optima, names, stops),
         }
 
-    def _curves(self, cell: xr.Dataset, optima: xr.Dataset, stops: Floats) -> list[dict[str, Any]]:
-        """Expected Eout at each stop, for each size of model in the cube."""
-        curves, found = load_curves(cell, [self._size_axis]), []
-        states = np.select(
-            [np.isnan(curves.eout), np.isinf(curves.eout), ~curves.reliable],
-            ["unfinished", "infinite", "unreliable"],
-            "",
+    def rivals(self, setting: dict[str, int]) -> dict[str, Any]:
+        """Each regularizer's curve, at its best size of model and its best parameters."""
+        cell = self._ds.isel(setting)
+        cell = at_best(cell, [self._size_axis, *parameters(cell)])
+        optima = optimal_lambda(cell)
+        stops, names = self._stops(*optima.lam_opt.values), cell.regularizer.values
+        names = [show(name)[:80] for name in names]
+        return {"lam": stops.tolist(), "curves": _curves(cell, optima, names, stops)}
+
+    def _stops(self, *more: float | None) -> Floats:
+        return np.union1d(
+            self._lam, [lam for lam in more if lam is not None and math.isfinite(lam)]
         )
-        lam, errors = cell.lam.values, standard_error(curves.deviations)
-        after = np.searchsorted(lam, stops).clip(max=len(lam) - 1)
-        before = np.where(lam[after] == stops, after, (after - 1).clip(min=0))
-        is_swept = (lam[after] == stops) | ((len(lam) > 2) & (lam[0] < stops) & (stops < lam[-1]))
-        for i, size in enumerate(cell[self._size_axis].values.tolist()):
-            best = optima.isel({self._size_axis: i})
-            eout, se = (between_lams(stops, lam, each[i]) for each in (curves.eout, errors))
-            state = np.where(states[i, before] == "", states[i, after], states[i, before])
-            at_best = stops == best.lam_opt.item()
-            eout[at_best], se[at_best] = best.eout.item(), best.eout_se.item()
-            state = np.where(at_best, "" if best.reliable else "unreliable", state)
-            found.append(
-                {
-                    "model": model_name(self._size_axis, size),
-                    "eout": rounded(np.where(is_swept, eout, np.nan)),
-                    "se": rounded(se, 2),
-                    "states": np.where(is_swept, state, "not swept at this λ").tolist(),
-                    "best": rounded(np.array([best.lam_opt.item(), best.eout.item()])),
-                }
-            )
-        return found
 
 
-def _is_finite(lam: float | None) -> bool:
-    return lam is not None and math.isfinite(lam)
-
-
-def verdicts(ds: xr.Dataset, size_axis: str, parameters: list[str]) -> xr.Dataset:
-    """The contest between regularizers and sizes of model, in each setting of the other axes."""
-    rivals = [axis for axis in ("regularizer", size_axis) if ds.sizes[axis] > 1]
-    return answers.contest(ds, rivals or ["regularizer"], parameters).load()
-
-
-def sentence(contest: xr.Dataset, setting: str) -> str:
-    """The answer in one setting."""
-    if contest.contender.size == 1:
-        text = answers.about_optima(contest)
-    else:
-        text = answers.about_winners(contest)
-    return f"At {setting}, {text[0].lower()}{text[1:]}" if setting else text
+def _curves(
+    cell: xr.Dataset, optima: xr.Dataset, names: list[str], stops: Floats
+) -> list[dict[str, Any]]:
+    """Expected Eout at each stop, for each curve along the one dimension of their optima."""
+    (dim,) = map(str, optima.eout.dims)
+    curves, found = load_curves(cell, [dim]), []
+    states = np.select(
+        [np.isnan(curves.eout), np.isinf(curves.eout), ~curves.reliable],
+        [UNFINISHED, INFINITE, UNRELIABLE],
+        "",
+    )
+    lam, errors = cell.lam.values, standard_error(curves.deviations)
+    after = np.searchsorted(lam, stops).clip(max=len(lam) - 1)
+    before = np.where(lam[after] == stops, after, (after - 1).clip(min=0))
+    is_swept = (lam[after] == stops) | ((len(lam) > 2) & (lam[0] < stops) & (stops < lam[-1]))
+    for i, name in enumerate(names):
+        best = optima.isel({dim: i})
+        eout, se = (between_lams(stops, lam, each[i]) for each in (curves.eout, errors))
+        state = np.where(states[i, before] == "", states[i, after], states[i, before])
+        is_optimum = stops == best.lam_opt.item()
+        eout[is_optimum], se[is_optimum] = best.eout.item(), best.eout_se.item()
+        state = np.where(is_optimum, "" if best.reliable else UNRELIABLE, state)
+        found.append(
+            {
+                "model": name,
+                "eout": rounded(np.where(is_swept, eout, np.nan)),
+                "se": rounded(se, 2),
+                "states": np.where(is_swept, state, "not swept at this λ").tolist(),
+                "best": rounded(np.array([best.lam_opt.item(), best.eout.item()])),
+            }
+        )
+    return found

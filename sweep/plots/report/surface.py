@@ -8,6 +8,7 @@ import xarray as xr
 
 from sweep.analysis import optimal_lambda
 from sweep.analysis.selection import axes, show
+from sweep.analysis.wording import AT_EDGE, NO_MEAN, UNRELIABLE
 
 from ..choices import is_numeric, longest, spread
 from ..style import capitalized
@@ -52,6 +53,7 @@ def surface(cube: xr.Dataset, ds: xr.Dataset, size_axis: str, size: int) -> dict
         and any(part.sizes[a] > 1 for a in (x, y) if a != "regularizer"),
         "lam": rounded(best.lam_opt.values.ravel(), 4),
         "flags": flags.ravel().tolist(),
+        "flagged": ["", AT_EDGE, UNRELIABLE, NO_MEAN],
         "notes": [
             f"The surface shows {part.sizes[axis]} of the {cube.sizes[axis]:,} values of {axis}."
             for axis in (x, y)

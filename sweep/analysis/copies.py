@@ -1,0 +1,44 @@
+"""Copies of one setting: ridge is the same at every gamma, a parameter that it lacks."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from .trials import spec_of
+from .tuning import parameters
+
+
+def lacks(ds: xr.Dataset, parameter: str) -> xr.DataArray:
+    """For each regularizer of a selection, whether this parameter leaves it as it is."""
+    if "spec" in ds.attrs and "regularizer" in ds.coords:
+        spec = spec_of(ds)
+        takers = [
+            name for name, r in spec.regularizers.items() if parameter in r.swept(spec.tuning)
+        ]
+        return xr.DataArray(~np.isin(ds.regularizer.values, takers), dims=ds.regularizer.dims)
+    # The selection does not say what its regularizers are, so their numbers must.
+    eout = ds.eout_batch.isel(batch=0)
+    differs = eout.max(parameter) > eout.min(parameter) * (1 + 1e-9)
+    differs = differs.any([dim for dim in differs.dims if dim != "regularizer"])
+    return xr.DataArray(~differs.variable.compute() & (ds.sizes[parameter] > 1))
+
+
+def original_places(ds: xr.Dataset, axis: str) -> xr.Variable:
+    """For each place on an axis, the one that stands for it: the first, among copies."""
+    places = xr.Variable(axis, np.arange(ds.sizes[axis]))
+    return places.where(~lacks(ds, axis).variable, 0) if axis in parameters(ds) else places
+
+
+def without_copies(rows: pd.DataFrame, ds: xr.Dataset, along: Collection[str]) -> pd.DataFrame:
+    """Rows about a selection, with one for each set of copies `along` some axes.
+
+    That one has no label for the parameters that its regularizer lacks.
+    """
+    for axis in parameters(ds):
+        if axis in along and "regularizer" in rows:
+            is_lacked = rows["regularizer"].isin(ds.regularizer.values[lacks(ds, axis).values])
+            is_copy = is_lacked & (rows[axis] != ds[axis].values[0])
+            rows = rows.assign(**{axis: rows[axis].mask(is_lacked)})[~is_copy]
+    return rows
