@@ -56,6 +56,10 @@ def with_gamma():
 def test_every_way_to_choose_a_rule_gives_its_answer(study, chosen, options, tuning):
     batches = study.rule_eout_batch.sel(rule="aic").squeeze()
     gap = (batches.sel(regularizer="ridge") - batches.sel(regularizer="lasso")).values
+    # What each stored error adds to its batches' spread is paired too.
+    stored = study.rule_eout_se.sel(rule="aic").values.ravel()
+    margins = np.sqrt(np.maximum(stored**2 - stats.sem(batches.values, axis=1) ** 2, 0))
+    error = np.hypot(stats.sem(gap), margins[0] - margins[1])
     best = chosen(study).sweep.best("regularizer", **options)
     assert (best.best_regularizer.item(), best.decided.item()) == ("ridge", True)
     assert best.eout.item() == pytest.approx(batches.sel(regularizer="ridge").mean().item())
@@ -63,7 +67,7 @@ def test_every_way_to_choose_a_rule_gives_its_answer(study, chosen, options, tun
     found = chosen(study).sweep.compare("ridge", "lasso", **options)
     assert found.winner.item() == "ridge"
     assert found.difference.item() == pytest.approx(gap.mean())
-    assert found.difference_se.item() == pytest.approx(stats.sem(gap))
+    assert found.difference_se.item() == pytest.approx(error)
     assert (best.tuning, found.tuning) == (tuning, tuning)
 
 
