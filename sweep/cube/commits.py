@@ -77,8 +77,9 @@ def make_commit(cube: Store, commit: Commit, last: Record | None) -> Record:
         cube.staging.mkdir(exist_ok=True)
         cube.records_folder.mkdir(exist_ok=True)
         staged = {}
-        for part, data in _encoded(cube, commit):
-            sealed, staged[part] = seal(data)
+        chunks = commit.chunks or ({} if last else _over_leftovers(cube, tile))
+        for part, data in _encoded(cube, chunks, commit.checkpoint):
+            sealed, staged[part] = seal(data, manifest.layout.seals(part))
             disk.write(cube.staged(part, tile), *sealed)
         if commit.chunks:
             extent = [slice(p.stop - p.start) for p in manifest.layout.region(tile).values()]
@@ -86,7 +87,7 @@ def make_commit(cube: Store, commit: Commit, last: Record | None) -> Record:
         elif last:
             trials, kept = last.trials, {n: last.checksums[n] for n in manifest.layout.variables}
         else:
-            trials, kept = 0, _emptied(cube, tile)
+            trials, kept = 0, manifest.layout.empty_checksums
         goal = manifest.goal if commit.has_met_goal else ""
         record = Record(manifest.identity, trials, kept | staged, commit.progress, goal)
         _replace_record(cube, tile, record)
@@ -97,23 +98,25 @@ def make_commit(cube: Store, commit: Commit, last: Record | None) -> Record:
     return record
 
 
-def _encoded(cube: Store, commit: Commit) -> Iterator[tuple[str, Any]]:
+def _encoded(
+    cube: Store, chunks: dict[str, Any], checkpoint: dict[str, Any]
+) -> Iterator[tuple[str, Any]]:
     """The bytes of each part. A chunk is large, so it is not copied."""
     layout = cube.manifest.layout
-    for name, chunk in (commit.chunks or {}).items():
+    for name, chunk in chunks.items():
         if np.isnan(chunk.flat[0]) and np.isnan(chunk).all():
             chunk = layout.empty_chunk(name)  # NaN has many bit patterns, and the fill has one.
         little_endian = np.dtype(layout.variables[name].dtype).newbyteorder("<")
         yield name, np.ascontiguousarray(chunk, little_endian).reshape(-1).view(np.uint8)
-    if commit.checkpoint:
-        yield CHECKPOINT, pack(commit.checkpoint)
+    if checkpoint:
+        yield CHECKPOINT, pack(checkpoint)
 
 
-def _emptied(cube: Store, tile: Tile) -> dict[str, int]:
-    """Remove what a damaged tile has left, and give the checksums of a tile with no chunks."""
-    for name in cube.manifest.layout.variables:
-        cube.home(name, tile).unlink(missing_ok=True)
-    return cube.manifest.layout.empty_checksums
+def _over_leftovers(cube: Store, tile: Tile) -> dict[str, Any]:
+    """Empty chunks to replace the files that a damaged tile, or an earlier cube, has left."""
+    layout = cube.manifest.layout
+    left = (name for name in layout.variables if cube.home(name, tile).exists())
+    return {name: layout.empty_chunk(name) for name in left}
 
 
 def _replace_record(cube: Store, tile: Tile, record: Record) -> None:
@@ -131,7 +134,8 @@ def settle(cube: Store) -> None:
         part, _, place = staged.name.partition("@")
         with suppress(DamagedCubeError, ValueError, KeyError):
             tile = tuple(map(int, place.split(".")))
-            if (record := cube.record(tile)) and unseal(staged, record.checksums[part]):
+            seals = cube.manifest.layout.seals(part)
+            if (record := cube.record(tile)) and unseal(staged, record.checksums[part], seals):
                 disk.move(staged, cube.home(part, tile))
         staged.unlink(missing_ok=True)
 

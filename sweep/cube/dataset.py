@@ -1,6 +1,7 @@
 """A cube as a lazy xarray Dataset that stays consistent while a run goes on."""
 
 import os
+import warnings
 from contextlib import suppress
 from itertools import product
 from typing import Any
@@ -12,9 +13,9 @@ from xarray.core import indexing
 
 from sweep.errors import DamagedCubeError
 
+from .additions import misfits, users_nodes
 from .folder import GROWN, root_attributes
 from .format1 import in_current_shape
-from .group import users_nodes
 from .layout import Tile
 from .store import Record, Store
 
@@ -50,8 +51,14 @@ def open(path: str | os.PathLike[str]) -> xr.Dataset:
     layout = store.manifest.layout
     ds = xr.open_dataset(store.path, engine=_Backend, store=store, names=layout.visible)
     if (added := users_nodes(store.path, layout)) and not (store.path / GROWN).exists():
-        ours = [*layout.coordinates, *layout.variables]
-        theirs = xr.open_zarr(store.path, consolidated=False, chunks=None, drop_variables=ours)
+        unfit = misfits(store.path, layout)
+        for reason in unfit.values():
+            warnings.warn(f"left out: {reason}", stacklevel=2)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Object at .* is not recognized")
+            theirs = xr.open_zarr(
+                store.path, consolidated=False, chunks=None, drop_variables=[*layout.arrays, *unfit]
+            )
         ds = ds.assign({name: theirs.variables[name] for name in added if name in theirs.variables})
     return in_current_shape(ds)
 

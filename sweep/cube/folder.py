@@ -1,6 +1,7 @@
 """The names in a cube's folder, and reading its manifest from there."""
 
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from sweep.errors import DamagedCubeError, InputError
 from sweep.version import FORMAT_VERSION
 
-from . import format1
+from . import disk, format1
 from .manifest import Manifest
 
 NODE = "zarr.json"
@@ -19,6 +20,14 @@ LOCK = f"{LEDGER}/writer.lock"
 
 TILES = f"{LEDGER}/tiles"
 GROWING, GROWN = f"{LEDGER}/growing", f"{LEDGER}/grown"
+
+GIVEN_UP = f"{LEDGER}/given-up"
+"""A growth that was stopped, while another one copies from it."""
+
+DRAFT = f"{LEDGER}/partial"
+"""Where a file is written before one rename puts it in place."""
+
+OWN_CHUNK = re.compile(r"c(\.\d+)+")
 
 MANIFEST = f"{LEDGER}/manifest.json"
 """The root's attributes hold a copy, but xarray replaces those when it adds a variable."""
@@ -36,7 +45,7 @@ def looks_like_cube(path: Path) -> bool:
 def root_attributes(path: Path) -> dict[str, Any]:
     """The attributes of the Zarr group, or none if they cannot be read."""
     try:
-        return dict(json.loads((path / NODE).read_bytes())["attributes"])
+        return dict(json.loads(disk.read(path / NODE))["attributes"])
     except _UNREADABLE:
         return {}
 
@@ -44,7 +53,7 @@ def root_attributes(path: Path) -> dict[str, Any]:
 def _ledger_attributes(path: Path) -> dict[str, Any]:
     """The manifest in the ledger, or nothing if it cannot be read."""
     try:
-        return dict(json.loads((path / MANIFEST).read_bytes()))
+        return dict(json.loads(disk.read(path / MANIFEST)))
     except _UNREADABLE:
         return {}
 
@@ -70,7 +79,8 @@ def read_manifest(path: Path) -> Manifest:
         raise InputError(f"{path} is not a cube" if path.exists() else f"{path} does not exist")
     readers: dict[int, Callable[[dict[str, Any]], Manifest]] = {
         1: format1.Manifest1.from_attributes,
-        FORMAT_VERSION: Manifest.from_attributes,
+        2: Manifest.from_attributes,
+        3: Manifest.from_attributes,
     }
     for stated in _ledger_attributes(path / GROWN), _ledger_attributes(path), root_attributes(path):
         found = stated.get("format_version")
@@ -84,7 +94,7 @@ def read_manifest(path: Path) -> Manifest:
         except _UNREADABLE:
             continue
     try:
-        return format1.Manifest1.recovered(json.loads((path / NODE).read_bytes()), path)
+        return format1.Manifest1.recovered(json.loads(disk.read(path / NODE)), path)
     except _UNREADABLE:
         raise DamagedCubeError(
             f"every copy of the spec in {path} is damaged", "run again with `overwrite`"

@@ -1,4 +1,4 @@
-"""The cube as Zarr sees it: the metadata of its arrays, its coordinates, and a user's additions."""
+"""The cube as Zarr sees it: the metadata of its arrays, and its coordinates."""
 
 import json
 import warnings
@@ -7,17 +7,11 @@ from operator import getitem
 from pathlib import Path
 from typing import Any
 
+from . import disk
+from .additions import users_nodes
 from .folder import LEDGER, NODE, root_attributes
 from .layout import Layout
 from .manifest import Manifest
-
-
-def users_nodes(path: Path, layout: Layout) -> list[str]:
-    """The arrays and groups that a user has saved into the cube."""
-    ours = {LEDGER, *layout.coordinates, *layout.variables}
-    return sorted(
-        node.parent.name for node in path.glob(f"*/{NODE}") if node.parent.name not in ours
-    )
 
 
 def describing_files(manifest: Manifest, path: Path, *replacements: Path) -> dict[str, bytes]:
@@ -34,7 +28,7 @@ def describing_files(manifest: Manifest, path: Path, *replacements: Path) -> dic
     for folder in path, *replacements:
         for name in users_nodes(folder, manifest.layout):
             for node in (folder / name).rglob(NODE):
-                stored[node.relative_to(folder).as_posix()] = Buffer.from_bytes(node.read_bytes())
+                stored[node.relative_to(folder).as_posix()] = Buffer.from_bytes(disk.read(node))
     store = zarr.storage.MemoryStore(stored)
     zarr.open_group(store).update_attributes(root_attributes(path) | manifest.attributes())
     with warnings.catch_warnings():
@@ -52,7 +46,6 @@ def _empty_group(layout: Layout) -> dict[str, Any]:
     group = zarr.create_group(zarr.storage.MemoryStore(stored), zarr_format=3)
     group.create_group(LEDGER)
     common: dict[str, Any] = {
-        "compressors": Crc32cCodec(),
         "chunk_key_encoding": {"name": "default", "separator": "."},
         "config": {"write_empty_chunks": True},
     }
@@ -65,6 +58,7 @@ def _empty_group(layout: Layout) -> dict[str, Any]:
             dtype=str if values.dtype == object else values.dtype,
             dimension_names=[coordinate.dim],
             attributes={**coordinate.attributes},
+            compressors=[Crc32cCodec()] * layout.seals(name),
             **common,
         )
         array[:] = values
@@ -79,6 +73,7 @@ def _empty_group(layout: Layout) -> dict[str, Any]:
             fill_value=variable.fill,
             dimension_names=layout.dims(name),
             attributes={**variable.attributes} | ({"coordinates": auxiliary} if auxiliary else {}),
+            compressors=[Crc32cCodec()] * layout.seals(name),
             **common,
         )
     return stored
@@ -92,11 +87,11 @@ def unsound_arrays(path: Path, layout: Layout) -> list[str]:
     import zarr
 
     expected = {key: buffer.to_bytes() for key, buffer in _empty_group(layout).items()}
-    names = [*layout.coordinates, *layout.visible]
+    names = layout.arrays
 
     def has_its_labels(name: str) -> bool:
         chunk = path / name / "c.0"
-        if chunk.is_file() and chunk.read_bytes() == expected[f"{name}/c.0"]:
+        if chunk.is_file() and disk.read(chunk) == expected[f"{name}/c.0"]:
             return True
         found: Any = zarr.open_array(path / name, mode="r")[:]
         return found.tolist() == layout.coordinates[name].labels
@@ -104,7 +99,7 @@ def unsound_arrays(path: Path, layout: Layout) -> list[str]:
     def is_sound(name: str, *keys: str) -> bool:
         """Check an array's own file, or its entry under these keys of the root."""
         try:
-            node = json.loads((path / ("" if keys else name) / NODE).read_bytes())
+            node = json.loads(disk.read(path / ("" if keys else name) / NODE))
             described = _meaning(reduce(getitem, keys, node))
             if described != _meaning(json.loads(expected[f"{name}/{NODE}"])):
                 return False
@@ -115,7 +110,13 @@ def unsound_arrays(path: Path, layout: Layout) -> list[str]:
     if unsound := [name for name in names if not is_sound(name)]:
         return unsound
     is_listed = (is_sound(name, "consolidated_metadata", "metadata", name) for name in names)
-    return [] if all(is_listed) else [NODE]
+    return [] if all(is_listed) and not _lists_what_is_gone(path) else [NODE]
+
+
+def _lists_what_is_gone(path: Path) -> bool:
+    """Whether the root lists a variable that a user has removed, which would read as all fill."""
+    listed = json.loads(disk.read(path / NODE))["consolidated_metadata"]["metadata"]
+    return not all((path / name / NODE).exists() for name in listed)
 
 
 def _meaning(node: dict[str, Any]) -> str:

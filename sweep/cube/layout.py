@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .sealing import seal
+from .sealing import CRC_BYTES, seal
 
 Tile = tuple[int, ...]
 """A tile's place along each dimension that is cut. It owns one chunk of every variable."""
 
 _FILL = {"float64": np.float64("nan"), "int64": np.int64(0), "bool": np.False_}
+
+_MOST_FORMER_SIZES = 100  # Each may add a checksum to every chunk, so very old ones are forgotten.
 
 
 class Coordinate(NamedTuple):
@@ -44,13 +46,17 @@ class Layout:
     variables: dict[str, Variable]
     tile_shape: dict[str, int]  # along the leading dimensions, which every variable has
 
+    former_sizes: dict[str, list[int]] = field(default_factory=dict)
+    """By array, the bytes of a chunk's file in each cube that this one has replaced."""
+
     def record(self) -> dict[str, Any]:
         """The layout as plain data."""
-        return {
+        record: dict[str, Any] = {
             "coordinates": {name: each._asdict() for name, each in self.coordinates.items()},
             "variables": {name: each._asdict() for name, each in self.variables.items()},
             "tile_shape": self.tile_shape,
         }
+        return record | {"former_sizes": self.former_sizes} if self.former_sizes else record
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Layout":
@@ -59,7 +65,33 @@ class Layout:
             for name, each in record["variables"].items()
         }
         coordinates = {name: Coordinate(**each) for name, each in record["coordinates"].items()}
-        return cls(coordinates, variables, record["tile_shape"])
+        return cls(coordinates, variables, record["tile_shape"], record.get("former_sizes", {}))
+
+    def in_place_of(self, old: "Layout") -> "Layout":
+        """This layout for a cube that replaces another, with chunks that it could not decode."""
+        former = dict(old.former_sizes)
+        for name, size in old._chunk_bytes.items():
+            sizes = [*former.get(name, []), size + CRC_BYTES * old.seals(name)]
+            former[name] = sizes[-_MOST_FORMER_SIZES:]
+        return replace(self, former_sizes=former)
+
+    def seals(self, name: str) -> int:
+        """How many checksums end a chunk: the fewest that give its file a size that is new."""
+        if name not in self._chunk_bytes:
+            return 1
+        count = 1
+        while self._chunk_bytes[name] + CRC_BYTES * count in self.former_sizes.get(name, []):
+            count += 1
+        return count
+
+    @cached_property
+    def _chunk_bytes(self) -> dict[str, int]:
+        """For each array that xarray reads lazily, which is all but the dimensions' labels."""
+        auxiliary = {name: each for name, each in self.coordinates.items() if name != each.dim}
+        return {name: each.values().nbytes for name, each in auxiliary.items()} | {
+            name: math.prod(self.chunk_shape(name)) * self.variables[name].fill.itemsize
+            for name in self.visible
+        }
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -69,6 +101,11 @@ class Layout:
     def visible(self) -> list[str]:
         """The variables that are arrays of the Zarr group."""
         return [name for name, variable in self.variables.items() if not variable.is_state]
+
+    @property
+    def arrays(self) -> list[str]:
+        """The cube's own arrays in the Zarr group."""
+        return [*self.coordinates, *self.visible]
 
     def dims(self, name: str) -> tuple[str, ...]:
         return *self.tile_shape, *self.variables[name].inner_dims

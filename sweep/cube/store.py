@@ -14,6 +14,7 @@ import numpy as np
 from sweep.errors import DamagedCubeError
 from sweep.files import local_path
 
+from .additions import misfits
 from .folder import GROWING, GROWN, LEDGER, MANIFEST, TILES, has_sound_manifest, read_manifest
 from .group import unsound_arrays
 from .layout import Tile
@@ -149,7 +150,7 @@ class Store:
             home,
         ):  # in the order that a part moves
             with suppress(FileNotFoundError):
-                if data := unseal(path, record.checksums[part]):
+                if data := unseal(path, record.checksums[part], layout.seals(part)):
                     return data
         is_stale = (self.path / GROWN).exists()  # Then a file at home may be the old cube's.
         if home.exists() and not is_stale:
@@ -172,6 +173,8 @@ class Store:
         layout, target, records = self.manifest.layout, self.manifest.trials, {}
         unsound = self.unsound_description() if with_description and not is_moving else []
         damage = [f"{path} is corrupt or missing" for path in unsound]
+        if with_description:
+            damage += misfits(self.path, layout).values()
         for tile in layout.tiles():
             try:
                 if record := self.record(tile):

@@ -3,10 +3,10 @@
 import errno
 import json
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from glob import escape
 from pathlib import Path
 from typing import Self
@@ -17,25 +17,26 @@ from filelock import FileLock, Timeout
 from sweep.errors import DamagedCubeError, InputError, RunError, listing
 from sweep.files import check_parent
 
-from . import disk, growth
+from . import additions, disk, growth
 from .commits import CommitQueue, settle, writing
 from .folder import (
+    DRAFT,
+    GIVEN_UP,
     GROWING,
     GROWN,
     LEDGER,
     LOCK,
     MANIFEST,
-    NODE,
     looks_like_cube,
     read_manifest,
     root_attributes,
 )
-from .group import describing_files, users_nodes
+from .group import describing_files
 from .manifest import Manifest
 from .store import Store, Survey
 
-_ANYWHERE = NODE, ".DS_Store", "Thumbs.db"
-_CHUNK = re.compile(r"c(\.\d+)+")
+# What `flock` fails with on Lustre without that option, on NFS without its lock service, and so on.
+_NO_FLOCK = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP
 
 
 class Writer(Store):
@@ -45,12 +46,13 @@ class Writer(Store):
         super().__init__(path, manifest)
         self._overwrite = overwrite
         self._queues: list[CommitQueue] = []
-        self._lock = FileLock(
-            path / LOCK, blocking=False, fallback_to_soft=False, preserve_lock_file=True
-        )
+        self._lock = _lock_of(path)
 
         self.grows_into: Manifest | None = None
         """What was asked for, if it adds to the cube. `manifest` is then still the cube's own."""
+
+        self.gave_up_growth = False
+        """Whether the cube had been stopped while growing into something else."""
 
     def cube_to_resume(self) -> Store | None:
         """The cube that a run would go on with, if any. Refuses what a run must not write to."""
@@ -63,7 +65,7 @@ class Writer(Store):
                 f"{path} exists and is not a cube, so it is left alone; choose another path"
             )
         if self._overwrite:
-            if foreign := _users_entries(path):
+            if foreign := additions.users_entries(path):
                 raise InputError(
                     f"{path} holds files that are not the cube's: {listing(foreign, 5)}; "
                     "move or delete them first"
@@ -76,18 +78,14 @@ class Writer(Store):
                 f"release has version {self.manifest.method_version}. It still opens, but cannot "
                 "take more trials. Choose a new path, or pass `overwrite`"
             )
-        pending = read_manifest(path / GROWING) if (path / GROWING).exists() else self.manifest
-        if changes := "; ".join(pending.differences(self.manifest).values()):
-            raise InputError(
-                f"{path} was stopped while growing, and this is another sweep than that: "
-                f"{changes}. Run that spec again, or delete {path / GROWING} to give it up"
-            )
         if not old.is_extended_by(self.manifest):
             changes = "; ".join(old.differences(self.manifest).values())
             raise InputError(
                 f"{path} holds a different sweep: {changes}. A cube can only be added to. Choose "
                 "a new path, where `reuse` copies what still applies, or pass `overwrite`"
             )
+        if old.differences(self.manifest):
+            additions.check_growth(path, old.layout, self.manifest.layout)
         return Store(path, old)
 
     def check_room(self) -> None:
@@ -113,6 +111,12 @@ class Writer(Store):
         except Timeout:
             raise InputError(f"another run is writing {self.path}") from None
         except OSError as error:
+            if error.errno in _NO_FLOCK:
+                raise InputError(
+                    f"cannot lock {self.path}: its file system has no flock ({error.strerror}), "
+                    "so two runs could spoil each other's work. Choose a path on another disk, or "
+                    "mount this one with locks: on Lustre, that is the option flock"
+                ) from None
             kind = RunError if error.errno in (errno.ENOSPC, errno.EDQUOT) else InputError
             raise kind(f"cannot write {self.path}: {error.strerror}") from None
         try:
@@ -144,7 +148,8 @@ class Writer(Store):
         draft = self.path.with_name(f".{self.path.name}.draft-{uuid4().hex}")
         try:
             (draft / LEDGER).mkdir(parents=True)
-            (draft / LOCK).touch()
+            with _lock_of(draft):  # A disk that has no locks is refused before there is a cube.
+                pass
             self._describe(draft)
             disk.move(draft, self.path)
             disk.sync_folder(self.path.parent)
@@ -164,9 +169,11 @@ class Writer(Store):
         growth.move_up(self.path)
         if old := self.cube_to_resume():
             if old.manifest.differences(self.manifest):
-                self.grows_into, self.manifest = old.manifest.grown(self.manifest), old.manifest
+                self.grows_into = _in_place_of(old.manifest.grown(self.manifest), old.manifest)
+                self.manifest = old.manifest
             else:
                 self.manifest = old.manifest.resumed(self.manifest)
+            self.gave_up_growth = growth.give_up_another(self.path, self.grows_into)
             root_is_current = (
                 self.manifest.attributes().items() <= root_attributes(self.path).items()
             )
@@ -174,29 +181,18 @@ class Writer(Store):
                 self._describe(self.path)
             settle(self)
         else:
-            self._clear()
+            with suppress(DamagedCubeError):
+                self.manifest = _in_place_of(self.manifest, read_manifest(self.path))
+            growth.clear(self.path, self.manifest.layout)
             self._describe(self.path)
-
-    def _clear(self) -> None:
-        """Empty the cube in place, records first and manifest last, so that it stays a cube."""
-        ledger, kept = self.path / LEDGER, {self.path / LOCK, self.path / MANIFEST}
-        shutil.rmtree(self.path / GROWING, ignore_errors=True)
-        records_first = sorted(ledger.rglob("*"), key=lambda entry: "@" in entry.name)
-        for entry in records_first:
-            if entry.is_file() and entry not in kept:
-                entry.unlink()
-        for folder in self.path.iterdir():
-            if folder.is_dir() and folder != ledger:
-                shutil.rmtree(folder)
-        (self.path / NODE).unlink(missing_ok=True)
 
     def _describe(self, folder: Path, *users_folders: Path) -> None:
         """Write the manifest, and then what Zarr needs to read the arrays."""
         files = {MANIFEST: json.dumps(self.manifest.attributes(), indent=1).encode()}
         for key, data in (files | describing_files(self.manifest, *users_folders, folder)).items():
             (folder / key).parent.mkdir(exist_ok=True)
-            disk.write(folder / LEDGER / "partial", data)
-            disk.move(folder / LEDGER / "partial", folder / key)
+            disk.write(folder / DRAFT, data)
+            disk.move(folder / DRAFT, folder / key)
         disk.sync_folder(folder / LEDGER)
         disk.sync_folder(folder)
 
@@ -207,9 +203,10 @@ class Writer(Store):
         with Writer(self.path / GROWING, self.grows_into) as grown:
             yield grown
         with writing(self.path):
-            growth.carry_users_variables(
-                self.path, self.manifest.layout, grown.path, grown.manifest.layout
-            )
+            old, new = self.manifest.layout, grown.manifest.layout
+            additions.check_growth(self.path, old, new)  # A user may have saved more meanwhile.
+            additions.carry(self.path, old, grown.path, new)
+            shutil.rmtree(self.path / GIVEN_UP, ignore_errors=True)
             grown.records_folder.mkdir(exist_ok=True)
             grown._describe(grown.path, self.path)
             disk.move(grown.path, self.path / GROWN)
@@ -217,26 +214,21 @@ class Writer(Store):
             self.manifest, self.grows_into = grown.manifest, None
             growth.move_up(self.path)
 
+    def given_up_growth(self) -> Store | None:
+        """What another growth of this cube had done before it was given up, if that can be read."""
+        with suppress(DamagedCubeError, InputError):
+            return Store.at(self.path / GIVEN_UP)
+        return None
+
     def commit_queue(self, survey: Survey) -> CommitQueue:
         """A queue for new commits. The lock is held until they have ended."""
         self._queues.append(queue := CommitQueue(self, survey.records))
         return queue
 
 
-def _users_entries(path: Path) -> list[str]:
-    """The entries of a cube that are not its own arrays, its ledger or a file manager's litter."""
+def _lock_of(path: Path) -> FileLock:
+    return FileLock(path / LOCK, blocking=False, fallback_to_soft=False, preserve_lock_file=True)
 
-    def is_anywhere(entry: Path) -> bool:
-        return entry.name in _ANYWHERE or (entry.name.startswith("._") and entry.is_file())
 
-    def could_be_ours(entry: Path) -> bool:
-        if entry.is_symlink() or not entry.is_dir():
-            return is_anywhere(entry)
-        return entry.name == LEDGER or all(
-            is_anywhere(part) or _CHUNK.fullmatch(part.name) for part in entry.iterdir()
-        )
-
-    found = {entry.name for entry in path.iterdir() if not could_be_ours(entry)}
-    with suppress(DamagedCubeError):
-        found.update(users_nodes(path, read_manifest(path).layout))
-    return sorted(found)
+def _in_place_of(new: Manifest, old: Manifest) -> Manifest:
+    return replace(new, layout=new.layout.in_place_of(old.layout))

@@ -1,0 +1,171 @@
+"""What a user has added to a cube's folder. No run may overwrite it, lose it or change its type."""
+
+import json
+import shutil
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sweep.errors import DamagedCubeError, InputError, listing
+
+from . import disk
+from .folder import GROWN, LEDGER, NODE, OWN_CHUNK, read_manifest
+from .layout import Layout
+
+_ANYWHERE = NODE, ".DS_Store", "Thumbs.db"
+
+FILLED_AT = "filled_at"
+"""An attribute of a variable that has no missing value: the labels at which nothing was saved."""
+
+
+def users_nodes(path: Path, layout: Layout) -> list[str]:
+    """The arrays and groups that a user has saved into the cube."""
+    ours = {LEDGER, *layout.arrays}
+    return sorted(
+        node.parent.name for node in path.glob(f"*/{NODE}") if node.parent.name not in ours
+    )
+
+
+def users_entries(path: Path) -> list[str]:
+    """The entries of a cube that are not its own arrays, its ledger or a file manager's litter."""
+
+    def is_anywhere(entry: Path) -> bool:
+        return entry.name in _ANYWHERE or (entry.name.startswith("._") and entry.is_file())
+
+    def could_be_ours(entry: Path) -> bool:
+        if entry.is_symlink() or not entry.is_dir():
+            return is_anywhere(entry)
+        return entry.name == LEDGER or all(
+            is_anywhere(part) or OWN_CHUNK.fullmatch(part.name) for part in entry.iterdir()
+        )
+
+    found = {entry.name for entry in path.iterdir() if not could_be_ours(entry)}
+    with suppress(DamagedCubeError):
+        found.update(users_nodes(path, read_manifest(path).layout))
+    return sorted(found)
+
+
+def _users_dimensions(path: Path, layout: Layout) -> Iterator[tuple[str, str, int]]:
+    """Each dimension of each of a user's arrays: the array's name, its own, and its length."""
+    for name in users_nodes(path, layout):
+        with suppress(FileNotFoundError, ValueError):  # It is being saved or deleted right now.
+            node = json.loads(disk.read(path / name / NODE))
+            for dim, length in zip(
+                node.get("dimension_names") or [], node.get("shape", []), strict=False
+            ):
+                if dim:
+                    yield name, dim, length
+
+
+def misfits(path: Path, layout: Layout) -> dict[str, str]:
+    """A user's variables that give one of the cube's dimensions another length, and what to do."""
+    if (path / GROWN).exists():  # Their longer copies have not all moved up yet.
+        return {}
+    return {
+        name: f"your variable {path / name} has {length} places along {dim}, and the cube has "
+        f"{layout.sizes[dim]}; move it out of the cube"
+        for name, dim, length in _users_dimensions(path, layout)
+        if layout.sizes.get(dim, length) != length
+    }
+
+
+def check_growth(path: Path, old: Layout, new: Layout) -> None:
+    """Refuse a growth that would take a name from a user, even on a disk that ignores case."""
+    gained = {name.casefold() for name in new.arrays if name not in old.arrays}
+    clashes = [
+        f"it needs the name of your {path / name}; rename or move that"
+        for name in users_entries(path)
+        if name.casefold() in gained
+    ]
+    clashes += [
+        f"it needs the name {dim!r}, which is a dimension of your variable {path / name}; "
+        "move that out of the cube"
+        for name, dim, _ in _users_dimensions(path, old)
+        if dim in new.arrays and dim not in old.arrays
+    ]
+    if clashes := [*clashes, *misfits(path, old).values()]:
+        raise InputError(f"{path} cannot grow: {listing(clashes, 5)}")
+
+
+def carry(path: Path, old: Layout, grown: Path, new: Layout) -> None:
+    """Put a longer copy in the grown cube of each of a user's arrays whose dimensions grow."""
+    for name in users_nodes(grown, new):  # An earlier try has left these.
+        shutil.rmtree(grown / name)
+    longer = {dim for dim, size in old.sizes.items() if size != new.sizes[dim]}
+    for name in {name for name, dim, _ in _users_dimensions(path, old) if dim in longer}:
+        with warnings.catch_warnings(action="ignore"):  # Zarr warned of its type when it was saved.
+            _copy_longer(path / name, old, grown / name, new)
+        disk.sync_files(grown / name)
+
+
+def _copy_longer(source: Path, old: Layout, target: Path, new: Layout) -> None:
+    """Copy the values as they are stored, so that nothing is lost in decoding them."""
+    import zarr
+
+    saved: Any = zarr.open_array(source, mode="r")
+    attributes, dims = dict(saved.attrs), saved.metadata.dimension_names
+    places, shape, chunks = [], [], []
+    added: dict[str, list[Any]] = {}
+    for dim, length, chunk_length in zip(dims, saved.shape, saved.chunks, strict=True):
+        before = after = list(range(length))
+        if dim in old.sizes:
+            before, after = old.coordinates[dim].labels, new.coordinates[dim].labels
+        place_of = {label: place for place, label in enumerate(after)}
+        places.append(np.array([place_of.pop(label) for label in before], int))
+        if place_of:
+            added[dim] = list(place_of)
+        shape.append(len(after))
+        # Larger chunks than before, so that a reader with the old metadata cannot decode them.
+        chunks.append(chunk_length + len(after) - length)
+
+    if _is_time(saved.dtype, attributes):
+        limits = np.iinfo(saved.dtype)
+        attributes.setdefault("_FillValue", limits.min or limits.max)
+    missing = _missing_value(saved.dtype, attributes)
+    if missing is None:
+        attributes[FILLED_AT] = _joined(attributes.get(FILLED_AT, "{}"), added)
+        values = np.zeros(shape, saved.dtype)
+    else:
+        values = np.full(shape, missing, saved.dtype)
+    values[np.ix_(*places)] = saved[...]
+    copy = zarr.create_array(
+        target,
+        shape=shape,
+        chunks=tuple(chunks),
+        dtype=saved.metadata.data_type,
+        fill_value=saved.fill_value,
+        compressors=saved.compressors,
+        dimension_names=dims,
+        attributes=attributes,
+        overwrite=True,
+        config={"write_empty_chunks": True},
+    )
+    copy[...] = values
+
+
+def _is_time(dtype: np.dtype[Any], attributes: dict[str, Any]) -> bool:
+    """Whether an array holds dates or durations, as the integers that xarray saves them in."""
+    is_date = " since " in str(attributes.get("units"))
+    is_duration = str(attributes.get("dtype")).startswith("timedelta64")
+    return dtype.kind in "iu" and (is_date or is_duration)
+
+
+def _missing_value(dtype: np.dtype[Any], attributes: dict[str, Any]) -> Any:
+    """What xarray reads as missing. Text, booleans and plain integers have no such value."""
+    if dtype.kind in "fc":
+        return np.nan
+    if dtype.kind in "mM":
+        return "NaT"
+    if dtype.kind in "iu":
+        return attributes.get("_FillValue", attributes.get("missing_value"))
+    return None
+
+
+def _joined(earlier: str, added: dict[str, list[Any]]) -> str:
+    """The labels that were filled in by earlier growths and by this one, as JSON text."""
+    labels = json.loads(earlier)
+    return json.dumps(labels | {dim: labels.get(dim, []) + new for dim, new in added.items()})
