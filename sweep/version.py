@@ -7,8 +7,8 @@ from pathlib import Path
 
 __version__ = "0.1.0"
 
-FORMAT_VERSION = 2
-"""The layout of a cube on disk."""
+FORMAT_VERSION = 3
+"""The newest layout of a cube on disk."""
 
 METHOD_VERSION = 2
 """How trials are drawn and averaged. Trials of different methods never share a cube."""

@@ -34,7 +34,10 @@ class Manifest:
         default_factory=dict
     )  # what a user's objects gave in some trials
 
-    format_version = FORMAT_VERSION
+    @property
+    def format_version(self) -> int:
+        """Format 3 differs from 2 only in a cube that has replaced another."""
+        return FORMAT_VERSION if self.layout.former_sizes else 2
 
     @property
     def trials(self) -> int:

@@ -126,8 +126,8 @@ def test_other_versions_are_refused(run, path):
     with pytest.raises(sweep.InputError, match="sampling method version 0"):
         run(small(), path)
     file = path / "ledger" / "manifest.json"
-    file.write_text(file.read_text().replace('"format_version": 2', '"format_version": 3'))
-    with pytest.raises(sweep.InputError, match="format version 3"):
+    file.write_text(file.read_text().replace('"format_version": 2', '"format_version": 4'))
+    with pytest.raises(sweep.InputError, match="format version 4"):
         sweep.open(path)
 
 
