@@ -73,22 +73,35 @@ class Runner(ExitStack):
         """Create, resume, top up or grow the cube, and open the result."""
         writer, old = self.check(spec, reuse, overwrite)
         with writer:
+            if writer.gave_up_growth:
+                self.tell("giving up a growth that was stopped, since this spec is another")
             if writer.grows_into:
-                self.tell(
-                    f"growing: {'; '.join(writer.manifest.differences(writer.grows_into).values())}"
-                )
-                with writer.grown_copy() as grown:
-                    self._take_over(spec, grown, Store(writer.path, writer.manifest))
-            if old:
-                self.tell(self._take_over(spec, writer, old))
-            survey = writer.survey(with_description=False)
-            if survey.damage:
-                self.tell(f"recomputing {len(survey.damage)} damaged tiles")
-            if survey.progress and survey.unfinished and not writer.manifest.precision:
-                percent = int(100 * survey.progress)
-                self.tell(f"resuming: {percent}% of {survey.target:,} trials a cell are done")
-            self._work_off(spec, Backlog(spec, writer, survey))
+                self._grow(spec, writer, writer.grows_into, old)
+            else:
+                self._fill(spec, writer, old)
         return cube.open(writer.path)
+
+    def _grow(self, spec: Spec, writer: Writer, larger: Manifest, old: Store | None) -> None:
+        """The larger cube is finished before it takes over, so that it can always be given up."""
+        self.tell(f"growing: {'; '.join(writer.manifest.differences(larger).values())}")
+        with writer.grown_copy() as grown:
+            # A user's objects were not checked against the growth that was given up.
+            if (given_up := writer.given_up_growth()) and not any(spec.user_code()):
+                self._take_over(spec, grown, given_up)
+            self._take_over(spec, grown, Store(writer.path, writer.manifest))
+            self._fill(spec, grown, old)
+
+    def _fill(self, spec: Spec, writer: Writer, old: Store | None) -> None:
+        """Copy what a reused cube has, and compute the rest."""
+        if old:
+            self.tell(self._take_over(spec, writer, old))
+        survey = writer.survey(with_description=False)
+        if survey.damage:
+            self.tell(f"recomputing {len(survey.damage)} damaged tiles")
+        if survey.progress and survey.unfinished and not writer.manifest.precision:
+            percent = int(100 * survey.progress)
+            self.tell(f"resuming: {percent}% of {survey.target:,} trials a cell are done")
+        self._work_off(spec, Backlog(spec, writer, survey))
 
     def _vet(self, spec: Spec, writer: Writer, old: Store | None) -> dict[str, Any]:
         """Refuse a user's objects that have changed or do not repeat, and give their probes."""

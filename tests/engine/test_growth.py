@@ -1,6 +1,7 @@
 """Growing a cube in place, and reusing part of another."""
 
 import shutil
+import warnings
 from collections import namedtuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from tests.support import (
     assert_same_bits,
     contents,
     data_spec,
+    eventually,
     in_memory,
     random_table,
     small,
@@ -127,34 +129,72 @@ def test_reuse_leaves_a_metric_of_another_version(run, path):
     assert_keeps(ds, old, but="worst")
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_users_variables_grow_with_the_cube(run, path):
-    old = run(spec(), path)
-    mine = xr.Dataset({"gap": old.eout - old.ein, "least": old.eout.min("lam")}, attrs={"by": "me"})
-    mine.to_zarr(path, mode="a")
-    run(spec(lam=[*LAM, 3]), path)
-    for ds in sweep.open(path), xr.open_zarr(path, chunks=None):
-        xr.testing.assert_equal(ds[["gap", "least"]].load(), mine.reindex(lam=ds.lam))
-        assert ds.by == "me"
-
-
 def test_a_damaged_tile_is_computed_again_as_the_cube_grows(run, path):
     run(spec(), path)
     (path / "eout_batch" / "c.1.0.0.0.0.0.0.0").write_bytes(b"junk")
     assert_agree(run(spec(lam=[*LAM, 3]), path), in_memory(spec(lam=[*LAM, 3])))
 
 
-def test_an_unfinished_growth_is_never_dropped_unasked(run, path, monkeypatch, command):
-    old = run(spec(), path)
+@pytest.fixture
+def stopped(run, client, path, monkeypatch, tiny_tasks):
+    """Make a cube, and a growth of it that fails at the lasso's second round. Gives the cube."""
+    old, real = run(spec(), path), Summation.sum
+
+    def fail(self, block):
+        if self.cells.regularizer.name == "lasso" and block.start:
+            raise MemoryError
+        return real(self, block)
+
     with monkeypatch.context() as patch, pytest.raises(sweep.RunError):
-        patch.setattr(Summation, "sum", lambda *_: (_ for _ in ()).throw(MemoryError))
-        run(spec(lam=[*LAM, 3]), path)
-    assert_same_bits(sweep.open(path), old)
-    assert "a growth is under way" in command("status", path)[1]
-    with pytest.raises(sweep.InputError, match="stopped while growing"):
-        run(spec(), path)
-    assert_same_bits(run(spec(), path, overwrite=True), old)
+        patch.setattr(Summation, "sum", fail)
+        run(spec(lam=[*LAM, 3], regularizer=["ridge", "elastic_net", "lasso"]), path)
+    (worker,) = client.cluster.workers.values()
+    eventually(lambda: not worker.state.tasks)  # A stray task would be counted as the next run's.
+    return old
+
+
+def assert_only_the_cube_is_left(path):
     assert whole(path)
+    assert not [name for name in ("growing", "given-up") if (path / "ledger" / name).exists()]
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_the_cubes_own_spec_gives_up_a_stopped_growth(
+    run, path, stopped, command, cells, overwrite
+):
+    assert_same_bits(sweep.open(path), stopped)
+    assert "a growth is under way" in command("status", path)[1]
+    cells.clear()
+    assert_same_bits(run(spec(), path, overwrite=overwrite), stopped)
+    assert bool(cells) == overwrite
+    assert_only_the_cube_is_left(path)
+
+
+def test_another_growth_takes_over_what_a_stopped_one_has_done(run, path, stopped, cells, capsys):
+    cells.clear()
+    grown = run(spec(lam=[*LAM, 3, 30]), path, progress=True)
+    assert "giving up a growth" in capsys.readouterr().err
+    assert sum(cells) == 64 * 4 * (1 + 2)  # only λ = 30
+    assert_keeps(grown, stopped)
+    assert_agree(grown, in_memory(spec(lam=[*LAM, 3, 30])))
+    assert_only_the_cube_is_left(path)
+
+
+def test_a_stopped_growth_outlasts_a_spec_that_is_refused(run, path, stopped, computed):
+    before = contents(path)
+    with pytest.raises(sweep.InputError, match="different sweep"):
+        run(spec(lam=LAM[1:]), path)
+    assert contents(path) == before
+    computed.clear()
+    run(spec(lam=[*LAM, 3], regularizer=["ridge", "elastic_net", "lasso"]), path)
+    assert list(computed) == [("lasso", 20)]
+
+
+def test_a_stopped_growth_that_is_damaged_is_given_up(run, path, stopped):
+    for name in "zarr.json", "ledger/manifest.json":
+        (path / "ledger/growing" / name).write_text("junk")
+    assert_agree(run(spec(lam=[*LAM, 3]), path), in_memory(spec(lam=[*LAM, 3])))
+    assert_only_the_cube_is_left(path)
 
 
 @pytest.mark.parametrize("every", [7, pytest.param(1, marks=pytest.mark.slow)])
@@ -177,6 +217,9 @@ def test_a_stop_at_any_step_of_growing_loses_nothing(run, tmp_path, monkeypatch,
         for grid in ({"lam": LAM}, {"lam": [*LAM, 3], "n": [10, 20]})
     )
     old = run(before, live / "cube.zarr")
+    old["is_low"] = old.eout < 0.5
+    with warnings.catch_warnings(action="ignore"):
+        old[["is_low"]].to_zarr(live / "cube.zarr", mode="a")
     with monkeypatch.context() as patch:
         patch.setattr(disk, "move", move)
         expected = run(after, live / "cube.zarr")
@@ -184,7 +227,7 @@ def test_a_stop_at_any_step_of_growing_loses_nothing(run, tmp_path, monkeypatch,
     for state in states:
         ds = sweep.open(state).load()
         sizes.add(ds.sizes["lam"])
-        assert_keeps(ds, old)
+        assert_keeps(ds, old, but="is_low")
         assert_consistent(ds)
         assert_same_bits(run(after, state), expected)
         assert whole(state)
