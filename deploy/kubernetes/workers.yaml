@@ -25,6 +25,7 @@ spec:
             - worker
             - tls://sweep-scheduler:8786
             - --nthreads=2
+            - --memory-limit=4GiB # as below; by default, Dask divides that among the node's cores
             - --no-nanny
             - --no-dashboard
             - --dashboard-address=127.0.0.1:0

@@ -117,6 +117,7 @@ class Dispatcher:
     """The tasks that are submitted, and whose results have not been taken yet."""
 
     def __init__(self, spec: Spec, pool: Pool) -> None:
+        self._pool = pool
         self._client, self._loop = pool.client, cast(Any, pool.client.loop).asyncio_loop
         self._run, self._user_code = uuid4().hex, list(spec.user_code())
         self._pending: dict[concurrent.futures.Future[Any], _PendingTask] = {}
@@ -149,8 +150,19 @@ class Dispatcher:
     def next_result(self) -> tuple[Any, Any] | None:
         """Whichever task ends first, with its outcomes, or None after a short wait."""
         with suppress(Empty):
-            return self._take(self._arrivals.get(timeout=_POLL_SECONDS))
+            result = self._arrivals.get(timeout=_POLL_SECONDS)
+            return self._take(result) if result in self._pending else None
+        self._move_stranded_tasks()
         return None
+
+    def _move_stranded_tasks(self) -> None:
+        """Submit anew what waits on a stalled worker. Dask gives no new task to such a worker."""
+        stranded = self._pool.stranded_tasks()
+        for result, (work, future, attempt) in list(self._pending.items()):
+            if future.key in stranded:
+                del self._pending[result]
+                future.release()
+                self.submit(work, attempt)
 
     def _take(self, result: concurrent.futures.Future[Any]) -> tuple[Any, Any] | None:
         work, future, attempt = self._pending.pop(result)

@@ -20,6 +20,7 @@ NO_ROUTES: dict[str, Any] = {
     "distributed.worker.http.routes": [],
 }
 _ANSWER_SECONDS = 60
+_STALL_SECONDS = 6  # longer than between a worker's heartbeats, which say what it is doing
 _CHATTY = ("distributed", "distributed.client", "tornado", "asyncio")
 
 
@@ -38,6 +39,7 @@ class Pool(ExitStack):
         self.has_had_workers = False
         self.note = ""  # for the progress line
         self._threads, self._checked_at, self._worked_at = 0, -math.inf, math.inf
+        self._stalled_at: dict[str, float] = {}  # since when, by the worker's address
 
     @cached_property
     def client(self) -> Client:
@@ -49,27 +51,47 @@ class Pool(ExitStack):
     def threads(self) -> int:
         """How many tasks can run at once. Raises if the run cannot go on."""
         if time.monotonic() - self._checked_at > 1:
-            workers = self._workers()
-            self._threads = sum(worker["nthreads"] for worker in workers)
+            workers, now = self._workers(), time.monotonic()
+            stalled = [address for address, worker in workers.items() if _is_stalled(worker)]
+            self._stalled_at = {address: self._stalled_at.get(address, now) for address in stalled}
+            self._threads = sum(w["nthreads"] for a, w in workers.items() if a not in stalled)
             self.has_had_workers |= bool(workers)
-            self._checked_at = time.monotonic()
-            self._worked_at = (
-                self._checked_at if workers else min(self._worked_at, self._checked_at)
-            )
-            self._check_workers([str(worker["name"]) for worker in workers])
+            self._checked_at = now
+            self._worked_at = now if workers else min(self._worked_at, now)
+            self._check_workers([str(worker["name"]) for worker in workers.values()])
+            self._check_stalled()
         return self._threads
 
-    def _workers(self) -> list[dict[str, Any]]:
+    def _check_stalled(self) -> None:
+        if self._threads or not self._stalled_at:
+            return
+        self.note = "every worker is paused, for want of memory"
+        if self._checked_at - max(self._stalled_at.values()) > self.wait:
+            raise RunError(
+                f"every worker has been paused for {self.wait:g} s, since it is near its memory "
+                "limit. Start them with a larger --memory-limit, and run the sweep again"
+            )
+
+    def stranded_tasks(self) -> set[Any]:
+        """The keys of the tasks that wait on stalled workers, where Dask may leave them."""
+        long_ago = self._checked_at - _STALL_SECONDS
+        if not (stalled := [address for address, at in self._stalled_at.items() if at < long_ago]):
+            return set()
+        on_each = self._ask("processing")
+        return {key for address in stalled for key in on_each.get(address, [])}
+
+    def _workers(self) -> dict[str, dict[str, Any]]:
+        return self._ask("identity", n_workers=-1)["workers"]
+
+    def _ask(self, question: str, **options: Any) -> Any:
         client = self.client
         if client.status != "running" or client.scheduler is None:
             raise RunError(SCHEDULER_LOST)
         try:
-            identity = client.sync(
-                client.scheduler.identity, n_workers=-1, callback_timeout=_ANSWER_SECONDS
-            )
+            call = getattr(client.scheduler, question)
+            return client.sync(call, callback_timeout=_ANSWER_SECONDS, **options)
         except (OSError, RuntimeError) as error:
             raise RunError(SCHEDULER_LOST) from error
-        return list(identity["workers"].values())
 
     def _check_workers(self, workers: list[str]) -> None:
         """Act on which workers there are, by name, and raise if waiting for more is in vain."""
@@ -79,6 +101,12 @@ class Pool(ExitStack):
                 f"the scheduler has had no workers for {self.wait:g} s. "
                 "Start some and run the sweep again, or allow longer with `wait`"
             )
+
+
+def _is_stalled(worker: dict[str, Any]) -> bool:
+    """A worker near its memory limit pauses: it stays connected, but starts no task."""
+    is_at_work = worker["metrics"].get("task_counts", {}).get("executing")
+    return worker["status"] == "paused" and not is_at_work
 
 
 class Laptop(Pool):

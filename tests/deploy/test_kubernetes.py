@@ -1,6 +1,7 @@
 """No cluster runs here: the manifests are validated, and their commands run as local processes."""
 
 import base64
+import logging
 import os
 import shutil
 import socket
@@ -10,6 +11,9 @@ from subprocess import DEVNULL
 
 import pytest
 import yaml
+from dask.utils import parse_bytes
+from distributed.system import MEMORY_LIMIT
+from distributed.worker_memory import parse_memory_limit
 
 import sweep
 from tests.support import ROOT, assert_same_bits, finish, process
@@ -70,6 +74,15 @@ def test_the_manifests_are_strictly_valid_and_locked_down(rendered):
             items["NetworkPolicy"]["spec"]["podSelector"]["matchLabels"].items()
             <= pod["metadata"]["labels"].items()
         )
+
+
+def test_a_worker_may_use_its_pods_memory_on_a_node_with_many_cores(rendered):
+    (container,) = pods(rendered)["worker"]["spec"]["containers"]
+    options = dict(word.split("=") for word in container["command"] if "=" in word)
+    of_the_pod = parse_bytes(container["resources"]["limits"]["memory"])
+    given = options.get("--memory-limit", "auto"), int(options["--nthreads"])
+    allowed = parse_memory_limit(*given, total_cores=96, logger=logging.getLogger())
+    assert allowed == min(of_the_pod, MEMORY_LIMIT)
 
 
 def test_the_manifests_own_commands_finish_a_sweep_over_tls(rendered, tmp_path, run):
