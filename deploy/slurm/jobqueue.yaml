@@ -8,4 +8,5 @@ jobqueue:
     # queue: compute
     # account: my-project
     # interface: ib0
-    # shared-temp-directory: ~ # for the TLS keys; by default, the folder that holds the cube
+    # The TLS keys go beside the cube, unless you name a folder. Keep the quotes: a bare ~ is null.
+    # shared-temp-directory: "~"

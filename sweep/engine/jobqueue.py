@@ -25,6 +25,8 @@ KINDS = ("slurm", "pbs", "lsf", "sge", "oar", "moab", "htcondor")
 _TRIES = 3  # rounds of jobs that may end without ever bringing a worker
 _REJOIN_SECONDS = 20  # A nanny restarts its worker well within this.
 _POLL_SECONDS = 10  # Queue managers are shared, so they are asked sparingly.
+_FIRST_JOB_SECONDS = 10  # for how long a queue may refuse the first job
+_LONGEST_PAUSE_SECONDS = 60  # between tries to submit a job
 
 
 @dataclass
@@ -49,7 +51,9 @@ class BatchQueue(Pool):
             raise InputError(f"a {self._kind} cluster needs {submit}, which is not on the PATH")
         self._jobs: dict[str, _Job] = {}
         self._numbers, self._failures = count(), 0
-        self._polled_at = self._submit_at = time.monotonic()
+        self._polled_at = self._submit_at = self._refused_at = time.monotonic()
+        self._has_had_jobs, self._refusal = False, ""
+        self._pause = 0.0  # seconds before the next try, if the last job was refused
 
     def _setting(self, key: str) -> Any:
         return dask.config.get(f"jobqueue.{self._kind}.{key}", None)
@@ -109,23 +113,38 @@ class BatchQueue(Pool):
         if now >= self._submit_at:
             self._fill()
         waiting = sum(job.seen_at is None for job in self._jobs.values())
-        self.note = f"{waiting} of {self._size} jobs waiting in the {self._kind} queue" * bool(
-            waiting
-        )
+        if waiting:
+            self.note = f"{waiting} of {self._size} jobs waiting in the {self._kind} queue"
+        else:
+            self.note = "" if self._jobs else f"{self._refusal}; trying again"
 
     def _fill(self) -> None:
-        """Submit the missing jobs. A queue that takes only some, at a user's limit, will do."""
+        """Submit the missing jobs."""
         while len(self._jobs) < self._size:
             name = f"sweep-{next(self._numbers)}-job"
             try:
                 self._submit(name)
-            except (RuntimeError, ValueError) as error:
-                del self._jobs[name]
-                if not self._jobs:
-                    cause = str(error).rpartition("stderr:")[2].strip()
-                    raise RunError(f"the {self._kind} queue refused a job: {cause}") from error
-                self._submit_at = time.monotonic() + 6 * _POLL_SECONDS
+            except (RuntimeError, ValueError, OSError) as error:
+                self._jobs.pop(name, None)
+                self._back_off(error)
                 return
+            self._pause, self._has_had_jobs = 0.0, True
+
+    def _back_off(self, error: Exception) -> None:
+        """A busy controller refuses a job now and then, so try again after ever longer pauses.
+
+        A queue that takes only some jobs, at a user's limit, will do. One that has never taken any
+        is more likely set up wrongly, and gets less patience.
+        """
+        now, cause = time.monotonic(), str(error).rpartition("stderr:")[2].strip()
+        self._refusal = f"the {self._kind} queue refused a job: {cause}"
+        if self._jobs or not self._pause:
+            self._refused_at = now
+        patience = self.wait if self._has_had_jobs else min(self.wait, _FIRST_JOB_SECONDS)
+        if now - self._refused_at > patience:
+            raise RunError(self._refusal) from error
+        self._pause = min(2 * self._pause or 1.0, _LONGEST_PAUSE_SECONDS)
+        self._submit_at = now + self._pause
 
     def _ended(self, name: str, job: _Job, now: float) -> bool:
         """Whether a job with no worker has been silent for too long since it left the queue."""

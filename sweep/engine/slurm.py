@@ -1,6 +1,5 @@
 """Asking Slurm about a run's jobs, whatever filters the user's environment sets."""
 
-import getpass
 import os
 import re
 import shlex
@@ -24,7 +23,8 @@ def cancel_command(directives: list[str]) -> str:
 
 def listed_jobs(directives: list[str]) -> set[str] | None:
     """The user's jobs that wait or run, or None if a busy controller does not say."""
-    options = ["--noheader", "--all", "--format=%A", "--user", getpass.getuser()]
+    # By number, since the name in the environment may be another's, as after `su` or `sudo`.
+    options = ["--noheader", "--all", "--format=%A", f"--user={os.getuid()}"]
     command = _command("squeue", directives) + options
     try:
         listed = subprocess.run(command, capture_output=True, text=True, timeout=20, check=True)

@@ -17,6 +17,7 @@ import yaml
 import sweep
 from tests.support import (
     ROOT,
+    TOOLS,
     assert_same_bits,
     eventually,
     finish,
@@ -97,10 +98,30 @@ def test_a_cancelled_job_is_replaced_and_the_bits_are_a_laptops(start, tmp_path,
     assert_same_bits(sweep.open(tmp_path / "cube.zarr"), on_a_laptop)
 
 
+def test_a_failed_sbatch_is_tried_again_and_the_keys_may_be_at_home(start, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    (sbatch := tmp_path / "sbatch").write_text(
+        f'#!/bin/sh\nmkdir {tmp_path}/tried 2>/dev/null || exec {shutil.which("sbatch")} "$@"\n'
+        "echo 'Socket timed out on send/recv operation' >&2; exit 1"
+    )
+    sbatch.chmod(0o755)
+    shipped = (ROOT / "deploy/slurm/jobqueue.yaml").read_text()
+    at_home = yaml.safe_load(re.search(r"# (shared-temp-directory:.*)", shipped)[1])
+    env = {"PATH": f"{tmp_path}:{TOOLS}:{os.environ['PATH']}", "HOME": str(home)}
+    with start(1, env, **at_home) as driver:
+        assert "Socket timed out on send/recv operation; trying again" in driver.stderr.readline()
+        eventually(lambda: trials_in(tmp_path / "cube.zarr"))
+        assert len(list(home.glob(".sweep-keys-*"))) == 1
+        driver.terminate()
+        assert driver.wait(30) == 130
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 def test_waiting_in_the_queue_is_normal_and_a_signal_cleans_up(start, number):
     filters = {"SQUEUE_STATES": "RUNNING", "SCANCEL_STATE": "RUNNING"}
-    with start(1, filters, **{"job-extra-directives": ["--hold"]}) as driver:
+    with start(
+        1, filters | {"LOGNAME": "nobody"}, **{"job-extra-directives": ["--hold"]}
+    ) as driver:
         assert "1 of 1 jobs waiting in the slurm queue" in driver.stderr.readline()
         (job,) = jobs()
         time.sleep(13 if number == signal.SIGTERM else 0)  # The queue is asked every 10 s.
