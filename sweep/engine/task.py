@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -131,16 +132,26 @@ _limits: list[Any] = []
 
 @contextmanager
 def numerical_work() -> Iterator[None]:
-    """Keep BLAS to one thread. That holds for the whole process, so the last to leave undoes it."""
+    """Keep BLAS to one thread.
+
+    Some libraries, such as MKL, have a limit for each thread, so each thread sets its own. Others
+    have one for the process, which the first to enter sets and the last to leave undoes.
+    """
     with _lock:
-        _limits.append(None if _limits else _controller().limit(limits=1))
+        _limits.append(None if _limits else _in_a_spare_thread(_controller().limit, limits=1))
     try:
-        with np.errstate(over="ignore", under="ignore"):
+        with _controller().limit(limits=1), np.errstate(over="ignore", under="ignore"):
             yield
     finally:
         with _lock:
             if limit := _limits.pop():
-                limit.restore_original_limits()
+                _in_a_spare_thread(limit.restore_original_limits)
+
+
+def _in_a_spare_thread(function: Callable[..., Any], **keywords: Any) -> Any:
+    """A limit that is set or undone from here leaves every lasting thread's own limit alone."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(function, **keywords).result()
 
 
 @cache

@@ -6,6 +6,10 @@ import pickle
 import pickletools
 import stat
 import sys
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -13,7 +17,17 @@ import pytest
 import sweep
 from sweep.cube import disk
 from sweep.engine import slurm, task
-from tests.support import Outliers, finish, outliers, small, whole, write_spec
+from tests.support import (
+    ROOT,
+    Outliers,
+    assert_same_bits,
+    contents,
+    finish,
+    outliers,
+    small,
+    whole,
+    write_spec,
+)
 
 
 def test_a_rename_waits_for_a_reader_on_windows(tmp_path, monkeypatch):
@@ -159,6 +173,98 @@ def test_a_refusal_by_lsf_keeps_its_reason(tmp_path, monkeypatch):
         {"DASK_CONFIG": str(tmp_path / "dask.yaml")},
     )
     status, _, err = finish(
-        "sweep", "run", spec, "-o", tmp_path / "cube", "--cluster", "lsf", env=env
+        "sweep", "run", spec, "-o", tmp_path / "cube", "--cluster", "lsf", "--wait", 0.5, env=env
     )
     assert (status, "refused a job: No such queue." in err) == (1, True)
+
+
+def test_slurm_is_asked_for_the_jobs_of_this_user_whatever_the_environment_says(
+    tmp_path, monkeypatch
+):
+    fake_program(tmp_path, "squeue", 'echo "$@"', monkeypatch)
+    monkeypatch.setenv("LOGNAME", "another")
+    assert f"--user={os.getuid()}" in slurm.listed_jobs([])
+
+
+def test_a_reader_on_nfs_opens_a_replaced_file_again(run, path, monkeypatch):
+    sound, real, tries = run(small(16), path), Path.open, Counter()
+
+    def open_stale_twice(self, *arguments, **keywords):
+        tries[self] += 1
+        if path in self.parents and self.name != "c.0" and tries[self] % 3:
+            raise OSError(errno.ESTALE, "Stale file handle")
+        return real(self, *arguments, **keywords)
+
+    monkeypatch.setattr(Path, "open", open_stale_twice)
+    monkeypatch.setattr(disk.time, "sleep", lambda _: None)
+    assert_same_bits(sweep.open(path), sound)
+    assert whole(path)
+    monkeypatch.setattr(disk, "_PATIENCE_SECONDS", -1)
+    with pytest.raises(sweep.RunError, match="Stale file handle; check its mount"):
+        sweep.open(path)
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_disk_without_flock_is_refused_and_left_as_it_was(run, path, monkeypatch, number):
+    def flock(*_):
+        raise OSError(number, os.strerror(number))
+
+    run(small(16), path)
+    before = contents(path.parent)
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
+    for cube in path, path.with_name("new.zarr"):
+        with pytest.raises(sweep.InputError, match="its file system has no flock"):
+            run(small(32), cube)
+    assert contents(path.parent) == before
+
+
+class BlasByThread:
+    """A library such as MKL, as threadpoolctl controls it: each thread has a limit of its own."""
+
+    def __init__(self):
+        self.own = threading.local()
+
+    def threads(self):
+        return getattr(self.own, "limit", 4)
+
+    def limit(self, limits):
+        library, original, self.own.limit = self, self.threads(), limits
+
+        class Limit(ExitStack):
+            def restore_original_limits(self):
+                library.own.limit = original
+
+        limit = Limit()
+        limit.callback(limit.restore_original_limits)
+        return limit
+
+
+def limits_in_overlapping_work(threads_now):
+    """What two threads see in their work and after it. The first to enter leaves first."""
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        work = {first: task.numerical_work(), second: task.numerical_work()}
+        for thread in work:
+            thread.submit(work[thread].__enter__).result()
+        during = []
+        for thread in work:
+            during.append(thread.submit(threads_now).result())
+            thread.submit(work[thread].__exit__, None, None, None).result()
+        return during, [thread.submit(threads_now).result() for thread in work]
+
+
+def test_a_blas_with_a_limit_for_each_thread_is_limited_in_each(monkeypatch):
+    library = BlasByThread()
+    monkeypatch.setattr(task, "_controller", lambda: library)
+    monkeypatch.setattr(task, "_limits", [])
+    assert limits_in_overlapping_work(library.threads) == ([1, 1], [4, 4])
+
+
+@pytest.mark.slow
+def test_the_installed_blas_is_limited_in_each_thread_and_then_restored():
+    program = """
+from tests.engine.test_machines import limits_in_overlapping_work, task
+threads = lambda: max(library["num_threads"] for library in task._controller().info())
+before = threads()
+assert limits_in_overlapping_work(threads) == ([1, 1], [before, before])
+"""
+    assert finish(sys.executable, "-c", program, cwd=ROOT) == (0, "", "")
