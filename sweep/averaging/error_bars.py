@@ -27,9 +27,9 @@ UNSEEN_TRIALS = 1.4
 """Trials that a run expects three of are all missed once in 20 runs. A 95% interval is 2.13
 standard errors wide on each side, so it reaches three if the error counts this many."""
 
-_WIDENING_AT_THE_LIMIT = 1.5
+_WIDENING_AT_THE_LIMIT = 1.6
 """Where the true error is just over the limit, the runs that pass are those that underestimate
-it. The spread of 16 batches is low by this factor in one run of 30."""
+it. The spread of 16 batches is low by this factor in one run of 50."""
 
 _FAR_FROM_THE_LIMIT = 1 / 3
 """The spread of 16 batches is never this share of the truth, so such an error passed on merit."""
@@ -71,7 +71,7 @@ def standard_error(spread: Spread, trials: int, unseen: Floats, costliest: Float
     largest Eout of any trial, or NaN if that is not kept.
     """
     mean, plain, _, has_ties = spread
-    allowed = _allowed_error(mean)
+    allowed = allowed_error(mean)
 
     # Where all trials look alike, a rare one may differ by as much as the whole Eout.
     is_flat = has_ties & np.isfinite(mean)
@@ -90,8 +90,9 @@ def standard_error(spread: Spread, trials: int, unseen: Floats, costliest: Float
 
 def reliable(mean: Floats, error: Floats, trials: int) -> Bools:
     """Whether each mean is finite, and known well enough for its 95% interval to hold."""
-    return np.isfinite(error) & (error <= _allowed_error(mean)) & (trials >= FEWEST_TRIALS)
+    return np.isfinite(error) & (error <= allowed_error(mean)) & (trials >= FEWEST_TRIALS)
 
 
-def _allowed_error(mean: Floats) -> Floats:
+def allowed_error(mean: Floats) -> Floats:
+    """The largest standard error that a reliable mean may have."""
     return np.maximum(LARGEST_RELATIVE_ERROR * abs(mean), ROUNDING)
