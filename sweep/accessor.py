@@ -119,6 +119,23 @@ class Accessor:
         """
         return analysis.regret(self._ds)
 
+    def why_unreliable(self) -> xr.Dataset:
+        """Why each mean is unreliable, and what would mend it.
+
+        Returns
+        -------
+        xarray.Dataset
+            `why`, with the dimensions of `eout`, and `rule_why` if the cube has rules. Each is a
+            sentence, or "" where the mean is reliable.
+
+        Examples
+        --------
+        >>> cell = ds.sel(regularizer="ridge", qf=15, sigma2=0.25, lam=0)
+        >>> cell.sweep.why_unreliable().why.item()[:20]
+        'its mean is infinite'
+        """
+        return analysis.why_unreliable(self._ds)
+
     def overfit_measure(self, high: int = 10, low: int = 2) -> xr.Dataset:
         """Eout of a large model minus that of a small one, at each λ.
 

@@ -3,6 +3,7 @@
 from .contenders import best
 from .contrasts import compare, overfit_measure
 from .optimum import optimal_lambda
+from .reasons import why_unreliable
 from .regret import regret
 from .trials import deterministic_noise, replay, sample
 
@@ -15,4 +16,5 @@ __all__ = [
     "regret",
     "replay",
     "sample",
+    "why_unreliable",
 ]

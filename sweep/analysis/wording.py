@@ -18,7 +18,7 @@ INFINITE, UNFINISHED, NO_MEAN = "infinite", "unfinished", "no finite mean, or no
 THE_BEST, CONTENDER = "the best", "may be the best"
 
 MEANINGS = {
-    UNRELIABLE: "a few trials carry the mean, so it may be further off than its error bar says",
+    UNRELIABLE: "it may be further off than its error bar says",
     INFINITE: "rare data sets give fits so wild that the mean has no bound",
     AT_EDGE: "the optimum may lie beyond the λ that were tried",
     CONTENDER: "these trials cannot tell it from the best, at 95% confidence",

@@ -30,7 +30,7 @@ LOG_LAM, POSITIVE_LAM = "rule_log_lam", "rule_positive_lam"
 
 RESULT_NAMES = frozenset(
     {"lam_opt", "lam_low", "lam_high", "at_edge", "contender", "decided", "winner", "tuning"}
-    | {"difference", "difference_se", "regret", "regret_se", "rule", "component", "holdout"}
+    | {"difference", "difference_se", "regret", "regret_se", "rule", "component", "holdout", "why"}
     | {"Z", "y", "truth", "weights", "point", "column"}  # of a replay
 )
 """What queries and their CSV call their results, beside `best_AXIS`. No user's axis may."""

@@ -9,6 +9,7 @@ import xarray as xr
 from typer import Argument, Option
 
 from sweep import cube, engine, running, spec
+from sweep.analysis.reasons import unreliable_notes
 from sweep.analysis.selection import is_axis, select
 from sweep.analysis.tuning import has_chosen_rules
 from sweep.discovery import look_up
@@ -149,15 +150,21 @@ def best(
     ds = _open(path, sel)
     if rules and over:
         raise InputError("give at most one of --rules and --over")
+    contested = [_axis(ds, name) for name in over or []]
+    by_rules = rules or "rule" in contested or has_chosen_rules(ds)
+    also_rules = not over and not by_rules and "rule" in ds.dims and format == "table"
     if over:
-        listings.print_best(ds, [_axis(ds, name) for name in over], format)
-    elif rules or has_chosen_rules(ds):
+        listings.print_best(ds, contested, format)
+    elif by_rules:
         listings.print_rules(ds, format)
     else:
         listings.print_optima(ds, format)
-        if "rule" in ds.dims and format == "table":
-            print()
-            listings.print_rules(ds, format)
+    if also_rules:
+        print()
+        listings.print_rules(ds, format)
+    of_optima = not (over and by_rules)  # A regret is measured against the optimum.
+    for note in unreliable_notes(ds, of_optima, of_rules=by_rules or also_rules):
+        print(note) if format == "table" else say(note)
 
 
 @app.command()

@@ -10,6 +10,7 @@ import xarray as xr
 from sweep import analysis
 from sweep.analysis import answers, wording
 from sweep.analysis.copies import without_copies
+from sweep.analysis.reasons import unreliable_notes
 from sweep.analysis.selection import axes, axis_with, show
 from sweep.analysis.tuning import Tuning, parameters
 from sweep.analysis.winners import Winners, usual_rivals
@@ -36,7 +37,8 @@ def summary(ds: xr.Dataset, path: str, precision: float | None) -> str:
         tables.insert(place, output.ranked_rules(regret, most_rows=SUMMARY_ROWS * 4 // 3))
     if precision:
         tables.append(output.shortfall(ds, precision))
-    return output.paragraphs("\n".join(leads), *tables)
+    reasons = unreliable_notes(ds, of_optima=True, of_rules="rule" in ds.dims)
+    return output.paragraphs("\n".join(leads), *tables, "\n".join(reasons))
 
 
 def _optima(ds: xr.Dataset, rivals: list[str], path: str) -> tuple[list[str], list[str]]:

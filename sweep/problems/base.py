@@ -98,6 +98,12 @@ class Problem(ABC):
     knows_its_tails: ClassVar[bool] = True
     """False if `tails` can say little. The costliest trial of a run then widens its error bar."""
 
+    why_beyond_reach: ClassVar[str] = (
+        "its mean rests on draws too rare for this run to have seen; "
+        "use a larger λ, more points or many more trials"
+    )
+    """What to tell the user of a cell that `tails` marks as out of reach."""
+
     wild_fits_show: ClassVar[bool] = False
     """Whether a wild fit is wild at almost any new point, and not only in some rare corner."""
 

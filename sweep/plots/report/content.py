@@ -11,6 +11,7 @@ import xarray as xr
 
 from sweep.analysis import answers, wording
 from sweep.analysis.estimates import T_95
+from sweep.analysis.reasons import unreliable_notes
 from sweep.analysis.selection import axes, axis_with, locate, show
 from sweep.analysis.tuning import has_chosen_rules, parameters, without_rules
 from sweep.analysis.winners import Winners, places_of_best, unfinished
@@ -92,6 +93,8 @@ def gather(cube: xr.Dataset, spec: Spec, chosen: Chosen | None) -> Content:
     }
     table = results(winners, settings)
     table["note"] = wording.PLUS_MINUS if chosen else wording.optima_note(tuning)
+    reasons = unreliable_notes(judged, of_optima=not tuning.rules, of_rules=bool(tuning.rules))
+    table["note"] = " ".join([table["note"], *reasons])
     view = pictures.sample and pictures.sample.view
     return Content(
         data,

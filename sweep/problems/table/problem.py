@@ -63,6 +63,9 @@ class TableProblem(Problem):
     file_keys = ("data.path", "data.test")
     may_know_target = False
     has_finite_sample = True
+    why_beyond_reach = (
+        f"its rows fall into under {FEWEST_RELIABLE_GROUPS} groups; it needs more groups"
+    )
 
     table: Table
     test: Table | None

@@ -1,0 +1,84 @@
+"""Why a mean is unreliable, and what would mend it."""
+
+import numpy as np
+import xarray as xr
+
+from sweep.averaging.error_bars import FEWEST_TRIALS, LARGEST_RELATIVE_ERROR, allowed_error
+from sweep.averaging.variables import RULE
+from sweep.errors import InputError
+from sweep.problems import Problem
+
+from .curves import with_lam_axis
+from .estimates import named, pieces
+from .selection import require_free, with_rising_lam
+from .trials import spec_of
+from .tuning import Tuning, parameters, without_rules
+
+_NO_TRIALS = "the run has not reached it; run the sweep again"
+_INFINITE = "its mean is infinite; use a larger λ or more points, or take medians of `sample`"
+_FEW_TRIALS = f"it has under {FEWEST_TRIALS} trials; run more"
+_WIDE_ERROR = f"its error is over {LARGEST_RELATIVE_ERROR:.0%} of its mean; run more trials"
+_WILD_CHOICE = (
+    "the rule could choose a fit whose own mean is infinite or out of reach, too seldom for a run "
+    "to show it; leave the smallest λ out of the grid"
+)
+
+
+def why_unreliable(ds: xr.Dataset) -> xr.Dataset:
+    """For each cell, and each rule: the reason and its remedy, or "" where it is reliable."""
+    require_free(ds, ["why"])
+    beyond_reach = (spec_of(ds).problem if "spec" in ds.attrs else Problem).why_beyond_reach
+    of_cells = _reasons(ds, "", _WIDE_ERROR, xr.DataArray(beyond_reach))
+    found, titles = xr.Dataset({"why": of_cells}), {"why": "why the cell is unreliable"}
+    if f"{RULE}reliable" in ds:
+        choices = [dim for dim in of_cells.dims if dim not in ds[f"{RULE}reliable"].dims]
+        otherwise = xr.where((of_cells == beyond_reach).all(choices), beyond_reach, _WILD_CHOICE)
+        wide_error = f"{_WIDE_ERROR}, or leave the smallest λ out of the grid"
+        found[f"{RULE}why"] = _reasons(ds, RULE, wide_error, otherwise)
+        titles[f"{RULE}why"] = "why the rule's mean is unreliable"
+    return named(found, **titles)
+
+
+def _reasons(ds: xr.Dataset, prefix: str, wide_error: str, otherwise: xr.DataArray) -> xr.DataArray:
+    """The first reason that the stored values show. Any other is what theory knew of the tails."""
+    names = [*(prefix + name for name in ("eout", "eout_se", "reliable")), "trials"]
+    if dropped := [name for name in names if name not in ds]:
+        raise InputError(f"this needs the cube's {dropped[0]}, which the selection has dropped")
+    eout, error, reliable, trials = (ds[name].compute() for name in names)
+    trials = trials.min([dim for dim in trials.dims if dim not in eout.dims]).broadcast_like(eout)
+    applies = {
+        "": reliable == 1,
+        _NO_TRIALS: eout.isnull(),
+        _INFINITE: np.isinf(eout),
+        _FEW_TRIALS: trials < FEWEST_TRIALS,
+        wide_error: error > allowed_error(eout.values),
+    }
+    reasons = otherwise.astype(object).broadcast_like(eout).transpose(*eout.dims).values.copy()
+    for reason, cells in reversed(applies.items()):
+        reasons[np.asarray(cells)] = reason
+    return eout.copy(data=reasons).drop_attrs(deep=False)
+
+
+def unreliable_notes(ds: xr.Dataset, of_optima: bool, of_rules: bool) -> list[str]:
+    """A sentence for each reason that one of a selection's optima, or rules, is unreliable."""
+    ds = Tuning.by_rules(ds).ds if of_rules else with_lam_axis(without_rules(ds))
+    found = set[tuple[str, str]]()
+    for piece in map(with_rising_lam, pieces(ds, [*parameters(ds), "lam"])):
+        reasons = why_unreliable(piece)
+        if of_optima:
+            found.update(("A result", each) for each in set(_at_optima(piece, reasons.why)))
+        if of_rules:
+            found.update(("A rule's mean", each) for each in set(reasons.rule_why.values.flat))
+    return [
+        f"{subject} is unreliable where {reason}."
+        for subject, reason in sorted(found)
+        if reason not in ("", _NO_TRIALS)
+    ]
+
+
+def _at_optima(ds: xr.Dataset, why: xr.DataArray) -> np.ndarray:
+    """The reasons of the cells that the optima rest on: the best, and its finite neighbours."""
+    eout = ds.eout.compute().fillna(np.inf)
+    steps_from_best = abs(xr.DataArray(range(ds.sizes["lam"]), dims="lam") - eout.argmin("lam"))
+    counts = (steps_from_best == 0) | (steps_from_best == 1) & np.isfinite(eout)
+    return why.values[counts.transpose(*why.dims).values]
