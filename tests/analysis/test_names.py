@@ -38,6 +38,7 @@ def test_every_name_of_a_result_is_refused_for_an_axis(run, path, command):
         "best": (["regularizer", "n", "rule"], {}),
         "compare": (["ridge", "lasso"], {}),
         "regret": ([], {}),
+        "why_unreliable": ([], {}),
         "overfit_measure": ([40, 20], {}),
         "sample": ([2], {"problem": problem}),
         "replay": ([2], {"problem": problem} | one),
