@@ -27,9 +27,9 @@ UNSEEN_TRIALS = 1.4
 """Trials that a run expects three of are all missed once in 20 runs. A 95% interval is 2.13
 standard errors wide on each side, so it reaches three if the error counts this many."""
 
-_WIDENING_AT_THE_LIMIT = 1.6
+_WIDENING_AT_THE_LIMIT = 1.5
 """Where the true error is just over the limit, the runs that pass are those that underestimate
-it. The spread of 16 batches is low by this factor in one run of 50."""
+it. The spread of 16 batches is low by this factor in one run of 30, so it must pass by as much."""
 
 _FAR_FROM_THE_LIMIT = 1 / 3
 """The spread of 16 batches is never this share of the truth, so such an error passed on merit."""
@@ -76,16 +76,17 @@ def standard_error(spread: Spread, trials: int, unseen: Floats, costliest: Float
     # Where all trials look alike, a rare one may differ by as much as the whole Eout.
     is_flat = has_ties & np.isfinite(mean)
     unseen = np.maximum(unseen, np.where(is_flat, mean * UNSEEN_TRIALS / trials, 0.0))
-    share_of_the_limit = _WIDENING_AT_THE_LIMIT * plain / allowed
-    nearness = np.interp(share_of_the_limit, (_FAR_FROM_THE_LIMIT, 1), (0, 1))
-    margin_near_the_limit = np.sqrt(_WIDENING_AT_THE_LIMIT**2 - 1) * nearness * plain
-    least = np.hypot(np.hypot(plain, margin_near_the_limit), unseen)
+    least = np.hypot(plain, unseen)
 
-    # The tail that a run did see hints at more. That never makes a cell unreliable, since the runs
-    # that stayed reliable would then be those that missed the tail.
+    far = _FAR_FROM_THE_LIMIT * allowed / _WIDENING_AT_THE_LIMIT
+    margin_near_the_limit = plain * np.maximum(plain / far - 1, 0.0)
     margin_for_worse = _WORSE_TRIALS * np.fmax(costliest - mean, 0.0) / trials
-    widened = np.hypot(least, np.hypot(spread.margin_for_skew, margin_for_worse))
-    return np.maximum(least, np.minimum(widened, allowed))
+    margins = np.hypot(margin_near_the_limit, np.hypot(spread.margin_for_skew, margin_for_worse))
+
+    # These margins never make a cell unreliable. They are largest in the runs that saw the tail,
+    # so the runs that stayed reliable would be those that missed it.
+    most = np.maximum(allowed, np.maximum(least, _WIDENING_AT_THE_LIMIT * plain))
+    return np.minimum(np.hypot(least, margins), most)
 
 
 def reliable(mean: Floats, error: Floats, trials: int) -> Bools:

@@ -38,7 +38,7 @@ def summary(ds: xr.Dataset, path: str, precision: float | None) -> str:
     if precision:
         tables.append(output.shortfall(ds, precision))
     reasons = unreliable_notes(ds, of_optima=True, of_rules="rule" in ds.dims)
-    return output.paragraphs("\n".join(leads), *tables, "\n".join(reasons))
+    return "\n".join([output.paragraphs("\n".join(leads), *tables), *reasons])
 
 
 def _optima(ds: xr.Dataset, rivals: list[str], path: str) -> tuple[list[str], list[str]]:
