@@ -14,7 +14,14 @@ from sweep.arrays import Floats, Ints
 
 from .jit import ZERO, helper
 from .lanes import WIDTH, if_less, load, padded, splat, store, zeros
-from .qr import NEGLIGIBLE, back_substitute, column_squares, eliminate, forward_substitute
+from .qr import (
+    NEGLIGIBLE,
+    back_substitute,
+    column_squares,
+    eliminate,
+    forward_substitute,
+    is_independent,
+)
 
 _TOLERANCE = 1e-10
 _ROUNDING = 1e-6  # Rounding can make a column pass its bound by this much, and no more.
@@ -71,6 +78,8 @@ def factor(work: Work, reduced: Floats, rank: int, response: int, lam: float) ->
         for j in range(p):
             if (work.l1[j] > 0.0) == signed:
                 wanted = work.w[j] != 0.0 or not signed
+                if wanted:
+                    _drop_if_dependent(work, k, j)
                 if wanted and _independent(work, k, j):
                     k = _enter(work, k, j)
                 else:
@@ -88,17 +97,35 @@ def _independent(work: Work, k: int, j: int) -> bool:
 
 
 @helper
-def _drop_rounding(work: Work, top: int, bottom: int) -> None:
-    """Zero what is negligible in rows `top:bottom`.
+def _holds_data(work: Work, row: int) -> bool:
+    """False for a row of a quadratic penalty, which can be tiny and still decide the answer."""
+    is_data, j = not work.quadratic, 0
+    while not is_data and j < len(work.l1):
+        is_data, j = work.tableau[row, j] ** 2 > NEGLIGIBLE * work.whole[j], j + 1
+    return is_data
 
-    The rows of a quadratic penalty can be tiny and still decide the answer, so they are spared.
-    """
+
+@helper
+def _drop_if_dependent(work: Work, k: int, j: int) -> bool:
+    """Zero a column's remainder in the data, if it is rounding error. Returns whether it was."""
+    tableau, left = work.tableau, 0.0
+    for i in range(k, len(tableau)):
+        if tableau[i, j] != 0.0 and _holds_data(work, i):
+            left += tableau[i, j] ** 2
+    if left == 0.0 or is_independent(tableau, work.order, k, j, left, work.whole[j], work.spare):
+        return False
+    for i in range(k, len(tableau)):
+        if _holds_data(work, i):
+            tableau[i, j] = 0.0
+    return True
+
+
+@helper
+def _drop_rounding(work: Work, top: int, bottom: int) -> None:
+    """Zero the negligible entries of those rows `top:bottom` that hold data."""
     tableau, width = work.tableau, work.tableau.shape[1]
     for i in range(top, bottom):
-        data, j = not work.quadratic, 0
-        while not data and j < len(work.l1):
-            data, j = tableau[i, j] ** 2 > NEGLIGIBLE * work.whole[j], j + 1
-        for j in range(0, width if data else 0, WIDTH):
+        for j in range(0, width if _holds_data(work, i) else 0, WIDTH):
             value = load(tableau, i, j)
             store(
                 if_less(NEGLIGIBLE**2 * load(work.whole, j), value * value, value, 0.0),
@@ -213,8 +240,16 @@ def _worst_violation(work: Work, k: int, t: float, tolerance: float) -> int:
     The least-squares residual and the pull of the penalty are kept apart. Where the first is
     rounding error it is dropped, so the second decides however small λ is.
     """
-    tableau, p = work.tableau, len(work.l1)
     _drop_rounding(work, k, len(work.tableau))
+    while True:
+        worst = _furthest_past_its_bound(work, k, t, tolerance)
+        if worst < 0 or not _drop_if_dependent(work, k, worst):
+            return worst
+
+
+@helper
+def _furthest_past_its_bound(work: Work, k: int, t: float, tolerance: float) -> int:
+    tableau, p = work.tableau, len(work.l1)
     for j in range(0, p, WIDTH):
         correlation = splat(0.0)
         for i in range(len(tableau)):

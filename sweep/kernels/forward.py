@@ -13,7 +13,7 @@ from sweep.arrays import Bools, Floats, Ints
 
 from .jit import helper, kernel
 from .lanes import WIDTH, load, splat, total
-from .qr import NEGLIGIBLE
+from .qr import NEGLIGIBLE, is_independent
 
 _STALE = 1e-4  # A square that has fallen to this share of its last exact value is recomputed.
 _TIED = 1e-10  # Gains within this share of each other are equal.
@@ -26,6 +26,7 @@ class _Work(NamedTuple):
     along: Floats  # (step,): y in terms of Q
     rss: Floats  # after each number of steps
     chosen: Ints
+    in_order: Ints  # 0, 1, 2, ...
     whole: Floats  # (column,): the square of each
     remainder: Floats  # (column,): 0 for a column that is chosen, or depends on those that are
     exact: Floats  # (column,): the remainder when it was last computed afresh
@@ -52,6 +53,7 @@ def select(
         along=np.empty(steps),
         rss=np.empty(steps + 1),
         chosen=np.empty(steps, np.int64),
+        in_order=np.arange(steps),
         residual=np.empty(n),
         vector=np.empty(n),
         coefficients=np.empty(steps),
@@ -154,22 +156,23 @@ def _best_column(work: _Work, z: Floats, k: int, margin: float) -> int:
 
 @helper
 def _refresh(work: _Work, z: Floats, j: int, k: int) -> None:
-    """Leave the remainder of column j in `vector`, and its parts along Q in `coefficients`."""
-    vector = work.vector
+    """Leave the remainder of column j in `vector`, and its parts along Q in row k of R."""
+    vector, parts = work.vector, work.r[k]
     for i in range(len(vector)):
         vector[i] = z[j, i]
     for step in range(k):
-        work.coefficients[step] = 0.0
+        parts[step] = 0.0
     square = work.whole[j]
     for _ in range(2):  # A second pass restores what cancellation has cost the first.
         for step in range(k):
             part = _dot(work.q[step], vector)
-            work.coefficients[step] += part
+            parts[step] += part
             _subtract(vector, part, work.q[step])
         before, square = square, _dot(vector, vector)
         if square > 0.1 * before:
             break
-    square = square if square > NEGLIGIBLE**2 * work.whole[j] else 0.0
+    if not is_independent(work.r.T, work.in_order, k, k, square, work.whole[j], work.coefficients):
+        square = 0.0
     work.remainder[j], work.exact[j], work.inner[j] = square, square, _dot(vector, work.residual)
 
 
@@ -180,8 +183,6 @@ def _add(work: _Work, z: Floats, j: int, k: int) -> bool:
     if work.remainder[j] == 0.0:
         return False
     q, length = work.q[k], np.sqrt(work.remainder[j])
-    for step in range(k):
-        work.r[k, step] = work.coefficients[step]
     for i in range(len(q)):
         q[i] = work.vector[i] / length
     along = _dot(q, work.residual)

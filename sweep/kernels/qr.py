@@ -9,11 +9,17 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 
+from .factoring import SHORT_SUM, maybe_singular, refined
 from .jit import ZERO, helper, kernel
 from .lanes import WIDTH, if_less, load, magnitude, padded, splat, store, zeros
+from .subroutines import subroutine
 
 NEGLIGIBLE = 1e-13
 """A column whose remainder is this small beside its own length depends on the others."""
+
+# So does one whose remainder is this small beside the terms that cancel to leave it. But dropping a
+# remainder changes the column, so one above the second share of its length always counts.
+_NEGLIGIBLE_BESIDE_TERMS, _ALWAYS_COUNTS = 1e-14, 1e-10
 
 _CANCELLED = 4e-15
 
@@ -30,8 +36,25 @@ def reduce(design: Floats, y: Floats, first: Bools) -> Reduced:
     """Reduce designs (trial, column, point) and responses (trial, response, point).
 
     Columns marked `first` are eliminated first, so they are zero below their own rank. Rank does
-    not depend on the scale of a column.
+    not depend on the scale of a column, nor on the number of points.
     """
+    p, n = design.shape[1:]
+    reduced, pivots = _in_one_pass(design, y, first)
+    if n <= max(p + 1, SHORT_SUM):  # Factoring it again would shorten no long sum.
+        return reduced
+    rough = reduced.tableau[:, :p, :p]
+    for t in maybe_singular(rough, pivots, n):
+        rows, lengths = np.concatenate([design[t], y[t]]).T, np.linalg.norm(rough[t], axis=0)
+        factor = refined([rows], rough[t], lengths).T[None]
+        again, _ = _in_one_pass(factor[:, :p], factor[:, p:], first)
+        reduced.tableau[t] = 0.0
+        reduced.tableau[t, :p] = again.tableau[0, :p]
+        reduced.rank[t], reduced.rest[t] = again.rank[0], again.rest[0]
+    return reduced
+
+
+def _in_one_pass(design: Floats, y: Floats, first: Bools) -> tuple[Reduced, Floats]:
+    """The reduced problems, and the pivot of each (trial, column), which is 0 if it has none."""
     z, c = design.swapaxes(1, 2), y.swapaxes(1, 2)
     trials, n, p = z.shape
     rest = np.zeros(y.shape[:2])
@@ -42,8 +65,9 @@ def reduce(design: Floats, y: Floats, first: Bools) -> Reduced:
     width = p + c.shape[2]
     tableau, rank = zeros(trials, n, padded(width)), np.zeros(trials, np.int64)
     tableau[..., :p], tableau[..., p:width] = z, c
-    _reduce(tableau, first, rank, rest, zeros(2, padded(p)), zeros(n))
-    return Reduced(tableau, rank, rest)
+    pivots, order = np.zeros((trials, p)), np.zeros(n, np.int64)
+    _reduce(tableau, first, rank, rest, pivots, order, zeros(2, padded(p)), zeros(n))
+    return Reduced(tableau, rank, rest), pivots
 
 
 def compress(design: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
@@ -63,7 +87,14 @@ def compress(design: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
 
 @kernel
 def _reduce(
-    tableaux: Floats, first: Bools, rank: Ints, rest: Floats, squares: Floats, spare: Floats
+    tableaux: Floats,
+    first: Bools,
+    rank: Ints,
+    rest: Floats,
+    pivots: Floats,
+    order: Ints,
+    squares: Floats,
+    spare: Floats,
 ) -> None:
     n, p = tableaux.shape[1], len(first)
     whole, left = squares[0], squares[1]
@@ -82,12 +113,51 @@ def _reduce(
                         tableau[i, j] = 0.0
             if pivot < 0:
                 break
+            if not is_independent(tableau, order, k, pivot, left[pivot], whole[pivot], spare):
+                for i in range(k, n):
+                    tableau[i, pivot] = 0.0
+                continue
             eliminate(tableau, k, n, pivot, tableau.shape[1], spare)
+            order[k], pivots[t, pivot] = pivot, tableau[k, pivot]
             k += 1
         rank[t] = k
         for s in range(rest.shape[1]):
             for i in range(k, n):
                 rest[t, s] += tableau[i, p + s] ** 2
+
+
+@helper
+def is_independent(
+    tableau: Floats, order: Ints, k: int, column: int, left: float, whole: float, spare: Floats
+) -> bool:
+    """Whether a column is more than a combination of the columns `order[:k]`, and rounding error.
+
+    Those columns form a triangle. `whole` is the column's square, and `left` is that of its
+    *remainder*, the part outside their span. Every solver decides rank by this test.
+
+    A remainder inherits the rounding error of each term of the combination. The terms can be far
+    longer than the column itself, as when a rare level is what the common ones leave of a constant.
+    """
+    if left > _ALWAYS_COUNTS**2 * whole:
+        return True
+    if left <= NEGLIGIBLE**2 * whole:
+        return False
+    return np.sqrt(left) > _NEGLIGIBLE_BESIDE_TERMS * _terms(tableau, order, k, column, spare)
+
+
+@subroutine
+def _terms(tableau: Floats, order: Ints, k: int, column: int, coefficients: Floats) -> float:
+    """The summed lengths of the terms of the combination of `order[:k]` nearest to a column."""
+    for i in range(k):
+        coefficients[i] = tableau[i, column]
+    back_substitute(tableau, order, k, coefficients)
+    lengths = 0.0
+    for i in range(k):
+        square = 0.0
+        for row in range(i + 1):
+            square += tableau[row, order[i]] ** 2
+        lengths += abs(coefficients[i]) * np.sqrt(square)
+    return lengths
 
 
 @helper

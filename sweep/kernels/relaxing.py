@@ -4,10 +4,11 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 
+from .factoring import CLEAR, SHORT_SUM
 from .jit import helper, kernel
 from .lanes import WIDTH, if_less, least, load, magnitude, padded, splat, total, zeros
 from .products import add_scaled, copy_unpadded, dot, set_scaled
-from .qr import NEGLIGIBLE
+from .qr import is_independent
 
 
 def complete_refits(
@@ -40,6 +41,7 @@ def _refit_path(
 ) -> None:
     """Modified Gram-Schmidt. A column that depends on those before it keeps the weight 0."""
     residual, step = basis[-1], triangle[-1]
+    in_order = np.arange(len(places))
     known = 0  # The basis of the fit before serves for as long as the columns are the same.
     for m in range(len(w)):
         if not np.isnan(rss[m]):
@@ -58,11 +60,9 @@ def _refit_path(
                 column, places[k], known = basis[k], a, k
                 copy_unpadded(design[j], column)
                 whole = dot(column, column)
-                for b in range(k):
-                    triangle[k, b] = dot(basis[b], column)
-                    add_scaled(-triangle[k, b], basis[b], len(column), column)
-                triangle[k, k] = np.sqrt(dot(column, column))
-                if triangle[k, k] > NEGLIGIBLE * np.sqrt(whole):
+                left = _orthogonalize(basis, k, whole, triangle[k])
+                if is_independent(triangle.T, in_order, k, k, left, whole, step):
+                    triangle[k, k] = np.sqrt(left)
                     set_scaled(1.0 / triangle[k, k], column, column)
                     k = known = k + 1
         copy_unpadded(y, residual)
@@ -74,6 +74,23 @@ def _refit_path(
             weight = refit[m, places[b]] = step[b] / triangle[b, b]
             for earlier in range(b):
                 step[earlier] -= weight * triangle[b, earlier]
+
+
+@helper
+def _orthogonalize(basis: Floats, k: int, whole: float, parts: Floats) -> float:
+    """Take from row k its `parts` along the rows before it. Returns the square that is left."""
+    column, left = basis[k], whole
+    for b in range(k):
+        parts[b] = 0.0
+    for _ in range(2):  # A second pass removes what the rounding of long sums has left.
+        for b in range(k):
+            part = dot(basis[b], column)
+            parts[b] += part
+            add_scaled(-part, basis[b], len(column), column)
+        left = dot(column, column)
+        if left > CLEAR**2 * whole or len(column) <= SHORT_SUM:
+            break
+    return left
 
 
 @kernel

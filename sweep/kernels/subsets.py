@@ -14,7 +14,15 @@ from sweep.arrays import Bools, Floats, Ints
 
 from .jit import ZERO, helper, kernel
 from .lanes import WIDTH, load, padded, splat, store, zeros
-from .qr import NEGLIGIBLE, back_substitute, column_squares, eliminate, reduce, residual_square
+from .qr import (
+    NEGLIGIBLE,
+    back_substitute,
+    column_squares,
+    eliminate,
+    is_independent,
+    reduce,
+    residual_square,
+)
 
 
 class _Work(NamedTuple):
@@ -30,6 +38,8 @@ class _Work(NamedTuple):
     lowest: Floats  # the residual of each of those
     loose: Floats  # a tableau whose candidates are not sorted yet
     loose_names: Ints
+    triangle: Floats  # the rows of the free and the chosen columns, with each column at its name
+    order: Ints  # the name of the column that each of those rows belongs to
     whole: Floats  # the squared length of each column of Z, and of y
     left: Floats
     gain: Floats
@@ -55,6 +65,8 @@ def best(design: Floats, y: Floats, free: Bools) -> tuple[Floats, Floats]:
         lowest=zeros(sizes + 1),
         loose=zeros(p, width),
         loose_names=np.zeros(width, np.int64),
+        triangle=zeros(p, width),
+        order=np.zeros(width, np.int64),
         **{name: zeros(width) for name in ("whole", "left", "gain", "spare")},
     )
     w, rss = np.zeros((*y.shape[:2], sizes, p)), np.empty((*y.shape[:2], sizes))
@@ -66,7 +78,7 @@ def best(design: Floats, y: Floats, free: Bools) -> tuple[Floats, Floats]:
 def _best(
     reduced: Floats, ranks: Ints, rest: Floats, free: Bools, work: _Work, w: Floats, rss: Floats
 ) -> None:
-    p, loose, order = len(free), work.loose, work.loose_names
+    p, loose, order = len(free), work.loose, work.order
     for t in range(len(reduced)):
         for s in range(rest.shape[1]):
             _search(work, reduced[t], ranks[t], p + s, free)
@@ -95,9 +107,9 @@ def _project(work: _Work, reduced: Floats, rank: int, response: int, free: Bools
         for j in range(1, len(free) + 1):
             if (mask >> j & 1 == 1) if penalized else free[j - 1]:
                 column_squares(loose, k, rank, work.left)
-                if work.left[j] > NEGLIGIBLE**2 * work.whole[j]:
+                if is_independent(loose, work.order, k, j, work.left[j], work.whole[j], work.spare):
                     eliminate(loose, k, rank, j, len(free) + 1, work.spare)
-                    work.loose_names[k] = j
+                    work.order[k] = j
                     k += 1
     return k
 
@@ -105,14 +117,16 @@ def _project(work: _Work, reduced: Floats, rank: int, response: int, free: Bools
 @helper
 def _search(work: _Work, reduced: Floats, rank: int, response: int, free: Bools) -> None:
     depth = ZERO
-    top = _project(work, reduced, rank, response, free, depth)
-    column_squares(work.loose, top, rank, work.left)
+    free_rank = _project(work, reduced, rank, response, free, depth)
+    column_squares(work.loose, free_rank, rank, work.left)
     margin = 1e-14 * work.left[0] + NEGLIGIBLE**2 * work.whole[0]
     for size in range(len(work.lowest)):
         work.lowest[size], work.best[size] = work.left[0], 0
     for j in range(len(free) + 1):
         work.loose_names[j] = j
-    _open(work, depth, top, rank, len(free) + 1, 0.0, margin)
+        for i in range(free_rank):
+            work.triangle[i, j] = work.loose[i, j]
+    _open(work, free_rank, depth, free_rank, rank, len(free) + 1, 0.0, margin)
     while depth >= 0:
         place = work.child[depth]
         if place < 2 or work.bound[depth, place] >= work.lowest[depth + 2] - margin:
@@ -123,12 +137,15 @@ def _search(work: _Work, reduced: Floats, rank: int, response: int, free: Bools)
         for j in range(0, place + 1, WIDTH):
             for i in range(height):
                 store(load(work.nodes, depth, i, j), work.loose, i, j)
-        for j in range(place):
+        for j in range(place + 1):
             work.loose_names[j] = work.names[depth, j]
         top = ZERO
         eliminate(work.loose, top, height, place, place + 1, work.spare)
+        for j in range(place + 1):
+            work.triangle[free_rank + depth, work.loose_names[j]] = work.loose[top, j]
+        work.order[free_rank + depth] = work.names[depth, place]
         work.chosen[depth + 1] = work.chosen[depth] | 1 << work.names[depth, place]
-        _open(work, depth + 1, top + 1, height, place, work.bound[depth, place], margin)
+        _open(work, free_rank, depth + 1, top + 1, height, place, work.bound[depth, place], margin)
         depth += 1
     for size in range(1, len(work.lowest)):  # A larger subset may have been found first.
         if work.lowest[size - 1] <= work.lowest[size] + margin:
@@ -137,7 +154,14 @@ def _search(work: _Work, reduced: Floats, rank: int, response: int, free: Bools)
 
 @helper
 def _open(
-    work: _Work, depth: int, top: int, bottom: int, width: int, rest: float, margin: float
+    work: _Work,
+    free_rank: int,
+    depth: int,
+    top: int,
+    bottom: int,
+    width: int,
+    rest: float,
+    margin: float,
 ) -> None:
     """Make a node of the loose tableau: try each candidate alone, sort them, bound the children."""
     loose, gain, node, names = work.loose, work.gain, work.nodes[depth], work.names[depth]
@@ -148,9 +172,10 @@ def _open(
             square += load(loose, i, j) * load(loose, i, j)
         store(along * along / square, gain, j)
         store(square, work.left, j)
-    count = 0
+    count, k = 0, free_rank + depth
     for j in range(1, width):
-        if work.left[j] > NEGLIGIBLE**2 * work.whole[work.loose_names[j]]:
+        name, left = work.loose_names[j], work.left[j]
+        if is_independent(work.triangle, work.order, k, name, left, work.whole[name], work.spare):
             count += 1
             place = count
             while place > 1 and gain[names[place - 1]] > gain[j]:

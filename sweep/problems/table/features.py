@@ -18,6 +18,7 @@ from .stand_ins import StandIns
 MOST_FEATURES = 50_000
 MOST_FEATURES_OF_A_TALL_TABLE = 2_000  # with more rows than this, since a fit takes their cube
 _ROUNDING = 1e-13  # A column that varies by no more than this share is constant.
+_LEAST_SPREAD = 1e-7  # A first factor may misjudge a spread that is under this share of the mean.
 MOST_NUMBERS = 10**8
 _NUMBERS_AT_ONCE = 2**16
 _MANY_ROWS = 4096
@@ -197,22 +198,30 @@ def learn(
 
 def _factor(x: Floats, y: Floats, rows: Ints, features: Features) -> Floats:
     """The triangular factor of the unscaled features beside y."""
-    width, level = len(features.scale) + 1, y[rows].mean()
+    width = len(features.scale) + 1
+    levels = np.zeros(width)  # They are taken from the columns, and put back into the factor.
+    levels[-1] = y[rows].mean()
 
     def blocks(size: int) -> Iterator[Floats]:
         for part in chunks(rows, size):
             block = features.unscaled(x, part, y)
-            block[:, -1] -= level
+            block -= levels
             yield block
 
     factor = None
     if len(rows) > max(_MANY_ROWS, 2 * width):
         factor = _cholesky(sum((block.T @ block for block in blocks(width)), np.zeros(())))
     if factor is None:
-        factor = np.empty((0, width))
-        for block in blocks(min(width, 16)):
-            factor = np.asarray(np.linalg.qr(np.vstack([factor, block]), mode="r"))
-    factor[0, -1] += level * factor[0, 0]
+        factor = kernels.factoring.triangular(blocks(min(width, 16)))
+        rough = factor[:-1, :-1]
+        if kernels.factoring.maybe_singular(rough[None], np.diag(rough)[None], len(rows)):
+            # A rare level is nearly constant, so its mean would swamp it unless it is taken out.
+            levels[1:-1] = rough[0, 1:] / rough[0, 0]
+            least_lengths = _LEAST_SPREAD * np.linalg.norm(rough, axis=0)
+            rough[0, 1:] = 0.0
+            lengths = np.maximum(np.linalg.norm(rough, axis=0), least_lengths)
+            factor = kernels.factoring.refined(blocks(min(width, 16)), rough, lengths)
+    factor[0] += levels * factor[0, 0]
     return factor
 
 
