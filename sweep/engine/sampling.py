@@ -6,13 +6,13 @@ from uuid import uuid4
 
 import numpy as np
 
-from sweep.arrays import Floats
+from sweep.arrays import Floats, even_cut
 from sweep.errors import InputError
 from sweep.spec import Spec
 from sweep.trials import NUMBERS_AT_ONCE, Cells, Fits, Trials
 from sweep.user_code import UserCode
 
-from .plan import even_cut, most_responses
+from .plan import most_responses
 from .task import numerical_work
 
 CHUNK_NUMBERS = 2**21

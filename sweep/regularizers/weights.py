@@ -1,14 +1,17 @@
 """Fitted weights, which leave out the columns that a sparse path never uses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
 
 from sweep import kernels
-from sweep.arrays import Bools, Floats, Ints
+from sweep.arrays import Bools, Floats, Ints, blocks
 
 _MOST_COLUMNS_WITHOUT_BLAS = 64  # Beyond this, a matrix product repays the cost of its call.
+
+MOST_RESIDUALS = 2**22
+"""Residuals by setting and point are formed this many at a time, which take 34 MB."""
 
 
 class Weights:
@@ -22,6 +25,23 @@ class Weights:
     def __init__(self, values: Floats, support: Ints | None = None, columns: int = 0) -> None:
         self.values, self.support = values, support
         self.columns = values.shape[3] if support is None else columns
+
+    @property
+    def size(self) -> int:
+        """How many numbers they take in memory."""
+        return self.values.size
+
+    def slabs(self) -> Iterator["Weights"]:
+        """The weights in parts that are small enough to hold. Most are one part."""
+        yield self
+
+    def in_order(self, parts: list[Floats], axis: int = 2) -> Floats:
+        """Join an array for each of the slabs along their axis of settings."""
+        return parts[0]
+
+    def each(self, score: Callable[["Weights"], Floats]) -> Floats:
+        """`score(self)`, for a score (trial, response, setting) of each fit."""
+        return self.in_order([*map(score, self.slabs())])
 
     def with_values(self, values: Floats) -> "Weights":
         """Other weights on the same support."""
@@ -72,11 +92,15 @@ class Weights:
 
     def squared_error(self, design: Floats, y: Floats) -> Floats:
         """‖Zw − y‖² of each fit, for Z (trial, column, point) and y (trial, response, point)."""
-        if self.support is None and self.columns > _MOST_COLUMNS_WITHOUT_BLAS:
-            residuals = self.values @ design[:, None]
-            residuals -= y[:, :, None]
-            return np.square(residuals, out=residuals).sum(axis=3)
-        return kernels.sparse.squared_error(self.values, self.column_at_each_place(), design, y)
+        if self.support is not None or self.columns <= _MOST_COLUMNS_WITHOUT_BLAS:
+            return kernels.sparse.squared_error(self.values, self.column_at_each_place(), design, y)
+        errors = np.empty(self.values.shape[:3])
+        for block in blocks(errors.shape, MOST_RESIDUALS / y.shape[2]):
+            trials, responses, _ = block
+            residuals = self.values[block] @ design[trials, None]
+            residuals -= y[trials, responses, None]
+            errors[block] = np.square(residuals, out=residuals).sum(axis=3)
+        return errors
 
     def minus(self, other: "Weights") -> "Weights":
         """The difference of each pair of fits."""
@@ -107,6 +131,10 @@ class Blends(Weights):
     def __init__(self, at_0: Weights, at_1: Weights, gamma: Floats) -> None:
         self.at_0, self.at_1, self.gamma = at_0, at_1, gamma
         self.support, self.columns = at_1.support, at_1.columns
+
+    @property
+    def size(self) -> int:
+        return self.at_1.size * (3 + len(self.gamma))  # with the blends that it may come to hold
 
     @cached_property
     def values(self) -> Floats:  # type: ignore[override]

@@ -7,9 +7,10 @@ Where that quotient would lose its digits, as at a leverage of 1, the point is r
 
 import numpy as np
 
-from sweep.arrays import Bools, Floats
+from sweep.arrays import Bools, Floats, blocks
 from sweep.errors import InputError
 from sweep.problems import Size
+from sweep.regularizers.weights import MOST_RESIDUALS
 from sweep.trials import DesignDraws
 
 from .base import Evidence, Rule
@@ -54,20 +55,25 @@ def by_leverages(design: Floats, y: Floats, lam: Floats, penalty: Floats) -> tup
     squares[~is_sound] = 1.0
 
     if u.shape[2] + always.shape[2] == n:  # All is fitted, so λ cancels in the quotient.
-        unfitted, outside_y, outside = 1 / squares, 0.0, 0.0
+        unfitted, outside_y, outside = 1 / squares, np.zeros(y.shape), np.zeros((len(y), 1, n))
         room = np.vecdot(u, u)
     else:
         fitted = np.concatenate([always, u], axis=2)
         unfitted = lam[:, None] / squares
-        outside_y = (y - y @ fitted @ fitted.mT)[:, :, None]
+        outside_y = y - y @ fitted @ fitted.mT
         outside = 1 - np.vecdot(fitted, fitted)[:, None]
         room = (unfitted[:, :1] @ (u**2).mT + outside)[:, 0]
     doubtful = (room < _FEW_DIGITS) | ~is_sound[:, None]
-    one_minus_leverage = np.where(doubtful[:, None], np.inf, unfitted @ (u**2).mT + outside)
-    residuals = ((y @ u)[:, :, None] * unfitted[:, None]) @ u.mT[:, None]
-    residuals += outside_y
-    residuals /= one_minus_leverage[:, None]
-    return np.vecdot(residuals, residuals), doubtful
+    outside = np.where(doubtful[:, None], np.inf, outside)  # So those points add nothing.
+    along, shares, loss = y @ u, (u**2).mT, np.empty((*y.shape[:2], len(lam)))
+    for trials, responses, lams in blocks(loss.shape, MOST_RESIDUALS / n):
+        left = unfitted[trials, lams]
+        one_minus_leverage = left @ shares[trials] + outside[trials]
+        residuals = (along[trials, responses, None] * left[:, None]) @ u.mT[trials, None]
+        residuals += outside_y[trials, responses, None]
+        residuals /= one_minus_leverage[:, None]
+        loss[trials, responses, lams] = np.vecdot(residuals, residuals)
+    return loss, doubtful
 
 
 def _directions(z: Floats, always: Floats, size: Floats) -> tuple[Floats, Floats]:

@@ -13,6 +13,11 @@ from sweep.arrays import Bools, Floats
 from sweep.errors import FitError, RunError, SweepError
 from sweep.regularizers import Paths, Regularizer
 
+from .slabs import solve_in_slabs
+
+MOST_WEIGHTS = 2**24
+"""A path's weights are held whole up to this many (134 MB), or up to the size of its design."""
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -52,7 +57,12 @@ class Cells:
 
     def solve(self, design: Floats, y: Floats, penalty: Floats) -> Paths:
         """Fit designs (trial, column, point) to y (trial, response, point) at every setting."""
-        return self.regularizer.paths_over(self.parameters, design, y, self.lam, penalty)
+
+        def solve(slab: Cells) -> Paths:
+            return self.regularizer.paths_over(slab.parameters, design, y, slab.lam, penalty)
+
+        columns, points = design.shape[1:]
+        return solve_in_slabs(self, solve, points, columns, max(MOST_WEIGHTS, points * columns))
 
     def describe(self, response: int = 0) -> str:
         """Name the curve of one response."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -46,10 +47,10 @@ class GaussianDraws(KnownTargetDraws):
     scores_on_support = True
 
     def excess(self, w: Weights) -> Floats:
-        return self.correlation.distance(w, self.truth)
+        return w.each(partial(self.correlation.distance, truth=self.truth))
 
     def mean_square(self, w: Weights) -> Floats:
-        return self.correlation.distance(w, np.zeros(self.truth.shape))
+        return w.each(partial(self.correlation.distance, truth=np.zeros(self.truth.shape)))
 
     def covariance(self, trial: int) -> Floats | None:
         if not self.correlation.rho:

@@ -9,10 +9,14 @@ import numpy as np
 from sweep.arrays import Bools, Floats, Ints
 from sweep.regularizers import Paths, Weights
 from sweep.tables import Table
-from sweep.trials import NUMBERS_AT_ONCE, Draws, SampleNoise, Trial, View
+from sweep.trials import NUMBERS_AT_ONCE, Cells, Draws, SampleNoise, Trial, View
+from sweep.trials.slabs import solve_in_slabs
 
 from .features import Features, Terms, chunks, learn
 from .sample_noise import score_round
+
+MOST_WEIGHTS = 2**21
+"""A split's weights are held whole up to this many. The 16 splits of a round then take 268 MB."""
 
 _MOST_POINTS_SHOWN = 1_000
 
@@ -36,7 +40,17 @@ class Splits(Draws):
     @cached_property
     def _fitted(self) -> tuple[list[Features], Paths]:
         """The features that each split learns, and its fits."""
-        regularizer, paths = self.cells.regularizer, []
+        learnt: list[Features] = []
+
+        def solve(slab: Cells) -> Paths:
+            learnt[:], paths = self._learn_and_solve(slab)
+            return paths
+
+        paths = solve_in_slabs(self.cells, solve, self.points, self.columns.size, MOST_WEIGHTS)
+        return learnt, paths
+
+    def _learn_and_solve(self, cells: Cells) -> tuple[list[Features], Paths]:
+        regularizer, paths = cells.regularizer, []
         learnt: list[Features] = []
         penalty, condense = regularizer.penalty(self.columns), not regularizer.needs_rows
         held = self.columns.size * (
@@ -52,7 +66,7 @@ class Splits(Draws):
             features, z, y = zip(*problems, strict=True)
             learnt.extend(features)
             design = np.ascontiguousarray(np.array(z).mT)
-            paths.append(self.cells.solve(design, np.array(y)[:, None], penalty))
+            paths.append(cells.solve(design, np.array(y)[:, None], penalty))
         return learnt, Paths.joined(paths, axis=0)
 
     @property
@@ -72,6 +86,9 @@ class Splits(Draws):
         return [_Residuals(self.scored, *arguments) for arguments in each]
 
     def eout(self, weights: Weights) -> Floats:
+        return weights.each(self._mean_loss)
+
+    def _mean_loss(self, weights: Weights) -> Floats:
         errors = np.zeros(weights.values.shape[:3])
         each = zip(errors, self._residuals(weights), self.held_out, strict=True)
         for error, residuals, held_out in each:
@@ -80,6 +97,11 @@ class Splits(Draws):
         return errors / self.held_out.sum(axis=1)[:, None, None]
 
     def eout_and_sample_noise(self, weights: Weights) -> tuple[Floats, SampleNoise]:
+        eouts, noises = zip(*map(self._score_round, weights.slabs()), strict=True)
+        noise = (weights.in_order([*parts], axis=1) for parts in zip(*noises, strict=True))
+        return weights.in_order([*eouts]), SampleNoise(*noise)
+
+    def _score_round(self, weights: Weights) -> tuple[Floats, SampleNoise]:
         training_share, first = self.points / len(self.table.y), self.trials.numbers[0]
         residuals, shape = self._residuals(weights), (weights.values.shape[2], weights.columns)
         return score_round(residuals, self.held_out, self.units, training_share, first, shape)
