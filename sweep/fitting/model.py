@@ -20,7 +20,7 @@ from sweep.spec import Spec
 
 
 class Search(NamedTuple):
-    """The sweep behind a choice. It holds the table's rows, so it is not saved."""
+    """The sweep behind a choice. It holds the table's rows, so it is never saved or copied."""
 
     spec: Spec
     cube: xr.Dataset
@@ -84,6 +84,10 @@ class Model:
     features: Features
     weights: Floats  # of the features as fitted
     search: Search | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What `pickle` and `copy` keep. A model is handed on, and its rows must not go with it."""
+        return vars(self) | {"search": None}
 
     def __repr__(self) -> str:
         names = "regularizer", "degree", "lam", "cv_error", "baseline_error", "rows_used"
@@ -164,8 +168,13 @@ class Model:
         """
         from .page import write_page
 
-        if not self.search:
+        if self.cv_error is None:
             raise InputError("the page shows a search: call sweep.fit with cross_validate=True")
+        if not self.search:
+            raise InputError(
+                "the page shows a search and its rows, which a saved, pickled or copied model "
+                "leaves out: call `report` on the model that sweep.fit returns"
+            )
         write_page(self, self.search, path)
 
     def summary(self) -> dict[str, Any]:
