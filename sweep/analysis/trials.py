@@ -144,18 +144,24 @@ def replay(ds: xr.Dataset, trials: int = 1000, **cell: Any) -> xr.Dataset:
     cells = cells_at(ds, spec, cell)
     parts = []
     for fits in plain_fits(spec.prepared(), cells, range(trials)):
+        _check_replayed(trials * cells.settings * fits.draws.columns.size)  # the weights alone
         with cells.named_in_errors():
             parts.append(_replayed(fits))
         numbers_a_trial = sum(each.size for each in parts[0].values()) / parts[0].sizes["trial"]
-        if numbers_a_trial * trials > MOST_REPLAYED:
-            raise InputError(
-                f"a replay holds at most {MOST_REPLAYED:,} numbers; ask for fewer trials"
-            )
+        _check_replayed(trials * numbers_a_trial)
     several = cells.shared | cells.parameters
     labels = {"regularizer": cells.regularizer.name} | cells.labels
     labels |= {axis: values[0] for axis, values in several.items()}
     found = _joined(parts).assign(fits.draws.common_data()).assign_coords(labels)
     return found.squeeze("lam") if np.ndim(cell.get("lam", ds.get("lam", 0))) == 0 else found
+
+
+def _check_replayed(numbers: float) -> None:
+    if numbers > MOST_REPLAYED:
+        raise InputError(
+            f"a replay holds at most {MOST_REPLAYED:,} numbers; "
+            "ask for fewer trials, or for fewer values of lam"
+        )
 
 
 def _joined(parts: list[xr.Dataset]) -> xr.Dataset:

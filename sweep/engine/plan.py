@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import product
 
 from sweep import averaging
+from sweep.arrays import even_cut
 from sweep.cube import Layout, Manifest, Tile
 from sweep.errors import InputError
 from sweep.regularizers import Regularizer
@@ -74,13 +75,3 @@ def most_responses(spec: Spec, regularizer: Regularizer | None = None) -> int:
     sizes = spec.extreme_sizes()
     most = max((numbers(size.points, size.columns.size) for size in sizes), default=1)
     return min(MOST_NUMBERS // most, MOST_RESPONSES)
-
-
-def even_cut(sizes: dict[str, int], most: float) -> dict[str, int]:
-    """The shape of even pieces of at most `most` places, with the last axes kept whole first."""
-    shape = {}
-    for axis, size in reversed(sizes.items()):
-        pieces = math.ceil(size / max(int(min(most, size)), 1))
-        shape[axis] = math.ceil(size / pieces)
-        most /= shape[axis]
-    return {axis: shape[axis] for axis in sizes}
