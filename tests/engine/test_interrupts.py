@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 
 from sweep.cube import commits, store, writer
-from sweep.engine import backlog, driver, tiles
+from sweep.engine import driver
+from sweep.engine.backlog import Backlog
+from sweep.engine.tiles import OpenTile
 from tests.support import assert_same_bits, small, whole
 
 ONE_GROUP = {"regularizer": "lasso", "qf": 4, "sigma2": [0, 0.5], "lam": [0.1, 1]}
@@ -19,14 +21,24 @@ ONE_GROUP = {"regularizer": "lasso", "qf": 4, "sigma2": [0, 0.5], "lam": [0.1, 1
 # Each is the spec of the cube that is there before, and that of the run to interrupt.
 STORIES = {
     "precision": (None, small(80, **ONE_GROUP) | {"precision": 0.01}),
-    "growth": (small(32, **ONE_GROUP), small(32, **ONE_GROUP | {"lam": [0.1, 1, 3]})),
+    "growth": (small(16, **ONE_GROUP), small(48, **ONE_GROUP | {"lam": [0.1, 1, 3]})),
 }
+
+# The way from a task's result to the disk. Only a precision gives a group one job after another.
+ENDING_A_JOB = [OpenTile.add, OpenTile._end_job, OpenTile._choose_job]
+COMMITTING = [
+    driver.drive,
+    *(Backlog.settle, Backlog._close_if_complete, Backlog.commit, Backlog._commit),
+    Backlog._changing.__wrapped__,
+    *(OpenTile._show, OpenTile._copy, OpenTile.next_commit, OpenTile.mark_committed),
+    *(commits.CommitQueue.put, commits.CommitQueue._wait_for, commits.CommitQueue.close),
+    *(commits.make_commit, commits._replace_record),
+]
 
 
 @contextmanager
-def tracing(modules, at_each_line):
-    """Watch the driver's own thread, and those that commit."""
-    files = {module.__file__ for module in modules}
+def tracing(is_watched, at_each_line):
+    """Watch some functions in the driver's own thread, and in those that commit."""
 
     def in_a_frame(frame, event, _):
         if event == "line":
@@ -34,8 +46,10 @@ def tracing(modules, at_each_line):
         return in_a_frame
 
     def at_a_call(frame, *_):
+        if not is_watched(frame.f_code):
+            return None
         is_ours = threading.current_thread().name.startswith(("MainThread", "sweep-commit"))
-        return in_a_frame if is_ours and frame.f_code.co_filename in files else None
+        return in_a_frame if is_ours else None
 
     before = sys.gettrace(), threading.gettrace()
     sys.settrace(at_a_call)
@@ -58,7 +72,7 @@ def interrupt_at(line, visit):
     return at_each_line
 
 
-def interrupt_every_line(run, folder, story, modules):
+def interrupt_every_line(run, folder, story, is_watched):
     """Interrupt each line halfway through its visits. Gives the share that a run came to again."""
     first, spec = STORIES[story]
     if first:
@@ -69,12 +83,13 @@ def interrupt_every_line(run, folder, story, modules):
         return shutil.copytree(folder / "first", folder / "cube") if first else folder / "cube"
 
     visits, interrupted = Counter(), 0
-    with tracing(modules, lambda line: visits.update([line])):
-        expected = run(spec, fresh_copy())
+    expected = run(spec, fresh_copy())  # While solvers load, tasks come back in more pieces.
+    with tracing(is_watched, lambda line: visits.update([line])):
+        run(spec, fresh_copy())
     for line, count in visits.items():
         path = fresh_copy()
         try:
-            with tracing(modules, interrupt_at(line, visit=count // 2 + 1)):
+            with tracing(is_watched, interrupt_at(line, visit=count // 2 + 1)):
                 run(spec, path)
         except KeyboardInterrupt:
             interrupted += 1
@@ -102,7 +117,8 @@ def quick_disk(monkeypatch):
 @pytest.mark.slow
 @pytest.mark.usefixtures("tiny_tasks", "quick_disk")
 @pytest.mark.parametrize(
-    ("story", "modules"), [("precision", [tiles]), ("growth", [driver, backlog, tiles, commits])]
+    ("story", "functions"), [("precision", ENDING_A_JOB), ("growth", ENDING_A_JOB + COMMITTING)]
 )
-def test_an_interrupt_at_any_line_changes_no_bit(run, tmp_path, story, modules):
-    assert interrupt_every_line(run, tmp_path, story, modules) > 0.9
+def test_an_interrupt_at_any_line_changes_no_bit(run, tmp_path, story, functions):
+    watched = {id(function.__code__) for function in functions}
+    assert interrupt_every_line(run, tmp_path, story, lambda code: id(code) in watched) > 0.9
