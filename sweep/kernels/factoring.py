@@ -9,6 +9,7 @@ combination is a short sum, so factoring the combinations instead leaves an erro
 from collections.abc import Iterable
 
 import numpy as np
+import scipy.linalg
 
 from sweep.arrays import Floats
 
@@ -49,7 +50,9 @@ def refined(blocks: Iterable[Floats], rough: Floats, lengths: Floats) -> Floats:
     The other columns are responses, and are not combined. The blocks are overwritten.
     """
     used = np.flatnonzero(lengths)
-    rotation = np.linalg.svd(rough[:, used] / lengths[used]).Vh
+    # Pivoting puts the combinations that nearly vanish last. So would an SVD, but LAPACK's now and
+    # then fails to converge on dozens of singular values that are all rounding error.
+    rotation = scipy.linalg.qr((rough[:, used] / lengths[used]).T, pivoting=True)[0].T
 
     def combined(block: Floats) -> Floats:
         block[:, used] = (block[:, used] / lengths[used]) @ rotation.T
