@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from sweep.engine.sampling import plain_fits, realized_errors
 from sweep.errors import InputError, listing
 from sweep.schema import listed
 from sweep.solving import strengths
-from sweep.spec import Spec
+from sweep.spec import Spec, locations
 from sweep.trials import Cells, Fits
 from sweep.user_code import UserCode
 
@@ -26,7 +27,9 @@ def spec_of(ds: xr.Dataset) -> Spec:
     """The spec that a cube records. It has read no file, and holds none of a user's objects."""
     if "spec" not in ds.attrs:
         raise InputError("this needs the cube's attributes, which the selection has dropped")
-    return specs.from_record(json.loads(ds.attrs["spec"]))
+    record, file_keys = json.loads(ds.attrs["spec"]), json.loads(ds.attrs.get("file_keys", "[]"))
+    cube = Path(ds.encoding["source"]) if "source" in ds.encoding else None
+    return specs.from_record(locations.as_found(record, file_keys, cube))
 
 
 def with_objects(spec: Spec, choices: Mapping[str, Any]) -> tuple[Spec, dict[str, Any]]:

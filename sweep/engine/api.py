@@ -140,7 +140,7 @@ def prepare(
     for code in spec.user_code():
         code.require()
         code.private_copy()
-    writer = Writer(local_path(path), manifest_for(spec), overwrite)
+    writer = Writer(local_path(path), manifest_for(spec, local_path(path)), overwrite)
     old = Store.at(reuse) if reuse else None
     if old and writer.path.resolve().is_relative_to(old.path.resolve()):
         raise InputError("`reuse` starts a new cube, so the output must be another path")

@@ -7,13 +7,14 @@ changes no bit of the result.
 import math
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
 from sweep import averaging
 from sweep.arrays import even_cut
 from sweep.cube import Layout, Manifest, Tile
 from sweep.errors import InputError
 from sweep.regularizers import Regularizer
-from sweep.spec import Region, Spec
+from sweep.spec import Region, Spec, locations
 
 TILE_BYTES = 5_400_000  # 32,768 cells of the usual variables
 MOST_TILES = 200_000
@@ -25,8 +26,8 @@ MOST_NUMBERS = 2**22
 """The most that the responses and the weights of one trial of a group may take."""
 
 
-def manifest_for(spec: Spec) -> Manifest:
-    """Describe the cube that a spec fills."""
+def manifest_for(spec: Spec, path: Path | None = None) -> Manifest:
+    """Describe the cube that a spec fills, at `path` if it is stored."""
     one_curve = dict.fromkeys(["regularizer", *spec.problem.grid], 1)
     layout = Layout(averaging.coordinates(spec), averaging.variables(spec), one_curve)
     sizes = {axis: layout.sizes[axis] for axis in spec.problem.grid}
@@ -37,7 +38,8 @@ def manifest_for(spec: Spec) -> Manifest:
             f"the cube would have {layout.tile_count:,} tiles, and the limit is {MOST_TILES:,}; "
             "use a smaller grid or fewer metrics"
         )
-    return Manifest(spec.record(), layout, list(spec.problem.file_keys))
+    file_keys = list(spec.problem.file_keys)
+    return Manifest(locations.as_stored(spec.record(), file_keys, path), layout, file_keys)
 
 
 def groups(spec: Spec, layout: Layout, tile: Tile) -> list[Region]:

@@ -2,13 +2,16 @@
 
 import copy
 import pickle
+import shutil
+from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
 
 import sweep
-from tests.support import random_table
+from sweep.spec import locations
+from tests.support import assert_same_bits, contents, data_spec, random_table
 
 
 def numbers_in(stored, frame):
@@ -44,3 +47,53 @@ def test_a_saved_model_holds_no_rows_and_neither_it_nor_its_page_a_path(saved, t
     assert numbers_in((tmp_path / "m.json").read_bytes(), frame) == 0
     for name in "m.json", "p.html":
         assert tmp_path.name.encode() not in (tmp_path / name).read_bytes()
+
+
+def test_a_cube_holds_no_absolute_path_and_finds_its_tables(run, saved, tmp_path, monkeypatch):
+    for name in "project", "project/data", "elsewhere":
+        (tmp_path / name).mkdir()
+    table, test = (saved(random_table(seed=i), f"project/data/{n}.csv") for i, n in enumerate("ab"))
+    written, cube = data_spec(table, 16, {"test": test}), tmp_path / "project/cube.zarr"
+    run(written, cube)
+    run(written, cube, trials=32)
+    monkeypatch.chdir(tmp_path / "project")
+    ds = sweep.open("cube.zarr").sel(regularizer="ridge").squeeze()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    trials = ds.sweep.replay(2)
+    np.testing.assert_allclose(ds.sweep.sample(2).eout.T, trials.eout)
+    ds.sweep.report(tmp_path / "project/page.html")
+    for file, stored in contents(tmp_path / "project").items():
+        assert tmp_path.name.encode() not in (stored or b""), file
+
+    alone = sweep.open(shutil.move(cube, tmp_path / "moved.zarr")).sel(regularizer="ridge")
+    with pytest.raises(sweep.InputError, match=r"table a\.csv .* in the working folder"):
+        alone.sweep.replay(2)
+    monkeypatch.chdir(tmp_path / "project/data")
+    assert_same_bits(alone.sweep.replay(2), trials)
+
+
+@pytest.mark.parametrize(
+    ("cube", "table", "stored"),
+    [
+        ("/people/ann/work/c.zarr", "/people/ann/work/t.csv", "t.csv"),
+        ("/people/ann/work/out/c.zarr", "/people/ann/work/data/t.csv", "../data/t.csv"),
+        ("/scratch/c.zarr", "/people/ann/t.csv", "t.csv"),
+        ("/people/shared/c.zarr", "/people/ann/t.csv", "t.csv"),
+        (None, "/people/ann/t.csv", "t.csv"),
+    ],
+)
+def test_a_stored_path_never_leads_through_the_root_or_a_home(cube, table, stored, monkeypatch):
+    monkeypatch.setenv("HOME", "/people/ann")
+    found = locations.as_stored({"data": {"path": table}}, ["data.path"], cube and Path(cube))
+    assert found == {"data": {"path": stored}}
+
+
+@pytest.mark.parametrize("stored", ["../data/t.csv", "absolute"])
+def test_a_relative_path_and_an_earlier_releases_absolute_one_lead_to_the_table(stored, tmp_path):
+    table = tmp_path / "data/t.csv"
+    for folder in "data", "out":
+        (tmp_path / folder).mkdir()
+    table.touch()
+    record = {"data": {"path": stored.replace("absolute", str(table))}}
+    found = locations.as_found(record, ["data.path", "data.test"], tmp_path / "out/c.zarr")
+    assert table.samefile(found["data"]["path"])

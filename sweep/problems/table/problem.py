@@ -101,6 +101,12 @@ class TableProblem(Problem):
         if self.terms is not None:
             return self
         data = self.settings.data
+        lost = [file for file in (data.path, data.test) if file and not file.exists()]
+        if data.sha256 and lost:
+            raise InputError(
+                f"cannot find the cube's table {lost[0].name} in {lost[0].parent}. Put it beside "
+                "the cube or in the working folder, or point the spec at it and run again"
+            )
         if data.sha256 and data.missing is None:  # The hash vouches for values that look odd.
             data = data.model_copy(update={"missing": []})
         table = tables.read(data.path, data)
