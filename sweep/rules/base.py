@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -18,21 +18,37 @@ FOLDS = Stream(100)  # beyond the numbers of any problem's own streams
 _TIED = 1e-12  # Criteria within this share of each other differ only by rounding.
 
 
+class FoldErrors(NamedTuple):
+    """What cross-validation finds of each fit (trial, response, setting)."""
+
+    mean: Floats  # the squared error on a held-out point
+    standard_error: Floats  # from the spread of the folds' means
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """Some trials with their fits. The rules that look at them share what is computed."""
 
     problem: Problem
     fits: Fits
-    _by_folds: dict[int, Floats] = field(default_factory=dict)
+    _by_folds: dict[int, FoldErrors] = field(default_factory=dict)
 
-    def fold_errors(self, folds: int) -> tuple[Floats, Ints]:
-        """Each fold's summed squared error (fold, trial, response, setting), and its size."""
-        parts = np.array_split(self._fold_order, folds, axis=1)
+    def fold_errors(self, folds: int) -> FoldErrors:
         if folds not in self._by_folds:
-            losses = [self.problem.held_out_loss(self.fits.draws, rows) for rows in parts]
-            self._by_folds[folds] = np.array(losses)
-        return self._by_folds[folds], np.array([rows.shape[1] for rows in parts])
+            self._by_folds[folds] = self._cross_validate(folds)
+        return self._by_folds[folds]
+
+    def _cross_validate(self, folds: int) -> FoldErrors:
+        """Running sums, by Welford's method, keep memory from growing with the folds."""
+        draws = self.fits.draws
+        total, mean, squares = np.zeros((3, *self.fits.paths.rss.shape))
+        for count, rows in enumerate(np.array_split(self._fold_order, folds, axis=1), 1):
+            loss = self.problem.held_out_loss(draws, rows)
+            total += loss
+            surprise = loss / rows.shape[1] - mean
+            mean += surprise / count
+            squares += surprise**2 * (count - 1) / count
+        return FoldErrors(total / draws.points, np.sqrt(squares / (folds - 1) / folds))
 
     @cached_property
     def _fold_order(self) -> Ints:

@@ -30,19 +30,16 @@ class CrossValidation(Rule):
             raise InputError(f"rule {self.name!r} has more folds than the {size.points} points")
 
     def criterion(self, evidence: Evidence) -> Floats:
-        errors, sizes = evidence.fold_errors(self.folds)
-        return errors.sum(axis=0) / sizes.sum()
+        return evidence.fold_errors(self.folds).mean
 
 
 class OneStandardError(CrossValidation):
     """The largest λ whose error is within one standard error of the least."""
 
     def choose(self, evidence: Evidence) -> Ints:
-        best, criterion = super().choose(evidence)[..., None], self.criterion(evidence)
-        errors, sizes = evidence.fold_errors(self.folds)
-        at_best = np.take_along_axis(errors, best[None], axis=3) / sizes[:, None, None, None]
-        standard_error = at_best.std(axis=0, ddof=1) / np.sqrt(self.folds)
-        allowed = criterion <= np.take_along_axis(criterion, best, axis=2) + standard_error
+        best = super().choose(evidence)[..., None]
+        criterion, standard_error = evidence.fold_errors(self.folds)
+        allowed = criterion <= np.take_along_axis(criterion + standard_error, best, axis=2)
         return of_largest_lam(allowed, criterion, len(evidence.fits.draws.cells.lam))
 
 
