@@ -51,7 +51,7 @@ def test_resume_follows_the_data_and_not_the_file(run, saved, tmp_path, command)
     assert ds.n.item() == 48
     frame.to_csv(path, sep=";", decimal=",", index=False)
     assert_agree(
-        run(tmp_path / "spec.toml", cube, trials=64), run(tmp_path / "spec.toml", trials=64)
+        run(tmp_path / "spec.toml", cube, trials=512), run(tmp_path / "spec.toml", trials=512)
     )
     for kind in "curves", "surface", "fits":
         assert command("plot", cube, "-o", tmp_path / "figure.png", "--kind", kind)[0] == 0
