@@ -1,7 +1,7 @@
 """The errors that users are meant to read, each with the command's exit status.
 
-A message names an option as its keyword in backticks, such as `overwrite`. The command line
-shows its own flag in that place.
+A message names an option as its keyword in backticks, such as `overwrite` or `quotes=False`.
+The command line shows its own flag in that place.
 """
 
 from collections.abc import Iterable

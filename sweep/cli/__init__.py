@@ -35,9 +35,13 @@ def _with_flags(message: str) -> str:
 
     def as_flag(match: re.Match[str]) -> str:
         flag = "--" + match[1].replace("_", "-")
-        return flag if flag in flags else match[0]
+        if flag not in flags:
+            return match[0]
+        if match[2] == "False":
+            return flag.replace("--", "--no-")
+        return f"{flag} {match[3]}" if match[3] else flag
 
-    return re.sub(r"`(\w+)`", as_flag, message)
+    return re.sub(r"`(\w+)(?:=(True|False|'(\w+)'))?`", as_flag, message)
 
 
 def main() -> None:

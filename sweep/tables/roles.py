@@ -1,0 +1,208 @@
+"""Each column's type and role in the first table, from its cells, its name and the options."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from sweep.arrays import Floats
+from sweep.errors import InputError, listing
+
+from .cells import Cells
+from .codes import refuse_lists
+from .dates import date_field, date_formats, read_dates
+from .dependence import is_sorted
+from .levels import distinct_labels
+from .numbers import Numerals, decimal_marks
+from .options import Options
+from .schema import Field, Kind, Use
+from .sheets import MOST_CELLS, Sheet, folded
+
+FEW_ROWS = 3
+"""Losing this many rows is never much, however small the table."""
+
+_MOST_LEVELS = 500
+_MANY_LABELS = 10  # So many that never repeat are not the levels of a category.
+_IDENTIFIER = re.compile(r"(.* )?(id|uid|uuid|guid)|id .*")
+_ROW_NUMBER = re.compile(r"(.* )?(no|nr|num|number|key|#)|index|idx|obs|case|row ?(names?|index)?")
+_TIME = re.compile(
+    r"t|(.* )?(time|timestamp|date|year|yr|quarter|month|week|day|hour|minute|period)s?( .*)?"
+)
+
+
+def _words(name: str) -> str:
+    """A name such as "itemID" or "item_id" as "item id"."""
+    return folded(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", name))
+
+
+def names_a_time(name: str) -> bool:
+    return bool(_TIME.fullmatch(_words(name)))
+
+
+def names_an_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER.fullmatch(_words(name)))
+
+
+class Roles:
+    """A field for each column of a sheet. A category's levels are learnt later, from its rows."""
+
+    def __init__(self, sheet: Sheet, options: Options) -> None:
+        self._sheet, self._options = sheet, options
+        self.response = sheet.find(options.y)
+        self.group = sheet.find(options.group) if options.group else None
+        self.time = sheet.find(options.time) if options.time else None
+        self.categories = set(map(sheet.find, options.category or []))
+        self._asked = dict.fromkeys(map(sheet.find, options.x or []))  # a set that keeps its order
+        self.set_aside = dict.fromkeys(map(sheet.find, options.ignore or []), Use.IGNORED)
+        self.set_aside |= dict.fromkeys(map(sheet.find, options.id or []), Use.IDENTIFIER)
+        self._refuse_clashes()
+
+        self._numerals = {cells: Numerals(sheet, cells) for cells in sheet.columns}
+        self._values: dict[Cells, Floats] = {}
+        self.fields = {cells: self._typed(cells) for cells in sheet.columns}
+        self._find_marks_and_units()
+        self.fields = {cells: self._with_role(cells) for cells in sheet.columns}
+
+        self.inputs = list(self._asked) or [c for c, f in self.fields.items() if f.use == Use.INPUT]
+        if not self.inputs:
+            others = [f"{f.name} ({f.reason})" for f in self.fields.values() if f.reason]
+            advice = f"; name one of {listing(others, 6)} in `x` if it is an input" * bool(others)
+            raise InputError(
+                f"{sheet.origin} has no column of numbers or categories "
+                f"besides {self.response.name!r}{advice}"
+            )
+        if not self._asked and len(self.inputs) > 1:
+            self._refuse_ranks()
+
+    def values(self, cells: Cells) -> Floats:
+        """The numbers of a column of numbers or of dates."""
+        if cells not in self._values:
+            self._values[cells] = self._read(cells, self.fields[cells])
+        return self._values[cells]
+
+    def _read(self, cells: Cells, field: Field) -> Floats:
+        if field.kind == Kind.DATE:
+            return read_dates(self._sheet, cells, field)
+        numerals = self._numerals[cells]
+        if numerals.shows_a_comma and not numerals.shows_a_point and not self._options.decimal:
+            marks = [each.decimal for each in self.fields.values()]
+            refuse_lists(self._sheet, cells, marks.count(".") >= marks.count(","))
+        way_out = "" if cells is self.response else ", or the column in `category`"
+        return numerals.values(field.decimal, field.unit, way_out)
+
+    def _refuse_clashes(self) -> None:
+        y = self.response
+        taken = {"an x column": self._asked, "a category": self.categories}
+        for role, columns in (taken | {"left out": self.set_aside}).items():
+            if y in columns:
+                raise InputError(f"{y.name!r} cannot be both y and {role}")
+        for cells in self.set_aside.keys() & self._asked.keys():
+            raise InputError(f"{cells.name!r} cannot be both an x column and left out")
+
+    def _typed(self, cells: Cells) -> Field:
+        field = Field(cells.name, self._kind(cells), Use.INPUT)
+        return date_field(self._sheet, cells, field) if field.kind == Kind.DATE else field
+
+    def _kind(self, cells: Cells) -> Kind:
+        if cells is self.response or cells.uncalculated_row is not None:
+            return Kind.NUMBER
+        if declared := Kind.CATEGORY if cells in self.categories else cells.declared:
+            return declared
+        numerals, is_wanted = self._numerals[cells], cells in self._asked or cells is self.time
+        numbers, words = numerals.counts
+        if not numbers + words:
+            return Kind.EMPTY
+        if words > numbers or self._options.date_format:
+            if date_formats(self._sheet, cells):
+                return Kind.DATE
+        may_be_labels = not is_wanted and (numerals.is_code or numerals.is_clock)
+        if numbers >= words and not may_be_labels:
+            return Kind.NUMBER
+        levels = int(distinct_labels(self._sheet, cells).max()) + 1
+        if cells in self._asked and levels == numbers + words > _MANY_LABELS:
+            problem = "no text repeats, so it cannot predict a new row; if it holds dates, set "
+            self._sheet.refuse(0, problem + "`date_format`, or else name it in `category`", cells)
+        repeats = levels <= max((numbers + words) / 2, 2)
+        return Kind.CATEGORY if repeats or cells in self._asked else Kind.TEXT
+
+    def _find_marks_and_units(self) -> None:
+        numeric = [self._numerals[c] for c, f in self.fields.items() if f.kind == Kind.NUMBER]
+        given = self._options.decimal
+        marks = [given] * len(numeric) if given else decimal_marks(numeric)
+        for each, mark in zip(numeric, marks, strict=True):
+            self.fields[each.cells] = replace(self.fields[each.cells], decimal=mark, unit=each.unit)
+
+    def _with_role(self, cells: Cells) -> Field:
+        field = self.fields[cells]
+        if cells is self.response:
+            return replace(field, use=Use.RESPONSE)
+        if cells in self._asked:
+            return field
+        if left_out := self._left_out_as_asked(cells):
+            return replace(field, use=left_out[0], reason=left_out[1], is_as_asked=True)
+        if cells not in self.categories and (left_out := self._left_out_by_default(cells)):
+            return replace(field, use=left_out[0], reason=left_out[1])
+        return field
+
+    def _left_out_as_asked(self, cells: Cells) -> tuple[Use, str] | None:
+        if cells in self.set_aside:
+            return self.set_aside[cells], str(self.set_aside[cells])
+        if cells is self.group:
+            return Use.IDENTIFIER, "the group"
+        if cells is self.time and (self._asked or self.fields[cells].kind != Kind.NUMBER):
+            return Use.IDENTIFIER, "the time"
+        if self._asked:
+            return Use.IDENTIFIER if self._why_a_label(cells) else Use.IGNORED, "not asked for"
+        return None
+
+    def _left_out_by_default(self, cells: Cells) -> tuple[Use, str] | None:
+        kind = self.fields[cells].kind
+        if kind == Kind.EMPTY:
+            return Use.IGNORED, "empty"
+        if reason := self._why_a_label(cells):
+            return Use.IDENTIFIER, reason
+        if kind != Kind.NUMBER:
+            return None
+        if _ROW_NUMBER.fullmatch(_words(cells.name)) and self._numbers_rows(cells):
+            return Use.IDENTIFIER, "row counter"
+        of_y, own = (self._numerals[each].counts[0] for each in (self.response, cells))
+        is_mostly_missing = of_y - own > max(own, FEW_ROWS) and cells.uncalculated_row is None
+        if is_mostly_missing and self._options.impute is None and cells is not self.time:
+            return Use.IGNORED, "mostly missing"
+        return None
+
+    def _why_a_label(self, cells: Cells) -> str | None:
+        """Why a column tells rows apart, and does not describe them."""
+        kind = self.fields[cells].kind
+        if kind in (Kind.TEXT, Kind.DATE):
+            return str(kind)
+        if names_an_identifier(cells.name):
+            return "identifier"
+        if kind == Kind.CATEGORY:
+            levels, affordable = len(cells.labels[1]), max(MOST_CELLS // 5 // cells.rows, 4)
+            return f"{levels:,} levels" if levels > min(_MOST_LEVELS, affordable) else None
+        return "row counter" if cells.is_index else None
+
+    def _numbers_rows(self, cells: Cells) -> bool:
+        """Whether it holds whole numbers, none of them twice."""
+        values = _known(self.values(cells))
+        return not (values % 1).any() and len(np.unique(values)) == len(values)
+
+    def _refuse_ranks(self) -> None:
+        """In a table that is sorted by y, a column that counts the rows gives y away."""
+        y = _known(self.values(self.response))
+        if len(y) < 5 or y[0] == y[-1] or not is_sorted(y):
+            return
+        for cells in self.inputs:
+            if self.fields[cells].kind == Kind.NUMBER and not names_a_time(cells.name):
+                steps = np.diff(_known(self.values(cells)))
+                if len(steps) and (steps >= 1).all() and (steps == 1).mean() > 0.5:
+                    raise InputError(
+                        f"{self._sheet.origin} is sorted by {self.response.name!r}, and column "
+                        f"{cells.name!r} counts its rows; name that column in `x` if it is an "
+                        "input, or else in `id`"
+                    )
+
+
+def _known(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
