@@ -1,6 +1,7 @@
 """Users' files: text on its way in, and pictures, pages and cells on their way out."""
 
 import os
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -30,19 +31,33 @@ def check_file(path: Path, most_bytes: int) -> None:
 
 def read_text(path: Path, most_bytes: int) -> str:
     """The text of a file saved as Unicode or by Windows, without its byte-order mark."""
+    return decoded(path, most_bytes)[0]
+
+
+def decoded(
+    path: Path, most_bytes: int, encoding: str | None = None, code_page: str | None = None
+) -> tuple[str, str]:
+    """A file's text and its encoding: the one given, or else Unicode, or else the code page."""
     check_file(path, most_bytes)
-    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+    if encoding:
+        try:
+            return path.read_bytes().decode(encoding).removeprefix("\ufeff"), encoding
+        except UnicodeError as error:
+            raise InputError(f"{path} is not in the `encoding` {encoding}: {error}") from None
+    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_32", code_page or "cp1252"]
     matches = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1.0)
     # Bytes seldom form UTF-8 by chance, yet the library can rank "â‚¬" above "€".
     match = max(matches, key=lambda m: m.encoding == "utf_8" and not str(m).isascii(), default=None)
     if match is None:
-        raise InputError(f"{path} is not a text file")
-    return str(match)
+        raise InputError(f"{path} is not a text file, or needs its `encoding` named")
+    text = str(match)
+    return text, "ascii" if text.isascii() else match.encoding
 
 
 def escape_formula(text: str) -> str:
-    """Text for a CSV cell that a spreadsheet will not run as a formula."""
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    """Text for a CSV cell that a spreadsheet will not run as a formula. A number is none."""
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@"))
+    return "'" + text if is_formula and not re.fullmatch(r"-\d+(\.\d+)?", text) else text
 
 
 def check_output(path: Path, *suffixes: str) -> None:

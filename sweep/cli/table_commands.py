@@ -12,7 +12,7 @@ from sweep import fitting, tables
 from sweep.analysis.curves import ROUNDING_NOISE
 from sweep.analysis.wording import with_error
 from sweep.engine.progress import say
-from sweep.errors import InputError, TableWarning
+from sweep.errors import TableWarning
 from sweep.files import check_output, local_path
 from sweep.fitting import Model
 
@@ -30,11 +30,20 @@ def _column(help: str) -> object:
     return Option(metavar="COLUMN", help=help)
 
 
-Table = Annotated[Path, Argument(metavar="TABLE", help="A CSV, xlsx or Parquet file.")]
+Table = Annotated[Path, Argument(metavar="TABLE", help="A text file, workbook or Parquet.")]
 Identifiers = Annotated[
     list[str] | None, _column("Keep this beside predictions, and never fit it.")
 ]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file, such as cp1250.")]
+Quotes = Annotated[bool | None, Option(help="Whether double quotes enclose cells.")]
+Comments = Annotated[bool | None, Option(help="Whether lines that start with # are comments.")]
+Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")]
+DateFormat = Annotated[str | None, Option(metavar="FORMAT", help="Such as %d/%m/%Y.")]
+Missing = Annotated[list[str] | None, Option(metavar="VALUE", help="A code for a missing value.")]
+Accept = Annotated[
+    list[str] | None, Option(metavar="DOUBT", help="What a refusal doubts is right as written.")
+]
 
 
 def fit(
@@ -47,16 +56,19 @@ def fit(
     group: Annotated[str | None, _column("Keep each group on one side of a split.")] = None,
     time: Annotated[str | None, _column("Train on the past, and score the future.")] = None,
     split_copies: Annotated[
-        bool, Option("--split-copies", help="Let copies of a row fall on both sides of a split.")
+        bool, Option("--split-copies", help="Split copies, and rows that share an identifier.")
     ] = False,
     impute: Annotated[
-        bool, Option("--impute", help="Fill a missing number with the mean.")
-    ] = False,
-    sheet: Sheet = None,
-    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")] = None,
-    missing: Annotated[
-        list[str] | None, Option(metavar="VALUE", help="A code for a missing value.")
+        bool | None, Option(help="Fill a missing number with the mean. Default: if many lack one.")
     ] = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    quotes: Quotes = None,
+    comments: Comments = None,
+    decimal: Decimal = None,
+    date_format: DateFormat = None,
+    missing: Missing = None,
+    accept: Accept = None,
     degree: Annotated[list[int] | None, Option(help="A degree to try. Default: 1.")] = None,
     regularizer: Annotated[
         list[str] | None, Option(help="A regularizer to try. Default: ridge and lasso.")
@@ -102,7 +114,12 @@ def fit(
             split_copies=split_copies,
             impute=impute,
             sheet=sheet,
+            encoding=encoding,
+            quotes=quotes,
+            comments=comments,
             decimal=decimal,
+            date_format=date_format,
+            accept=accept or None,
             missing=missing or None,
             degree=degree or 1,
             regularizer=regularizer or None,
@@ -118,7 +135,7 @@ def fit(
             cross_validate=bool(report),
             progress=True,
         )
-    new = tables.read_new(predict, model.schema) if predict else None
+    new = tables.read_new(predict, model.schema, tables.Dialect()) if predict else None
     for path, write in (save, model.save), (report, model.report):
         if path:
             write(path)
@@ -136,21 +153,26 @@ def predict(
     table: Table,
     id: Identifiers = None,
     sheet: Sheet = None,
-    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")] = None,
-    missing: Annotated[
-        list[str] | None, Option(metavar="VALUE", help="A code for a missing value.")
-    ] = None,
+    encoding: Encoding = None,
+    quotes: Quotes = None,
+    comments: Comments = None,
+    decimal: Decimal = None,
+    date_format: DateFormat = None,
+    missing: Missing = None,
+    accept: Accept = None,
 ) -> None:
     """Print a saved model's predictions for a table, as CSV."""
-    if decimal not in (None, ".", ","):
-        raise InputError(f"`decimal` must be . or , and not {decimal!r}")
+    of_the_file = {"sheet": sheet, "encoding": encoding, "quotes": quotes, "comments": comments}
+    of_cells = {"decimal": decimal, "date_format": date_format, "missing": missing}
+    dialect = tables.Dialect.read(of_the_file | of_cells | {"accept": accept})
     loaded = fitting.load(model)
-    schema = loaded.schema.overridden(decimal, missing or None)
-    _print_predictions(loaded, tables.read_new(table, schema, id, sheet))
+    _print_predictions(loaded, tables.read_new(table, loaded.schema, dialect, id))
 
 
 def _print_predictions(model: Model, new: tables.NewRows) -> None:
     """One line for each row, with an empty prediction where a number is missing."""
+    for note in new.notes:
+        say(_with_flags(note))
     if new.unseen:
         say(
             f"rows with an unseen level, predicted at the average one: {tables.counted(new.unseen)}"
@@ -166,14 +188,18 @@ def described(model: Model) -> str:
     strength = "a budget" if model.lam is None else f"λ = {model.lam:.4g}"
     strength += "".join(f" and {name} = {value:g}" for name, value in model.parameters.items())
     title = f"{model.regularizer} at degree {model.degree} with {strength}; errors are mean squared"
-    alerts = [f"warning: {each.replace('`ignore`', '--ignore')}" for each in model.warnings]
+    alerts = [f"warning: {each}" for each in model.warnings]
     sections = [
-        "\n".join(model.notes + alerts),
+        _with_flags("\n".join(model.notes + alerts)),
         f"{title}\n{aligned(_errors(model))}",
         _remarks(model),
         _coefficients(model),
     ]
     return "\n\n".join(filter(None, sections))
+
+
+def _with_flags(text: str) -> str:
+    return text.replace("`ignore`", "--ignore").replace("`encoding`", "--encoding")
 
 
 def _errors(model: Model) -> list[tuple[str, str]]:

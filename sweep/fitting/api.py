@@ -59,10 +59,15 @@ def fit(
     group: str | int | None = None,
     time: str | int | None = None,
     split_copies: bool = False,
-    impute: bool = False,
+    impute: bool | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
+    quotes: bool | None = None,
+    comments: bool | None = None,
     decimal: str | None = None,
+    date_format: str | None = None,
     missing: str | float | Sequence[str | float] | None = None,
+    accept: str | Sequence[str] | None = None,
     test: tables.Source | None = None,
     save: str | os.PathLike[str] | None = None,
     cross_validate: bool = False,
@@ -75,7 +80,7 @@ def fit(
     Parameters
     ----------
     table : str, path or data frame
-        A CSV, xlsx or Parquet file, or a table of pandas, polars or pyarrow.
+        A text file, a workbook, a Parquet file or folder, or a table of pandas, polars or pyarrow.
     y : str
         The column to predict.
     x : str or list of str, optional
@@ -101,15 +106,24 @@ def fit(
     group, time : str, optional
         Keep the rows of each group on one side of a split, or train on the past of this column.
     split_copies : bool
-        Let copies of a row fall on both sides of a split.
-    impute : bool
-        Put the training rows' mean in place of a missing number, and so keep its row.
+        Let copies of a row, and rows that share an identifier, fall on both sides of a split.
+    impute : bool, optional
+        Put the training rows' mean in place of a missing number, and so keep its row. By default,
+        that is done if over a tenth of the rows would be dropped.
     sheet : str, optional
         The sheet of a workbook.
+    encoding : str, optional
+        That of a text file, such as "cp1250". By default Unicode, or else Windows-1252.
+    quotes, comments : bool, optional
+        Whether double quotes enclose cells, and whether lines that start with # are comments.
     decimal : str, optional
         The decimal mark, "." or ",".
+    date_format : str, optional
+        How dates are written, such as "%d/%m/%Y".
     missing : str, float or list of them, optional
         Codes for a missing value, beside the usual ones.
+    accept : str or list of str, optional
+        What a refusal has doubted, but is right as it is written, such as "totals".
     test : str, path or data frame, optional
         Another table to score the model on. It never influences the choice.
     save : str or path, optional
@@ -131,7 +145,7 @@ def fit(
     Warns
     -----
     TableWarning
-        If a column is left out unasked, or an input gives y away.
+        If a column is left out or imputed unasked, or an input gives y away.
 
     Examples
     --------
@@ -149,10 +163,15 @@ def fit(
         "group": group,
         "time": time,
         "split_copies": split_copies or None,
-        "impute": impute or None,
+        "impute": impute,
         "sheet": sheet,
+        "encoding": encoding,
+        "quotes": quotes,
+        "comments": comments,
         "decimal": decimal,
+        "date_format": date_format,
         "missing": missing,
+        "accept": accept,
         "standardize": standardize,
     }
     grid = {"regularizer": regularizer, "degree": degree, "l1_ratio": l1_ratio, "gamma": gamma}
@@ -165,10 +184,19 @@ def fit(
         model = _tested(model, held_out)
     if save is not None:
         model.save(save)
-    unasked = [f"{f.name} ({f.reason})" for f in rows.schema.left_out if not f.is_as_asked]
-    for message in [f"columns left out: {listing(unasked)}"] * bool(unasked) + model.warnings:
+    for message in _done_unasked(rows, impute) + model.warnings:
         warnings.warn(message, TableWarning, stacklevel=2)
     return model
+
+
+def _done_unasked(rows: tables.Table, impute: bool | None) -> list[str]:
+    """What a caller in Python, who sees no summary, should know of the defaults."""
+    left_out = [f"{f.name} ({f.reason})" for f in rows.schema.left_out if not f.is_as_asked]
+    messages = {
+        f"columns left out: {listing(left_out)}": left_out,
+        f"values imputed: {tables.counted(rows.imputed)}": rows.imputed and not impute,
+    }
+    return [message for message, applies in messages.items() if applies]
 
 
 def table_spec(
@@ -261,7 +289,7 @@ def _with_forward_error(
             model, cv_error_forward=model.cv_error, cv_error_forward_se=model.cv_error_se
         )
     times = table.likely_times
-    if not (times or table.schema.group or tables.is_sorted(table.y)):
+    if not (times or table.grouped_by or tables.is_sorted(table.y)):
         residuals = table.y - model.features.predict(table.x, model.weights)
         if model.ein > 1e-20 * table.y.var() and tables.follow_each_other(residuals):
             times = tables.Times("their order in the table", np.arange(len(table.y), dtype=float))

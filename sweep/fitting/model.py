@@ -97,13 +97,16 @@ class Model:
             parts.append(f"left_out=[{listing(left_out)}]")
         return f"Model({', '.join(parts)})"
 
-    def predict(self, rows: tables.Source | ArrayLike) -> Floats:
+    def predict(self, rows: tables.Source | ArrayLike, **dialect: Any) -> Floats:
         """Predict y for new rows.
 
         Parameters
         ----------
         rows : path, data frame, Series, mapping or array
             Columns and labels are matched by name. An array has the model's columns in order.
+        **dialect
+            How the rows are written, if not as the first table was: `sheet`, `encoding`, `quotes`,
+            `comments`, `decimal`, `date_format`, `missing` and `accept`, as for `sweep.fit`.
 
         Returns
         -------
@@ -115,10 +118,10 @@ class Model:
         >>> sweep.fit(table, y="y", regularizer="ridge", lam=0).predict([10, 20]).round()
         array([21., 41.])
         """
-        if isinstance(rows, str | os.PathLike) or tables.is_frame(rows):
-            new = tables.read_new(rows, self.schema)
-        else:  # Bare numbers are meant as they stand, so none is suspected of being a code.
-            new = tables.read_new(self._as_frame(rows), self.schema.overridden(None, []))
+        if not (isinstance(rows, str | os.PathLike) or tables.is_frame(rows)):
+            # Bare numbers are meant as they stand, so none is suspected of being a code.
+            rows, dialect = self._as_frame(rows), {"accept": "codes"} | dialect
+        new = tables.read_new(rows, self.schema, tables.Dialect.read(dialect))
         if new.unseen:
             warn(f"rows with an unseen level: {tables.counted(new.unseen)}", TableWarning, 2)
         return predictions(self, new)

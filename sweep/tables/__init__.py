@@ -2,13 +2,16 @@
 
 from .dependence import copies, follow_each_other, is_sorted
 from .frames import is_frame
-from .options import Options
-from .reading import NewRows, read, read_new, read_test
+from .later import NewRows, read_new, read_test
+from .options import Dialect, Doubt, Options
+from .reading import read
 from .schema import Field, Kind, Schema, Use
 from .sources import Source
 from .table import Table, Times, counted
 
 __all__ = [
+    "Dialect",
+    "Doubt",
     "Field",
     "Kind",
     "NewRows",

@@ -1,4 +1,4 @@
-"""Rows that are not independent: copies of one row, and rows in an order of time."""
+"""Rows that are not independent: those of one thing, copies, and rows in an order of time."""
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,27 @@ _BEYOND_CHANCE = 3  # times as many copies as chance would give
 _COLUMNS_TRIED = 8
 _NUMBERS_AT_ONCE = 2**18
 _FEWEST_ROWS_IN_ORDER = 20
+_LARGEST_GROUP = 1 / 3  # A label that more of the rows share names a kind, and not one thing.
+
+
+def repeats(labels: Ints, is_an_identifier: bool) -> Ints | None:
+    """A number for each row that those of its label share, if the labels mark groups.
+
+    A label of -1 is missing. Other text than an identifier may repeat now and then by chance.
+    """
+    groups, distinct = pd.factorize(np.where(labels < 0, -1 - np.arange(len(labels)), labels))
+    repeated = len(groups) - len(distinct)
+    can_be_split = len(distinct) >= _FEWEST_DISTINCT
+    can_be_split &= np.bincount(groups).max() <= _LARGEST_GROUP * len(groups)
+    return (
+        groups if can_be_split and repeated > (0 if is_an_identifier else len(groups) / 3) else None
+    )
+
+
+def variance_within(groups: Ints, y: Floats) -> float:
+    """The variance of y among the rows of one group."""
+    means = np.bincount(groups, y) / np.bincount(groups)
+    return float(((y - means[groups]) ** 2).sum() / (len(y) - len(means)))
 
 
 def copies(x: Floats, y: Floats) -> Ints | None:

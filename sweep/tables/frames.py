@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from sweep.errors import InputError
 
-from .schema import Kind
-from .sheets import Cells, Sheet, check_size, days, trimmed
+from .cells import Cells
+from .options import Dialect
+from .sheets import Sheet, check_size
 
 
 def is_frame(source: object) -> bool:
@@ -18,47 +18,40 @@ def is_frame(source: object) -> bool:
     return hasattr(source, "__arrow_c_stream__") and len(getattr(source, "shape", ())) == 2
 
 
-def from_frame(source: Any, origin: str = "the table") -> Sheet:
+def from_frame(source: Any, dialect: Dialect, origin: str = "the table") -> Sheet:
     check_size(origin, *source.shape)
-    frame = source if isinstance(source, pd.DataFrame) else pa.table(source).to_pandas()
-    columns = [_cells(str(name).strip(), values) for name, values in frame.items()]
+    frame = source if isinstance(source, pd.DataFrame) else _as_pandas(source)
+    columns = [Cells.of_series(str(name).strip(), values) for name, values in frame.items()]
     taken = {column.name for column in columns}
     for level, name in enumerate(frame.index.names):
         values = frame.index.get_level_values(level)
         name = "index" if name is None and values.dtype.kind == "M" else name
         if name is not None and str(name) not in taken:
-            columns.insert(0, _cells(str(name), pd.Series(values)))
+            columns.insert(0, Cells.of_series(str(name), pd.Series(values)))
             columns[0].is_index = True
-    return Sheet(origin, columns, range(1, len(frame) + 1))
+    return Sheet(origin, columns, dialect, lambda row: f"row {row + 1}")
 
 
-def from_parquet(path: Path) -> Sheet:
-    from pyarrow import parquet
+def from_parquet(path: Path, dialect: Dialect) -> Sheet:
+    """One file, or a folder of parts as Spark and Dask write it."""
+    from pyarrow import dataset
 
     try:
-        metadata = parquet.read_metadata(path)
-        check_size(path, metadata.num_rows, metadata.num_columns)
-        frame = pd.read_parquet(path)
+        parts = dataset.dataset(path, format="parquet", partitioning="hive")
+        check_size(path, parts.count_rows(), len(parts.schema))
+        return from_frame(parts.to_table(), dialect, str(path))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read as Parquet: {error}") from None
-    return from_frame(frame, str(path))
 
 
-def _cells(name: str, values: pd.Series) -> Cells:
-    rows, kind = len(values), values.dtype.kind
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        cells = _cells(name, values.astype(object))
-        cells.declared = Kind.CATEGORY
-        return cells
-    if kind in "biu" and not values.hasnans:  # Floats would lose digits of a long identifier.
-        typed = values.to_numpy(bool if kind == "b" else None)
-        return Cells(name, rows, typed=typed, declared=Kind.CATEGORY if kind == "b" else None)
-    if kind in "iuf":
-        return Cells(name, rows, typed=values.to_numpy(float, na_value=np.nan))
-    if kind == "m":
-        return Cells(name, rows, typed=values.dt.total_seconds().to_numpy(float))
-    if kind == "M":
-        return Cells(name, rows, typed=days(values), declared=Kind.DATE)
-    if isinstance(values.dtype, pd.StringDtype):
-        return Cells(name, rows, text=trimmed(pa.array(values, pa.large_string())))
-    return Cells.of_values(name, values.astype(object).where(values.notna(), None).tolist())
+def _as_pandas(source: Any) -> pd.DataFrame:
+    """With every digit and every category. Parquet has no categories of numbers but in a note."""
+    table = source.to_arrow() if hasattr(source, "to_arrow") else pa.table(source)
+    noted = (table.schema.pandas_metadata or {}).get("columns", [])
+    categories = {each["name"] for each in noted if each["pandas_type"] == "categorical"}
+    for place, column in enumerate(table.schema):
+        if pa.types.is_dictionary(column.type):  # Older versions cannot convert those of polars.
+            table = table.set_column(place, column.name, table[place].cast(column.type.value_type))
+            categories.add(column.name)
+    frame = table.to_pandas(integer_object_nulls=True)
+    return frame.astype({name: "category" for name in categories if name in frame})

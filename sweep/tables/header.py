@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from .sheets import folded
@@ -12,25 +14,43 @@ HEAD = 200
 BELOW = 20
 """A start is judged by this many rows under it."""
 
-_NUMERIC = re.compile(
+NUMERIC = re.compile(
     r"[-+−($€£¥]{0,2}[.,]?\d(?:[\d.,']| \d{3}\b)*(e[-+]?\d+)? ?[%$€£¥)]?", re.IGNORECASE
 )
 _COMMENT = re.compile(r"#(?!N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!)")
 
 
-class Row(NamedTuple):
-    line: int
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One of a file's first rows that is not empty."""
+
+    lines: range  # from 0. A quoted cell can span several.
     cells: list[str]
+
+    @cached_property
+    def numbers(self) -> set[int]:
+        """The places of the cells that look like numbers."""
+        return {place for place, cell in enumerate(self.cells) if NUMERIC.fullmatch(cell)}
+
+
+class Evidence(NamedTuple):
+    """What speaks for a start, with the weightiest first."""
+
+    has_wanted_column: bool
+    most_rows_fit: bool
+    next_row_fits: bool
+    share_understood: float  # of its cells: all of a header's, and the numbers of a first row
+    width: int
 
 
 class Start(NamedTuple):
-    """A way in which the table might start. The likeliest has the greatest `rank`."""
+    """A way in which the table might start."""
 
-    rank: tuple[float, ...]
+    evidence: Evidence
     names: list[str]
-    first_line: int  # of the data
+    first_line: int  # of the data, from 0
     has_header: bool
-    is_named: bool  # it has the wanted column
+    rows_above: int
 
 
 def is_comment(text: str) -> bool:
@@ -38,61 +58,61 @@ def is_comment(text: str) -> bool:
     return bool(_COMMENT.match(text))
 
 
-def fits(cells: list[str], names: list[str], separator: str) -> bool:
+def fits(cells: list[str], names: list[str]) -> bool:
     """Whether a row has a cell for each name. Empty cells at the end of either do not count."""
-    return not any(cells[len(names) :]) and not (separator and any(names[len(cells) :]))
+    return not any(cells[len(names) :]) and not any(names[len(cells) :])
 
 
-def starts(head: list[Row], wanted: str, separator: str) -> Iterator[Start]:
+def starts(head: list[Row], wanted: str, separator: str = "") -> Iterator[Start]:
     """Every early row that could head the rows below it, or be the first of them."""
-    numeric = [
-        frozenset(j for j, c in enumerate(row.cells) if _NUMERIC.fullmatch(c)) for row in head
-    ]
-    is_data = [not (separator and is_comment(row.cells[0])) for row in head]
-    if 2 * sum(is_data[1:]) < len(head) - 1 and not any(is_data[-2:]):
-        is_data = [True] * len(head)  # The first column holds labels such as "#12".
-    data = [i for i in range(len(head)) if is_data[i]]
+    data = _without_comments(head) if separator else head
     has_seen_data = False
-    for i, (line, cells) in enumerate(head[:HEAD]):
-        below = [j for j in data if j > i][:BELOW]
-        names = _names(cells, [head[j].cells for j in below], separator)
-        fitting = [bool(numeric[j]) and fits(head[j].cells, names, separator) for j in below]
-        is_tabular = 2 * sum(fitting) >= len(fitting)
-        width = sum(map(bool, names))
-        is_like_the_next = is_data[i] and all(numeric[j] == numeric[i] for j in below[:1])
-        is_mostly_numbers = bool(numeric[i]) and 2 * len(numeric[i]) >= width
-        is_place = wanted.isdecimal() and 1 <= int(wanted) <= len(cells)
-        is_named = folded(wanted) in map(folded, names)
-        is_first_row = bool(numeric[i]) and is_like_the_next and not _numbers_the_columns(cells)
-        if is_first_row and (is_place or not is_named):
-            if is_tabular and not has_seen_data:
-                places = [str(place) for place in range(1, len(cells) + 1)]
-                rank = is_place, False, False, len(numeric[i]) / width, width
-                yield Start(rank, places, line, False, is_place)
-            has_seen_data |= is_tabular
-        elif below and (
-            (is_named and not has_seen_data) or (any(fitting) and not is_mostly_numbers)
-        ):
-            yield Start(
-                (is_named, is_tabular, fitting[0], 1, width), names, line + 1, True, is_named
-            )
+    for above, row in enumerate(head[:HEAD]):
+        below = [other for other in data if other.lines.start > row.lines.start][:BELOW]
+        names = _names(row, below, separator)
+        fitting = [bool(other.numbers) and fits(other.cells, names) for other in below]
+        most_fit, width = 2 * sum(fitting) >= len(fitting), sum(map(bool, names))
+        has_the_name = folded(wanted) in map(folded, names)
+        has_the_place = wanted.isdecimal() and 1 <= int(wanted) <= len(row.cells)
+
+        if row in data and _could_be_data(row, below) and (has_the_place or not has_the_name):
+            if most_fit and not has_seen_data:
+                places = [str(place) for place in range(1, len(row.cells) + 1)]
+                evidence = Evidence(has_the_place, False, False, len(row.numbers) / width, width)
+                yield Start(evidence, places, row.lines.start, False, above)
+            has_seen_data |= most_fit
+        elif below:
+            heads_numbers = any(fitting) and 2 * len(row.numbers) < max(width, 1)
+            if heads_numbers or (has_the_name and not has_seen_data):
+                evidence = Evidence(has_the_name, most_fit, fitting[0], 1, width)
+                yield Start(evidence, names, row.lines.stop, True, above)
 
 
-def _names(cells: list[str], below: list[list[str]], separator: str) -> list[str]:
+def _without_comments(head: list[Row]) -> list[Row]:
+    """If # goes on to the last rows and starts most, it is part of labels such as "#12"."""
+    plain = [row for row in head if not is_comment(row.cells[0])]
+    are_labels = 2 * len(plain) <= len(head) and not any(row in plain for row in head[-2:])
+    return head if are_labels else plain
+
+
+def _could_be_data(row: Row, below: list[Row]) -> bool:
+    """Whether it has numbers where the next row does, other than pandas' names 0, 1, 2, …"""
+    counting = [str(place) for place in range(len(row.cells) + 1)]
+    numbers_the_columns = len(row.cells) > 2 and row.cells in (counting[1:], counting[:-1])
+    is_like_the_next = not below or below[0].numbers == row.numbers
+    return bool(row.numbers) and is_like_the_next and not numbers_the_columns
+
+
+def _names(row: Row, below: list[Row], separator: str) -> list[str]:
     """A row as the names of the columns below it."""
-    names = list(cells)
+    names = list(row.cells)
     if separator and is_comment(names[0]):
         names[0] = names[0].lstrip("# ") or "#"
     if separator.isspace() and below:
-        has_row_names = len({row[0] for row in below}) == len(below)
-        if has_row_names and all(len(row) == len(names) + 1 for row in below):
+        widths = {len(other.cells) for other in below}
+        has_row_names = len({other.cells[0] for other in below}) == len(below)
+        if has_row_names and widths == {len(names) + 1}:
             return ["", *names]  # R writes no name above its row names.
-        if names[0].endswith((":", "#")) and all(len(row) == len(names) - 1 for row in below):
+        if names[0].endswith((":", "#")) and widths == {len(names) - 1}:
             return names[1:]  # A label such as "Data:" stands before the names.
     return names
-
-
-def _numbers_the_columns(cells: list[str]) -> bool:
-    """Whether a row is 0, 1, 2, … or 1, 2, 3, …, as pandas names columns that have no names."""
-    counting = [str(place) for place in range(len(cells) + 1)]
-    return len(cells) > 2 and cells in (counting[1:], counting[:-1])

@@ -4,22 +4,25 @@ import re
 from collections import Counter, defaultdict
 
 import numpy as np
+import pandas as pd
 
 from sweep.arrays import Bools, Ints
 
-from .numbers import missing_words
+from .cells import Cells
 from .schema import MISSING_LEVEL
-from .sheets import Cells, Sheet, folded
+from .sheets import Sheet, folded
 
 _LONGEST_CODE = 2  # In a level this short, such as a genotype, letter case may carry meaning.
 
 
-def spellings(cells: Cells, missing: tuple[str, ...] | None) -> tuple[Ints, list[str]]:
+def spellings(sheet: Sheet, cells: Cells, keeps_na: bool | None = None) -> tuple[Ints, list[str]]:
     """Each row's place among the column's labels. A missing value has a label too."""
     places, labels = cells.labels
+    keeps_na = _na_is_a_level(sheet, cells) if keeps_na is None else keeps_na
+    missing = sheet.missing_words - {"na"} if keeps_na else sheet.missing_words
 
     def tidied(label: str) -> str:
-        if folded(label) in missing_words(missing):
+        if folded(label) in missing:
             return MISSING_LEVEL
         if label.lower() in ("true", "false"):
             return label.capitalize()
@@ -28,11 +31,25 @@ def spellings(cells: Cells, missing: tuple[str, ...] | None) -> tuple[Ints, list
     return np.where(places < 0, len(labels), places), [*map(tidied, labels), MISSING_LEVEL]
 
 
-def learn_levels(
-    sheet: Sheet, cells: Cells, rows: Bools, missing: tuple[str, ...] | None, keep_case: bool
-) -> tuple[str, ...]:
+def _na_is_a_level(sheet: Sheet, cells: Cells) -> bool:
+    """NA is Namibia or North America among other such codes, or where a missing cell is empty."""
+    if "na" in map(folded, sheet.dialect.missing or ()):
+        return False
+    others = (word for word in cells.words[1] if word.lower() != "na")
+    is_among_codes = any(re.fullmatch("[A-Z][A-Za-z]", word) and word != "No" for word in others)
+    return is_among_codes or bool((cells.is_empty & ~sheet.is_blank).any())
+
+
+def distinct_labels(sheet: Sheet, cells: Cells) -> Ints:
+    """A number for each row, which rows of one label share, or -1 if its label is missing."""
+    places, labels = spellings(sheet, cells)
+    keys = [None if label == MISSING_LEVEL else label.casefold() for label in labels]
+    return pd.factorize(np.array(keys, object))[0][places]
+
+
+def learn_levels(sheet: Sheet, cells: Cells, rows: Bools, keep_case: bool) -> tuple[str, ...]:
     """The levels that these rows have, each under its commonest spelling."""
-    places, labels = spellings(cells, missing)
+    places, labels = spellings(sheet, cells)
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for label, count in zip(labels, np.bincount(places[rows]).tolist(), strict=False):
         if count:
@@ -46,11 +63,11 @@ def learn_levels(
     return tuple(sorted((alike.most_common(1)[0][0] for alike in counts.values()), key=_in_order))
 
 
-def level_codes(cells: Cells, levels: tuple[str, ...], missing: tuple[str, ...] | None) -> Ints:
+def level_codes(sheet: Sheet, cells: Cells, levels: tuple[str, ...]) -> Ints:
     """Each row's place among the levels, or -1 for one that they lack."""
-    places, labels = spellings(cells, missing)
     exactly = {level: code for code, level in enumerate(levels)}
     loosely = {folded(level): code for code, level in enumerate(levels)}
+    places, labels = spellings(sheet, cells, keeps_na="na" in loosely)
     return np.array([exactly.get(each, loosely.get(folded(each), -1)) for each in labels])[places]
 
 

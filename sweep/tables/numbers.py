@@ -1,9 +1,10 @@
-"""From cells to numbers: decimal marks, thousands, currencies and percentages."""
+"""From cells to numbers: decimal marks, thousands, units, percentages and durations."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +13,20 @@ import pyarrow.compute as pc
 
 from sweep.arrays import Bools, Floats
 
-from .sheets import Cells, Sheet, folded
+from .cells import DAY, Cells
+from .sheets import Sheet, folded
 
 LARGEST = 1e60
-_MISSING = "", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"
+CLOCK_UNIT = "h:m:s"
+_SIGN = "[$€£¥₹%]"
+_WORD = r"(?:\s[^\W\d_]|\s?[a-zµ°])[^\W\d_]{0,11}(?:/\w+)?[23]?"  # "1A" is a label, and "1 A" not.
+_DIGITS = r"[-+−]?[.,]?\d[\d.,'’\s]*?(?:[eE][-+]?\d+)?"
+_DRESSED = re.compile(
+    rf"(\()?([-+−]?)({_SIGN}?)\s?({_DIGITS})(\s?{_SIGN}|(?![eE]\d){_WORD}|)(?(1)\))"
+)
+_CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?([ap]m)?", re.I)
 _THOUSANDS = r"[1-9]\d{0,2}(?:\.\d{3})+"  # what a number with a point can also be
-_UNIT = "[$€£¥₹%]"
-_DRESSED = re.compile(rf"(\()?([-+−]?)({_UNIT}?)\s?(.*?)\s?({_UNIT}?)(?(1)\))")
+_WAY_OUT = "correct it, or name it in `missing`"
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -30,17 +38,21 @@ def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
 _NUMBER = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 
 
-class _Written(NamedTuple):
-    """A text as a number with a decimal point and with a decimal comma, or NaN if it is none."""
+def clock_seconds(text: str) -> float:
+    """A time of day or a duration, such as 1:30 PM or 26:00:05, in seconds. NaN if it is none."""
+    if not (found := _CLOCK.fullmatch(text)):
+        return np.nan
+    days, hours, minutes, seconds = (float(part or 0) for part in found.groups()[:4])
+    if found[5]:
+        hours = hours % 12 + 12 * (found[5].lower() == "pm")
+    return days * DAY + hours * 3600 + minutes * 60 + seconds
 
-    by_point: float
-    by_comma: float
-    unit: str
 
-
-def _parsed(word: str) -> _Written:
+def _parsed(word: str) -> tuple[float, float, str]:
+    """A text as a number with a decimal point and with a comma, or NaN; and its unit."""
     if not (dressed := _DRESSED.fullmatch(word)):
-        return _Written(np.nan, np.nan, "")
+        seconds = clock_seconds(word)
+        return seconds, seconds, "" if np.isnan(seconds) else CLOCK_UNIT
     bracket, sign, before, number, after = dressed.groups()
     scale = -1 if bracket else 1  # Accountants put a loss in brackets.
     values = []
@@ -48,125 +60,146 @@ def _parsed(word: str) -> _Written:
         is_number = grammar.fullmatch(sign + number) and not (before and after)
         digits = re.sub(rf"[^\d{mark}eE+-]", "", (sign + number).replace("−", "-"))
         values.append(scale * float(digits.replace(",", ".")) if is_number else np.nan)
-    return _Written(values[0], values[1], before or after)
+    return values[0], values[1], before or after.strip()
 
 
-@lru_cache
-def missing_words(codes: tuple[str, ...] | None) -> frozenset[str]:
-    """What stands for a missing value, folded."""
-    return frozenset(map(folded, _MISSING + (codes or ())))
+def _is_sign(unit: str) -> bool:
+    return not unit or bool(re.fullmatch(_SIGN, unit))
+
+
+class _Readings(NamedTuple):
+    """Each row's text as a number."""
+
+    by_point: Floats
+    by_comma: Floats
+    unit: np.ndarray
+    is_word: Bools  # neither a number nor missing
 
 
 class Numerals:
     """A column's cells, seen as numbers."""
 
-    def __init__(
-        self,
-        sheet: Sheet,
-        cells: Cells,
-        missing: tuple[str, ...] | None,
-        may_be_a_category: bool = False,
-    ) -> None:
-        self._may_be_a_category = may_be_a_category  # as an input may, until a schema is settled
-        self._sheet, self.cells, self._codes = sheet, cells, missing
-        self._missing = missing_words(missing)
+    def __init__(self, sheet: Sheet, cells: Cells) -> None:
+        self._sheet, self.cells = sheet, cells
 
     @cached_property
     def _plain(self) -> Floats | None:
         """The text's numbers, if all of it is written as a program would write it."""
-        text = self.cells.text
-        if text is None:
+        if self.cells.written is None:
             return np.full(self.cells.rows, np.nan)
         with suppress(pa.ArrowInvalid):
-            return np.asarray(pc.cast(text, pa.float64()))
-        is_missing = pc.is_in(pc.utf8_lower(text), pa.array(sorted(self._missing), text.type))
+            if not self._sheet.dialect.missing:
+                return np.asarray(pc.cast(self.cells.written, pa.float64()))
+        text = self.cells.text
+        missing = pa.array(sorted(self._sheet.missing_words), text.type)
         with suppress(pa.ArrowInvalid):
-            return np.asarray(pc.cast(pc.if_else(is_missing, None, text), pa.float64()))
+            known = pc.if_else(pc.is_in(pc.utf8_lower(text), missing), None, text)
+            return np.asarray(pc.cast(known, pa.float64()))
         return None
 
-    @property
-    def is_plain(self) -> bool:
-        return self._plain is not None
-
     @cached_property
-    def _written(self) -> tuple[Floats, Floats, np.ndarray, Bools]:
-        """By row: the text with a decimal point and with a comma, its unit, and if it is a word."""
+    def _readings(self) -> _Readings:
+        """A word after a number is a unit only if it is the one word that most numbers have."""
         places, words = self.cells.words
-        words = ["" if folded(word) in self._missing else word for word in (*words, "")]
+        words = ["" if folded(word) in self._sheet.missing_words else word for word in (*words, "")]
         by_point, by_comma, unit = map(np.array, zip(*map(_parsed, words), strict=True))
+        units = Counter(unit[places][~np.isnan(np.fmax(by_point, by_comma))[places]].tolist())
+        spelt_out = [each for each in units if not _is_sign(each)]
+        if len(spelt_out) > 1 or (spelt_out and 2 * units[spelt_out[0]] <= units.total()):
+            is_spelt_out = np.isin(unit, spelt_out)
+            by_point[is_spelt_out], by_comma[is_spelt_out], unit[is_spelt_out] = np.nan, np.nan, ""
         is_word = np.isnan(by_point) & np.isnan(by_comma) & np.array(list(map(bool, words)))
-        return by_point[places], by_comma[places], unit[places], is_word[places]
+        return _Readings(by_point[places], by_comma[places], unit[places], is_word[places])
 
     @cached_property
     def counts(self) -> tuple[int, int]:
         """How many cells are numbers, and how many are neither numbers nor missing."""
-        typed = 0 if self.cells.typed is None else int((~np.isnan(self.cells.typed)).sum())
         if self._plain is not None:
-            return typed + int((~np.isnan(self._plain)).sum()), 0
-        by_point, by_comma, _, is_word = self._written
-        return typed + int((~np.isnan(by_point) | ~np.isnan(by_comma)).sum()), int(is_word.sum())
+            return int((~np.isnan(self.cells.with_typed(self._plain))).sum()), 0
+        by_point, by_comma, _, is_word = self._readings
+        is_number = ~np.isnan(self.cells.with_typed(np.fmax(by_point, by_comma)))
+        return int(is_number.sum()), int(is_word.sum())
 
     @cached_property
-    def marks(self) -> set[str]:
-        """The decimal marks that some cell shows beyond doubt."""
+    def is_code(self) -> bool:
+        """Whether it holds digits such as 00123, whose leading zeros no quantity would have."""
+        if self.cells.written is None or self._plain is None or (self._plain[:100] % 1 > 0).any():
+            return False
+        text = self.cells.text
+        padded = text.filter(pc.starts_with(text, "0")).unique().to_pylist()
+        return any(len(word) > 2 and word.isdecimal() for word in padded)
+
+    @property
+    def is_clock(self) -> bool:
+        return self.unit == CLOCK_UNIT
+
+    @cached_property
+    def shows_a_comma(self) -> bool:
+        """Whether some cell is a number only if a comma is its decimal mark."""
+        if self._plain is not None:
+            return False
+        return bool((np.isnan(self._readings.by_point) > np.isnan(self._readings.by_comma)).any())
+
+    @cached_property
+    def shows_a_point(self) -> bool:
         if self._plain is None:
-            no_point, no_comma = np.isnan(self._written[0]), np.isnan(self._written[1])
-            shown = {".": no_comma & ~no_point, ",": no_point & ~no_comma}
-            return {mark for mark, cells in shown.items() if cells.any()}
+            by_point, by_comma, *_ = self._readings
+            return bool((np.isnan(by_comma) > np.isnan(by_point)).any())
         if not self._has_points:
-            return set()
-        could_be_thousands = pc.match_substring_regex(
-            self.cells.text, rf"^[-+]?({_THOUSANDS}|[^.]*)$"
-        )
-        return set() if pc.all(could_be_thousands).as_py() else {"."}
+            return False
+        could_be_thousands = rf"^[-+]?({_THOUSANDS}|[^.]*)$"
+        return not pc.all(pc.match_substring_regex(self.cells.text, could_be_thousands)).as_py()
 
     @cached_property
     def _has_points(self) -> bool:
-        text = self.cells.text
-        return text is not None and bool(pc.any(pc.match_substring(text, ".")).as_py())
+        written = self.cells.written
+        return written is not None and bool(pc.any(pc.match_substring(written, ".")).as_py())
 
-    @property
+    @cached_property
     def unit(self) -> str:
-        """The currency sign or % that its first number has."""
-        units = [] if self._plain is not None else self._written[2][self._written[2] != ""]
+        """The currency sign, % or other unit that its first number has."""
+        units = [] if self._plain is not None else self._readings.unit[self._readings.unit != ""]
         return str(units[0]) if len(units) else ""
 
-    def values(self, mark: str, unit: str) -> Floats:
+    def values(self, mark: str, unit: str, way_out: str = "") -> Floats:
         """The numbers, with NaN for those missing. `mark` is empty if nothing has shown it."""
-        if self.cells.fault:
-            self._sheet.refuse(0, self.cells.fault, self.cells)
-        if self.cells.text is None:
-            values = np.asarray(self.cells.typed, float)
-        else:
-            is_clear = unit != "%" and (mark == "." or not self._has_points)
-            values = self._plain if self._plain is not None and is_clear else self._read(mark, unit)
-            if self.cells.typed is not None:
-                values = np.where(np.isnan(self.cells.typed), values, self.cells.typed)
-        if self._codes:
-            codes = [_parsed(code)[mark == ","] for code in self._codes]
-            values = np.where(np.isin(values, codes), np.nan, values)
-        self._refuse_any(abs(values) > LARGEST, f"is past the limit of {LARGEST:g}")
+        sheet, cells, way_out = self._sheet, self.cells, _WAY_OUT + way_out
+        if cells.uncalculated_row is not None:
+            problem = "its formulas have no saved values; open and save the workbook"
+            sheet.doubt("formulas", cells.uncalculated_row, problem, cells)
+        is_clear = cells.written is None or (unit != "%" and (mark == "." or not self._has_points))
+        values = self._plain if is_clear else None
+        values = cells.with_typed(self._read(mark, unit, way_out) if values is None else values)
+        for code in sheet.dialect.missing or ():
+            by_point, by_comma, _ = _parsed(code)
+            values = np.where(
+                is_about(values, by_comma if mark == "," else by_point), np.nan, values
+            )
+        sheet.refuse_any(
+            abs(values) > LARGEST, f"is past the limit of {LARGEST:g}; {way_out}", cells
+        )
         return values
 
-    def _read(self, mark: str, unit: str) -> Floats:
-        by_point, by_comma, units, is_word = self._written
-        way_out = "; correct it, or name it in `missing`"
-        way_out += ", or the column in `category`" if self._may_be_a_category else ""
-        self._refuse_any(is_word, f"is not a number{way_out}")
-        if not mark and not self._points_are_decimal():
-            is_unclear = (by_point != by_comma) & ~np.isnan(by_point + by_comma)
-            doubt = "may hold a decimal mark or a thousands separator; say which by `decimal`"
-            self._refuse_any(is_unclear, doubt)
+    def _read(self, mark: str, unit: str, way_out: str) -> Floats:
+        by_point, by_comma, units, is_word = self._readings
         values, other = (by_comma, by_point) if mark == "," else (by_point, by_comma)
-        mark_name = "comma" if mark == "," else "point"
-        self._refuse_any(
-            np.isnan(values) & ~np.isnan(other), f"is not a number with a decimal {mark_name}"
-        )
+        is_unclear = (by_point != by_comma) & ~np.isnan(by_point + by_comma)
         may_be_bare = (units == "") & ((unit != "%") | (values == 0) | np.isnan(values))
-        self._refuse_any(
-            (units != unit) & ~may_be_bare,
-            f"is not in {unit or 'plain numbers'}, as the others are",
-        )
+        mark_name = "comma" if mark == "," else "point"
+        problems = {
+            f"is not a number; {way_out}": is_word,
+            "may hold a decimal mark or a thousands separator; say which by `decimal`": (
+                is_unclear & (not mark and not self._points_are_decimal())
+            ),
+            f"is not a number with a decimal {mark_name}; {way_out}": (
+                np.isnan(values) & ~np.isnan(other)
+            ),
+            f"is not in {unit or 'plain numbers'}, as the others are; {way_out}": (
+                (units != unit) & ~may_be_bare
+            ),
+        }
+        for problem, is_bad in problems.items():
+            self._sheet.refuse_any(is_bad, problem, self.cells)
         return values / 100 if unit == "%" else values
 
     def _points_are_decimal(self) -> bool:
@@ -178,25 +211,23 @@ class Numerals:
         has_whole = any(word.isdecimal() and word != "0" for word in words)
         return not (has_padding and has_whole) and not any("," in word for word in words)
 
-    def _refuse_any(self, is_bad: Bools, problem: str) -> None:
-        if is_bad.any():
-            row = int(is_bad.argmax())
-            places, labels = self.cells.labels
-            self._sheet.refuse(row, f"{labels[places[row]][:40]!r} {problem}", self.cells)
+
+def is_about(values: Floats, code: float) -> Bools:
+    """Whether each value is a code, also after a passage through single precision."""
+    return (values == code) | (values == float(np.float32(np.clip(code, -1e38, 1e38))))
 
 
-def decimal_marks(columns: Sequence[Numerals], otherwise: Iterable[str] | None = None) -> list[str]:
+def decimal_marks(columns: Sequence[Numerals], earlier: Sequence[str] | None = None) -> list[str]:
     """Each column's decimal mark: what its own cells show, or else what the other columns do.
 
-    `otherwise` gives the marks of an earlier table, which count before the other columns.
+    The marks of an `earlier` table count before the other columns.
     """
-    has_commas = any("," in column.marks for column in columns if not column.is_plain)
-    if not has_commas and otherwise is None:  # Most tables are settled by their first column.
-        return ["." if any(column.marks for column in columns) else ""] * len(columns)
-    shown = set().union(*(column.marks for column in columns))
-    usual = min(shown) if len(shown) == 1 else ""
-    earlier = otherwise or [""] * len(columns)
+    has_commas = any(column.shows_a_comma for column in columns)
+    has_points = any(column.shows_a_point for column in columns)
+    usual = "" if has_commas == has_points else "," if has_commas else "."
+    if not has_commas and earlier is None:  # Most tables are settled by their first column.
+        return [usual] * len(columns)
     # Where a column shows both, its commas are the strays.
-    return [
-        max(each.marks, default=mark or usual) for each, mark in zip(columns, earlier, strict=True)
-    ]
+    own = ("." if each.shows_a_point else "," if each.shows_a_comma else "" for each in columns)
+    before = earlier or [""] * len(columns)
+    return [mark or was or usual for mark, was in zip(own, before, strict=True)]

@@ -1,8 +1,7 @@
-"""Reading the table that settles a schema, and later tables by that schema."""
+"""Reading the table that a model is trained on. It settles the schema."""
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,236 +9,104 @@ import pandas as pd
 from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError
 
-from . import dependence, suspects
-from .dates import read_dates
-from .levels import learn_levels, level_codes, spellings
-from .numbers import Numerals, decimal_marks
+from . import dependence
+from .cells import Cells
+from .levels import distinct_labels, learn_levels
 from .options import Options
-from .schema import MISSING_LEVEL, Field, Kind, Schema, Use
-from .settling import Settlement, names_a_time, names_an_identifier
-from .sheets import MOST_CELLS, Cells, Sheet
+from .roles import FEW_ROWS, Roles, names_a_time, names_an_identifier
+from .rows import check_values, encoded, gaps_of, usable_rows
+from .schema import Kind, Schema, Use
+from .sheets import Sheet
 from .sources import Source, open_sheet
 from .table import Table, Times
 
+_MOST_DROPPED = 0.1  # of the rows. Past that, missing inputs are imputed.
 _FEWEST_TIMES = 10  # distinct ones, for a column to suggest an order
 
 
 def read(source: Source, options: Options) -> Table:
     """Read a table to train on."""
-    sheet = open_sheet(source, options.y, options.sheet)
-    settled = Settlement(sheet, options)
-    fields, missing = settled.fields, settled.missing
-    values = {}
-    for cells in settled.response, *settled.inputs, *filter(None, [settled.time]):
+    sheet = open_sheet(source, options.y, options)
+    roles = Roles(sheet, options)
+    fields, inputs = roles.fields, roles.inputs
+    always_needed = list(filter(None, [roles.response, roles.time]))
+    for cells in *always_needed, *inputs:
         sheet.find(cells.name)  # A later table could not tell two of one name apart.
-        if fields[cells].kind == Kind.DATE:
-            values[cells] = read_dates(sheet, cells, missing)
-        elif fields[cells].kind != Kind.CATEGORY or cells is settled.time:
-            values[cells] = settled.values(cells)
-    numbers = [values[cells] for cells in settled.inputs if fields[cells].kind == Kind.NUMBER]
-    labels = [c for c in sheet.columns if c not in values and c not in settled.categories]
-    _refuse_suspects(sheet, values, missing, labels, settled.response, numbers)
+    numeric = [cells for cells in inputs if fields[cells].kind != Kind.CATEGORY]
+    values = {cells: roles.values(cells) for cells in (*always_needed, *numeric)}
+    check_values(sheet, values, fields)
 
-    needed = [settled.response, *filter(None, [settled.time])] if options.impute else list(values)
-    groups = _group_codes(settled.group, missing) if settled.group else None
-    rows, gaps = _usable_rows(sheet, values, needed, settled.group, groups)
-    for cells in settled.inputs:
+    gaps = gaps_of(sheet, values, roles.group)
+    always_needed += filter(None, [roles.group])
+    imputes = options.impute
+    if imputes is None:
+        imputes = _would_lose_much(sheet, gaps, always_needed)
+    rows = usable_rows(sheet, gaps, always_needed if imputes else list(gaps))
+    for cells in inputs:
         if fields[cells].kind == Kind.CATEGORY:
-            levels = learn_levels(sheet, cells, rows, missing, cells in settled.categories)
+            levels = learn_levels(sheet, cells, rows, keep_case=cells in roles.categories)
             fields[cells] = replace(fields[cells], levels=levels)
+
     others = [field for field in fields.values() if field.use != Use.INPUT]
     schema = Schema(
-        fields=(*(fields[cells] for cells in settled.inputs), *others),
-        group=settled.group.name if settled.group else None,
-        time=settled.time.name if settled.time else None,
-        impute=bool(options.impute),
-        missing=missing,
+        fields=(*(fields[cells] for cells in inputs), *others),
+        group=roles.group.name if roles.group else None,
+        time=roles.time.name if roles.time else None,
+        impute=imputes,
+        missing=None if options.missing is None else tuple(options.missing),
         sheet=sheet.name,
         has_header=sheet.has_header,
+        code_page=sheet.code_page,
+        quotes=options.quotes,
+        comments=options.comments,
+        accept=tuple(options.accept or ()),
     )
-    x, _ = _encoded(sheet, schema, settled.inputs, values, rows)
-    y = values[settled.response][rows]
-    table = Table(schema, x, y, dropped=_dropped(sheet, rows), gaps=gaps, comments=sheet.comments)
-    if settled.time:
-        return replace(table, times=Times(settled.time.name, values[settled.time][rows]))
-    if groups is not None:
-        groups = pd.factorize(groups[rows])[0]
-    elif not options.split_copies:
-        groups = dependence.copies(x, y)
-    return replace(table, groups=groups, likely_times=_likely_times(sheet, settled, rows))
+    x, _ = encoded(sheet, schema, inputs, values, rows)
+    table = Table.of(sheet, schema, x, values[roles.response][rows], gaps)
+    if roles.time:
+        return replace(table, times=Times(roles.time.name, values[roles.time][rows]))
+    table = replace(table, likely_times=_likely_times(roles, rows))
+    if roles.group:
+        groups = pd.factorize(distinct_labels(sheet, roles.group)[rows])[0]
+        return replace(table, groups=groups, grouped_by=roles.group.name)
+    return table if options.split_copies else _with_groups_found(table, sheet, roles, rows)
 
 
-def read_test(source: Source, schema: Schema) -> Table:
-    """Read a table to score a model on."""
-    sheet = open_sheet(source, schema.response.name, schema.sheet, must_have_sheet=False)
-    response, *inputs = (sheet.find(each.name) for each in (schema.response, *schema.inputs))
-    values = _values(sheet, schema, [schema.response, *schema.inputs])
-    labels = [cells for cells in sheet.columns if cells not in values]
-    numbers = [values[cells] for cells in inputs if cells in values]
-    _refuse_suspects(sheet, values, schema.missing, labels, response, numbers)
-    group = sheet.find(schema.group) if schema.group and sheet.has(schema.group) else None
-    groups = _group_codes(group, schema.missing) if group else None
-    needed = [response] if schema.impute else list(values)
-    rows, gaps = _usable_rows(sheet, values, needed, group, groups)
-    x, unseen = _encoded(sheet, schema, inputs, values, rows)
-    return Table(
-        schema,
-        x,
-        values[response][rows],
-        groups=None if groups is None else pd.factorize(groups[rows])[0],
-        dropped=_dropped(sheet, rows),
-        gaps=gaps,
-        unseen=unseen,
-        comments=sheet.comments,
-    )
+def _would_lose_much(sheet: Sheet, gaps: dict[Cells, Bools], always_needed: list[Cells]) -> bool:
+    usable = usable_rows(sheet, gaps, always_needed)
+    lost = np.count_nonzero(usable & np.any(list(gaps.values()), axis=0))
+    return bool(lost > max(_MOST_DROPPED * usable.sum(), FEW_ROWS))
 
 
-class NewRows(NamedTuple):
-    """Every row of a table to predict for."""
+def _with_groups_found(table: Table, sheet: Sheet, roles: Roles, rows: Bools) -> Table:
+    """Keep together the rows of an identifier that repeats, or else the copies of a row.
 
-    x: Floats
-    can_predict: Bools
-    unseen: dict[str, int]
-    shown: list[tuple[str, Cells | Floats]]  # the identifiers, and then the inputs
-
-    def columns(self) -> list[list[Any]]:
-        """The values to print beside the predictions."""
-        return [c.as_written() if isinstance(c, Cells) else c.tolist() for _, c in self.shown]
-
-
-def read_new(
-    source: Source,
-    schema: Schema,
-    identifiers: list[str] | None = None,
-    sheet_name: str | None = None,
-) -> NewRows:
-    """Read a table to predict for. It need not have the response."""
-    sheet = open_sheet(source, schema.inputs[0].name, sheet_name or schema.sheet, bool(sheet_name))
-    if not (schema.has_header or sheet.has_header) and len(sheet.columns) == len(schema.fields) - 1:
-        for place, cells in enumerate(sheet.columns, 1):  # The response is what it lacks.
-            cells.name = str(place + (place >= int(schema.response.name)))
-    inputs = [sheet.find(each.name) for each in schema.inputs]
-    values = _values(sheet, schema, schema.inputs)
-    for cells, each in values.items() if schema.missing is None else ():
-        suspects.refuse_codes(sheet, cells, each)
-    can_predict = np.ones(len(sheet.lines), bool)
-    x, unseen = _encoded(sheet, schema, inputs, values, can_predict)
-    for each in () if schema.impute else values.values():
-        can_predict &= ~np.isnan(each)
-
-    known = [each.name for each in schema.fields if each.use == Use.IDENTIFIER]
-    kept = {*map(sheet.find, identifiers or []), *map(sheet.find, filter(sheet.has, known))}
-    kept |= {cells for cells in sheet.columns if names_an_identifier(cells.name)}
-    shown: list[tuple[str, Cells | Floats]] = [
-        (cells.name, cells) for cells in sheet.columns if cells in kept and cells not in inputs
-    ]
-    for field, cells in zip(schema.inputs, inputs, strict=True):
-        shown.append((field.name, values[cells] if field.kind == Kind.NUMBER else cells))
-    return NewRows(x, can_predict, unseen, shown)
+    Of several identifiers, the one whose rows are most alike in y would flatter a model most.
+    """
+    found: dict[str, Ints] = {}
+    for cells, field in roles.fields.items():
+        if field.use == Use.IDENTIFIER and field.kind != Kind.DATE:
+            is_surely_one = names_an_identifier(cells.name) or cells in roles.set_aside
+            groups = dependence.repeats(distinct_labels(sheet, cells)[rows], is_surely_one)
+            found |= {} if groups is None else {cells.name: groups}
+    if not found:
+        return replace(table, groups=dependence.copies(table.x, table.y))
+    name = min(found, key=lambda name: dependence.variance_within(found[name], table.y))
+    return replace(table, groups=found[name], grouped_by=name)
 
 
-def _values(sheet: Sheet, schema: Schema, fields: list[Field]) -> dict[Cells, Floats]:
-    """The numbers and dates of a later table. It is read as the first was, unless it shows not."""
-    numeric = [field for field in fields if field.kind == Kind.NUMBER]
-    numerals = [Numerals(sheet, sheet.find(field.name), schema.missing) for field in numeric]
-    marks = decimal_marks(numerals, [field.decimal for field in numeric])
-    values = {
-        each.cells: each.values(mark, field.unit or each.unit.strip("%"))
-        for field, each, mark in zip(numeric, numerals, marks, strict=True)
-    }
-    for field in fields:
-        if field.kind == Kind.DATE:
-            cells = sheet.find(field.name)
-            values[cells] = read_dates(sheet, cells, schema.missing, field.date_format)
-    return values
-
-
-def _refuse_suspects(
-    sheet: Sheet,
-    values: dict[Cells, Floats],
-    missing: tuple[str, ...] | None,
-    labels: list[Cells],
-    response: Cells,
-    inputs: list[Floats],
-) -> None:
-    for cells, each in values.items():
-        if np.isnan(each).all():
-            raise InputError(f"too few rows: in {sheet.origin}, column {cells.name!r} is empty")
-        if missing is None:
-            suspects.refuse_codes(sheet, cells, each)
-    suspects.refuse_totals(sheet, values[response], labels, inputs)
-
-
-def _group_codes(cells: Cells, missing: tuple[str, ...] | None) -> Ints:
-    """A number for each row's group, or -1 if it is missing."""
-    places, labels = spellings(cells, missing)
-    keys = [None if label == MISSING_LEVEL else label.casefold() for label in labels]
-    return pd.factorize(np.array(keys, object))[0][places]
-
-
-def _usable_rows(
-    sheet: Sheet,
-    values: dict[Cells, Floats],
-    needed: list[Cells],
-    group: Cells | None,
-    groups: Ints | None,
-) -> tuple[Bools, dict[str, int]]:
-    """The rows that have every needed value, and how many values each column lacks."""
-    rows, gaps, is_needed = ~sheet.is_blank, {}, {*needed, group}
-    is_missing = {cells: np.isnan(each) for cells, each in values.items()}
-    if group and groups is not None:
-        is_missing[group] = groups < 0
-    for cells, each in is_missing.items():
-        if count := int((each & ~sheet.is_blank).sum()):
-            gaps[cells.name] = count
-            rows = rows & ~each if cells in is_needed else rows
-    if not rows.any():
-        raise InputError(
-            f"too few rows: {sheet.origin} has none without a missing value; try `impute`"
-        )
-    return rows, gaps
-
-
-def _dropped(sheet: Sheet, rows: Bools) -> int:
-    return int((~rows & ~sheet.is_blank).sum())
-
-
-def _encoded(
-    sheet: Sheet, schema: Schema, inputs: list[Cells], values: dict[Cells, Floats], rows: Bools
-) -> tuple[Floats, dict[str, int]]:
-    """The inputs of some rows as numbers, and how many rows have an unseen level in each column."""
-    shape = int(rows.sum()), len(schema.encoded_names)
-    if shape[0] * shape[1] > MOST_CELLS:
-        raise InputError(
-            f"{sheet.origin}: with their levels, the inputs make {shape[1]:,} columns on "
-            f"{shape[0]:,} rows, and the limit is {MOST_CELLS:,} cells; leave some out by `ignore`"
-        )
-    x, unseen = np.empty(shape), {}
-    for field, cells, place in zip(schema.inputs, inputs, schema.places, strict=True):
-        if field.kind != Kind.CATEGORY:
-            x[:, place.start] = values[cells][rows]
-            continue
-        codes = level_codes(cells, field.levels, schema.missing)[rows]
-        indicated = np.arange(len(field.levels))[-len(field.indicated_levels) :]
-        x[:, place] = codes[:, None] == indicated
-        x[codes < 0, place] = np.nan
-        if (codes < 0).any():
-            unseen[field.name] = int((codes < 0).sum())
-    return x, unseen
-
-
-def _likely_times(sheet: Sheet, settled: Settlement, rows: Bools) -> Times | None:
+def _likely_times(roles: Roles, rows: Bools) -> Times | None:
     """A column of dates, or else one that is named as a time and by which the rows are sorted."""
-    candidates = []
-    for cells, field in settled.fields.items():
+
+    def suggests_an_order(values: Floats) -> bool:
+        return not np.isnan(values).any() and len(np.unique(values)) >= _FEWEST_TIMES
+
+    fields = {cells: f for cells, f in roles.fields.items() if f.use != Use.RESPONSE}
+    dates = [cells for cells, field in fields.items() if field.kind == Kind.DATE]
+    named = [c for c, f in fields.items() if f.kind == Kind.NUMBER and names_a_time(f.name)]
+    for cells in *dates, *named:
         with suppress(InputError):  # A column that is not in use may be as messy as it likes.
-            is_time = field.use != Use.RESPONSE and names_a_time(field.name)
-            if field.kind == Kind.DATE:
-                candidates.append((0, cells, read_dates(sheet, cells, settled.missing)[rows]))
-            elif field.kind == Kind.NUMBER and is_time:
-                values = settled.values(cells)[rows]
-                candidates += [(1, cells, values)] * dependence.is_sorted(values)
-    for _, cells, values in sorted(candidates, key=lambda candidate: candidate[0]):
-        if not np.isnan(values).any() and len(np.unique(values)) >= _FEWEST_TIMES:
-            return Times(cells.name, values)
+            values = roles.values(cells)[rows]
+            if suggests_an_order(values) and (cells in dates or dependence.is_sorted(values)):
+                return Times(cells.name, values)
     return None

@@ -112,9 +112,8 @@ class Roles:
         numbers, words = numerals.counts
         if not numbers + words:
             return Kind.EMPTY
-        if words > numbers or self._options.date_format:
-            if date_formats(self._sheet, cells):
-                return Kind.DATE
+        if (words > numbers or self._options.date_format) and date_formats(self._sheet, cells):
+            return Kind.DATE
         may_be_labels = not is_wanted and (numerals.is_code or numerals.is_clock)
         if numbers >= words and not may_be_labels:
             return Kind.NUMBER

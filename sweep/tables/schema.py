@@ -1,8 +1,10 @@
 """What reading a table settles. Every later table is read by the same schema."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+
+from .options import Dialect, Doubt
 
 MISSING_LEVEL = "(missing)"
 
@@ -32,8 +34,9 @@ class Field:
     reason: str = ""  # why it is not an input
     is_as_asked: bool = False  # whether an option, and not a default, left it out
     decimal: str = ""  # "." or ",", or nothing if no cell showed one
-    unit: str = ""  # a currency sign or "%"
+    unit: str = ""  # such as a currency sign, "%" or "mm"
     date_format: str = ""
+    first_year: int = 1969  # of the hundred in which years of two digits lie
     levels: tuple[str, ...] = ()
 
     @property
@@ -58,12 +61,20 @@ class Schema:
     missing: tuple[str, ...] | None = None  # codes for a missing value, if the user has said
     sheet: str | None = None
     has_header: bool = True
+    code_page: str | None = None  # for a text file that is not Unicode
+    quotes: bool | None = None
+    comments: bool | None = None
+    accept: tuple[Doubt, ...] = ()
 
-    def overridden(self, decimal: str | None, missing: list[str] | None) -> "Schema":
-        """The schema with another decimal mark, or with more codes for a missing value."""
-        fields = tuple(replace(field, decimal=decimal or field.decimal) for field in self.fields)
-        codes = self.missing if missing is None else (*(self.missing or ()), *missing)
-        return replace(self, fields=fields, missing=codes)
+    def dialect(self, given: Dialect) -> Dialect:
+        """What was said of the first table, together with what is `given` for a later one."""
+        added = {
+            "missing": [*(self.missing or ()), *(given.missing or ())],
+            "accept": [*self.accept, *(given.accept or ())],
+        }
+        return Dialect.read(
+            {"quotes": self.quotes, "comments": self.comments} | given.record() | added
+        )
 
     @cached_property
     def inputs(self) -> list[Field]:

@@ -6,10 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints
+from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import listing
 
+from .cells import Cells
+from .numbers import CLOCK_UNIT
 from .schema import Field, Kind, Schema
+from .sheets import Sheet
+
+_UNITS = {"%": "% as a fraction", CLOCK_UNIT: "h:m:s as seconds"}
 
 
 class Times(NamedTuple):
@@ -27,12 +32,28 @@ class Table:
     x: Floats  # (row, encoded column), with NaN for a value to impute or an unseen level
     y: Floats
     groups: Ints | None = None  # Rows with the same number stay on one side of a split.
+    grouped_by: str | None = None  # the column that gave the groups, unless they are copies
     times: Times | None = None  # by which a split trains on the past
     likely_times: Times | None = None  # a column that suggests an order of time
     dropped: int = 0
     gaps: dict[str, int] = field(default_factory=dict)  # missing values, by column
     unseen: dict[str, int] = field(default_factory=dict)  # rows with a new level, by column
-    comments: int = 0
+    file_notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls, sheet: Sheet, schema: Schema, x: Floats, y: Floats, gaps: dict[Cells, Bools]
+    ) -> "Table":
+        """The usable rows of a sheet, with an account of the others."""
+        counts = {cells.name: int(each.sum()) for cells, each in gaps.items() if each.any()}
+        dropped = np.count_nonzero(~sheet.is_blank) - len(y)
+        return cls(schema, x, y, dropped=int(dropped), gaps=counts, file_notes=sheet.notes())
+
+    @property
+    def imputed(self) -> dict[str, int]:
+        """How many values of each input are filled in."""
+        needed = self.schema.response.name, self.schema.group, self.schema.time
+        return {k: v for k, v in self.gaps.items() if self.schema.impute and k not in needed}
 
     @property
     def columns(self) -> list[str]:
@@ -48,17 +69,15 @@ class Table:
 
     def row_notes(self) -> list[str]:
         """Say which rows were used, and which columns cost the others."""
-        kept = self.schema.response.name, self.schema.group, self.schema.time
-        costly = {k: v for k, v in self.gaps.items() if k in kept or not self.schema.impute}
-        imputed = {name: count for name, count in self.gaps.items() if name not in costly}
+        imputed = self.imputed
+        costly = {name: count for name, count in self.gaps.items() if name not in imputed}
         dropped = f"; {self.dropped:,} dropped for a missing value in {counted(costly)}"
         notes = {
             f"rows used: {len(self.y):,}{dropped * bool(self.dropped)}": True,
             f"values imputed: {counted(imputed)}": imputed,
             f"rows with an unseen level: {counted(self.unseen)}": self.unseen,
-            f"comment lines skipped: {self.comments:,}": self.comments,
         }
-        return [note for note, applies in notes.items() if applies]
+        return [note for note, applies in notes.items() if applies] + self.file_notes
 
     def notes(self) -> list[str]:
         """Say how the table was read, what was used and what was not."""
@@ -78,8 +97,8 @@ class Table:
         if self.groups is None:
             return []
         count = int(self.groups.max()) + 1
-        if self.schema.group:
-            return [f"splits keep each of the {count:,} groups of {self.schema.group} on one side"]
+        if self.grouped_by:
+            return [f"splits keep each of the {count:,} groups of {self.grouped_by} on one side"]
         return [f"splits keep copies on one side: {len(self.y) - count:,} rows repeat another"]
 
 
@@ -94,7 +113,7 @@ def _described(each: Field) -> str:
         f"{len(each.levels):,} level{'s' * (len(each.levels) > 1)}": each.kind == Kind.CATEGORY,
         "days since 1970": each.kind == Kind.DATE,
         "decimal comma": each.decimal == ",",
-        "% as a fraction" if each.unit == "%" else f"in {each.unit}": bool(each.unit),
+        _UNITS.get(each.unit, f"in {each.unit}"): bool(each.unit),
     }
     shown = ", ".join(trait for trait, applies in traits.items() if applies)
     return f"{each.name} ({shown})" if shown else each.name

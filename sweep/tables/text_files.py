@@ -1,116 +1,211 @@
-"""Tables in text files, with any usual separator."""
+"""Tables in text files. pyarrow cuts them into cells, and this decides which records are rows."""
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from sweep.arrays import Bools
 from sweep.errors import InputError
-from sweep.files import read_text
+from sweep.files import decoded
 
-from .header import BELOW, HEAD, Row, Start, fits, is_comment, starts
-from .sheets import MOST_BYTES, Cells, Sheet, check_size, trimmed
+from .cells import Cells
+from .header import BELOW, HEAD, NUMERIC, Row, Start, fits, is_comment, starts
+from .options import Dialect
+from .sheets import MOST_BYTES, Sheet, check_size
 
 _ALIGNED = "  "  # Columns are two spaces or more apart, so that names may hold one.
 _SEPARATORS = ",", ";", "\t", "|", " ", _ALIGNED
-_CELLS_AT_ONCE = 200_000
-_FEWEST_ROWS_AT_ONCE = 100
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n|\Z)|\r\n?|\n")
+_HEAD_LINES, _HEAD_LETTERS = 5 * HEAD, 2 * 10**6
 
 
-def from_text(path: Path, wanted: str) -> Sheet:
+class _Text(NamedTuple):
+    """Text whose cells are parted by one letter."""
+
+    text: str
+    delimiter: str
+    has_quotes: bool
+
+    @classmethod
+    def of(cls, text: str, separator: str, dialect: Dialect) -> "_Text":
+        if separator.startswith(" "):
+            text = re.sub(r"(?<![^\r\n])[ \t]+|[ \t]+(?![^\r\n])", "", text)  # at a line's ends
+            gap, separator = (r"[ \t]{2,}|\t", "\t") if separator == _ALIGNED else (r"[ \t]+", " ")
+            text = re.sub(gap, separator, text)
+        elif '"' in text:  # A quote counts only at the very start of a cell.
+            text = re.sub(rf'{re.escape(separator)} +"', f'{separator}"', text)
+        return cls(text, separator, dialect.quotes is not False)
+
+    def rows(self) -> Iterator[Row]:
+        """Each record with its lines, up to any that a wrong separator or quote makes endless."""
+        lines = (found[0] for found in _LINE.finditer(self.text))
+        quoting: Any = csv.QUOTE_MINIMAL if self.has_quotes else csv.QUOTE_NONE
+        reader, start = csv.reader(lines, delimiter=self.delimiter, quoting=quoting), 0
+        with suppress(csv.Error):
+            for cells in reader:
+                yield Row(range(start, start := reader.line_num), [cell.strip() for cell in cells])
+            return
+        yield Row(range(start, start + 1), [self.text])
+
+
+def from_text(path: Path, wanted: str, dialect: Dialect, code_page: str | None) -> Sheet:
     """The header is the row that names the `wanted` column above a table."""
-    lines = re.findall(r"[^\r\n]*(?:\r\n?|\n|\Z)", read_text(path, MOST_BYTES))
-    check_size(path, len(lines) - HEAD, 1)
-    found = [
-        (start, separator)
-        for separator in _SEPARATORS
-        for start in starts(_head(path, lines, separator), wanted, separator)
-    ]
+    text, encoding = decoded(path, MOST_BYTES, dialect.encoding, code_page)
+    first_lines = _first_lines(text)
+    start, separator = _likeliest_start(path, "".join(first_lines), wanted, dialect)
+    above = sum(map(len, first_lines[: start.first_line]))
+    body = _Text.of(text[above:], separator, dialect)
+    columns, misfits = _records(path, body, start.names)
+
+    def place(record: int) -> str:
+        rows = (row for row in body.rows() if row.cells or len(start.names) == 1)
+        line = next(islice(rows, record, None), Row(range(record, record), [])).lines.start
+        return f"line {start.first_line + line + 1}"
+
+    code_page = None if encoding.startswith(("utf", "ascii")) else encoding
+    records = Sheet(
+        str(path), columns, dialect, place, separator, code_page, None, start.has_header
+    )
+    if dialect.quotes is None and '"' in body.text:
+        _refuse_swallowed_rows(records, misfits, body.delimiter)
+    return _only_rows(records, misfits, start)
+
+
+def _first_lines(text: str) -> list[str]:
+    """Enough lines to find the header in, and only a few if they are very long."""
+    lines: list[str] = []
+    for found in islice(_LINE.finditer(text), _HEAD_LINES):
+        if found.start() > _HEAD_LETTERS and len(lines) > 2:
+            break
+        lines.append(found[0])
+    return lines
+
+
+def _likeliest_start(path: Path, head: str, wanted: str, dialect: Dialect) -> tuple[Start, str]:
+    found = []
+    for separator in (each for each in _SEPARATORS if each in head or each == ","):
+        rows = (row for row in _Text.of(head, separator, dialect).rows() if any(row.cells))
+        found += [(s, separator) for s in starts([*islice(rows, HEAD + BELOW)], wanted, separator)]
     if not found:
         raise InputError(f"{path}: too few rows, or no header of column names above the numbers")
-    start, separator = max(found, key=lambda candidate: candidate[0].rank)
+    return max(found, key=lambda candidate: candidate[0].evidence)
 
-    body = range(start.first_line - 1, len(lines))
-    comments = {i for i in body if lines[i][:1] == "#" and is_comment(lines[i])}
-    if 2 * len(comments) > sum(not lines[i].isspace() for i in body):
-        comments = set()  # The first column holds labels such as "#12".
-    kept = (lines[i] for i in body if i not in comments)
-    line_numbers = (
-        [i + 1 for i in body if i not in comments]
-        if comments
-        else range(1, len(lines) + 1)[body.start :]
+
+def _records(path: Path, body: _Text, names: list[str]) -> tuple[list[Cells], dict[int, list[str]]]:
+    """Every record, cut or padded to the header's width; and whole, those of another width."""
+    from pyarrow import csv as arrow_csv
+
+    data, misfits = body.text.encode() or b"\n", {}
+    check_size(path, data.count(b"\n") - HEAD, len(names))
+
+    def set_aside(row: Any) -> str:
+        misfits[row.number - 1] = next(body._replace(text=row.text).rows()).cells
+        return "skip"
+
+    schema = pa.schema([(str(place), pa.string()) for place in range(len(names))])
+    table = arrow_csv.read_csv(
+        pa.BufferReader(data),
+        # In one block, a record may have any length. In one thread, it knows its number.
+        arrow_csv.ReadOptions(column_names=schema.names, block_size=len(data), use_threads=False),
+        arrow_csv.ParseOptions(
+            delimiter=body.delimiter,
+            quote_char='"' if body.has_quotes else False,
+            newlines_in_values=True,
+            ignore_empty_lines=len(names) > 1,
+            invalid_row_handler=set_aside,
+        ),
+        arrow_csv.ConvertOptions(column_types=schema, null_values=[""], strings_can_be_null=True),
     )
-    rows = _rows(path, kept, line_numbers, separator)
-    places, columns = _columns(path, _table_rows(path, rows, start, separator), start.names)
-    return Sheet(str(path), columns, places, separator, None, start.has_header, len(comments))
+    if misfits:
+        padded = [dict(zip(schema.names, cells, strict=False)) for cells in misfits.values()]
+        is_misfit = np.isin(np.arange(len(table) + len(misfits)), list(misfits))
+        in_the_files_order = np.argsort(np.argsort(is_misfit, kind="stable"))
+        table = pa.concat_tables([table, pa.Table.from_pylist(padded, schema)])
+        table = table.take(in_the_files_order)
+    check_size(path, *table.shape)
+    each = zip(names, table.columns, strict=True)
+    return [Cells(name, len(table), written) for name, written in each], misfits
 
 
-def _rows(
-    path: Path, lines: Iterable[str], line_numbers: list[int] | range, separator: str
-) -> Iterator[Row]:
-    if separator.startswith(" "):
-        gap, separator = re.compile(rf"\s{{{len(separator)},}}|\t"), " \t"[len(separator) - 1]
-        lines = (gap.sub(separator, line.strip()) for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        for cells in reader:
-            yield Row(line_numbers[reader.line_num - 1], cells)
-    except csv.Error as error:
-        line = line_numbers[reader.line_num - 1]
-        raise InputError(f"{path}, line {line}: {error}; is a quote left open?") from None
+def _refuse_swallowed_rows(records: Sheet, misfits: dict[int, list[str]], delimiter: str) -> None:
+    """A stray quote makes one cell of all the rows up to the next quote."""
+    texts = {
+        record: delimiter.join(cells[len(records.columns) :]) for record, cells in misfits.items()
+    }
+    for column in records.columns:
+        has_breaks = pc.match_substring_regex(column.written, "[\r\n]").fill_null(False)
+        for record in np.flatnonzero(has_breaks).tolist():
+            texts[record] = texts.get(record, "") + column.written[record].as_py()
+    of_a_row = max(len(records.columns) - 1, 1)
+    for record, text in sorted(texts.items()):
+        later_lines = [line for line in text.splitlines()[1:] if re.search(r"\d", line)]
+        if later_lines and text.count(delimiter) >= of_a_row * max(len(later_lines) / 2, 1):
+            records.refuse(
+                record,
+                "a quote opens a cell that seems to hold the rows after it. Pass `quotes=False` "
+                "if quotes are plain letters in this file, or `quotes=True` if that is one cell",
+            )
 
 
-def _head(path: Path, lines: list[str], separator: str) -> list[Row]:
-    """The first rows that are not empty, and only a few of them if they are very long."""
-    head: list[Row] = []
-    size = 0
-    with suppress(InputError):  # A wrong separator can make nonsense of the quotes.
-        for line, cells in _rows(path, lines, range(1, len(lines) + 1), separator):
-            if any(cells := [cell.strip() for cell in cells]):
-                head.append(Row(line, cells))
-            size += len(lines[line - 1])
-            if len(head) == HEAD + BELOW or size > 10 * _CELLS_AT_ONCE:
-                break
-    return head
+def _only_rows(records: Sheet, misfits: dict[int, list[str]], start: Start) -> Sheet:
+    """Leave out comments and empty lines. A blank row stays only between others."""
+    is_kept, is_ragged = np.ones(records.rows, bool), np.zeros(records.rows, bool)
+    for record, cells in misfits.items():
+        is_kept[record] = len(cells) > 1 or any(cells)
+        is_ragged[record] = any(cells) and not fits(cells, start.names)
+    is_comment = _comments(records, is_ragged)
+    is_ragged &= ~is_comment
+    for record in np.flatnonzero(is_ragged)[:1].tolist():
+        first = f"header on line {start.first_line}" if start.has_header else "first"
+        widths = f"{len(misfits[record])} cells, but the {first} has {len(start.names)}"
+        records.doubt("ragged", record, f"the row has {widths}")
+    too_long = [r for r in misfits if is_ragged[r] and len(misfits[r]) > len(start.names)]
+    is_kept[too_long] = is_kept[is_comment] = False
+
+    filled = np.flatnonzero(is_kept & ~records.is_blank)
+    kept = np.flatnonzero(is_kept)
+    kept = kept[(kept >= filled.min(initial=records.rows)) & (kept <= filled.max(initial=-1))]
+    columns = records.columns
+    if len(kept) < records.rows:
+        columns = [Cells(cells.name, len(kept), cells.written.take(kept)) for cells in columns]
+    skipped = {
+        "lines above the table": start.rows_above,
+        "comment lines": int(is_comment.sum()),
+        "rows with too many cells": len(too_long),
+    }
+    return replace(
+        records, columns=columns, place=lambda row: records.place(int(kept[row])), skipped=skipped
+    )
 
 
-def _table_rows(path: Path, rows: Iterator[Row], start: Start, separator: str) -> Iterator[Row]:
-    """Rows of the header's width. Empty ones count only between others, and if they have cells."""
-    width, empty, has_begun = len(start.names), [], False
-    for row in rows:
-        if not any(map(str.strip, row.cells)):
-            if has_begun and (len(row.cells) > 1 or width == 1):
-                empty.append(Row(row.line, [""] * width))
-            continue
-        if len(row.cells) != width:
-            if not fits([cell.strip() for cell in row.cells], start.names, separator):
-                first = f"header on line {start.first_line - 1}" if start.has_header else "first"
-                raise InputError(
-                    f"{path}, line {row.line}: the row has {len(row.cells)} cells, "
-                    f"but the {first} has {width}"
-                )
-            row.cells[:] = (row.cells + [""] * width)[:width]
-        yield from empty
-        yield row
-        empty, has_begun = [], True
+def _comments(records: Sheet, is_ragged: Bools) -> Bools:
+    """The records that start with #, unless that is part of a label."""
+    first, *others = records.columns
+    marked = np.asarray(pc.starts_with(first.text, "#").fill_null(False)).copy()
+    marked[marked] = [is_comment(text) for text in first.text.filter(marked).to_pylist()]
+    if records.dialect.comments is not None:
+        return marked & records.dialect.comments
 
-
-def _columns(path: Path, rows: Iterator[Row], names: list[str]) -> tuple[list[int], list[Cells]]:
-    """Each row's line, and the columns. Python holds only a block of the cells at a time."""
-    width, blocks = len(names), []
-    lines: list[int] = []
-    while block := list(islice(rows, max(_CELLS_AT_ONCE // width, _FEWEST_ROWS_AT_ONCE))):
-        lines.extend(row.line for row in block)
-        check_size(path, len(lines), width)
-        by_row = pa.array(list(chain.from_iterable(row.cells for row in block)), pa.string())
-        by_column = trimmed(by_row).take(np.arange(len(by_row)).reshape(-1, width).T.ravel())
-        blocks.append([by_column.slice(j * len(block), len(block)) for j in range(width)])
-    return lines, [
-        Cells(name, len(lines), pa.chunked_array([each[j] for each in blocks], pa.string()))
-        for j, name in enumerate(names)
-    ]
+    like_rows = np.zeros(records.rows, bool)
+    candidates = np.flatnonzero(marked & ~is_ragged)
+    for column in others if len(candidates) else ():
+        cells = column.text.take(candidates).fill_null("").to_pylist()
+        like_rows[candidates] |= [bool(NUMERIC.fullmatch(cell)) for cell in cells]
+    if not like_rows.any():
+        return marked
+    if 2 * like_rows.sum() > (~marked & ~records.is_blank).sum() + like_rows.sum():
+        return marked & ~like_rows
+    starts_as_a_number = pc.match_substring_regex(first.text.filter(~marked), r"^[-+.]?\d")
+    if not (pc.mean(starts_as_a_number).as_py() or 0) > 0.5:  # Otherwise no label would have a #.
+        problem = "may start a comment or a row. Pass `comments=True` to skip such lines"
+        records.refuse_any(like_rows, f"{problem}, or `comments=False` to keep them", first)
+    return marked

@@ -1,5 +1,6 @@
-"""Rows that add up other rows. They are known by their numbers, whatever they are called."""
+"""Rows that add up other rows. Their numbers show it, and a label only settles a close call."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -27,10 +28,19 @@ def refuse_totals(sheet: Sheet, numbers: list[Floats], labels: list[Cells]) -> N
     for values in columns:
         for kind, row, chance in (*_grand_totals(values), *_subtotals(values)):
             chances[kind, row] *= min(chance * len(columns), 1.0)  # Any column might have matched.
-    found = [row for (_, row), chance in chances.items() if chance < _BEYOND_CHANCE]
+    found = [
+        row
+        for (_, row), chance in chances.items()
+        if chance < _BEYOND_CHANCE or (chance < 1 and _is_called_a_total(labels, rows[row]))
+    ]
     found += [row for row in (0, len(rows) - 1) if _is_a_mean(columns, row, rows[row], labels)]
     for row in found[:1]:
         sheet.doubt("totals", int(rows[row]), "this looks like a row of totals; remove it")
+
+
+def _is_called_a_total(labels: list[Cells], row: int) -> bool:
+    words = (cells.text[int(row)].as_py() or "" for cells in labels)
+    return any(re.search(r"total\b", word, re.IGNORECASE) for word in words)
 
 
 def _chance(total: float, parts: Floats) -> float:
@@ -67,7 +77,9 @@ def _subtotals(values: Floats) -> Iterator[tuple[str, int, float]]:
             parts = int(adds_up.argmax()) + 1
             totals.append(start + parts if is_below else start)
             block = rest[:parts] if is_below else rest[1 : parts + 1]
-            chance *= min(_chance(values[totals[-1]], block) * parts, 1.0)  # It could have any length.
+            chance *= min(
+                _chance(values[totals[-1]], block) * parts, 1.0
+            )  # It could have any length.
             start += parts + 1
         if totals:
             yield f"below: {is_below}", totals[0], chance
@@ -83,4 +95,6 @@ def _is_a_mean(columns: list[Floats], row: int, in_sheet: int, labels: list[Cell
         places, _ = cells.words
         return np.count_nonzero(places == places[in_sheet]) == 1
 
-    return len(columns) > 1 and all(map(is_at_the_mean, columns)) and any(map(sets_it_apart, labels))
+    return (
+        len(columns) > 1 and all(map(is_at_the_mean, columns)) and any(map(sets_it_apart, labels))
+    )

@@ -84,7 +84,7 @@ def test_imputing_is_scikit_learns_and_predicts_every_row():
     np.testing.assert_allclose(model.predict(later), expected.predict(one_hot(later)))
     assert (model.rows_dropped, model.test_rows_used) == (0, 20)
 
-    plain = sweep.fit(frame, "y", test=later, **FIXED)
+    plain = sweep.fit(frame, "y", impute=False, test=later, **FIXED)
     assert np.isnan(plain.predict(later)).tolist() == later.price.isna().tolist()
     assert (
         plain.notes[-1] == "test table: rows used: 13; 7 dropped for a missing value in price (7)"

@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 from pydantic import StrictBool
@@ -107,8 +107,9 @@ class TableProblem(Problem):
                 f"cannot find the cube's table {lost[0].name} in {lost[0].parent}. Put it beside "
                 "the cube or in the working folder, or point the spec at it and run again"
             )
-        if data.sha256 and data.missing is None:  # The hash vouches for values that look odd.
-            data = data.model_copy(update={"missing": []})
+        if data.sha256:  # The hash vouches for what looks odd, and the spec says if it imputed.
+            settled = {"accept": list(get_args(tables.Doubt)), "impute": bool(data.impute)}
+            data = data.model_copy(update=settled)
         table = tables.read(data.path, data)
         test = tables.read_test(data.test, table.schema) if data.test else None
         return self.with_tables(table, test)
@@ -131,7 +132,8 @@ class TableProblem(Problem):
             )
         ready.grid = self.grid | {"n": n}
         ready.terms = checked_terms(table, self.settings.model.basis, self.grid["degree"][-1])
-        ready._settle({"x": table.columns, "y": table.response, "sha256": digest})
+        found = {"x": table.columns, "y": table.response, "impute": table.schema.impute or None}
+        ready._settle(found | {"sha256": digest})
         return ready
 
     def notes(self) -> list[str]:

@@ -1,0 +1,93 @@
+"""Reading a later table, to score a model on or to predict for, by the first one's schema."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sweep.arrays import Bools, Floats
+
+from .cells import Cells
+from .codes import refuse_missing_codes
+from .dates import read_dates
+from .levels import distinct_labels
+from .numbers import Numerals, decimal_marks
+from .options import Dialect
+from .roles import names_an_identifier
+from .rows import check_values, encoded, gaps_of, usable_rows
+from .schema import Field, Kind, Schema, Use
+from .sheets import Sheet
+from .sources import Source, open_sheet
+from .table import Table
+
+
+def read_test(source: Source, schema: Schema) -> Table:
+    """Read a table to score a model on."""
+    sheet = open_sheet(source, schema.response.name, schema.dialect(Dialect()), schema)
+    fields = {sheet.find(each.name): each for each in (schema.response, *schema.inputs)}
+    (response, *inputs), values = fields, _values(sheet, fields)
+    check_values(sheet, values, fields)
+    group = sheet.find(schema.group) if schema.group and sheet.has(schema.group) else None
+    gaps = gaps_of(sheet, values, group)
+    always_needed = list(filter(None, [response, group]))
+    rows = usable_rows(sheet, gaps, always_needed if schema.impute else list(gaps))
+    x, unseen = encoded(sheet, schema, inputs, values, rows)
+    groups = pd.factorize(distinct_labels(sheet, group)[rows])[0] if group else None
+    table = Table.of(sheet, schema, x, values[response][rows], gaps)
+    return replace(table, groups=groups, unseen=unseen)
+
+
+class NewRows(NamedTuple):
+    """Every row of a table to predict for."""
+
+    x: Floats
+    can_predict: Bools
+    unseen: dict[str, int]
+    notes: list[str]  # on the file
+    shown: list[tuple[str, Cells | Floats]]  # the identifiers, and then the inputs
+
+    def columns(self) -> list[list[Any]]:
+        """The values to print beside the predictions."""
+        return [c.as_written() if isinstance(c, Cells) else c.tolist() for _, c in self.shown]
+
+
+def read_new(
+    source: Source, schema: Schema, dialect: Dialect, identifiers: list[str] | None = None
+) -> NewRows:
+    """Read a table to predict for. It need not have the response."""
+    sheet = open_sheet(source, schema.inputs[0].name, schema.dialect(dialect), schema)
+    if not (schema.has_header or sheet.has_header) and len(sheet.columns) == len(schema.fields) - 1:
+        for place, cells in enumerate(sheet.columns, 1):  # The response is what it lacks.
+            cells.name = str(place + (place >= int(schema.response.name)))
+    fields = {sheet.find(each.name): each for each in schema.inputs}
+    values, can_predict = _values(sheet, fields), np.ones(sheet.rows, bool)
+    x, unseen = encoded(sheet, schema, list(fields), values, can_predict)
+    for cells, each in values.items():
+        refuse_missing_codes(sheet, cells, each)
+        can_predict &= schema.impute | ~np.isnan(each)
+
+    known = [each.name for each in schema.fields if each.use == Use.IDENTIFIER]
+    kept = {*map(sheet.find, identifiers or []), *map(sheet.find, filter(sheet.has, known))}
+    kept |= {cells for cells in sheet.columns if names_an_identifier(cells.name)}
+    shown: list[tuple[str, Cells | Floats]] = [
+        (cells.name, cells) for cells in sheet.columns if cells in kept and cells not in fields
+    ]
+    for cells, field in fields.items():
+        is_quantity = field.kind == Kind.NUMBER and not Numerals(sheet, cells).is_code
+        shown.append((field.name, values[cells] if is_quantity else cells))
+    return NewRows(x, can_predict, unseen, sheet.notes(), shown)
+
+
+def _values(sheet: Sheet, fields: dict[Cells, Field]) -> dict[Cells, Floats]:
+    """The numbers and dates. They are read as the first table's were, unless they show not."""
+    numerals = [Numerals(sheet, cells) for cells, f in fields.items() if f.kind == Kind.NUMBER]
+    earlier = [sheet.dialect.decimal or fields[each.cells].decimal for each in numerals]
+    values = {}
+    for each, mark in zip(numerals, decimal_marks(numerals, earlier), strict=True):
+        own_unit = "" if each.unit == "%" else each.unit  # A percentage would change the scale.
+        values[each.cells] = each.values(mark, fields[each.cells].unit or own_unit)
+    for cells, field in fields.items():
+        if field.kind == Kind.DATE:
+            values[cells] = read_dates(sheet, cells, field)
+    return values
