@@ -149,7 +149,8 @@ def stopped(run, client, path, monkeypatch, tiny_tasks):
         patch.setattr(Summation, "sum", fail)
         run(spec(lam=[*LAM, 3], regularizer=["ridge", "elastic_net", "lasso"]), path)
     (worker,) = client.cluster.workers.values()
-    eventually(lambda: not worker.state.tasks)  # A stray task would be counted as the next run's.
+    # A stray task would be counted as the next run's.
+    eventually(lambda: not (any(client.processing().values()) or worker.state.executing), 30)
     return old
 
 
