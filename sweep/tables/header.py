@@ -66,8 +66,10 @@ def fits(cells: list[str], names: list[str]) -> bool:
 def starts(head: list[Row], wanted: str, separator: str = "") -> Iterator[Start]:
     """Every early row that could head the rows below it, or be the first of them."""
     data = _without_comments(head) if separator else head
-    has_seen_data = False
+    has_seen_data = has_seen_header = False
     for above, row in enumerate(head[:HEAD]):
+        if has_seen_header and has_seen_data:
+            return
         below = [other for other in data if other.lines.start > row.lines.start][:BELOW]
         names = _names(row, below, separator)
         fitting = [bool(other.numbers) and fits(other.cells, names) for other in below]
@@ -86,6 +88,7 @@ def starts(head: list[Row], wanted: str, separator: str = "") -> Iterator[Start]
             if heads_numbers or (has_the_name and not has_seen_data):
                 evidence = Evidence(has_the_name, most_fit, fitting[0], 1, width)
                 yield Start(evidence, names, row.lines.stop, True, above)
+                has_seen_header |= has_the_name and most_fit and fitting[0]
 
 
 def _without_comments(head: list[Row]) -> list[Row]:

@@ -53,7 +53,7 @@ def encoded(
             f"{sheet.origin}: with their levels, the inputs make {width:,} columns on "
             f"{count:,} rows, and the limit is {MOST_CELLS:,} cells; leave some out by `ignore`"
         )
-    x, unseen = np.empty((count, width)), {}
+    x, unseen = np.empty((count, width), order="F"), {}  # It is filled a column at a time.
     for field, cells, place in zip(schema.inputs, inputs, schema.places, strict=True):
         if field.kind != Kind.CATEGORY:
             x[:, place.start] = values[cells][rows]
@@ -64,4 +64,4 @@ def encoded(
         x[codes < 0, place] = np.nan
         if (codes < 0).any():
             unseen[field.name] = int((codes < 0).sum())
-    return x, unseen
+    return np.ascontiguousarray(x), unseen

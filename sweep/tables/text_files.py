@@ -26,6 +26,7 @@ _ALIGNED = "  "  # Columns are two spaces or more apart, so that names may hold 
 _SEPARATORS = ",", ";", "\t", "|", " ", _ALIGNED
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n|\Z)|\r\n?|\n")
 _HEAD_LINES, _HEAD_LETTERS = 5 * HEAD, 2 * 10**6
+_LONGEST_ROW = 2**21  # bytes, or 200 for each column. Larger blocks are slower to parse.
 
 
 class _Text(NamedTuple):
@@ -34,6 +35,7 @@ class _Text(NamedTuple):
     text: str
     delimiter: str
     has_quotes: bool
+    first_line: int = 0  # Those above it are passed over.
 
     @classmethod
     def of(cls, text: str, separator: str, dialect: Dialect) -> "_Text":
@@ -47,7 +49,7 @@ class _Text(NamedTuple):
 
     def rows(self) -> Iterator[Row]:
         """Each record with its lines, up to any that a wrong separator or quote makes endless."""
-        lines = (found[0] for found in _LINE.finditer(self.text))
+        lines = (found[0] for found in islice(_LINE.finditer(self.text), self.first_line, None))
         quoting: Any = csv.QUOTE_MINIMAL if self.has_quotes else csv.QUOTE_NONE
         reader, start = csv.reader(lines, delimiter=self.delimiter, quoting=quoting), 0
         with suppress(csv.Error):
@@ -60,10 +62,8 @@ class _Text(NamedTuple):
 def from_text(path: Path, wanted: str, dialect: Dialect, code_page: str | None) -> Sheet:
     """The header is the row that names the `wanted` column above a table."""
     text, encoding = decoded(path, MOST_BYTES, dialect.encoding, code_page)
-    first_lines = _first_lines(text)
-    start, separator = _likeliest_start(path, "".join(first_lines), wanted, dialect)
-    above = sum(map(len, first_lines[: start.first_line]))
-    body = _Text.of(text[above:], separator, dialect)
+    start, separator = _likeliest_start(path, _head(text), wanted, dialect)
+    body = _Text.of(text, separator, dialect)._replace(first_line=start.first_line)
     columns, misfits = _records(path, body, start.names)
 
     def place(record: int) -> str:
@@ -80,14 +80,14 @@ def from_text(path: Path, wanted: str, dialect: Dialect, code_page: str | None) 
     return _only_rows(records, misfits, start)
 
 
-def _first_lines(text: str) -> list[str]:
+def _head(text: str) -> str:
     """Enough lines to find the header in, and only a few if they are very long."""
     lines: list[str] = []
     for found in islice(_LINE.finditer(text), _HEAD_LINES):
         if found.start() > _HEAD_LETTERS and len(lines) > 2:
             break
         lines.append(found[0])
-    return lines
+    return "".join(lines)
 
 
 def _likeliest_start(path: Path, head: str, wanted: str, dialect: Dialect) -> tuple[Start, str]:
@@ -104,27 +104,38 @@ def _records(path: Path, body: _Text, names: list[str]) -> tuple[list[Cells], di
     """Every record, cut or padded to the header's width; and whole, those of another width."""
     from pyarrow import csv as arrow_csv
 
-    data, misfits = body.text.encode() or b"\n", {}
-    check_size(path, data.count(b"\n") - HEAD, len(names))
+    misfits = {}
 
     def set_aside(row: Any) -> str:
-        misfits[row.number - 1] = next(body._replace(text=row.text).rows()).cells
+        alone = body._replace(text=row.text, first_line=0)
+        misfits[row.number - 1 - body.first_line] = next(alone.rows()).cells
         return "skip"
 
     schema = pa.schema([(str(place), pa.string()) for place in range(len(names))])
-    table = arrow_csv.read_csv(
-        pa.BufferReader(data),
-        # In one block, a record may have any length. In one thread, it knows its number.
-        arrow_csv.ReadOptions(column_names=schema.names, block_size=len(data), use_threads=False),
-        arrow_csv.ParseOptions(
-            delimiter=body.delimiter,
-            quote_char='"' if body.has_quotes else False,
-            newlines_in_values=True,
-            ignore_empty_lines=len(names) > 1,
-            invalid_row_handler=set_aside,
-        ),
-        arrow_csv.ConvertOptions(column_types=schema, null_values=[""], strings_can_be_null=True),
+    longest = max(_LONGEST_ROW, 200 * len(names))
+    reading = arrow_csv.ReadOptions(
+        skip_rows=body.first_line,
+        column_names=schema.names,
+        block_size=longest,
+        use_threads=False,  # With threads, a record does not know its number.
     )
+    parsing = arrow_csv.ParseOptions(
+        delimiter=body.delimiter,
+        quote_char='"' if body.has_quotes else False,
+        newlines_in_values=True,
+        ignore_empty_lines=len(names) > 1,
+        invalid_row_handler=set_aside,
+    )
+    as_text = arrow_csv.ConvertOptions(
+        column_types=schema, null_values=[""], strings_can_be_null=True, check_utf8=False
+    )
+    try:
+        table = arrow_csv.read_csv(pa.BufferReader(body.text.encode()), reading, parsing, as_text)
+    except pa.ArrowInvalid:
+        raise InputError(
+            f"{path} has a row of over {longest:,} bytes; if a quote is left open, "
+            "pass `quotes=False`"
+        ) from None
     if misfits:
         padded = [dict(zip(schema.names, cells, strict=False)) for cells in misfits.values()]
         is_misfit = np.isin(np.arange(len(table) + len(misfits)), list(misfits))

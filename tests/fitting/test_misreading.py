@@ -394,3 +394,9 @@ def test_a_counter_is_no_input_even_where_it_is_the_only_one():
     with pytest.raises(sweep.InputError, match=r"rownames \(row counter\) in `x`"):
         read(frame)
     assert read(frame, x="rownames").columns == ["rownames"]
+
+
+def test_an_open_quote_in_a_large_file_is_refused(file):
+    text = with_notes({3: '"2 inch'}) + "1.5,2.5,some longer note\n" * 200_000
+    with pytest.raises(sweep.InputError, match="a quote is left open, pass `quotes=False`"):
+        read(file(text))
