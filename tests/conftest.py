@@ -12,6 +12,7 @@ from sweep import cli
 from sweep.averaging import Summation
 from sweep.engine import backlog, driver
 from sweep.engine.pools import Laptop
+from tests.support import wait_until_idle
 
 matplotlib.use("agg")
 settings.register_profile(
@@ -37,12 +38,20 @@ def client():
 
 @pytest.fixture(scope="session")
 def run(client, tmp_path_factory):
-    """Run a spec on the shared cluster, into a new cube unless a path is given."""
+    """Run a spec on the shared cluster, into a new cube unless a path is given.
+
+    A run that stops early leaves tasks behind. They are waited for, so that what a test patches
+    or counts next sees none of them.
+    """
     folder, numbers = tmp_path_factory.mktemp("cubes"), count()
 
     def run(spec, path=None, **options):
         path = path or folder / f"{next(numbers)}.zarr"
-        return sweep.run(spec, path, client, **{"progress": False} | options).load()
+        try:
+            return sweep.run(spec, path, client, **{"progress": False} | options).load()
+        except BaseException:
+            wait_until_idle(client)
+            raise
 
     return run
 

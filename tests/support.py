@@ -111,6 +111,13 @@ def eventually(condition, seconds=180):
     return result
 
 
+def wait_until_idle(client):
+    # Messages arrive in order, so once this task is done, the worker knows which are cancelled.
+    client.submit(int, pure=False).result(timeout=60)
+    (worker,) = client.cluster.workers.values()
+    eventually(lambda: not (any(client.processing().values()) or worker.state.executing), 60)
+
+
 def whole(path):
     return Store.at(path).survey().whole
 

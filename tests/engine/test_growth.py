@@ -18,7 +18,6 @@ from tests.support import (
     assert_same_bits,
     contents,
     data_spec,
-    eventually,
     in_memory,
     random_table,
     small,
@@ -136,7 +135,7 @@ def test_a_damaged_tile_is_computed_again_as_the_cube_grows(run, path):
 
 
 @pytest.fixture
-def stopped(run, client, path, monkeypatch, tiny_tasks):
+def stopped(run, path, monkeypatch, tiny_tasks):
     """Make a cube, and a growth of it that fails at the lasso's second round. Gives the cube."""
     old, real = run(spec(), path), Summation.sum
 
@@ -148,9 +147,6 @@ def stopped(run, client, path, monkeypatch, tiny_tasks):
     with monkeypatch.context() as patch, pytest.raises(sweep.RunError):
         patch.setattr(Summation, "sum", fail)
         run(spec(lam=[*LAM, 3], regularizer=["ridge", "elastic_net", "lasso"]), path)
-    (worker,) = client.cluster.workers.values()
-    # A stray task would be counted as the next run's.
-    eventually(lambda: not (any(client.processing().values()) or worker.state.executing), 30)
     return old
 
 

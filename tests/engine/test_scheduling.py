@@ -11,11 +11,11 @@ from sweep.engine import Runner, backlog, driver, task
 from tests.support import (
     Outliers,
     assert_same_bits,
-    eventually,
     in_memory,
     outliers,
     small,
     trials_in,
+    wait_until_idle,
 )
 
 CALLS = []
@@ -71,7 +71,6 @@ def test_trials_that_came_out_of_order_survive_a_stop(run, path, monkeypatch, ti
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(backlog.Backlog, "settle", lose_the_first_task)
         run(written, path)
-    run(small(16, regularizer="ridge"))  # by when the tasks that were cut off have ended
     assert trials_in(path) == 0
     computed.clear()
     resumed = run(written, path)
@@ -89,18 +88,22 @@ def test_an_interrupt_stops_the_workers_and_leaves_the_client_usable(run, client
         patch.setattr(backlog, "task_seconds", lambda *_: 600 if len(CALLS) > 4 else 0.1)
         patch.setattr("sweep.engine.progress.Progress.show", lambda *_, **__: interrupt())
         run(outliers(2**20, Slow(), **ONE_CURVE))
-    (worker,) = client.cluster.workers.values()
-    eventually(lambda: not worker.state.executing, seconds=60)
+    wait_until_idle(client)
     assert (run(small()).trials == 64).all()
 
 
-def test_runs_that_stop_early_leave_the_client_usable(run, monkeypatch, tiny_tasks):
+def test_runs_that_stop_early_leave_the_client_usable(
+    run, client, tmp_path, monkeypatch, tiny_tasks
+):
+    """Each starts among the tasks that the one before has left, which `run` would wait for."""
+    written = small(16, regularizer="ridge", n=range(5, 13))
     for attempt in range(24):
         left = iter(range(attempt % 4))
         with monkeypatch.context() as patch, pytest.raises(StopIteration):
             patch.setattr(backlog.Backlog, "settle", lambda *_, left=left: next(left))
-            run(small(16, regularizer="ridge", n=range(5, 13)))
+            sweep.run(written, tmp_path / f"{attempt}.zarr", client, progress=False)
     assert (run(small()).trials == 64).all()
+    wait_until_idle(client)
 
 
 def test_an_error_in_a_task_is_not_taken_for_the_schedulers(run, monkeypatch):
