@@ -34,6 +34,8 @@ nav:
       - pictures.md
   - Look up:
       - conventions.md
+      - reading-tables.md
+      - table-errors.md
       - cube.md
       - reference.md
       - performance.md

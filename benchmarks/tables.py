@@ -127,8 +127,9 @@ def main():
         pd.read_parquet(paths[100_000]).to_csv(
             text := Path(folder, "table.csv"), index=False, float_format="%.6g"
         )
-        seconds, _ = timed(tables.read, text, tables.Options(y="y"))
-        report("reading 100,000 × 50 from CSV", f"{seconds:.1f} s")
+        ours = typical(lambda: tables.read(text, tables.Options(y="y")))
+        theirs = typical(lambda: pd.read_csv(text))
+        report("reading 100,000 × 50 from CSV", f"{ours / theirs:.1f}× the time of pandas")
         for path in paths[100_000], text:
             tracemalloc.start()
             sweep.fit(path, "y")

@@ -5,7 +5,7 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
 
 FORMAT_VERSION = 3
 """The newest layout of a cube on disk."""
