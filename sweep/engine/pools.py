@@ -69,7 +69,7 @@ class Pool(ExitStack):
         if self._checked_at - max(self._stalled_at.values()) > self.wait:
             raise RunError(
                 f"every worker has been paused for {self.wait:g} s, since it is near its memory "
-                "limit. Start them with a larger --memory-limit, and run the sweep again"
+                "limit. Start them with a larger limit, and run the sweep again"
             )
 
     def stranded_tasks(self) -> set[Any]:

@@ -47,7 +47,7 @@ def set_status(client, worker, status):
 def test_a_run_whose_workers_all_pause_ends_and_then_resumes(two_workers, run, path):
     for worker in two_workers.cluster.workers.values():
         set_status(two_workers, worker, Status.paused)
-    with pytest.raises(sweep.RunError, match=r"every worker has been paused.*--memory-limit"):
+    with pytest.raises(sweep.RunError, match=r"every worker has been paused.*memory limit.*larger"):
         sweep.run(small(), path, two_workers, wait=0.5, progress=False)
     set_status(two_workers, worker, Status.running)
     assert_same_bits(sweep.run(small(), path, two_workers, progress=False), run(small()))
