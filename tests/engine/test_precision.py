@@ -5,7 +5,8 @@ import pytest
 
 import sweep
 from sweep import spec
-from sweep.engine import backlog
+from sweep.engine.backlog import Backlog
+from sweep.engine.tiles import OpenTile
 from tests.support import (
     assert_agree,
     assert_same_bits,
@@ -67,21 +68,30 @@ def test_a_fixed_count_that_was_asked_for_still_holds(run, path):
 
 
 @pytest.mark.slow
-def test_the_bits_are_the_same_after_a_stop_at_any_task(run, path, monkeypatch):
-    written, settle, stops = mixed(0.02), backlog.Backlog.settle, 0
+def test_the_bits_are_the_same_after_a_stop_at_any_task_and_within_any_stages_end(
+    run, path, monkeypatch
+):
+    """Once a stage's means are shown, the forecast is lost unless the next stage is chosen too."""
+    written, settle, show, stages = mixed(0.02), Backlog.settle, OpenTile._show, set()
 
-    def stop_after_one(self, *arguments):
-        settle(self, *arguments)
+    def stop_after_one_task(*arguments):
+        settle(*arguments)
         raise KeyboardInterrupt
 
+    def stop_once_at_each_stages_end(tile, group, job):
+        show(tile, group, job)
+        if (stage := (job.cells.regularizer.name, job.plan.stop)) not in stages:
+            stages.add(stage)
+            raise KeyboardInterrupt
+
     with monkeypatch.context() as patch:
-        patch.setattr(backlog.Backlog, "settle", stop_after_one)
+        patch.setattr(Backlog, "settle", stop_after_one_task)
+        patch.setattr(OpenTile, "_show", stop_once_at_each_stages_end)
         while not (path.exists() and whole(path)):
             with pytest.raises(KeyboardInterrupt):
                 run(written, path)
-            stops += 1
-    assert stops > 5
     assert_same_bits(sweep.open(path), in_memory(written))
+    assert len(stages) > 5
 
 
 def test_a_cube_with_a_precision_grows_and_is_repaired(run, path):
