@@ -3,6 +3,8 @@ from itertools import combinations, product
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from matplotlib.collections import QuadMesh
+from matplotlib.colors import LogNorm
 
 import sweep
 from sweep.plots import quantities
@@ -156,26 +158,99 @@ OPTIONS = {
     "variable": [[name] for name in VARIABLES.split()] + [["ein", "eout"], ["eout", "regret"]],
     **dict.fromkeys(["x", "y", "hue", "col"], AXES),
     **dict.fromkeys(["xscale", "yscale", "cscale"], ("log",)),
-    "vmax": [0.5],
+    "vmax": [0.5, 5],
     "kind": ["curves", "surface", "fits", "path"],
     "sel": [{"lam": ["1"]}, {"lam": ["0.1", "1"]}, {"rule": ["gcv"]}, {"degree": ["2"]}],
 }
+KINDS_TAKE = {
+    "curves": {"variable", "x", "hue", "col", "xscale", "yscale", "vmax"},
+    "surface": {"variable", "x", "y", "col", "xscale", "yscale", "cscale", "vmax"},
+    "fits": set(),
+    "path": set(),
+}
+DOES_NOT_VARY_ALONG = {
+    "eaug": {"rule"},
+    "ein": {"rule"},
+    "median": {"rule"},
+    "lam_opt": {"lam", "rule"},
+    "overfit": {"degree", "rule"},
+    "overfit_chance": {"degree", "rule"},
+    "winner": {"regularizer", "gamma", "lam"},
+    "regret": {"gamma", "lam"},
+    "rule_lam": {"gamma", "lam"},
+}
+SYMBOLS = {"degree": "$Q$", "n": "$N$", "sigma2": "sigma^2", "gamma": "gamma", "lam": "lambda"}
+TITLES = SYMBOLS | {"regularizer": "Regularizer", "rule": "Rule"}
+LABELS = SYMBOLS | {"regularizer": "ridge", "rule": "gcv"}
+
+
+def makes_sense(options, kind, choices):
+    """Whether there is such a figure of `everything`."""
+    variables = options.get("variable", [])
+    axes = [options[place] for place in ("x", "y", "hue", "col") if place in options]
+    kinds = {each for each in KINDS_TAKE if kind in (None, each)}
+    kinds -= {"surface"} if len(variables) > 1 else {"curves"} if "winner" in variables else set()
+    barred = {axis for each in variables for axis in DOES_NOT_VARY_ALONG.get(each, [])}
+    if "rule" in axes:  # It chooses these.
+        barred |= {"gamma", "lam"}
+    has_too_few_labels = (variables == ["lam_opt"] and choices == {"lam": ["1"]}) or (
+        variables in (["overfit"], ["overfit_chance"]) and "degree" in choices
+    )
+    return (
+        any(options.keys() <= KINDS_TAKE[each] for each in kinds)
+        and len(set(axes) - barred) == len(axes)
+        and not has_too_few_labels
+    )
+
+
+def may_clash_with_a_default(options, choices):
+    """A kind or a variable that is not named follows the cube, and may not suit the options."""
+    variables, axes = options.get("variable", []), {options.get("y"), options.get("col")}
+    if choices == {"lam": ["1"]}:  # a surface of the overfit measure
+        return len(variables) > 1 or (not variables and bool(axes & {"degree", "rule"}))
+    return not variables and options.get("col") in ("lam", "rule")  # a surface of the optimal λ
+
+
+def assert_obeys(panels, options):
+    ax, variables = panels[0], options.get("variable", [])
+    mesh = next((each for each in ax.collections if isinstance(each, QuadMesh)), None)
+    assert all(panel.has_data() for panel in panels)
+    for place, axis in ("x", ax.xaxis), ("y", ax.yaxis):
+        if place in options:
+            assert TITLES[options[place]] in axis.get_label_text()
+        has_names = axis.get_label_text() in ("Regularizer", "Rule")
+        if f"{place}scale" in options and not has_names and variables != ["overfit"]:
+            assert axis.get_scale() == "log"
+    if options.get("hue", "n") != "n":  # One N needs no legend, and no panels.
+        assert LABELS[options["hue"]] in " ".join(legend(ax))
+    if options.get("col", "n") != "n" and len(panels) > 1:
+        assert LABELS[options["col"]] in ax.get_title("left")
+    if variables != ["winner"]:  # Its colours are names.
+        if "vmax" in options:
+            assert (mesh.norm.vmax if mesh else ax.get_ylim()[1]) == options["vmax"]
+        if "cscale" in options and mesh.get_array().max() > 0:
+            assert isinstance(mesh.norm, LogNorm)
 
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:More than 20 figures")
 @pytest.mark.parametrize(("first", "second"), [*combinations(OPTIONS, 2)])
-def test_every_pair_of_options_gives_a_figure_or_a_message(everything, first, second, monkeypatch):
+def test_every_pair_of_options_is_obeyed_or_makes_no_sense(everything, first, second, monkeypatch):
     monkeypatch.setattr(quantities, "SAMPLED_TRIALS", 4)
     for values in product(OPTIONS[first], OPTIONS[second]):
-        options = dict(zip((first, second), values, strict=True))
+        print(options := dict(zip((first, second), values, strict=True)))
         kind, choices = options.pop("kind", None), options.pop("sel", {})
         try:
-            assert all(ax.has_data() for ax in np.ravel(drawn(everything, kind, options, choices)))
+            panels = np.ravel(drawn(everything, kind, options, choices))
         except sweep.InputError as error:
+            is_below_every_value = options.get("vmax") == 0.5 and "values run from" in str(error)
+            if not (is_below_every_value or may_clash_with_a_default(options, choices)):
+                assert not makes_sense(options, kind, choices), error
             assert len(str(error)) > 20
-        except Exception as error:
-            raise AssertionError(f"{first}, {second} = {values}") from error
+        else:
+            assert makes_sense(options, kind, choices)
+            assert_obeys(panels, options)
+            assert len(panels) > 1 or options.get("col") in (None, "n", *choices)
         plt.close("all")
 
 
