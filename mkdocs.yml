@@ -34,6 +34,7 @@ nav:
       - pictures.md
   - Look up:
       - conventions.md
+      - validation.md
       - reading-tables.md
       - table-errors.md
       - cube.md
