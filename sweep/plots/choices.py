@@ -123,7 +123,7 @@ def between_lams(lam: Any, grid: Floats, values: Floats) -> Floats:
         return np.interp(np.log(lam + tiny), np.log(grid + tiny), values)
 
 
-def zero_stand_in(lam: Any) -> float:
+def place_of_zero(lam: Any) -> float:
     """Where λ = 0 goes on a log axis: a little to the left of the rest."""
     positive = np.asarray(lam)[np.asarray(lam) > 0]
     if not positive.size:

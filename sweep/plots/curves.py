@@ -1,6 +1,6 @@
 """Any variable along any axis, with a line for each label of another."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -12,99 +12,73 @@ from sweep.errors import InputError
 from sweep.problems import Panel
 from sweep.schema import listed
 
-from . import panels, scales, style
-from .choices import held, is_numeric, longest, one_of, prepared, problem_of, spread
-from .lines import Line, Look, draw
+from . import panels, style
+from .choices import is_numeric, longest, one_of, problem_of, spread
+from .lines import Line, draw
 from .panels import Part
-from .quantities import (
-    OF_TWO_MODELS,
-    Quantity,
-    as_tuned,
-    drawable_axes,
-    is_of_rules,
-    kept_axes,
-    names,
-    quantity,
-)
+from .quantities import OF_TWO_MODELS, Quantity, as_tuned, drawable_axes, held_for, names, quantity
+from .scales import Look
 
 _IN_UNITS_OF_EOUT = {"eout", "ein", "eaug", "bias2", "variance", "median"}
 
 
-class _Layout(NamedTuple):
-    x: str
-    parts: list[Part]
-
-
 def curves(
     ds: xr.Dataset,
-    /,
+    look: Look,
+    has_chosen_lam: bool,
     variable: Any = "eout",
-    *,
     x: str | None = None,
     hue: str | None = None,
     col: str | None = None,
-    xscale: str | None = None,
-    yscale: str | None = None,
-    vmin: float | None = None,
-    vmax: float | None = None,
     ax: Any = None,
-    **choices: Any,
 ) -> Any:
-    look = Look(
-        scales.checked_scale("xscale", xscale), scales.checked_scale("yscale", yscale), vmin, vmax
-    )
-    look.check("yscale")
-    ds = prepared(ds, choices)
+    """`Plots.curves`, of a `prepared` selection."""
     given = [one_of("variable", each, names(ds)) for each in listed(variable)]
     variables = [as_tuned(ds, each, (x, hue, col)) for each in given]
     # Variables in one unit share a panel, where they take the place of the hue.
     shares_a_panel = len(variables) > 1 and hue is None and set(variables) <= _IN_UNITS_OF_EOUT
-    layout = _layout(ds, variables, x, hue, col, shares_a_panel, "lam" in choices, ax)
-    groups = [variables] if shares_a_panel else [[each] for each in variables]
-    plan = [(group, part) for group in groups for part in layout.parts]
-    ax = panels.figure_axes(ax, len(plan), (5.0 if len(plan) < 3 else 4.1, 4.6))
-    for each, (group, part) in zip(np.ravel(ax), plan, strict=True):
-        _panel(each, part, group, layout.x, look)
-    if col and len(groups) == 1:
-        style.share_heights(np.ravel(ax))
-    return ax
-
-
-def _layout(
-    ds: xr.Dataset,
-    variables: list[str],
-    x: str | None,
-    hue: str | None,
-    col: str | None,
-    shares_a_panel: bool,
-    has_chosen_lam: bool,
-    ax: Any,
-) -> _Layout:
-    each_allows = [drawable_axes(ds, variable) for variable in variables]
+    each_allows = [drawable_axes(ds, each) for each in variables]
     allowed = [axis for axis in each_allows[0] if all(axis in each for each in each_allows)]
     given = [axis for axis in (x, hue, col) if axis]
     if len(set(given)) < len(given):
         raise InputError("`x`, `hue` and `col` must be different axes")
     x = one_of("x axis", x, allowed) if x else _usual_x(ds, [a for a in allowed if a not in given])
     free = [axis for axis in allowed if axis not in (x, col)]
-    if hue:
-        one_of("hue axis", hue, free)
-    elif not shares_a_panel:
-        varied = [axis for axis in free if ds.sizes[axis] > 1]
-        own = _problems_panels(ds, varied) if x == "lam" else ()
-        if own and col is None and len(variables) == 1 and (ax is None or np.size(ax) == len(own)):
-            return _Layout(x, [panels.declared(ds, panel) for panel in own])
-        preferred = ["lam"] * has_chosen_lam + ["rule"] + [panel.along for panel in own]
-        usual = [axis for axis in preferred if axis in varied] + [a for a in varied if a != "lam"]
-        hue = usual[0] if usual else "regularizer" if "regularizer" in free else None
-    return _Layout(x, panels.by_label(ds, col, hue, allowed))
+    own = _problems_panels(ds, free) if x == "lam" and not hue else ()
+    if own and col is None and len(variables) == 1 and (ax is None or np.size(ax) == len(own)):
+        parts = [panels.declared(ds, panel) for panel in own]
+    else:
+        if hue:
+            one_of("hue axis", hue, free)
+        elif not shares_a_panel:
+            hue = _usual_hue(ds, free, own, has_chosen_lam)
+        parts = panels.by_label(ds, col, hue, allowed)
+
+    groups = [variables] if shares_a_panel else [[each] for each in variables]
+    plan = [(group, part) for group in groups for part in parts]
+    ax = panels.figure_axes(ax, len(plan), (5.0 if len(plan) < 3 else 4.1, 4.6))
+    for each, (group, part) in zip(np.ravel(ax), plan, strict=True):
+        _panel(each, part, group, x, look)
+    if col and len(groups) == 1:
+        style.share_heights(np.ravel(ax))
+    return ax
 
 
-def _problems_panels(ds: xr.Dataset, varied: list[str]) -> tuple[Panel, ...]:
+def _usual_hue(
+    ds: xr.Dataset, free: list[str], own: tuple[Panel, ...], has_chosen_lam: bool
+) -> str | None:
+    """The first axis that varies. It is λ only if the user has picked some values of it."""
+    preferred = ["lam"] if has_chosen_lam else []
+    preferred += ["rule", *(panel.along for panel in own), *(a for a in free if a != "lam")]
+    varied = [axis for axis in preferred if axis in free and ds.sizes[axis] > 1]
+    return varied[0] if varied else "regularizer" if "regularizer" in free else None
+
+
+def _problems_panels(ds: xr.Dataset, free: list[str]) -> tuple[Panel, ...]:
     """The problem's own figure, if its axes all vary and the regularizers are few."""
     problem = problem_of(ds)
     own = problem.panels if problem and ds.sizes["regularizer"] < 3 else ()
-    return own if all(panel.along in varied for panel in own) else ()
+    return own if all(panel.along in free and ds.sizes[panel.along] > 1 for panel in own) else ()
 
 
 def _usual_x(ds: xr.Dataset, allowed: list[str]) -> str:
@@ -120,9 +94,7 @@ def _usual_x(ds: xr.Dataset, allowed: list[str]) -> str:
 
 def _panel(ax: Any, part: Part, variables: list[str], x: str, look: Look) -> None:
     hue, drawn = part.along, [x, *filter(None, [part.along])]
-    ds = held(part.ds, but=[axis for each in variables for axis in kept_axes(part.ds, each, drawn)])
-    if "rule" in ds.dims and "rule" not in drawn and is_of_rules(variables[0]):
-        ds = ds.isel(rule=0)
+    ds = held_for(part.ds, variables, drawn)
     left_out = ""
     if hue:
         shown = spread(ds.sizes[hue], 6 if is_numeric(ds, hue) else 8)

@@ -1,5 +1,6 @@
 """The figures of a cube, for Python and for the shell."""
 
+import inspect
 from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
@@ -18,15 +19,10 @@ from .choices import one_of, prepared
 from .curves import curves
 from .defaults import usual_kind, usual_options
 from .fits import fits, path
+from .scales import Look
 from .surface import surface
 
-_SHARED = {"variable", "x", "col", "xscale", "yscale", "vmin", "vmax"}
-_OPTIONS = {
-    "curves": _SHARED | {"hue"},
-    "surface": _SHARED | {"y", "cscale"},
-    "fits": {"trial"},
-    "path": {"trial"},
-}
+_KINDS = "curves", "surface", "fits", "path"
 
 
 class Plots:
@@ -53,8 +49,8 @@ class Plots:
         """
         selected = prepared(self._ds, choices)
         if usual_kind(selected) == "surface":
-            return surface(self._ds, **choices)
-        return curves(self._ds, **usual_options(selected), **choices)
+            return surface(selected, Look())
+        return curves(selected, Look(), "lam" in choices, **usual_options(selected))
 
     def curves(
         self,
@@ -99,8 +95,10 @@ class Plots:
         >>> ax.get_xscale()
         'log'
         """
-        look: dict[str, Any] = {"xscale": xscale, "yscale": yscale, "vmin": vmin, "vmax": vmax}
-        return curves(self._ds, variable, x=x, hue=hue, col=col, ax=ax, **look, **choices)
+        look = Look(xscale, yscale, vmin=vmin, vmax=vmax).checked("yscale")
+        return curves(
+            prepared(self._ds, choices), look, "lam" in choices, variable, x, hue, col, ax
+        )
 
     def surface(
         self,
@@ -145,9 +143,8 @@ class Plots:
         >>> ds.sweep.plot.surface("lam_opt", x="qf", y="sigma2").get_xlabel()
         'Target order $Q_f$'
         """
-        look: dict[str, Any] = {"xscale": xscale, "yscale": yscale, "cscale": cscale}
-        look |= {"vmin": vmin, "vmax": vmax}
-        return surface(self._ds, variable, x=x, y=y, col=col, ax=ax, **look, **choices)
+        look = Look(xscale, yscale, cscale, vmin, vmax).checked("cscale")
+        return surface(prepared(self._ds, choices), look, variable, x, y, col, ax)
 
     def path(self, *, trial: int = 0, ax: Axes | None = None, **choices: Any) -> Any:
         """Draw one trial's weights against λ, with a table's inputs by name.
@@ -170,7 +167,7 @@ class Plots:
         >>> ds.sweep.plot.path(regularizer="lasso").get_ylabel()
         'Weight'
         """
-        return path(self._ds, trial=trial, ax=ax, **choices)
+        return path(self._ds, trial, ax, choices)
 
     def fits(self, lam: Any = None, *, trial: int = 0, ax: Any = None, **choices: Any) -> Any:
         """Draw one trial's data, target and fit at each λ, and its weights along the path.
@@ -196,7 +193,7 @@ class Plots:
         >>> len(ds.sweep.plot.fits([0.01, 1], regularizer="lasso"))
         3
         """
-        return fits(self._ds, lam, trial=trial, ax=ax, **choices)
+        return fits(self._ds, lam, trial, ax, choices)
 
 
 def save(
@@ -229,10 +226,11 @@ def drawn(
             kind = "surface"
         else:
             kind = "curves" if options.keys() & {"x", "hue"} else usual_kind(prepared(ds, choices))
-    if extra := options.keys() - _OPTIONS[one_of("kind", kind, _OPTIONS)]:
+    draw = getattr(Plots(ds), one_of("kind", kind, _KINDS))
+    if extra := options.keys() - inspect.signature(draw).parameters.keys():
         raise InputError(f"`{min(extra)}` does not apply to `kind` {kind}")
     if kind == "surface" and variables:
         if len(variables) > 1:
             raise InputError("a surface shows one `variable`")
         options = options | {"variable": variables[0]}
-    return getattr(Plots(ds), kind)(**options, **choices)
+    return draw(**options, **choices)

@@ -15,6 +15,7 @@ from sweep.analysis.trials import cells_at, spec_of, with_objects
 from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.solving import strengths
+from sweep.spec import Spec
 
 from . import panels, scales, style
 from .choices import held, prepared
@@ -24,12 +25,8 @@ _MOST_PANELS = 8
 _MOST_NAMED = 12
 
 
-def fits(
-    ds: xr.Dataset, /, lam: Any = None, *, trial: int = 0, ax: Any = None, **choices: Any
-) -> Any:
-    _check_trial(trial)
-    spec, choices = with_objects(spec_of(ds), choices)
-    ds = held(prepared(ds, choices), but=["lam"])
+def fits(ds: xr.Dataset, lam: Any, trial: int, ax: Any, choices: dict[str, Any]) -> Any:
+    spec, ds = _one_curve(ds, trial, choices)
     captions = (
         _usual_lams(ds) if lam is None else dict.fromkeys(np.unique(strengths("lam", lam)), "")
     )
@@ -58,10 +55,8 @@ def fits(
     return ax
 
 
-def path(ds: xr.Dataset, /, *, trial: int = 0, ax: Any = None, **choices: Any) -> Any:
-    _check_trial(trial)
-    spec, choices = with_objects(spec_of(ds), choices)
-    ds = held(prepared(ds, choices), but=["lam"])
+def path(ds: xr.Dataset, trial: int, ax: Any, choices: dict[str, Any]) -> Any:
+    spec, ds = _one_curve(ds, trial, choices)
     positive = ds.lam.values[ds.lam.values > 0]
     low, high = positive[[0, -1]] if len(positive) > 1 else (1e-3, 1e3)
     lam = np.geomspace(low, high, 160)
@@ -73,9 +68,12 @@ def path(ds: xr.Dataset, /, *, trial: int = 0, ax: Any = None, **choices: Any) -
     return ax
 
 
-def _check_trial(trial: int) -> None:
+def _one_curve(ds: xr.Dataset, trial: int, choices: dict[str, Any]) -> tuple[Spec, xr.Dataset]:
+    """The spec with any objects of the user's, and the cube with every axis but λ held."""
     if trial not in range(2**34):
         raise InputError(f"trial must be a whole number from 0 on, not {trial}")
+    spec, choices = with_objects(spec_of(ds), choices)
+    return spec, held(prepared(ds, choices), but=["lam"])
 
 
 def _usual_lams(ds: xr.Dataset) -> dict[float, str]:
@@ -93,22 +91,12 @@ def _usual_lams(ds: xr.Dataset) -> dict[float, str]:
 def _panel(ax: Axes, picture: Picture, i: int) -> None:
     style.tidy(ax)
     view = picture.view
-    size = 16 if view.points.shape[1] < 150 else 6
+    dots: dict[str, Any] = {"sizes": [16 if view.points.shape[1] < 150 else 6], "zorder": 3}
     if view.points.size:
-        ax.scatter(
-            view.points[0],
-            view.points[1],
-            sizes=[size],
-            color="black",
-            zorder=3,
-            linewidth=0,
-            label="data",
-        )
+        ax.scatter(*view.points, color="black", linewidth=0, label="data", **dots)
     if view.held_out.size:
-        hollow: dict[str, Any] = {"facecolor": "white", "edgecolor": style.GREY, "linewidth": 0.8}
-        ax.scatter(
-            view.held_out[0], view.held_out[1], sizes=[size], zorder=3, label="held out", **hollow
-        )
+        dots |= {"facecolor": "white", "edgecolor": style.GREY, "linewidth": 0.8}
+        ax.scatter(*view.held_out, label="held out", **dots)
     if view.target.size:
         name = "target" if view.is_curve else "perfect"
         ax.plot(*view.target, color=style.OKABE_ITO[0], linewidth=1.3, label=name)

@@ -10,10 +10,10 @@ from matplotlib.lines import Line2D
 from sweep.analysis.optimum import is_conclusive
 from sweep.analysis.wording import INFINITE, UNRELIABLE
 from sweep.arrays import Bools, Floats
-from sweep.errors import InputError
 
 from . import scales, style
 from .quantities import Quantity
+from .scales import Look
 
 _DOT: dict[str, Any] = {"marker": "o", "linestyle": ""}
 _ARROW: dict[str, Any] = {"marker": "^", "linestyle": "", "markersize": 6}
@@ -24,32 +24,6 @@ _MARKS: dict[str, dict[str, Any]] = {
     INFINITE: _ARROW,
     "off the scale": _ARROW | {"markerfacecolor": "white"},
 }
-
-
-class Look(NamedTuple):
-    """The options that change how a figure is drawn, and not what."""
-
-    xscale: str | None = None
-    scale: str | None = None  # of the values: the heights of lines, or the colours of a map
-    vmin: float | None = None
-    vmax: float | None = None
-
-    def check(self, scale_name: str) -> None:
-        limits = [limit for limit in (self.vmin, self.vmax) if limit is not None]
-        if not np.isfinite(limits).all() or (np.diff(limits) <= 0).any():
-            raise InputError("`vmin` must be below `vmax`, and both finite")
-        if self.scale == "log" and min(limits, default=1) <= 0:
-            raise InputError(f"with a log `{scale_name}`, `vmin` and `vmax` must be above 0")
-
-    def limits(self, low: float, high: float) -> tuple[float, float]:
-        """These limits, but for those that the user gave."""
-        bottom, top = (
-            (low if self.vmin is None else self.vmin),
-            (high if self.vmax is None else self.vmax),
-        )
-        if bottom >= top:
-            raise InputError(f"the values run from {low:.3g} to {high:.3g}; give `vmin` and `vmax`")
-        return bottom, top
 
 
 class Line(NamedTuple):
@@ -81,9 +55,8 @@ def draw(
     for i, line in enumerate(lines):
         offset = 0 if is_numeric else (i - (len(lines) - 1) / 2) * min(0.5 / len(lines), 0.15)
         legend[_draw_line(ax, line, places + offset, joined)] = line.name
-        for kind, xs, ys, options in _marks(
-            ax, line, places + offset, joined, top, 0.985 - 0.03 * i
-        ):
+        arrow_height = 0.985 - 0.03 * i  # Each line has a row of its own under the top.
+        for kind, xs, ys, options in _marks(ax, line, places + offset, joined, top, arrow_height):
             if np.isfinite(ys).any():
                 used.add(kind)
                 ax.plot(xs, ys, color=line.colour, zorder=3, **_MARKS[kind], **options)
@@ -95,11 +68,10 @@ def draw(
 
 def _draw_line(ax: Axes, line: Line, places: Floats, joined: Bools) -> Line2D:
     values, look = line.sound, {"color": line.colour, "markersize": 4 if joined.any() else 6}
-    low, high = (np.where(np.isnan(values), np.nan, each) for each in line.found[2:4])
-    low, high = (np.clip(each, *ax.get_ylim()) for each in (low, high))
-    (handle,) = ax.plot(
-        places[joined], values[joined], marker="o" * bool(joined.sum() < 12), **look
-    )
+    band = np.where(np.isnan(values), np.nan, [line.found.low, line.found.high])
+    low, high = band.clip(*ax.get_ylim())
+    marker = "o" if joined.sum() < 12 else ""
+    (handle,) = ax.plot(places[joined], values[joined], marker=marker, **look)
     ax.plot(places[~joined], values[~joined], **_DOT, **look)
     if (high > low).any():
         ax.fill_between(
@@ -152,17 +124,24 @@ def _set_heights(ax: Axes, lines: list[Line], variable: str, along_lam: bool, lo
     every = np.concatenate(sound)
     low, high = every.min(), every.max()
     is_wide = not along_lam and variable in ("eout", "lam_opt") and low > 0 and high > 20 * low
-    if high > 0 and (look.scale or ("log" if variable == "omega" or is_wide else "")) == "log":
+    usual_scale = "log" if variable == "omega" or is_wide else "linear"
+    if high > 0 and (look.yscale or usual_scale) == "log":
         low = max(every[every > 0].min(), 1e-6 * high)
         ax.set_yscale("log")
         bottom, top = ax.set_ylim(look.limits(low / 1.3, high * 1.3))
         scales.log_axis(ax.yaxis, np.array([bottom, top]))
         return top
     if variable == "eout" and along_lam:
-        floor = max(map(np.min, sound))
-        depth = max(min(each[0], each[-1]) - each.min() for each in sound)
-        rise = min(floor, max(5 * depth, 0.1 * floor)) if depth else 2 * floor
-        high = min(high, max(floor + rise, *(each[-1] * (not depth) for each in sound)))
+        high = min(high, _above_valleys(sound))
     low = 0.0 if 0 < low < 0.3 * high else low
     margin = 0.06 * (high - low) or 0.1 * abs(high) or 1.0
     return ax.set_ylim(look.limits(low - margin * (0.4 if low == 0 else 1), high + margin))[1]
+
+
+def _above_valleys(curves: list[Floats]) -> float:
+    """A height that shows the valley of every curve along λ, and little of its walls."""
+    floor = max(curve.min() for curve in curves)  # of the highest valley
+    depth = max(min(curve[0], curve[-1]) - curve.min() for curve in curves)
+    if not depth:  # Every curve is least at an end, so show where each goes as λ grows.
+        return max(3 * floor, *(curve[-1] for curve in curves))
+    return floor + min(floor, max(5 * depth, 0.1 * floor))

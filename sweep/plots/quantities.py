@@ -17,7 +17,7 @@ from sweep.errors import InputError
 from sweep.schema import Role
 
 from . import style
-from .choices import between_lams, metrics, tuning_axes
+from .choices import between_lams, held, metrics, tuning_axes
 
 SAMPLED_TRIALS = 1_000
 _OF_EVERY_CUBE = {
@@ -52,8 +52,7 @@ class Quantity(NamedTuple):
         at_edge: xr.DataArray | None = None,
     ) -> "Quantity":
         edge = xr.zeros_like(reliable, bool) if at_edge is None else at_edge
-        reach = T_95 * error
-        return cls(title, values, values - reach, values + reach, reliable == 1, edge)
+        return cls(title, values, values - T_95 * error, values + T_95 * error, reliable == 1, edge)
 
 
 def names(ds: xr.Dataset) -> list[str]:
@@ -87,10 +86,14 @@ def drawable_axes(ds: xr.Dataset, variable: str) -> list[str]:
     return [axis for axis in axes(ds) if axis not in consumed]
 
 
-def kept_axes(ds: xr.Dataset, variable: str, drawn: Collection[str]) -> list[str]:
-    """The axes that must not be held: those drawn, and those that are searched or compared."""
-    consumed = set(axes(ds)) - set(drawable_axes(ds, variable))
-    return [*drawn, *consumed, *(axis for axis in tuning_axes(ds) if ds.sizes[axis] > 1)]
+def held_for(ds: xr.Dataset, variables: list[str], drawn: Collection[str]) -> xr.Dataset:
+    """Hold each axis that is not drawn, nor searched or compared to find these variables."""
+    kept = {*drawn, *(axis for axis in tuning_axes(ds) if ds.sizes[axis] > 1)}
+    for variable in variables:
+        kept |= set(axes(ds)) - set(drawable_axes(ds, variable))
+    ds = held(ds, but=kept)
+    holds_rule = is_of_rules(variables[0]) and "rule" in ds.dims and "rule" not in drawn
+    return ds.isel(rule=0) if holds_rule else ds
 
 
 def quantity(ds: xr.Dataset, variable: str, drawn: Collection[str]) -> Quantity:
@@ -150,7 +153,8 @@ def _at_optimum(ds: xr.Dataset, variable: str) -> Quantity:
     if variable == "eout":
         return Quantity.of(_title(ds, "eout"), best.eout, best.eout_se, best.reliable, best.at_edge)
     along = _of_cells(ds, variable)
-    values, low, high = (_interpolated(each, best.lam_opt) for each in along[1:4])
+    arrays = along.values, along.low, along.high
+    values, low, high = (_interpolated(each, best.lam_opt) for each in arrays)
     return Quantity(along.title, values, low, high, best.reliable, best.at_edge)
 
 

@@ -1,6 +1,6 @@
 """Axes drawn to scale, with round ticks, and with room for 0 on a log scale."""
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
@@ -11,13 +11,39 @@ from sweep.arrays import Floats
 from sweep.errors import InputError
 
 from . import style
-from .choices import one_of, zero_stand_in
+from .choices import one_of, place_of_zero
 
 _FEW_LABELS = 6
 
 
-def checked_scale(name: str, scale: str | None) -> str | None:
-    return scale and one_of(name, scale, ["linear", "log"])
+class Look(NamedTuple):
+    """The options that change how a figure is drawn, and not what."""
+
+    xscale: str | None = None
+    yscale: str | None = None
+    cscale: str | None = None
+    vmin: float | None = None
+    vmax: float | None = None
+
+    def checked(self, limited: str) -> Self:
+        """`limited` names the scale that `vmin` and `vmax` are on."""
+        for name in "xscale", "yscale", "cscale":
+            if scale := getattr(self, name):
+                one_of(name, scale, ["linear", "log"])
+        limits = [limit for limit in (self.vmin, self.vmax) if limit is not None]
+        if not np.isfinite(limits).all() or (np.diff(limits) <= 0).any():
+            raise InputError("`vmin` must be below `vmax`, and both finite")
+        if getattr(self, limited) == "log" and min(limits, default=1) <= 0:
+            raise InputError(f"with a log `{limited}`, `vmin` and `vmax` must be above 0")
+        return self
+
+    def limits(self, low: float, high: float) -> tuple[float, float]:
+        """These limits, but for those that the user gave."""
+        bottom = low if self.vmin is None else self.vmin
+        top = high if self.vmax is None else self.vmax
+        if bottom >= top:
+            raise InputError(f"the values run from {low:.3g} to {high:.3g}; give `vmin` and `vmax`")
+        return bottom, top
 
 
 def lay_out(axis: Axis, coordinate: xr.DataArray, scale: str | None = None) -> Floats:
@@ -55,7 +81,7 @@ def _natural_scale(coordinate: xr.DataArray) -> str:
 
 def log_axis(axis: Axis, values: Floats) -> Floats:
     """Make an axis logarithmic, with 0 behind a break. Returns where each value goes."""
-    zero, positive, is_across = zero_stand_in(values), values[values > 0], axis is axis.axes.xaxis
+    zero, positive, is_across = place_of_zero(values), values[values > 0], axis is axis.axes.xaxis
     has_zero = len(positive) < len(values)
     (axis.axes.set_xscale if is_across else axis.axes.set_yscale)("log")
     ticks = _log_ticks(axis, positive.min(), positive.max()) if positive.size else []
@@ -86,8 +112,9 @@ def _log_ticks(axis: Axis, low: float, high: float) -> list[float]:
 
 def tick_text(tick: float) -> str:
     power = np.log10(tick)
-    is_far_power = abs(power) > 3.5 and np.isclose(power, round(power))
-    return f"$10^{{{power:.0f}}}$" if is_far_power else f"{tick:.4g}" if tick < 1e3 else f"{tick:g}"
+    if abs(power) > 3.5 and np.isclose(power, round(power)):
+        return f"$10^{{{power:.0f}}}$"
+    return f"{tick:.4g}" if tick < 1e3 else f"{tick:g}"
 
 
 def edges(axis: Axis, places: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """What the figures share: colours, symbols, headings and legends."""
 
 import re
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -27,9 +26,9 @@ def literal(text: str) -> str:
 
 
 def value_text(value: Any) -> str:
-    return (
-        literal(value) if isinstance(value, str) else f"{value:.4g}" if value % 1 else show(value)
-    )
+    if isinstance(value, str):
+        return literal(value)
+    return f"{value:.4g}" if value % 1 else show(value)
 
 
 def symbol(axis: xr.DataArray) -> str:
@@ -53,14 +52,13 @@ def capitalized(text: str) -> str:
 
 def label(axis: xr.DataArray, value: Any) -> str:
     """One label of an axis. A regularizer's or a rule's name speaks for itself."""
-    return ("" if axis.name in ("regularizer", "rule") else f"{symbol(axis)} = ") + value_text(
-        value
-    )
+    text = value_text(value)
+    return text if axis.name in ("regularizer", "rule") else f"{symbol(axis)} = {text}"
 
 
-def held_text(ds: xr.Dataset, but: Collection[str] = ()) -> str:
+def held_text(ds: xr.Dataset) -> str:
     """Say which values are held fixed."""
-    fixed = [ds[axis] for axis in all_axes(ds) if not ds[axis].ndim and axis not in but]
+    fixed = [ds[axis] for axis in all_axes(ds) if not ds[axis].ndim]
     return ",  ".join(label(axis, axis.item()) for axis in fixed)
 
 
@@ -90,7 +88,7 @@ def heading(ax: Axes, title: str, *facts: str) -> None:
 
 def share_heights(every_ax: Any) -> None:
     """Give panels one vertical range, so that they can be compared."""
-    if len({ax.get_yscale() for ax in every_ax}) == 1 and every_ax[0].get_yscale() == "linear":
+    if all(ax.get_yscale() == "linear" for ax in every_ax):
         lows, highs = zip(*(ax.get_ylim() for ax in every_ax), strict=True)
         for ax in every_ax:
             ax.set_ylim(min(lows), max(highs))
@@ -100,14 +98,11 @@ def legend_below(ax: Axes, entries: dict[Any, str], columns: int) -> None:
     """A legend that reads along its rows, under the x axis."""
     handles = [handle for column in range(columns) for handle in list(entries)[column::columns]]
     below = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
-    place: dict[str, Any] = {
-        "loc": "upper center",
-        "bbox_to_anchor": (0.5, 0),
-        "bbox_transform": below,
-    }
-    ax.legend(
-        handles, [entries[h] for h in handles], ncols=columns, frameon=False, fontsize=9.5, **place
+    labels = [entries[handle] for handle in handles]
+    legend = ax.legend(
+        handles, labels, ncols=columns, frameon=False, fontsize=9.5, loc="upper center"
     )
+    legend.set_bbox_to_anchor((0.5, 0), below)
 
 
 def tidy(ax: Axes) -> None:

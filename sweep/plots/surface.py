@@ -18,17 +18,7 @@ from sweep.errors import InputError
 from sweep.schema import Role
 
 from . import panels, scales, style
-from .choices import (
-    held,
-    is_numeric,
-    longest,
-    one_of,
-    prepared,
-    problem_of,
-    spread,
-    varying,
-)
-from .lines import Look
+from .choices import is_numeric, longest, one_of, problem_of, spread, varying
 from .panels import Part
 from .quantities import (
     OF_TWO_MODELS,
@@ -36,11 +26,11 @@ from .quantities import (
     Quantity,
     as_tuned,
     drawable_axes,
-    is_of_rules,
-    kept_axes,
+    held_for,
     names,
     quantity,
 )
+from .scales import Look
 
 _MOST_CELLS_ALONG = 200
 _MOST_SAMPLED_ALONG = 30
@@ -55,29 +45,18 @@ _SIGNED = "overfit", "overfit_median"
 
 def surface(
     ds: xr.Dataset,
-    /,
+    look: Look,
     variable: str | None = None,
-    *,
     x: str | None = None,
     y: str | None = None,
     col: str | None = None,
-    xscale: str | None = None,
-    yscale: str | None = None,
-    cscale: str | None = None,
-    vmin: float | None = None,
-    vmax: float | None = None,
     ax: Any = None,
-    **choices: Any,
 ) -> Any:
-    look = Look(
-        scales.checked_scale("xscale", xscale), scales.checked_scale("cscale", cscale), vmin, vmax
-    )
-    look.check("cscale")
-    yscale, ds = scales.checked_scale("yscale", yscale), prepared(ds, choices)
+    """`Plots.surface`, of a `prepared` selection."""
     variable = one_of("variable", variable or _usual_variable(ds, x, y), [*names(ds), "winner"])
     variable = as_tuned(ds, variable, (x, y, col))
     x, parts, limit = _layout(ds, variable, x, y, col, ax)
-    if limit and variable in _SIGNED and (vmin, vmax, cscale) == (None, None, None):
+    if limit and variable in _SIGNED and (look.vmin, look.vmax, look.cscale) == (None, None, None):
         look = look._replace(vmin=-limit, vmax=limit)
     parts = [part._replace(ds=_cells(part, variable, x)) for part in parts]
     found = [quantity(part.ds, variable, [x, str(part.along)]) for part in parts]
@@ -85,7 +64,7 @@ def surface(
     ax = panels.figure_axes(ax, len(parts), (5.8 if len(parts) == 1 else 4.8, 4.8))
     for each, part, values in zip(np.ravel(ax), parts, found, strict=True):
         across = scales.lay_out(each.xaxis, part.ds[x], look.xscale)
-        up = scales.lay_out(each.yaxis, part.ds[part.along], yscale)
+        up = scales.lay_out(each.yaxis, part.ds[part.along], look.yscale)
         _draw(each, part, values, variable, x, (across, up), norm)
         title = part.title if len(parts) > 1 else values.title
         facts = style.held_text(part.ds), style.held_rule(part.ds), values.remark
@@ -126,11 +105,13 @@ def _layout(
 def _two_axes(ds: xr.Dataset, allowed: list[str], x: str | None, y: str | None) -> tuple[str, str]:
     given = [axis for axis in (x, y) if axis]
     barred = [str(axis) for axis in ds.dims if axis not in allowed or axis in given]
-    enough = len(varying(ds, but=[*barred, "lam"])) >= 2 - len(given)
-    rest = longest(ds, 2 - len(given), but=barred + ["lam"] * enough)
-    if "rule" in allowed and "rule" not in given and ds.sizes["rule"] > 1 and len(given) < 2:
-        rest = [*longest(ds, 1 - len(given), but=barred), "rule"]
-    if len(given) + len(rest) < 2:
+    wanted = 2 - len(given)
+    if wanted and "rule" in allowed and "rule" not in given and ds.sizes["rule"] > 1:
+        rest = [*longest(ds, wanted - 1, but=barred), "rule"]
+    else:  # λ is drawn only if too few other axes vary.
+        needs_lam = len(varying(ds, but=[*barred, "lam"])) < wanted
+        rest = longest(ds, wanted, but=barred if needs_lam else [*barred, "lam"])
+    if len(rest) < wanted:
         raise InputError("a surface needs two axes to draw over, and this cube has too few")
     rest.sort(key=lambda axis: (not is_numeric(ds, axis), axis != "lam"))
     return x or rest.pop(0), y or rest.pop(0)
@@ -140,9 +121,7 @@ def _cells(part: Part, variable: str, x: str) -> xr.Dataset:
     drawn = [x, str(part.along)]
     is_sampled = variable in ("median", "overfit_median", "overfit_chance")
     most = _MOST_SAMPLED_ALONG if is_sampled else _MOST_CELLS_ALONG
-    ds = held(part.ds, but=kept_axes(part.ds, variable, drawn))
-    if is_of_rules(variable) and "rule" not in drawn:
-        ds = ds.isel(rule=0)
+    ds = held_for(part.ds, [variable], drawn)
     return ds.isel({axis: spread(ds.sizes[axis], most) for axis in drawn})
 
 
@@ -158,7 +137,7 @@ def _norm(found: list[Quantity], variable: str, look: Look) -> Any:
     low, high = sound.min(), sound.max()
     least_positive = max(sound[sound > 0].min(initial=high), 1e-5 * high)
     is_wide = variable not in OF_TWO_MODELS and low >= 0 and high > 100 * least_positive
-    if high > 0 and (look.scale or ("log" if is_wide else "")) == "log":
+    if high > 0 and (look.cscale == "log" if look.cscale else is_wide):
         return colors.LogNorm(
             *look.limits(least_positive, max(high, 1.01 * least_positive)), clip=True
         )
@@ -201,18 +180,16 @@ def _draw(
     is_empty = (ds.trials == 0).any([dim for dim in ds.trials.dims if dim not in (x, part.along)])
     unfinished = grid(is_empty)
     infinite = ~np.isfinite(values) & ~unfinished
-    marked = (
-        ~reliable & ~infinite & ~unfinished,
-        reliable & grid(found.at_edge),
-        infinite,
-        unfinished,
-    )
-    for (name, mark), where in zip(_MARKS.items(), marked, strict=True):
+    marked = {
+        UNRELIABLE: ~reliable & ~infinite & ~unfinished,
+        AT_EDGE: reliable & grid(found.at_edge),
+        INFINITE: infinite,
+        UNFINISHED: unfinished,
+    }
+    for name, where in marked.items():
         if where.any():
-            cells, cmap = (
-                np.ma.masked_where(~where, where),
-                colors.ListedColormap([mark["facecolor"]]),
-            )
+            cells, mark = np.ma.masked_where(~where, where), _MARKS[name]
+            cmap = colors.ListedColormap([mark["facecolor"]])
             ax.pcolor(*edges, cells, cmap=cmap, hatch=mark.get("hatch"), edgecolor="#888888", lw=0)
             legend[Patch(**mark, edgecolor="#888888")] = name
     ax.set(xlim=edges[0][[0, -1]], ylim=edges[1][[0, -1]])
@@ -237,9 +214,7 @@ def _write_values(ax: Axes, values: Any, places: Any, cmap: Any, norm: Any) -> N
 def _colour_bar(every_ax: Any, found: list[Quantity], variable: str, norm: Any) -> None:
     sound = _sound(found)
     is_under, is_over = sound.min() < norm.vmin, sound.max() > norm.vmax
-    extend = (
-        "both" if is_under and is_over else "min" if is_under else "max" if is_over else "neither"
-    )
+    extend = ("both" if is_over else "min") if is_under else ("max" if is_over else "neither")
     label = found[0].title if len(found) > 1 else ""
     if variable in OF_TWO_MODELS:
         label = f"{label}\nred: the larger model overfits".strip()

@@ -97,7 +97,7 @@ def _eout(content: Content, lines: int) -> Any:
     lam, zero = content.data["lam"], math.log10(content.data["zero"])
     low, high = math.log10(next(value for value in lam if value)), math.log10(lam[-1])
     decades = range(math.ceil(low - 1e-9), math.floor(high + 1e-9) + 1)
-    ticks = [*decades[:: -(-len(decades) // 6)]] if len(decades) > 1 else [low, high]
+    ticks = [*decades[:: math.ceil(len(decades) / 6)]] if len(decades) > 1 else [low, high]
     form = "abs(datum.value) > 5 ? '.3~g' : ',.3~r'"
     axis = alt.Axis(
         values=[zero, *ticks] if lam[0] == 0 else ticks,
@@ -132,24 +132,9 @@ def _eout(content: Content, lines: int) -> Any:
 
 def _surface(content: Content) -> Any:
     across, up = content.data["surface"]["axes"]
-    labels: dict[str, Any] = {
-        "labelAngle": 0,
-        "labelOverlap": True,
-        "labelSeparation": 6,
-        "grid": False,
-    }
-    x = alt.X(
-        "x:O",
-        title=across["title"],
-        scale=alt.Scale(domain=across["labels"]),
-        axis=alt.Axis(**labels),
-    )
-    y = alt.Y(
-        "y:O",
-        title=up["title"],
-        scale=alt.Scale(domain=up["labels"][::-1]),
-        axis=alt.Axis(**labels),
-    )
+    axis = alt.Axis(labelAngle=0, labelOverlap=True, labelSeparation=6, grid=False)
+    x = alt.X("x:O", title=across["title"], scale=alt.Scale(domain=across["labels"]), axis=axis)
+    y = alt.Y("y:O", title=up["title"], scale=alt.Scale(domain=up["labels"][::-1]), axis=axis)
     fill = alt.Color(
         "lam:Q",
         title="Optimal λ",

@@ -20,7 +20,7 @@ from sweep.errors import InputError, listing
 from sweep.schema import Role
 from sweep.spec import Spec
 
-from ..choices import keeping, prepared, spread, usual, zero_stand_in
+from ..choices import keeping, place_of_zero, prepared, spread, usual
 from .pictures import Pictures
 from .results import results
 from .scenes import MODEL, MOST_MODELS, Chosen, Scenes, side_by_side
@@ -80,7 +80,7 @@ def gather(cube: xr.Dataset, spec: Spec, chosen: Chosen | None) -> Content:
             for axis in pickers
         ],
         "lam": lam.tolist(),
-        "zero": zero_stand_in(lam),
+        "zero": place_of_zero(lam),
         "answers": sentences,
         "hasOptimum": cube.sizes["lam"] > 1,
         "isOfAFit": bool(chosen),
@@ -166,12 +166,9 @@ def _offered(
     """The places on each picker's axis that the page has room for."""
     counts = {axis: ds.sizes[axis] for axis in pickers}
     while math.prod(counts.values()) > room:
-        axis = max(
-            counts,
-            key=lambda axis: (
-                counts[axis] / (3 if axis == "regularizer" else 1) * (counts[axis] > 1)
-            ),
-        )
+        # Thin the longest axis. Regularizers are the last thing that a reader would give up.
+        lengths = {a: n / 3 if a == "regularizer" else n for a, n in counts.items() if n > 1}
+        axis = max(lengths, key=lengths.__getitem__)
         counts[axis] = min(counts[axis] - 1, math.ceil(0.8 * counts[axis]))
     return {axis: keeping(first[axis], ds.sizes[axis], count) for axis, count in counts.items()}
 
@@ -186,14 +183,10 @@ def _spec(spec: Spec) -> str:
                 found += lines(value, f"{prefix}{key}.")
                 continue
             value = Path(value).name if prefix + key in spec.problem.file_keys else value
-            items = [
-                json.dumps(item, ensure_ascii=False)
-                for item in (value if isinstance(value, list) else [value])
-            ]
-            found.append(
-                f"{prefix}{key} = "
-                + (f"[{listing(items, 120)}]" if isinstance(value, list) else items[0])
-            )
+            text = json.dumps(value, ensure_ascii=False)
+            if isinstance(value, list):
+                text = f"[{listing([json.dumps(each, ensure_ascii=False) for each in value], 120)}]"
+            found.append(f"{prefix}{key} = {text}")
         return found
 
     return "\n".join(lines(spec.record(), ""))[:200_000]

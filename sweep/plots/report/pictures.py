@@ -18,6 +18,7 @@ _PICTURE_BYTES = 6.5e6
 _PICTURE_SECONDS = 15.0
 _SECONDS_BESIDE_PICTURES = 0.02
 _MOST_WEIGHTS = 30
+_MOST_POINTS = 1_000
 
 
 class AtBudget(NamedTuple):
@@ -107,16 +108,11 @@ def _panel(picture: Picture, fits_all_rows: bool) -> dict[str, Any]:
     view, (low, high) = picture.view, picture.frame()
 
     def heights(values: Floats) -> Any:
-        return (
-            np.nan_to_num(1000 * (values - low) / (high - low))
-            .clip(-9999, 9999)
-            .round()
-            .astype(int)
-            .tolist()
-        )
+        thousandths = np.nan_to_num(1000 * (values - low) / (high - low))
+        return thousandths.clip(-9999, 9999).round().astype(int).tolist()
 
     def points(rows: Floats) -> dict[str, Any]:
-        rows = rows[:, :: -(-rows.shape[1] // 1000) or 1]
+        rows = rows[:, :: math.ceil(rows.shape[1] / _MOST_POINTS) or 1]
         return {"x": rounded(rows[0], 9), "y": heights(rows[1])}
 
     return {
