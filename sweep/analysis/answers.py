@@ -16,9 +16,9 @@ _NOTHING = "No mean is finite, or no trial is done yet."
 
 
 def about_winners(winners: Winners, measure: str = "Eout") -> str:
-    """The best setting, or a tally of the winners if there are several contests."""
+    """The best setting, or a tally of the winners if there are several comparisons."""
     if winners.found.eout.size == 1:
-        return _about_one_contest(winners)
+        return _about_one_comparison(winners)
     counts, total = _wins(winners), winners.is_clear.size
     if not counts:
         return f"No winner is clear in any of the {total:,} settings."
@@ -28,24 +28,24 @@ def about_winners(winners: Winners, measure: str = "Eout") -> str:
 
 
 def _wins(winners: Winners) -> Counter[str]:
-    """How many contests each rival clearly wins."""
+    """How many comparisons each rival clearly wins."""
     leaders = optima_frame(winners.found[[f"best_{axis}" for axis in winners.rivals]])
     clear = leaders[winners.is_clear.values.ravel()].to_dict("records")
     return Counter(setting_name(row, winners.rivals) for row in clear)
 
 
-def _about_one_contest(winners: Winners) -> str:
+def _about_one_comparison(winners: Winners) -> str:
     row = _only_row(winners.found.drop_vars("contender"))
     if math.isnan(row["eout"]):
         return _NOTHING
     subject = "The best so far" if winners.unfinished.item() else "The best"
-    name = setting_name(row, winners.contested)
-    if winners.tuning.rules and "rule" not in winners.contested:
+    name = setting_name(row, winners.compared)
+    if winners.tuning.rules and "rule" not in winners.compared:
         name += f" tuned by {winners.tuning.name}"
     if row["decided"] or winners.found.contender.size == 1:
         rivalry = ""
     elif winners.is_clear.item():
-        parameters = [axis for axis in winners.contested if axis not in winners.rivals]
+        parameters = [axis for axis in winners.compared if axis not in winners.rivals]
         its_own = [axis for axis in parameters if not math.isnan(row[f"best_{axis}"])]
         rivalry = f", but another {' or '.join(its_own)} may be as good"
     else:
@@ -112,7 +112,7 @@ def about_overfitting(measure: xr.Dataset, larger: str, smaller: str) -> str:
 
 
 def about_rules(regret: xr.Dataset, winners: Winners) -> str:
-    """From `regret`, and the contest between the rules."""
+    """From `regret`, and the comparison between the rules."""
     sound = regret.regret.where(regret.reliable)
     if sound.isnull().all():
         return "No rule's regret is reliable yet; run more trials."

@@ -12,13 +12,12 @@ from sweep.errors import InputError, unknown
 from sweep.trials import BATCHES
 
 from .copies import lacks, original_places
-from .estimates import named, regions, standard_error
+from .estimates import Block, blockwise, coords_along, named, shape_of, standard_error
 from .optimum import Optima, loses_in_every_batch
 from .selection import axes, require_free
 from .tuning import RuleChoice, Tuning, parameters
 
 _RISK = 0.05  # The chance that any truly best setting is left out.
-_CELLS_AT_ONCE = 2**18
 # Settings are tested against this many of the most promising, so that time grows only in
 # proportion to their number. Leaving out the other tests can only keep more contenders.
 _MOST_CHALLENGERS = 32
@@ -38,38 +37,35 @@ def best(ds: xr.Dataset, *dims: str, rule: RuleChoice = None) -> xr.Dataset:
     """The setting of `dims` with the least expected Eout, and its contenders.
 
     A setting is one combination of labels along `dims`, at its own optimal λ or as a rule tunes
-    it. The settings that share their labels along the other dimensions form a contest.
+    it. There is one comparison of them for each combination of labels along the other dimensions.
     """
     tuning = Tuning.of(ds, rule, over=dims)
-    ds, over = tuning.ds, _contested(tuning, dims)
+    ds, over = tuning.ds, _compared(tuning, dims)
     kept = [dim for dim in tuning.dims if dim not in over]
     long_names = {f"best_{dim}": f"{dim} of the setting of least Eout" for dim in over}
     require_free(ds, long_names | _LONG_NAMES)
     originals, ties = _originals(ds, kept, over), _ties(ds, over)
 
-    results: dict[str, Any] = {}
-    cells_a_contest = math.prod(_shape(ds, [*over, *tuning.searched]))
-    for region in regions(_shape(ds, kept), _CELLS_AT_ONCE // cells_a_contest):
-        piece = ds.isel(dict(zip(kept, region, strict=True)))
+    def query(piece: xr.Dataset, block: Block) -> dict[str, Any]:
         settings = _settings(tuning, piece, kept, over)
-        judged = _judge(settings, originals[region].reshape(settings.eout.shape), ties)
-        for name, values in judged.items():
-            own_shape = _shape(ds, over) if name == "contender" else ()
-            if name not in results:
-                results[name] = np.empty(_shape(ds, kept) + own_shape, values.dtype)
-            results[name][(*region, ...)] = values.reshape(_shape(piece, kept) + own_shape)
-    found = _labelled(results, ds, kept, over).transpose(*tuning.dims)
+        judged = _judge(settings, originals[block].reshape(settings.eout.shape), ties)
+        return {
+            name: values.reshape(shape_of(piece, [*kept, *over] if name == "contender" else kept))
+            for name, values in judged.items()
+        }
+
+    found = _labelled(blockwise(ds, kept, query), ds, kept, over).transpose(*tuning.dims)
     return tuning.labelled(named(found, **long_names, **_LONG_NAMES))
 
 
 def leaders(ds: xr.Dataset, kept: list[str], over: list[str]) -> Optima:
-    """The optimum of the oracle's best setting in each contest, shaped by `kept`."""
+    """The optimum of the oracle's best setting in each comparison, shaped by `kept`."""
     settings = _settings(Tuning(ds, []), ds, kept, over)
     _, leader = _leader(settings, _ties(ds, over))
-    return Optima._make(field.reshape(_shape(ds, kept) + field.shape[1:]) for field in leader)
+    return leader.reshaped(shape_of(ds, kept))
 
 
-def _contested(tuning: Tuning, dims: tuple[str, ...]) -> list[str]:
+def _compared(tuning: Tuning, dims: tuple[str, ...]) -> list[str]:
     """The named dimensions in the cube's order, but for those that the tuning itself searches."""
     known = tuning.with_added(axes(tuning.ds))
     for dim in dims:
@@ -77,23 +73,19 @@ def _contested(tuning: Tuning, dims: tuple[str, ...]) -> list[str]:
             raise InputError(f"give each dimension as a name of its own, not {dim!r}")
         if dim not in known:
             raise InputError(unknown("axis", dim, known))
-    if 0 in _shape(tuning.ds, [*known, "batch"]):
+    if 0 in shape_of(tuning.ds, [*known, "batch"]):
         raise InputError("the selection is empty")
     return [dim for dim in tuning.dims if dim in dims]
-
-
-def _shape(ds: xr.Dataset, dims: list[str]) -> tuple[int, ...]:
-    return tuple(ds.sizes[dim] for dim in dims)
 
 
 def _ties(ds: xr.Dataset, over: list[str]) -> Ints:
     """The rank of each setting by its labels, which breaks exact ties in any order of selection."""
     ranks = [ds[dim].values.argsort(kind="stable").argsort() for dim in over]
-    return np.ravel(np.ravel_multi_index(np.ix_(*ranks), _shape(ds, over)) if over else 0)
+    return np.ravel(np.ravel_multi_index(np.ix_(*ranks), shape_of(ds, over)) if over else 0)
 
 
 def _originals(ds: xr.Dataset, kept: list[str], over: list[str]) -> Ints:
-    """For each setting, the number within its contest of the one that it copies, or its own."""
+    """For each setting, the number in its comparison of the one that it copies, or its own."""
     number = xr.Variable((), 0)
     for dim in over:
         number = number * ds.sizes[dim] + original_places(ds, dim)
@@ -101,20 +93,14 @@ def _originals(ds: xr.Dataset, kept: list[str], over: list[str]) -> Ints:
 
 
 def _settings(tuning: Tuning, ds: xr.Dataset, kept: list[str], over: list[str]) -> Optima:
-    """The outcomes shaped (contest, setting). Even one contest's curves are read in pieces."""
-    dims, fields = [*kept, *over], list[Any]()
-    shape = _shape(ds, dims)
-    for region in regions(shape, _CELLS_AT_ONCE // math.prod(_shape(ds, tuning.searched))):
-        found = tuning.outcomes(ds.isel(dict(zip(dims, region, strict=True))), dims)
-        fields = fields or [np.empty(shape + part.shape[len(dims) :], part.dtype) for part in found]
-        for field, part in zip(fields, found, strict=True):
-            field[(*region, ...)] = part
-    flat = math.prod(_shape(ds, kept)), math.prod(_shape(ds, over))
-    return Optima._make(field.reshape(flat + field.shape[len(dims) :]) for field in fields)
+    """The outcomes, shaped (comparison, setting). Even one comparison is read in pieces."""
+    dims = [*kept, *over]
+    found = blockwise(ds, dims, lambda piece, _: tuning.outcomes(piece, dims)._asdict())
+    return Optima(**found).reshaped((math.prod(shape_of(ds, kept)), math.prod(shape_of(ds, over))))
 
 
 def _judge(settings: Optima, originals: Ints, ties: Ints) -> dict[str, Any]:
-    """The leader and the contenders of each contest. Copies sit out, and share their verdict."""
+    """Each comparison's leader and contenders. Copies sit out, and share their verdict."""
     is_original = originals == np.arange(originals.shape[1])
     settings = settings._replace(eout=np.where(is_original, settings.eout, np.nan))
     place, leader = _leader(settings, ties)
@@ -133,7 +119,7 @@ def _judge(settings: Optima, originals: Ints, ties: Ints) -> dict[str, Any]:
 
 
 def _leader(settings: Optima, ties: Ints) -> tuple[Ints, Optima]:
-    """The place and the outcome of each contest's setting of least Eout."""
+    """The place and the outcome of each comparison's setting of least Eout."""
     eout = np.where(np.isnan(settings.eout), np.inf, settings.eout)
     tied = eout <= eout.min(axis=1, keepdims=True) * (1 + 1e-12)  # to rounding
     place = np.where(tied, ties, len(ties)).argmin(axis=1)
@@ -162,14 +148,14 @@ def _evidence_against(settings: Optima) -> Floats:
     Each setting is given all that its grid can hide, and each challenger none of it. A t test
     does not hold for an unreliable setting, which must lose in every batch instead.
     """
-    contests = np.arange(len(settings.eout))
+    each = np.arange(len(settings.eout))
     at_least = settings.eout - settings.grid_below - settings.rounding
     at_most = settings.eout + settings.grid_above + settings.rounding
     at_most[~settings.conclusive | np.isnan(at_most)] = np.inf
     evidence = np.zeros(at_least.shape)
     for challenger in at_most.argsort(axis=1)[:, :_MOST_CHALLENGERS].T:
-        excess = at_least - at_most[contests, challenger, None]
-        paired = settings.deviations - settings.deviations[contests, challenger, None]
+        excess = at_least - at_most[each, challenger, None]
+        paired = settings.deviations - settings.deviations[each, challenger, None]
         t = excess / standard_error(paired)
         if not settings.reliable.all():
             clear = np.where(loses_in_every_batch(excess, paired), np.inf, 0.0)
@@ -194,7 +180,7 @@ def _labelled(
         name: ([*kept, *over] if name == "contender" else kept, values)
         for name, values in results.items()
     }
-    indices = np.unravel_index(place, _shape(ds, over) or 1)
+    indices = np.unravel_index(place, shape_of(ds, over) or 1)
     places = {dim: xr.Variable(kept, index) for dim, index in zip(over, indices, strict=False)}
     for dim in over:
         has_label = xr.Variable(kept, ~np.isnan(results["eout"]))
@@ -202,12 +188,7 @@ def _labelled(
             has_label = has_label & ~lacks(ds, dim).variable.isel(places, missing_dims="ignore")
         labels = ds[dim].values[places[dim].values]
         variables[f"best_{dim}"] = kept, _masked(labels, has_label.values)
-    coords = {
-        name: coord.variable
-        for name, coord in ds.coords.items()
-        if set(coord.dims) <= {*kept, *over} and name != "holdout"
-    }
-    return xr.Dataset(variables, coords)
+    return xr.Dataset(variables, coords_along(ds, [*kept, *over]))
 
 
 def _masked(labels: Any, has_label: Bools) -> Any:

@@ -13,11 +13,13 @@ from sweep.errors import InputError
 from sweep.trials import BATCHES
 from sweep.trials import T_95 as T_95
 
-from .selection import axes
+from .selection import axes, require_variables
 
 _CELLS_AT_ONCE = 2**18
 _ROWS_AT_ONCE = 2**14
 _ROUNDING = 1e-9
+
+Block = tuple[slice, ...]
 
 
 class Estimates(NamedTuple):
@@ -41,8 +43,7 @@ def estimates(ds: xr.Dataset, dims: list[str], prefix: str = "") -> Estimates:
         raise InputError(f"this needs all {BATCHES} batches")
     stored = ds[f"{prefix}eout_batch"]
     companions = stored.attrs.get("ancillary_variables", "").split()
-    if dropped := [name for name in companions if name not in ds]:
-        raise InputError(f"this needs the cube's {dropped[0]}, which the selection has dropped")
+    require_variables(ds, companions)
     batches = stored.transpose(*dims, "batch").values
     with np.errstate(invalid="ignore", over="ignore"):
         eout = np.einsum("...b->...", batches) / BATCHES
@@ -95,41 +96,56 @@ def piecewise(
     dims = [dim for dim in axes(ds) if dim not in consumed]
     if not ds.eout_batch.size:
         raise InputError("the selection is empty")
+    results = blockwise(ds, dims, lambda piece, _: query(piece, dims))
     result_dims = [*dims, added] if added else dims
+    variables = {name: (result_dims, values) for name, values in results.items()}
+    return xr.Dataset(variables, coords_along(ds, result_dims))
+
+
+def blockwise(
+    ds: xr.Dataset,
+    dims: list[str],
+    query: Callable[[xr.Dataset, Block], dict[str, Any]],
+) -> dict[str, Any]:
+    """Cut a selection along `dims`, and join the arrays of `query`, whose axes start with those."""
+    shape = shape_of(ds, dims)
     results: dict[str, Any] = {}
-    for region in _regions(ds, dims, _CELLS_AT_ONCE):
-        for name, values in query(ds.isel(dict(zip(dims, region, strict=True))), dims).items():
+    for block in _blocks(shape, _most_rows(ds, dims)):
+        for name, values in query(ds.isel(dict(zip(dims, block, strict=True))), block).items():
             if name not in results:
-                results[name] = np.empty([ds.sizes[dim] for dim in result_dims], values.dtype)
-            results[name][(*region, ...)] = values
-    coords = {
-        name: c.variable
-        for name, c in ds.coords.items()
-        if set(c.dims) <= set(result_dims) and name != "holdout"
-    }
-    return xr.Dataset({name: (result_dims, values) for name, values in results.items()}, coords)
+                results[name] = np.empty(shape + values.shape[len(dims) :], values.dtype)
+            results[name][(*block, ...)] = values
+    return results
 
 
 def pieces(ds: xr.Dataset, whole: list[str]) -> Iterator[xr.Dataset]:
     """A selection in row-major order, in parts that are quick to answer. Some axes stay `whole`."""
     dims = [dim for dim in axes(ds) if dim not in whole]
-    cells_a_row = math.prod(ds.sizes[dim] for dim in axes(ds) if dim in whole)
-    for region in _regions(ds, dims, min(_CELLS_AT_ONCE, _ROWS_AT_ONCE * cells_a_row)):
-        yield ds.isel(dict(zip(dims, region, strict=True)))
+    for block in _blocks(shape_of(ds, dims), min(_most_rows(ds, dims), _ROWS_AT_ONCE)):
+        yield ds.isel(dict(zip(dims, block, strict=True)))
 
 
-def _regions(ds: xr.Dataset, dims: list[str], most_cells: int) -> Iterator[tuple[slice, ...]]:
-    cells_a_row = math.prod(ds.sizes[dim] for dim in axes(ds) if dim not in dims)
-    return regions(tuple(ds.sizes[dim] for dim in dims), most_cells // cells_a_row)
+def _most_rows(ds: xr.Dataset, dims: list[str]) -> int:
+    return _CELLS_AT_ONCE // math.prod(ds.sizes[dim] for dim in axes(ds) if dim not in dims)
 
 
-def regions(shape: tuple[int, ...], most: int) -> Iterator[tuple[slice, ...]]:
+def _blocks(shape: tuple[int, ...], most: int) -> Iterator[Block]:
     """Cut an array into blocks of at most `most` elements, or of one."""
     cuts = []
     for axis, size in enumerate(shape):
         step = max(most // math.prod(shape[axis + 1 :]), 1)
         cuts.append([slice(start, start + step) for start in range(0, size, step)])
     return product(*cuts)
+
+
+def shape_of(ds: xr.Dataset, dims: list[str]) -> tuple[int, ...]:
+    return tuple(ds.sizes[dim] for dim in dims)
+
+
+def coords_along(ds: xr.Dataset, dims: list[str]) -> dict[Any, xr.Variable]:
+    """The coordinates of an answer that runs along `dims`."""
+    coords = ds.drop_vars("holdout", errors="ignore").coords
+    return {name: each.variable for name, each in coords.items() if set(each.dims) <= set(dims)}
 
 
 def named(ds: xr.Dataset, **long_names: str) -> xr.Dataset:

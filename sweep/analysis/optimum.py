@@ -10,7 +10,7 @@ from sweep.arrays import Bools, Floats, Ints
 from sweep.trials import BATCHES
 
 from .curves import Curves, load_curves
-from .estimates import T_95, named, piecewise, standard_error
+from .estimates import T_95, named, piecewise, shape_of, standard_error
 from .floors import floor_above, floor_below, floors_between
 from .interpolation import interpolate
 from .selection import require, require_free
@@ -46,6 +46,10 @@ class Optima(NamedTuple):
     @property
     def conclusive(self) -> Bools:
         return is_conclusive(self)
+
+    def reshaped(self, shape: tuple[int, ...]) -> "Optima":
+        """The same, with the curves in this shape."""
+        return Optima._make(field.reshape(shape + field.shape[self.eout.ndim :]) for field in self)
 
 
 def is_conclusive(found: Optima | xr.Dataset) -> Any:
@@ -86,8 +90,7 @@ def optima(
     """The optima of a selection small enough to load, shaped by `dims`."""
     with np.errstate(all="ignore"):
         found = _minimize(load(ds, dims))
-    shape = tuple(ds.sizes[dim] for dim in dims)
-    return Optima._make(field.reshape(shape + field.shape[1:]) for field in found)
+    return found.reshaped(shape_of(ds, dims))
 
 
 def loses_in_every_batch(excess: Floats, deviations: Floats) -> Bools:

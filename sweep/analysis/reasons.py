@@ -5,12 +5,11 @@ import xarray as xr
 
 from sweep.averaging.error_bars import FEWEST_TRIALS, LARGEST_RELATIVE_ERROR, allowed_error
 from sweep.averaging.variables import RULE
-from sweep.errors import InputError
 from sweep.problems import Problem
 
 from .curves import with_lam_axis
 from .estimates import named, pieces
-from .selection import require_free, with_rising_lam
+from .selection import require_free, require_variables, with_rising_lam
 from .trials import spec_of
 from .tuning import Tuning, parameters, without_rules
 
@@ -42,8 +41,7 @@ def why_unreliable(ds: xr.Dataset) -> xr.Dataset:
 def _reasons(ds: xr.Dataset, prefix: str, wide_error: str, otherwise: xr.DataArray) -> xr.DataArray:
     """The first reason that the stored values show. Any other is what theory knew of the tails."""
     names = [*(prefix + name for name in ("eout", "eout_se", "reliable")), "trials"]
-    if dropped := [name for name in names if name not in ds]:
-        raise InputError(f"this needs the cube's {dropped[0]}, which the selection has dropped")
+    require_variables(ds, names)
     eout, error, reliable, trials = (ds[name].compute() for name in names)
     trials = trials.min([dim for dim in trials.dims if dim not in eout.dims]).broadcast_like(eout)
     applies = {

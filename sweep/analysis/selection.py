@@ -41,6 +41,11 @@ def require(ds: xr.Dataset, axis: str) -> None:
         raise InputError(f"this needs the {axis} axis, but the selection has only {kept}")
 
 
+def require_variables(ds: xr.Dataset, names: Iterable[str]) -> None:
+    if dropped := [name for name in names if name not in ds]:
+        raise InputError(f"this needs the cube's {dropped[0]}, which the selection has dropped")
+
+
 def require_free(ds: xr.Dataset, names: Iterable[str]) -> None:
     """Refuse an axis that has the name of a result. A run makes none, but a stored cube may."""
     for name in names:

@@ -37,7 +37,7 @@ class Tuning(NamedTuple):
 
     @classmethod
     def of(cls, ds: xr.Dataset, rule: RuleChoice = None, over: Collection[str] = ()) -> "Tuning":
-        """The tuning for a query that may name a `rule`, or contest them all in `over`."""
+        """The tuning for a query that may name a `rule`, or compare them all in `over`."""
         if rule is None and "rule" not in over and not has_chosen_rules(ds):
             return cls(with_lam_axis(ds), [])
         return cls.by_rules(ds, rule)

@@ -36,7 +36,7 @@ class Winners(NamedTuple):
         return cls(found, list(rivals), is_clear, waiting, tuning)
 
     @property
-    def contested(self) -> list[str]:
+    def compared(self) -> list[str]:
         """The rivals' axes, and the parameters that were searched with them."""
         return [str(dim) for dim in self.found.contender.dims if dim not in self.found.eout.dims]
 

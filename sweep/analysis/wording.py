@@ -44,9 +44,9 @@ def tuning_note(tuning: Tuning) -> str:
     return "Each is tuned by the oracle, which knows its optimal λ."
 
 
-def setting_name(row: Mapping[Any, Any], contested: Sequence[str]) -> str:
+def setting_name(row: Mapping[Any, Any], compared: Sequence[str]) -> str:
     """The best setting in a row of `best`, such as "elastic_net at degree 10 and l1_ratio 0.5"."""
-    labels = {axis: row[f"best_{axis}"] for axis in contested if pd.notna(row[f"best_{axis}"])}
+    labels = {axis: row[f"best_{axis}"] for axis in compared if pd.notna(row[f"best_{axis}"])}
     regularizer, rule = labels.pop("regularizer", ""), labels.pop("rule", "")
     sizes = " and ".join(f"{axis} {show(label)}" for axis, label in labels.items())
     return " tuned by ".join(filter(None, [" at ".join(filter(None, [regularizer, sizes])), rule]))

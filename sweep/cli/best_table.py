@@ -1,4 +1,4 @@
-"""The table of `best`: each contest's best setting, and the others that may be the best."""
+"""The table of `best`: each comparison's best setting, and the others that may be the best."""
 
 import math
 from collections import defaultdict
@@ -24,14 +24,14 @@ def note(tuning: Tuning) -> str:
 
 
 def rows(tuning: Tuning, best: xr.Dataset, varying: list[str], shown: Ints | None = None) -> Rows:
-    """The header, and a row for each contest, or for those at the `shown` places."""
+    """The header, and a row for each comparison, or for those at the `shown` places."""
     over = [str(axis) for axis in best.contender.dims if axis not in best.eout.dims]
-    contests = wording.optima_frame(best.drop_dims(over, errors="ignore"))
-    contests = contests if shown is None else contests.iloc[shown]
+    comparisons = wording.optima_frame(best.drop_dims(over, errors="ignore"))
+    comparisons = comparisons if shown is None else comparisons.iloc[shown]
     contenders = _contenders(tuning.ds, best, over)
     headings = [*(f"best {axis}" for axis in over), *["optimal λ"] * tuning.has_optimum]
     table = [(*varying, *headings, "Eout", "verdict")]
-    for number, row in without_copies(contests, tuning.ds, varying).to_dict("index").items():
+    for number, row in without_copies(comparisons, tuning.ds, varying).to_dict("index").items():
         eout, doubts = wording.describe_eout(row)
         cells, verdict = ["-"] * len(headings), ""
         if not math.isnan(row["eout"]):
@@ -44,13 +44,13 @@ def rows(tuning: Tuning, best: xr.Dataset, varying: list[str], shown: Ints | Non
 
 
 def _contenders(ds: xr.Dataset, best: xr.Dataset, over: list[str]) -> dict[object, list[str]]:
-    """The names of the contenders, by the number of their contest."""
+    """The names of the contenders, by the number of their comparison."""
     settings = wording.optima_frame(best[["contender"]].transpose(*best.eout.dims, *over))
     contenders = without_copies(settings[settings["contender"]], ds, over)
-    settings_a_contest, names = best.contender.size // best.eout.size, defaultdict(list)
+    settings_a_comparison, names = best.contender.size // best.eout.size, defaultdict(list)
     for number, *labels in contenders[over].itertuples():
         name = "/".join(show(label) for label in labels if pd.notna(label))
-        names[number // settings_a_contest].append(name)
+        names[number // settings_a_comparison].append(name)
     return names
 
 

@@ -150,11 +150,11 @@ def best(
     ds = _open(path, sel)
     if rules and over:
         raise InputError("give at most one of --rules and --over")
-    contested = [_axis(ds, name) for name in over or []]
-    by_rules = rules or "rule" in contested or has_chosen_rules(ds)
+    compared = [_axis(ds, name) for name in over or []]
+    by_rules = rules or "rule" in compared or has_chosen_rules(ds)
     also_rules = not over and not by_rules and "rule" in ds.dims and format == "table"
     if over:
-        listings.print_best(ds, contested, format)
+        listings.print_best(ds, compared, format)
     elif by_rules:
         listings.print_rules(ds, format)
     else:

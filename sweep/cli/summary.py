@@ -61,8 +61,8 @@ def _best_settings(ds: xr.Dataset, rivals: list[str], path: str) -> tuple[list[s
     shown = _evenly(found.eout.size)
     table = output.aligned(best_table.rows(winners.tuning, found, varying, shown))
     if len(shown) < found.eout.size:
-        over = "".join(f" --over {axis}" for axis in winners.contested)
-        settings = wording.optima_frame(found.drop_dims(winners.contested))
+        over = "".join(f" --over {axis}" for axis in winners.compared)
+        settings = wording.optima_frame(found.drop_dims(winners.compared))
         note += _the_rest(settings, len(shown), "settings", path, over)
     else:
         note += f"\nFor every curve's own optimum: sweep best {shlex.quote(path)}"

@@ -9,7 +9,6 @@ import pytest
 import xarray as xr
 
 import sweep
-from sweep.analysis import contenders
 
 from .test_queries import LAM, valley
 
@@ -22,7 +21,7 @@ def cube(batches, lam=(1.0,), **labels):
     return xr.Dataset({"eout_batch": ([*coords, "batch"], batches)}, coords)
 
 
-def contests(means, repeats, copies=1, shared=0.0, uneven=False):
+def comparisons(means, repeats, copies=1, shared=0.0, uneven=False):
     """Independent repeats of one contest at one λ. Each setting has exact `copies`."""
     rng, count = np.random.default_rng(0), len(means)
     spread = NOISE * (np.geomspace(0.2, 5, count)[:, None] if uneven else 1)
@@ -53,7 +52,7 @@ def assert_95(held):
     ],
 )
 def test_the_contenders_hold_every_true_best(means, repeats, options):
-    found = contests(means, repeats, **options)
+    found = comparisons(means, repeats, **options)
     assert_95(found.contender.isel(setting=np.array(means) == 1).all(["setting", "copy"]))
 
 
@@ -69,12 +68,12 @@ def test_tied_minima_at_different_places_between_grid_points(step):
 
 
 def test_the_contenders_are_few():
-    assert contests([1, 1.006], 500).decided.mean() > 0.95
-    assert contests([1, 1.006], 500, shared=0.04).decided.mean() > 0.95  # Batches are paired.
+    assert comparisons([1, 1.006], 500).decided.mean() > 0.95
+    assert comparisons([1, 1.006], 500, shared=0.04).decided.mean() > 0.95  # Batches are paired.
     # Neither hopeless settings nor exact copies make the test between the close two any harder.
-    assert contests([1, 1.006, *np.linspace(1.1, 2, 200)], 100).decided.mean() > 0.9
-    assert contests([1, 1.006], 100, copies=20).contender.sel(setting=1).mean() < 0.1
-    ladder = contests(1 + 0.001 * np.arange(300), 50)
+    assert comparisons([1, 1.006, *np.linspace(1.1, 2, 200)], 100).decided.mean() > 0.9
+    assert comparisons([1, 1.006], 100, copies=20).contender.sel(setting=1).mean() < 0.1
+    ladder = comparisons(1 + 0.001 * np.arange(300), 50)
     assert ladder.contender.sum("setting").mean() < 10
 
 
@@ -119,7 +118,7 @@ def test_best_agrees_with_the_other_queries(lecture):
 @pytest.mark.parametrize("over", [["regularizer"], ["sigma2", "regularizer", "qf"]])
 def test_no_order_or_piece_size_changes_the_answer(lecture, monkeypatch, over):
     whole = lecture.sweep.best(*over)
-    monkeypatch.setattr(contenders, "_CELLS_AT_ONCE", 100)
+    monkeypatch.setattr("sweep.analysis.estimates._CELLS_AT_ONCE", 100)
     backward = dict.fromkeys(["regularizer", "qf", "lam"], slice(None, None, -1))
     turned = lecture.isel(backward).squeeze(drop=True).transpose("lam", "sigma2", ...)
     expected = whole.squeeze(drop=True)
@@ -129,7 +128,7 @@ def test_no_order_or_piece_size_changes_the_answer(lecture, monkeypatch, over):
 
 @pytest.mark.slow
 def test_memory_does_not_grow_with_the_cube(monkeypatch):
-    monkeypatch.setattr(contenders, "_CELLS_AT_ONCE", 2**13)
+    monkeypatch.setattr("sweep.analysis.estimates._CELLS_AT_ONCE", 2**13)
     lam = np.geomspace(0.01, 100, 200)
     batches = np.broadcast_to(valley(1, lam)[:, None], (2, 1000, len(lam), 16))
     ds = cube(batches, lam, a=range(2), b=range(1000))

@@ -90,7 +90,7 @@ def test_a_cubes_only_rule_is_chosen_by_name_and_chooses_gamma_too(with_gamma):
         np.testing.assert_allclose(best.eout.squeeze(), least.squeeze())
 
 
-def test_rules_can_be_contested_or_kept(study):
+def test_rules_can_be_compared_or_kept(study):
     pair = study.sweep.best("regularizer", "rule")
     assert (pair.best_regularizer.item(), pair.best_rule.item()) == ("ridge", "aic")
     assert pair.eout.item() == pytest.approx(study.rule_eout.min().item())
