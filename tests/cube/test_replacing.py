@@ -29,7 +29,9 @@ class Held:
     def assert_old_values_or_errors(self):
         """Each chunk is read alone, since an error in one would hide a wrong value in another."""
         for name, variable in self.lazy.variables.items():
-            steps = variable.encoding["chunks"]
+            # Older xarray gives no encoding for an index of text, which it has already read.
+            is_index = name in self.lazy.indexes
+            steps = variable.shape if is_index else variable.encoding["chunks"]
             starts = (range(0, *each) for each in zip(variable.shape, steps, strict=True))
             for start in product(*starts):
                 chunk = tuple(slice(i, i + step) for i, step in zip(start, steps, strict=True))
