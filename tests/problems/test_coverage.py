@@ -330,6 +330,7 @@ REGIMES = [
 LAM = [0, 1e-14, 1e-10, 1e-6, 1e-4, 0.01, 0.1, 1, 3, 10, 30, 1e4]
 SEEDS = {256: 48, 1024: 24, 4096: 12}
 TRUTH_TRIALS = 2**17
+LEAST_COVERAGE = 0.9
 
 
 def study(regime):
@@ -342,6 +343,7 @@ def study(regime):
             cell = regime.regularizer, degree, n, [degree, 2 * degree + 3], [0, 1], LAM
             seeds, tables = iter(range(1000 * n, 1000 * (n + 1))), regime.tables or {}
             truth = cube(*cell, trials=TRUTH_TRIALS, seed=next(seeds), **tables).eout.squeeze()
+            misses = chances = 0
             for trials, count in SEEDS.items():
                 runs = [
                     cube(*cell, trials=trials, seed=next(seeds), **tables) for _ in range(count)
@@ -349,6 +351,18 @@ def study(regime):
                 runs = xr.concat(runs, "seed").squeeze()
                 holds = abs(runs.eout - truth) <= T_95 * runs.eout_se + ROUNDING
                 yield trials, np.isfinite(runs.eout).values, runs.reliable.values, holds.values
+                misses += (runs.reliable & ~holds).sum("seed")
+                chances += runs.reliable.sum("seed")
+            assert_no_cell_falls_short(misses, chances, (regime.name, degree, n))
+
+
+def assert_no_cell_falls_short(misses, chances, where):
+    """A regime's share would hide a few bad cells, so each has a binomial test of its own.
+
+    If every cell had the least coverage allowed, 1% of studies would fail at any cell.
+    """
+    cells = misses.size * sum(len(sizes) for each in REGIMES for sizes in each.sizes.values())
+    assert stats.binom.sf(misses - 1, chances, 1 - LEAST_COVERAGE).min() > 0.01 / cells, where
 
 
 @pytest.mark.slow
@@ -378,4 +392,10 @@ def test_reliable_intervals_hold_the_truth():
         )
         print(f"| {name} |", " | ".join(cells), "|")
     for name, counts in rows.items():
-        assert (counts[:, 2] >= 0.9 * counts[:, 1]).all(), name
+        assert (counts[:, 2] >= LEAST_COVERAGE * counts[:, 1]).all(), name
+    # Vouching for nothing would pass that, and so would intervals that are far too wide.
+    for name, counts in by_regime.items():
+        assert (counts[:, 1] >= 0.2 * counts[:, 0]).all(), name
+    finite, reliable, held = sum(by_regime.values()).T
+    assert (reliable >= 0.5 * finite).all()
+    assert held / reliable == pytest.approx(0.95, abs=0.025)
