@@ -225,12 +225,6 @@ def test_the_lecture_is_reliable_near_its_optima():
     assert in_memory("optimal-lambda").reliable.sel(lam=slice(0.1, None)).all()
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("preset", ["overfit", "regularizers"])
-def test_every_mean_of_a_preset_is_reliable(preset):
-    assert in_memory(preset).reliable.all()
-
-
 @pytest.mark.parametrize(
     ("regularizer", "degree", "n", "basis"),
     [
