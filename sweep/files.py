@@ -10,8 +10,10 @@ from charset_normalizer import from_bytes
 
 from sweep.errors import InputError
 
+PathLike = str | os.PathLike[str]
 
-def local_path(path: str | os.PathLike[str]) -> Path:
+
+def local_path(path: PathLike) -> Path:
     """A user's path, with ~ for a home folder."""
     try:
         return Path(path).expanduser()

@@ -1,12 +1,11 @@
-"""The cube on disk: a plain Zarr group, with a ledger that makes each tile's commit atomic."""
+"""The stored cube: a plain Zarr group, with a ledger that makes each tile's commit atomic."""
 
 from .commits import Commit
 from .dataset import open, open_with_state
-from .folder import latest_manifest
 from .format1 import in_current_shape
 from .layout import Coordinate, Layout, Tile, Variable
 from .manifest import Manifest
-from .store import Record, Store, Survey
+from .store import Record, Store, Survey, latest_manifest, storage_at
 from .writer import Writer
 
 __all__ = [
@@ -24,4 +23,5 @@ __all__ = [
     "latest_manifest",
     "open",
     "open_with_state",
+    "storage_at",
 ]

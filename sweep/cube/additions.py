@@ -1,20 +1,19 @@
-"""What a user has added to a cube's folder. No run may overwrite it, lose it or change its type."""
+"""What a user has added to a cube. No run may overwrite it, lose it or change its type."""
 
 import json
-import shutil
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sweep.errors import DamagedCubeError, InputError, listing
 
-from . import disk
-from .folder import GROWN, LEDGER, NODE, OWN_CHUNK, read_manifest
+from .keys import GROWN, LEDGER, NODE, OWN_CHUNK
 from .layout import Layout
+from .manifest_copies import read_manifest
+from .storage import Storage
 
 _ANYWHERE = NODE, ".DS_Store", "Thumbs.db"
 
@@ -22,38 +21,36 @@ FILLED_AT = "filled_at"
 """An attribute of a variable that has no missing value: the labels at which nothing was saved."""
 
 
-def users_nodes(path: Path, layout: Layout) -> list[str]:
+def users_nodes(storage: Storage, layout: Layout) -> list[str]:
     """The arrays and groups that a user has saved into the cube."""
-    ours = {LEDGER, *layout.arrays}
-    return sorted(
-        node.parent.name for node in path.glob(f"*/{NODE}") if node.parent.name not in ours
-    )
+    files, folders = storage.listing()
+    others = {*files, *folders} - {LEDGER, *layout.arrays}
+    return sorted(name for name in others if storage.exists(f"{name}/{NODE}"))
 
 
-def users_entries(path: Path) -> list[str]:
+def users_entries(storage: Storage) -> list[str]:
     """The entries of a cube that are not its own arrays, its ledger or a file manager's litter."""
 
-    def is_anywhere(entry: Path) -> bool:
-        return entry.name in _ANYWHERE or (entry.name.startswith("._") and entry.is_file())
+    def is_litter(file: str) -> bool:
+        return file in _ANYWHERE or file.startswith("._")
 
-    def could_be_ours(entry: Path) -> bool:
-        if entry.is_symlink() or not entry.is_dir():
-            return is_anywhere(entry)
-        return entry.name == LEDGER or all(
-            is_anywhere(part) or OWN_CHUNK.fullmatch(part.name) for part in entry.iterdir()
-        )
+    def has_only_chunks(folder: str) -> bool:
+        files, inner_folders = storage.listing(folder)
+        return not inner_folders and all(is_litter(f) or OWN_CHUNK.fullmatch(f) for f in files)
 
-    found = {entry.name for entry in path.iterdir() if not could_be_ours(entry)}
+    files, folders = storage.listing()
+    found = {name for name in files if not is_litter(name)}
+    found.update(name for name in folders if name != LEDGER and not has_only_chunks(name))
     with suppress(DamagedCubeError):
-        found.update(users_nodes(path, read_manifest(path).layout))
+        found.update(users_nodes(storage, read_manifest(storage).layout))
     return sorted(found)
 
 
-def _users_dimensions(path: Path, layout: Layout) -> Iterator[tuple[str, str, int]]:
+def _users_dimensions(storage: Storage, layout: Layout) -> Iterator[tuple[str, str, int]]:
     """Each dimension of each of a user's arrays: the array's name, its own, and its length."""
-    for name in users_nodes(path, layout):
+    for name in users_nodes(storage, layout):
         with suppress(FileNotFoundError, ValueError):  # It is being saved or deleted right now.
-            node = json.loads(disk.read(path / name / NODE))
+            node = json.loads(storage.read(f"{name}/{NODE}"))
             for dim, length in zip(
                 node.get("dimension_names") or [], node.get("shape", []), strict=False
             ):
@@ -61,52 +58,52 @@ def _users_dimensions(path: Path, layout: Layout) -> Iterator[tuple[str, str, in
                     yield name, dim, length
 
 
-def misfits(path: Path, layout: Layout) -> dict[str, str]:
+def misfits(storage: Storage, layout: Layout) -> dict[str, str]:
     """A user's variables that give one of the cube's dimensions another length, and what to do."""
-    if (path / GROWN).exists():  # Their longer copies have not all moved up yet.
+    if storage.exists(GROWN):  # Their longer copies have not all moved up yet.
         return {}
     return {
-        name: f"your variable {path / name} has {length} places along {dim}, and the cube has "
-        f"{layout.sizes[dim]}; move it out of the cube"
-        for name, dim, length in _users_dimensions(path, layout)
+        name: f"your variable {storage.within(name)} has {length} places along {dim}, "
+        f"and the cube has {layout.sizes[dim]}; move it out of the cube"
+        for name, dim, length in _users_dimensions(storage, layout)
         if layout.sizes.get(dim, length) != length
     }
 
 
-def check_growth(path: Path, old: Layout, new: Layout) -> None:
+def check_growth(storage: Storage, old: Layout, new: Layout) -> None:
     """Refuse a growth that would take a name from a user, even on a disk that ignores case."""
     gained = {name.casefold() for name in new.arrays if name not in old.arrays}
     clashes = [
-        f"it needs the name of your {path / name}; rename or move that"
-        for name in users_entries(path)
+        f"it needs the name of your {storage.within(name)}; rename or move that"
+        for name in users_entries(storage)
         if name.casefold() in gained
     ]
     clashes += [
-        f"it needs the name {dim!r}, which is a dimension of your variable {path / name}; "
+        f"it needs the name {dim!r}, which is a dimension of your variable {storage.within(name)}; "
         "move that out of the cube"
-        for name, dim, _ in _users_dimensions(path, old)
+        for name, dim, _ in _users_dimensions(storage, old)
         if dim in new.arrays and dim not in old.arrays
     ]
-    if clashes := [*clashes, *misfits(path, old).values()]:
-        raise InputError(f"{path} cannot grow: {listing(clashes, 5)}")
+    if clashes := [*clashes, *misfits(storage, old).values()]:
+        raise InputError(f"{storage} cannot grow: {listing(clashes, 5)}")
 
 
-def carry(path: Path, old: Layout, grown: Path, new: Layout) -> None:
+def carry(storage: Storage, old: Layout, grown: Storage, new: Layout) -> None:
     """Put a longer copy in the grown cube of each of a user's arrays whose dimensions grow."""
     for name in users_nodes(grown, new):  # An earlier try has left these.
-        shutil.rmtree(grown / name)
+        grown.delete(name)
     longer = {dim for dim, size in old.sizes.items() if size != new.sizes[dim]}
-    for name in {name for name, dim, _ in _users_dimensions(path, old) if dim in longer}:
+    for name in {name for name, dim, _ in _users_dimensions(storage, old) if dim in longer}:
         with warnings.catch_warnings(action="ignore"):  # Zarr warned of its type when it was saved.
-            _copy_longer(path / name, old, grown / name, new)
-        disk.sync_files(grown / name)
+            files = _longer_copy(storage.within(name), old, new)
+        grown.put({f"{name}/{key}": data for key, data in files.items()})
 
 
-def _copy_longer(source: Path, old: Layout, target: Path, new: Layout) -> None:
-    """Copy the values as they are stored, so that nothing is lost in decoding them."""
+def _longer_copy(array: Storage, old: Layout, new: Layout) -> dict[str, bytes]:
+    """The files of a copy. Values stay as they are stored, so that none is lost in decoding."""
     import zarr
 
-    saved: Any = zarr.open_array(source, mode="r")
+    saved: Any = zarr.open_array(array.for_zarr(), mode="r")
     attributes, dims = dict(saved.attrs), saved.metadata.dimension_names
     places, shape, chunks = [], [], []
     added: dict[str, list[Any]] = {}
@@ -132,8 +129,9 @@ def _copy_longer(source: Path, old: Layout, target: Path, new: Layout) -> None:
     else:
         values = np.full(shape, missing, saved.dtype)
     values[np.ix_(*places)] = saved[...]
+    stored: dict[str, Any] = {}
     copy = zarr.create_array(
-        target,
+        zarr.storage.MemoryStore(stored),
         shape=shape,
         chunks=tuple(chunks),
         dtype=saved.metadata.data_type,
@@ -141,10 +139,10 @@ def _copy_longer(source: Path, old: Layout, target: Path, new: Layout) -> None:
         compressors=saved.compressors,
         dimension_names=dims,
         attributes=attributes,
-        overwrite=True,
         config={"write_empty_chunks": True},
     )
     copy[...] = values
+    return {key: buffer.to_bytes() for key, buffer in stored.items()}
 
 
 def _is_time(dtype: np.dtype[Any], attributes: dict[str, Any]) -> bool:

@@ -1,25 +1,25 @@
 """Committing tiles, so that a kill at any moment leaves each one whole.
 
-A commit writes the tile's parts to a staging folder, then replaces the tile's record in one rename,
-then moves the parts into place. Before the rename the old commit stands whole, and after it the
+A commit writes the tile's parts to a staging area, then replaces the tile's record in one step,
+then brings the parts home. Before that step the old commit stands whole, and after it the
 new one does, wherever its parts are.
 """
 
 import json
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sweep.errors import DamagedCubeError, RunError
+from sweep.errors import DamagedCubeError
 
-from . import disk
+from .checksums import verified, with_checksum
+from .keys import STAGED
 from .layout import Tile
 from .packing import pack
-from .sealing import seal, unseal
+from .storage import StagedFile, writing
 from .store import CHECKPOINT, Record, Store
 
 _THREADS = 4  # They mostly wait for the disk, so they need no cores of their own.
@@ -72,29 +72,27 @@ class CommitQueue:
 
 def make_commit(cube: Store, commit: Commit, last: Record | None) -> Record:
     """Make one commit. `last` is the tile's record so far."""
-    tile, manifest = commit.tile, cube.manifest
-    with writing(cube.path):
-        cube.staging.mkdir(exist_ok=True)
-        cube.records_folder.mkdir(exist_ok=True)
-        staged = {}
+    tile, layout = commit.tile, cube.manifest.layout
+    with writing(cube.storage):
+        parts, checksums = [], {}
         chunks = commit.chunks or ({} if last else _over_leftovers(cube, tile))
         for part, data in _encoded(cube, chunks, commit.checkpoint):
-            sealed, staged[part] = seal(data, manifest.layout.seals(part))
-            disk.write(cube.staged(part, tile), *sealed)
+            file, checksums[part] = with_checksum(data, layout.checksum_count(part))
+            parts.append(StagedFile(cube.staged(part, tile), cube.home(part, tile), file))
         if commit.chunks:
-            extent = [slice(p.stop - p.start) for p in manifest.layout.region(tile).values()]
+            extent = [slice(p.stop - p.start) for p in layout.region(tile).values()]
             trials, kept = int(commit.chunks["trials"][tuple(extent)].min()), {}
         elif last:
-            trials, kept = last.trials, {n: last.checksums[n] for n in manifest.layout.variables}
+            trials, kept = last.trials, {name: last.checksums[name] for name in layout.variables}
         else:
-            trials, kept = 0, manifest.layout.empty_checksums
-        goal = manifest.goal if commit.has_met_goal else ""
-        record = Record(manifest.identity, trials, kept | staged, commit.progress, goal)
-        _replace_record(cube, tile, record)
+            trials, kept = 0, layout.empty_checksums
+        goal = cube.manifest.goal if commit.has_met_goal else ""
+        record = Record(cube.manifest.identity, trials, kept | checksums, commit.progress, goal)
+        file, _ = with_checksum(json.dumps(record._asdict()).encode())
+        staged_record = StagedFile(cube.staged("_record", tile), cube.record_key(tile), file)
+        cube.storage.commit(parts, staged_record)
         if not commit.checkpoint:
-            cube.home(CHECKPOINT, tile).unlink(missing_ok=True)
-        for part in staged:
-            disk.move(cube.staged(part, tile), cube.home(part, tile))
+            cube.storage.delete(cube.home(CHECKPOINT, tile))
     return record
 
 
@@ -115,38 +113,19 @@ def _encoded(
 def _over_leftovers(cube: Store, tile: Tile) -> dict[str, Any]:
     """Empty chunks to replace the files that a damaged tile, or an earlier cube, has left."""
     layout = cube.manifest.layout
-    left = (name for name in layout.variables if cube.home(name, tile).exists())
+    left = (name for name in layout.variables if cube.storage.exists(cube.home(name, tile)))
     return {name: layout.empty_chunk(name) for name in left}
-
-
-def _replace_record(cube: Store, tile: Tile, record: Record) -> None:
-    draft = cube.staged("_record", tile)
-    sealed, _ = seal(json.dumps(record._asdict()).encode())
-    disk.write(draft, *sealed)
-    disk.sync_folder(cube.staging)
-    disk.move(draft, cube.record_path(tile))
-    disk.sync_folder(cube.records_folder)
 
 
 def settle(cube: Store) -> None:
     """Finish each commit that had written its record, and forget each one that had not."""
-    for staged in cube.staging.glob("*"):
-        part, _, place = staged.name.partition("@")
+    for name in cube.storage.listing(STAGED).files:
+        part, _, place = name.partition("@")
         with suppress(DamagedCubeError, ValueError, KeyError):
             tile = tuple(map(int, place.split(".")))
-            seals = cube.manifest.layout.seals(part)
-            if (record := cube.record(tile)) and unseal(staged, record.checksums[part], seals):
-                disk.move(staged, cube.home(part, tile))
-        staged.unlink(missing_ok=True)
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Turn a failure of the disk into a message that says what to do."""
-    try:
-        yield
-    except OSError as error:
-        raise RunError(
-            f"cannot write {path}: {error.strerror}. What was committed is safe; "
-            "put that right, and run the sweep again"
-        ) from error
+            if record := cube.record(tile):
+                checksum, count = record.checksums[part], cube.manifest.layout.checksum_count(part)
+                file = cube.storage.read(f"{STAGED}/{name}")
+                if verified(file, checksum, count):
+                    cube.storage.put({cube.home(part, tile): file})
+        cube.storage.delete(f"{STAGED}/{name}")

@@ -1,6 +1,5 @@
 """A cube as a lazy xarray Dataset that stays consistent while a run goes on."""
 
-import os
 import warnings
 from contextlib import suppress
 from itertools import product
@@ -12,17 +11,19 @@ from xarray.backends import BackendArray, BackendEntrypoint
 from xarray.core import indexing
 
 from sweep.errors import DamagedCubeError
+from sweep.files import PathLike
 
 from .additions import misfits, users_nodes
-from .folder import GROWN, root_attributes
 from .format1 import in_current_shape
+from .keys import GROWN
 from .layout import Tile
+from .manifest_copies import root_attributes
 from .store import Record, Store
 
 _MOST_PINNED_BYTES = 2**28
 
 
-def open(path: str | os.PathLike[str]) -> xr.Dataset:
+def open(path: PathLike) -> xr.Dataset:
     """Open a cube lazily, as it stands now.
 
     This is safe during a run, verifies each chunk as it is read, and runs no stored code.
@@ -48,16 +49,19 @@ def open(path: str | os.PathLike[str]) -> xr.Dataset:
     ('regularizer', 'degree', 'n', 'qf', 'sigma2', 'lam')
     """
     store = Store.at(path)
-    layout = store.manifest.layout
-    ds = xr.open_dataset(store.path, engine=_Backend, store=store, names=layout.visible)
-    if (added := users_nodes(store.path, layout)) and not (store.path / GROWN).exists():
-        unfit = misfits(store.path, layout)
+    storage, layout = store.storage, store.manifest.layout
+    ds = xr.open_dataset(str(storage), engine=_Backend, store=store, names=layout.visible)
+    if (added := users_nodes(storage, layout)) and not storage.exists(GROWN):
+        unfit = misfits(storage, layout)
         for reason in unfit.values():
             warnings.warn(f"left out: {reason}", stacklevel=2)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Object at .* is not recognized")
             theirs = xr.open_zarr(
-                store.path, consolidated=False, chunks=None, drop_variables=[*layout.arrays, *unfit]
+                storage.for_zarr(),
+                consolidated=False,
+                chunks=None,
+                drop_variables=[*layout.arrays, *unfit],
             )
         ds = ds.assign({name: theirs.variables[name] for name in added if name in theirs.variables})
     return in_current_shape(ds)
@@ -66,7 +70,7 @@ def open(path: str | os.PathLike[str]) -> xr.Dataset:
 def open_with_state(store: Store) -> xr.Dataset:
     """The cube's own variables, with those that only a run needs."""
     names = list(store.manifest.layout.variables)
-    return xr.open_dataset(store.path, engine=_Backend, store=store, names=names)
+    return xr.open_dataset(str(store.storage), engine=_Backend, store=store, names=names)
 
 
 class _Snapshot:
@@ -111,7 +115,7 @@ class _Variable(BackendArray):
         try:
             return self._read(key)
         except DamagedCubeError:
-            old, new = self.snapshot.store.manifest, Store.at(self.snapshot.store.path)
+            old, new = self.snapshot.store.manifest, Store.at(self.snapshot.store.storage)
             if old.identity == new.manifest.identity or not old.is_extended_by(new.manifest):
                 raise
         labels = {dim: self.layout.coordinates[dim].labels for dim in self.layout.dims(self.name)}
@@ -160,5 +164,5 @@ class _Backend(BackendEntrypoint):
             name: (each.dim, each.values(), dict(each.attributes))
             for name, each in layout.coordinates.items()
         }
-        attributes = root_attributes(store.path) | store.manifest.attributes()
+        attributes = root_attributes(store.storage) | store.manifest.attributes()
         return xr.Dataset(variables, coordinates, attributes)

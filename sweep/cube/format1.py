@@ -8,7 +8,6 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,9 +18,11 @@ from sweep.errors import InputError
 from sweep.schema import LAM, REGULARIZER
 from sweep.trials import BATCHES
 
+from .checksums import verified
+from .keys import LEDGER, NODE
 from .layout import Coordinate, Layout, Variable
 from .manifest import Manifest, digest
-from .sealing import unseal
+from .storage import Storage
 
 _FILE_KEYS = ["data.path", "data.test"]
 _DTYPES = {"reliable": "bool", "trials": "int64"}
@@ -57,11 +58,14 @@ class Manifest1(Manifest):
         )
 
     @classmethod
-    def recovered(cls, root: dict[str, Any], path: Path) -> "Manifest1":
+    def recovered(cls, storage: Storage) -> "Manifest1":
         """What the arrays and records say, once xarray has replaced the only copy of the spec."""
         import zarr
 
-        records = [json.loads(unseal(file) or b"") for file in (path / "ledger").glob("[0-9]*")]
+        root = json.loads(storage.read(NODE))
+        places = [name for name in storage.listing(LEDGER).files if name[0].isdigit()]
+        files = [verified(storage.read(f"{LEDGER}/{place}")) for place in places]
+        records = [json.loads(bytes(file or b"")) for file in files]
         (identity,) = {record["identity"] for record in records}
         if "digest" in root["attributes"]:
             raise ValueError("the spec is there, but damaged")
@@ -69,7 +73,7 @@ class Manifest1(Manifest):
         dims, names = arrays["eout"]["dimension_names"], records[0]["checksums"]
         coordinates = [name for name in (*dims, "batch", "holdout") if name in arrays]
         labels = {
-            name: np.asarray(zarr.open_array(path / name, mode="r")).tolist()
+            name: np.asarray(zarr.open_array(storage.within(name).for_zarr(), mode="r")).tolist()
             for name in coordinates
         }
         long_names = {

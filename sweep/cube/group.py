@@ -4,20 +4,22 @@ import json
 import warnings
 from functools import reduce
 from operator import getitem
-from pathlib import Path
 from typing import Any
 
-from . import disk
 from .additions import users_nodes
-from .folder import LEDGER, NODE, root_attributes
+from .keys import LEDGER, NODE
 from .layout import Layout
 from .manifest import Manifest
+from .manifest_copies import root_attributes
+from .storage import Storage
 
 
-def describing_files(manifest: Manifest, path: Path, *replacements: Path) -> dict[str, bytes]:
+def describing_files(
+    manifest: Manifest, storage: Storage, *replacements: Storage
+) -> dict[str, bytes]:
     """Every file that describes the cube's own arrays, with the root last.
 
-    The root also lists whatever a user has added at `path`, and keeps the user's attributes.
+    The root also lists whatever a user has added to `storage`, and keeps the user's attributes.
     An array in one of the `replacements` takes the place of one of the same name.
     """
     import zarr
@@ -25,12 +27,12 @@ def describing_files(manifest: Manifest, path: Path, *replacements: Path) -> dic
 
     stored = _empty_group(manifest.layout)
     own_keys = [key for key in stored if key != NODE]
-    for folder in path, *replacements:
-        for name in users_nodes(folder, manifest.layout):
-            for node in (folder / name).rglob(NODE):
-                stored[node.relative_to(folder).as_posix()] = Buffer.from_bytes(disk.read(node))
+    for cube in storage, *replacements:
+        for name in users_nodes(cube, manifest.layout):
+            keys = (f"{name}/{file}" for file in cube.files_under(name))
+            stored |= {k: Buffer.from_bytes(cube.read(k)) for k in keys if k.endswith(f"/{NODE}")}
     store = zarr.storage.MemoryStore(stored)
-    zarr.open_group(store).update_attributes(root_attributes(path) | manifest.attributes())
+    zarr.open_group(store).update_attributes(root_attributes(storage) | manifest.attributes())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
         zarr.consolidate_metadata(store)
@@ -58,7 +60,7 @@ def _empty_group(layout: Layout) -> dict[str, Any]:
             dtype=str if values.dtype == object else values.dtype,
             dimension_names=[coordinate.dim],
             attributes={**coordinate.attributes},
-            compressors=[Crc32cCodec()] * layout.seals(name),
+            compressors=[Crc32cCodec()] * layout.checksum_count(name),
             **common,
         )
         array[:] = values
@@ -73,13 +75,13 @@ def _empty_group(layout: Layout) -> dict[str, Any]:
             fill_value=variable.fill,
             dimension_names=layout.dims(name),
             attributes={**variable.attributes} | ({"coordinates": auxiliary} if auxiliary else {}),
-            compressors=[Crc32cCodec()] * layout.seals(name),
+            compressors=[Crc32cCodec()] * layout.checksum_count(name),
             **common,
         )
     return stored
 
 
-def unsound_arrays(path: Path, layout: Layout) -> list[str]:
+def unsound_arrays(storage: Storage, layout: Layout) -> list[str]:
     """The arrays that Zarr would not read as the layout says, and the root if it misleads.
 
     Meaning is compared, and not bytes, since xarray writes these files again when it adds to them.
@@ -90,16 +92,16 @@ def unsound_arrays(path: Path, layout: Layout) -> list[str]:
     names = layout.arrays
 
     def has_its_labels(name: str) -> bool:
-        chunk = path / name / "c.0"
-        if chunk.is_file() and disk.read(chunk) == expected[f"{name}/c.0"]:
+        chunk = f"{name}/c.0"
+        if storage.exists(chunk) and storage.read(chunk) == expected[chunk]:
             return True
-        found: Any = zarr.open_array(path / name, mode="r")[:]
+        found: Any = zarr.open_array(storage.within(name).for_zarr(), mode="r")[:]
         return found.tolist() == layout.coordinates[name].labels
 
     def is_sound(name: str, *keys: str) -> bool:
         """Check an array's own file, or its entry under these keys of the root."""
         try:
-            node = json.loads(disk.read(path / ("" if keys else name) / NODE))
+            node = json.loads(storage.read(NODE if keys else f"{name}/{NODE}"))
             described = _meaning(reduce(getitem, keys, node))
             if described != _meaning(json.loads(expected[f"{name}/{NODE}"])):
                 return False
@@ -110,13 +112,13 @@ def unsound_arrays(path: Path, layout: Layout) -> list[str]:
     if unsound := [name for name in names if not is_sound(name)]:
         return unsound
     is_listed = (is_sound(name, "consolidated_metadata", "metadata", name) for name in names)
-    return [] if all(is_listed) and not _lists_what_is_gone(path) else [NODE]
+    return [] if all(is_listed) and not _lists_what_is_gone(storage) else [NODE]
 
 
-def _lists_what_is_gone(path: Path) -> bool:
+def _lists_what_is_gone(storage: Storage) -> bool:
     """Whether the root lists a variable that a user has removed, which would read as all fill."""
-    listed = json.loads(disk.read(path / NODE))["consolidated_metadata"]["metadata"]
-    return not all((path / name / NODE).exists() for name in listed)
+    listed = json.loads(storage.read(NODE))["consolidated_metadata"]["metadata"]
+    return not all(storage.exists(f"{name}/{NODE}") for name in listed)
 
 
 def _meaning(node: dict[str, Any]) -> str:

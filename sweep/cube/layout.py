@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .sealing import CRC_BYTES, seal
+from .checksums import CRC_BYTES, with_checksum
 
 Tile = tuple[int, ...]
 """A tile's place along each dimension that is cut. It owns one chunk of every variable."""
@@ -71,11 +71,11 @@ class Layout:
         """This layout for a cube that replaces another, with chunks that it could not decode."""
         former = dict(old.former_sizes)
         for name, size in old._chunk_bytes.items():
-            sizes = [*former.get(name, []), size + CRC_BYTES * old.seals(name)]
+            sizes = [*former.get(name, []), size + CRC_BYTES * old.checksum_count(name)]
             former[name] = sizes[-_MOST_FORMER_SIZES:]
         return replace(self, former_sizes=former)
 
-    def seals(self, name: str) -> int:
+    def checksum_count(self, name: str) -> int:
         """How many checksums end a chunk: the fewest that give its file a size that is new."""
         if name not in self._chunk_bytes:
             return 1
@@ -121,7 +121,7 @@ class Layout:
 
     @cached_property
     def empty_checksums(self) -> dict[str, int]:
-        return {name: seal(self.empty_chunk(name).tobytes())[1] for name in self.variables}
+        return {name: with_checksum(self.empty_chunk(name).tobytes())[1] for name in self.variables}
 
     def tiles(self) -> Iterator[Tile]:
         return product(*map(range, self._tile_counts))

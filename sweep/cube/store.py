@@ -1,26 +1,27 @@
 """Reading tiles. Nothing is believed unless it matches the tile's record in the ledger."""
 
 import json
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from sweep.errors import DamagedCubeError
-from sweep.files import local_path
+from sweep.errors import DamagedCubeError, InputError
+from sweep.files import PathLike, local_path
 
 from .additions import misfits
-from .folder import GROWING, GROWN, LEDGER, MANIFEST, TILES, has_sound_manifest, read_manifest
+from .checksums import verified
+from .folder import Folder
 from .group import unsound_arrays
+from .keys import GROWING, GROWN, LEDGER, MANIFEST, STAGED, TILES
 from .layout import Tile
 from .manifest import Manifest
+from .manifest_copies import has_sound_manifest, looks_like_cube, read_manifest
 from .packing import unpack
-from .sealing import unseal
+from .storage import Storage
 
 T = TypeVar("T")
 
@@ -58,56 +59,68 @@ class Survey:
         return not (self.unfinished or self.damage or self.mid_commit)
 
 
-@dataclass
+def storage_at(place: PathLike | Storage) -> Storage:
+    """The storage that a user's address names. Only this chooses among the kinds of storage."""
+    if isinstance(place, Storage):
+        return place
+    if "://" in str(place):
+        raise InputError(f"a cube is a folder on a mounted disk, not a URL such as {place}")
+    return Folder(local_path(place))
+
+
+def latest_manifest(place: PathLike | Storage) -> Manifest | None:
+    """The manifest of a cube, or of what it is growing into, if there is a cube."""
+    storage = storage_at(place)
+    found = filter(looks_like_cube, [storage.within(GROWING), storage])
+    return next(map(read_manifest, found), None)
+
+
 class Store:
-    path: Path
-    manifest: Manifest
+    """A cube's tiles, as its manifest lays them out in its storage."""
+
+    def __init__(self, place: PathLike | Storage, manifest: Manifest) -> None:
+        self.storage, self.manifest = storage_at(place), manifest
 
     @classmethod
-    def at(cls, path: str | os.PathLike[str]) -> "Store":
-        folder = local_path(path)
-        return cls(folder.absolute(), read_manifest(folder))
+    def at(cls, place: PathLike | Storage) -> "Store":
+        storage = storage_at(place)
+        return cls(storage, read_manifest(storage))
 
     @property
-    def staging(self) -> Path:
-        """Where a commit's parts wait until its record is written."""
-        return self.path / LEDGER / "staged"
+    def path(self) -> str:
+        return str(self.storage)
 
     @property
-    def records_folder(self) -> Path:
-        return self.path / (LEDGER if self.manifest.format_version == 1 else TILES)
+    def _records_folder(self) -> str:
+        return LEDGER if self.manifest.format_version == 1 else TILES
 
-    def staged(self, part: str, tile: Tile) -> Path:
-        return self.staging / f"{part}@{_dotted(tile)}"
+    def staged(self, part: str, tile: Tile) -> str:
+        return f"{STAGED}/{part}@{_dotted(tile)}"
 
-    def record_path(self, tile: Tile) -> Path:
-        return self.records_folder / _dotted(tile)
+    def record_key(self, tile: Tile) -> str:
+        return f"{self._records_folder}/{_dotted(tile)}"
 
-    def home(self, part: str, tile: Tile) -> Path:
+    def home(self, part: str, tile: Tile) -> str:
         """Where a part of a commit ends up: a chunk of a Zarr array, or a file in the ledger."""
         variable = self.manifest.layout.variables.get(part)
         if variable is None or variable.is_state:
-            return self.records_folder / f"{part}@{_dotted(tile)}"
-        return self.path / part / f"c.{_dotted((*tile, *[0] * len(variable.inner_dims)))}"
-
-    def _when_grown(self, file: Path) -> Path:
-        """Where a file is if the cube has grown, and its folder has not moved up yet."""
-        return self.path / GROWN / file.relative_to(self.path)
+            return f"{self._records_folder}/{part}@{_dotted(tile)}"
+        return f"{part}/c.{_dotted((*tile, *[0] * len(variable.inner_dims)))}"
 
     def record(self, tile: Tile) -> Record | None:
         """The tile's last commit, if it has had one."""
-        home, strays = self.record_path(tile), 0
-        is_moving = self._when_grown(self.records_folder).exists()
-        for path in [self._when_grown(home), home] if is_moving else [home]:
+        home, strays = self.record_key(tile), 0
+        is_moving = self.storage.exists(f"{GROWN}/{self._records_folder}")
+        for key in [f"{GROWN}/{home}", home] if is_moving else [home]:
             with suppress(FileNotFoundError):
-                if not (data := unseal(path)):
-                    raise _damaged(home, "corrupt")
-                record = Record(**json.loads(data))
+                if not (data := verified(self.storage.read(key))):
+                    raise self._damaged(home, "corrupt")
+                record = Record(**json.loads(bytes(data)))
                 if record.identity == self.manifest.identity:
                     return record
                 strays += 1
         if strays and not is_moving:
-            raise _damaged(home, "from another sweep")
+            raise self._damaged(home, "from another sweep")
         return None
 
     def is_finished(self, record: Record) -> bool:
@@ -123,7 +136,7 @@ class Store:
         """The arrays that were committed with the tile's unfinished curves."""
         if CHECKPOINT not in record.checksums:
             return {}
-        return unpack(self._part(CHECKPOINT, tile, record))
+        return unpack(bytes(self._part(CHECKPOINT, tile, record)))
 
     def _latest(self, tile: Tile, record: Record, read: Callable[[Record], T]) -> T:
         while True:
@@ -142,39 +155,36 @@ class Store:
             layout.chunk_shape(name)
         )
 
-    def _part(self, part: str, tile: Tile, record: Record) -> bytes:
+    def _part(self, part: str, tile: Tile, record: Record) -> bytes | memoryview:
         home, layout = self.home(part, tile), self.manifest.layout
-        for path in (
-            self.staged(part, tile),
-            self._when_grown(home),
-            home,
-        ):  # in the order that a part moves
+        for key in self.staged(part, tile), f"{GROWN}/{home}", home:  # as a part moves
             with suppress(FileNotFoundError):
-                if data := unseal(path, record.checksums[part], layout.seals(part)):
+                file = self.storage.read(key)
+                if data := verified(file, record.checksums[part], layout.checksum_count(part)):
                     return data
-        is_stale = (self.path / GROWN).exists()  # Then a file at home may be the old cube's.
-        if home.exists() and not is_stale:
-            raise _damaged(home, "corrupt")
+        is_stale = self.storage.exists(GROWN)  # Then a file at home may be the old cube's.
+        if self.storage.exists(home) and not is_stale:
+            raise self._damaged(home, "corrupt")
         # A chunk of nothing but the fill need not be on disk, and Zarr itself deletes such chunks.
         if layout.empty_checksums.get(part) != record.checksums[part]:
-            raise _damaged(home, "missing")
+            raise self._damaged(home, "missing")
         return layout.empty_chunk(part).tobytes()
 
-    def unsound_description(self) -> list[Path]:
-        """The metadata, coordinates and manifest that no longer say what they should."""
-        unsound = unsound_arrays(self.path, self.manifest.layout)
-        if self.manifest.format_version > 1 and not has_sound_manifest(self.path):
+    def unsound_description(self) -> list[str]:
+        """The keys of the metadata, coordinates and manifest that are damaged or out of date."""
+        unsound = unsound_arrays(self.storage, self.manifest.layout)
+        if self.manifest.format_version > 1 and not has_sound_manifest(self.storage):
             unsound.append(MANIFEST)
-        return [self.path / name for name in unsound]
+        return unsound
 
     def survey(self, with_description: bool = True) -> Survey:
         """Read the whole cube, and find what is done and what is damaged."""
-        is_moving = (self.path / GROWN).exists()
+        is_moving = self.storage.exists(GROWN)
         layout, target, records = self.manifest.layout, self.manifest.trials, {}
         unsound = self.unsound_description() if with_description and not is_moving else []
-        damage = [f"{path} is corrupt or missing" for path in unsound]
+        damage = [f"{self.storage.within(key)} is corrupt or missing" for key in unsound]
         if with_description:
-            damage += misfits(self.path, layout).values()
+            damage += misfits(self.storage, layout).values()
         for tile in layout.tiles():
             try:
                 if record := self.record(tile):
@@ -186,20 +196,21 @@ class Store:
             (target if tile in finished else r.done) * layout.curves(tile)
             for tile, r in records.items()
         )
+        is_staged = any("@" in name for name in self.storage.listing(STAGED).files)
         return Survey(
             records,
             unfinished=[tile for tile in layout.tiles() if tile not in finished],
             target=target,
             progress=done / (target * layout.curves()),
             damage=damage,
-            mid_commit=any(self.staging.glob("*@*")) or is_moving or (self.path / GROWING).exists(),
+            mid_commit=is_staged or is_moving or self.storage.exists(GROWING),
         )
 
     def _verified(self, tile: Tile, record: Record) -> Record:
         for part in record.checksums:
             self._part(part, tile, record)
         if self.manifest.format_version == 2 and self._lacks_cells(tile, record):
-            raise _damaged(self.home("ein", tile), "incomplete")
+            raise self._damaged(self.home("ein", tile), "incomplete")
         return record
 
     def _lacks_cells(self, tile: Tile, record: Record) -> bool:
@@ -208,10 +219,10 @@ class Store:
         is_empty = np.isnan(ein) & np.isnan(eout)
         return bool(is_empty[trials > 0].any())
 
+    def _damaged(self, key: str, how: str) -> DamagedCubeError:
+        file = self.storage.within(key)
+        return DamagedCubeError(f"{file} is {how}", "running the sweep again will recompute it")
+
 
 def _dotted(places: tuple[int, ...]) -> str:
     return ".".join(map(str, places))
-
-
-def _damaged(file: Path, how: str) -> DamagedCubeError:
-    return DamagedCubeError(f"{file} is {how}", "running the sweep again will recompute it")

@@ -1,6 +1,5 @@
 """Filling a cube: taking over what is there, and then computing the rest."""
 
-import os
 from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import replace
@@ -13,7 +12,7 @@ import xarray as xr
 from sweep import cube
 from sweep.cube import Manifest, Store, Writer
 from sweep.errors import InputError
-from sweep.files import local_path
+from sweep.files import PathLike, local_path
 from sweep.spec import Spec
 
 from . import probes
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
 
     from .pools import Pool
 
-PathLike = str | os.PathLike[str]
 WAIT_SECONDS = 120.0
 MOST_WORKERS = 10_000
 
@@ -79,7 +77,7 @@ class Runner(ExitStack):
                 self._grow(spec, writer, writer.grows_into, old)
             else:
                 self._fill(spec, writer, old)
-        return cube.open(writer.path)
+        return cube.open(self._path)
 
     def _grow(self, spec: Spec, writer: Writer, larger: Manifest, old: Store | None) -> None:
         """The larger cube is finished before it takes over, so that it can always be given up."""
@@ -88,7 +86,7 @@ class Runner(ExitStack):
             # A user's objects were not checked against the growth that was given up.
             if (given_up := writer.given_up_growth()) and not any(spec.user_code()):
                 self._take_over(spec, grown, given_up)
-            self._take_over(spec, grown, Store(writer.path, writer.manifest))
+            self._take_over(spec, grown, Store(writer.storage, writer.manifest))
             self._fill(spec, grown, old)
 
     def _fill(self, spec: Spec, writer: Writer, old: Store | None) -> None:
@@ -135,14 +133,13 @@ def prepare(
     spec: Spec, path: PathLike, reuse: PathLike | None, overwrite: bool, needs_room: bool = True
 ) -> tuple[Writer, Store | None]:
     """Refuse whatever can be refused without touching the disk or a cluster."""
-    if "://" in str(path):
-        raise InputError(f"a cube is a folder on a mounted disk, not a URL such as {path}")
+    storage = cube.storage_at(path)
     for code in spec.user_code():
         code.require()
         code.private_copy()
-    writer = Writer(local_path(path), manifest_for(spec, local_path(path)), overwrite)
+    writer = Writer(storage, manifest_for(spec, local_path(path)), overwrite)
     old = Store.at(reuse) if reuse else None
-    if old and writer.path.resolve().is_relative_to(old.path.resolve()):
+    if reuse and local_path(path).resolve().is_relative_to(local_path(reuse).resolve()):
         raise InputError("`reuse` starts a new cube, so the output must be another path")
     writer.cube_to_resume()
     if needs_room:
@@ -153,27 +150,27 @@ def prepare(
 def vetting_for(spec: Spec, writer: Writer, reused: Store | None) -> Vetting:
     """What to check of a user's objects, given the cubes whose trials the run would take over."""
     new, resumed = writer.manifest, writer.cube_to_resume()
-    sources: list[tuple[Path, Manifest]] = []
+    sources: list[tuple[str, Manifest]] = []
     trials = new.trials
     if resumed:
         own = resumed.manifest
-        sources.append((resumed.path, own))
+        sources.append((str(resumed.storage), own))
         if own.differences(new):
-            stopped_growth = cube.latest_manifest(resumed.path)
+            stopped_growth = cube.latest_manifest(resumed.storage)
             if stopped_growth and not stopped_growth.differences(new):
-                sources.append((resumed.path, stopped_growth))
+                sources.append((str(resumed.storage), stopped_growth))
             trials = max(trials, own.trials)
         elif own.probes and trials <= own.trials:
             trials = 0
     if reused and not ReusedCube(reused, spec, new).obstacles:
-        sources.append((reused.path, reused.manifest))
+        sources.append((str(reused.storage), reused.manifest))
 
     recorded: dict[str, list[Probe]] = defaultdict(list)
-    for path, old in sources:
+    for address, old in sources:
         was, now = old.spec["regularizers"], new.spec["regularizers"]
         redefined = {name for name in spec.regularizers if was.get(name) != now.get(name)}
         found = probes.from_record(old.probes)
-        recorded[str(path)] += [p for p in found if p.labels["regularizer"] not in redefined]
+        recorded[address] += [p for p in found if p.labels["regularizer"] not in redefined]
     return Vetting(dict(recorded), trials)
 
 

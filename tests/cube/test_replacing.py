@@ -109,5 +109,5 @@ def test_no_chunk_has_a_size_that_its_array_has_had(lengths, dtype):
         coordinates = {"lam": Coordinate("lam", list(range(length)), {})}
         layout = Layout(coordinates, {"eout": Variable(("lam",), {}, dtype)}, {})
         last = Layout.from_record(layout.in_place_of(last).record()) if last else layout
-        sizes.append(last.empty_chunk("eout").nbytes + 4 * last.seals("eout"))
+        sizes.append(last.empty_chunk("eout").nbytes + 4 * last.checksum_count("eout"))
     assert len(set(sizes)) == len(sizes)

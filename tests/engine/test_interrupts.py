@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from sweep.cube import commits, store, writer
+from sweep.cube.folder import Folder
 from sweep.engine import driver
 from sweep.engine.backlog import Backlog
 from sweep.engine.tiles import OpenTile
@@ -32,7 +33,7 @@ COMMITTING = [
     Backlog._changing.__wrapped__,
     *(OpenTile._show, OpenTile._copy, OpenTile.next_commit, OpenTile.mark_committed),
     *(commits.CommitQueue.put, commits.CommitQueue._wait_for, commits.CommitQueue.close),
-    *(commits.make_commit, commits._replace_record),
+    *(commits.make_commit, Folder.commit),
 ]
 
 
