@@ -41,6 +41,27 @@ class Workers(NamedTuple):
     cluster: str | None = None
     wait: float = WAIT_SECONDS
 
+    def pool(self, cube_path: Path) -> "Pool":
+        """The pool that these options choose. A batch queue keeps its keys beside the cube."""
+        from . import jobqueue, pools
+
+        client, workers, scheduler, cluster, wait = self
+        if sum(choice is not None for choice in (client, scheduler, cluster)) > 1:
+            raise InputError("choose at most one of `client`, `scheduler` and `cluster`")
+        if workers is not None and (client or scheduler):
+            raise InputError("`workers` cannot resize a cluster that is already running")
+        if workers is not None and workers not in range(1, MOST_WORKERS + 1):
+            raise InputError(f"`workers` must be from 1 to {MOST_WORKERS:,}, not {workers}")
+        if not wait > 0:
+            raise InputError(f"`wait` must be a positive number of seconds, not {wait}")
+        if client is not None:
+            return pools.Borrowed(client, wait)
+        if scheduler is not None:
+            return pools.Remote(scheduler, wait)
+        if cluster is not None:
+            return jobqueue.BatchQueue(cluster, workers, cube_path, wait)
+        return pools.Laptop(workers, wait)
+
 
 class Runner(ExitStack):
     """Runs one or more specs into one cube, on workers that stay up until the context ends."""
@@ -51,7 +72,7 @@ class Runner(ExitStack):
 
     @cached_property
     def _pool(self) -> "Pool":
-        return self.enter_context(_pool(local_path(self._path), *self._workers))
+        return self.enter_context(self._workers.pool(local_path(self._path)))
 
     def tell(self, message: str) -> None:
         if self._is_visible:
@@ -117,8 +138,10 @@ class Runner(ExitStack):
         backlog = Backlog(spec, writer, writer.survey(with_description=False), source)
         self._work_off(spec, backlog)
         copied = f"reused {backlog.copied_cells:,} of {layout.cells():,} cells"
+        if backlog.copied_cells:
+            return copied
         why = "; ".join(source.obstacles) or "it has none that is missing here, within these trials"
-        return copied if backlog.copied_cells else f"{copied}: {why}"
+        return f"{copied}: {why}"
 
     def _work_off(self, spec: Spec, backlog: Backlog) -> None:
         from .driver import drive  # Bad input is refused before Dask is imported.
@@ -172,30 +195,3 @@ def vetting_for(spec: Spec, writer: Writer, reused: Store | None) -> Vetting:
         found = probes.from_record(old.probes)
         recorded[address] += [p for p in found if p.labels["regularizer"] not in redefined]
     return Vetting(dict(recorded), trials)
-
-
-def _pool(
-    path: Path,
-    client: "Client | None",
-    workers: int | None,
-    scheduler: str | None,
-    cluster: str | None,
-    wait: float,
-) -> "Pool":
-    from . import jobqueue, pools
-
-    if sum(choice is not None for choice in (client, scheduler, cluster)) > 1:
-        raise InputError("choose at most one of `client`, `scheduler` and `cluster`")
-    if workers is not None and (client or scheduler):
-        raise InputError("`workers` cannot resize a cluster that is already running")
-    if workers is not None and workers not in range(1, MOST_WORKERS + 1):
-        raise InputError(f"`workers` must be from 1 to {MOST_WORKERS:,}, not {workers}")
-    if not wait > 0:
-        raise InputError(f"`wait` must be a positive number of seconds, not {wait}")
-    if client is not None:
-        return pools.Borrowed(client, wait)
-    if scheduler is not None:
-        return pools.Remote(scheduler, wait)
-    if cluster is not None:
-        return jobqueue.BatchQueue(cluster, workers, path, wait)
-    return pools.Laptop(workers, wait)
