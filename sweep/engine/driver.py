@@ -38,7 +38,7 @@ def drive(spec: Spec, backlog: Backlog, pool: Pool, progress: Progress) -> None:
     try:
         with closing(Dispatcher(spec, pool)) as dispatcher, _crash_reports(spec, pool.in_process):
             while True:
-                threads = max(_threads(pool, dispatcher), 1)
+                threads = max(dispatcher.threads(), 1)
                 while len(dispatcher) < TASKS_PER_THREAD * threads:
                     if not (assignment := backlog.assign(threads)):
                         break
@@ -50,9 +50,7 @@ def drive(spec: Spec, backlog: Backlog, pool: Pool, progress: Progress) -> None:
                 if time.monotonic() - committed_at >= COMMIT_SECONDS:
                     backlog.commit()
                     committed_at = time.monotonic()
-                progress.show(
-                    backlog.fraction_done(), pool.note, is_idle=not _threads(pool, dispatcher)
-                )
+                progress.show(backlog.fraction_done(), pool.note, is_idle=not dispatcher.threads())
     finally:
         backlog.commit()
         backlog.commits.wait()
@@ -67,21 +65,12 @@ def vet_here(spec: Spec, vetting: Vetting) -> Verdict:
 def vet_on_a_worker(spec: Spec, vetting: Vetting, pool: Pool, progress: Progress) -> Verdict:
     """Try a user's objects where they will run. A worker may have loaded other code than this."""
     with closing(Dispatcher(spec, pool)) as dispatcher, _crash_reports(spec, pool.in_process):
-        _threads(pool, dispatcher)
+        dispatcher.threads()  # Asking also starts a pool's wait for workers, and ends it.
         dispatcher.submit(vetting)
         while not (finished := dispatcher.next_result()):
-            _threads(pool, dispatcher)
+            dispatcher.threads()
             progress.show(0.0, pool.note, is_idle=True)
         return finished[1]
-
-
-def _threads(pool: Pool, dispatcher: "Dispatcher") -> int:
-    try:
-        return pool.threads()
-    except NoWorkersError as error:
-        if not pool.has_had_workers:
-            raise
-        raise RunError(f"{dispatcher.last_seen()}. Since then, {error}") from None
 
 
 @contextmanager
@@ -98,8 +87,9 @@ def _crash_reports(spec: Spec, runs_here: bool) -> Iterator[None]:
 
 
 def _where(work: Assignment | Vetting) -> str:
-    job = work.owners[0][1].job if isinstance(work, Assignment) else None
-    return job.cells.describe() if job else "the first trials"
+    if isinstance(work, Assignment) and (job := work.owners[0].group.job):
+        return job.cells.describe()
+    return "the first trials"
 
 
 class _PendingTask(NamedTuple):
@@ -137,6 +127,18 @@ class Dispatcher:
     def __len__(self) -> int:
         return len(self._pending)
 
+    def threads(self) -> int:
+        """How many tasks can run at once. If the workers have all gone, it says at which cell."""
+        try:
+            return self._pool.threads()
+        except NoWorkersError as error:
+            if not self._pool.has_had_workers:
+                raise
+            where = next((_where(pending.work) for pending in self._pending.values()), "")
+            raise RunError(
+                f"The workers were lost at {where}{self._blame()}. Since then, {error}"
+            ) from None
+
     def submit(self, work: Assignment | Vetting, attempt: int = 0) -> None:
         if self._client.status != "running":
             raise RunError(SCHEDULER_LOST)
@@ -170,7 +172,7 @@ class Dispatcher:
             outcomes = result.result()
         except KilledWorker:  # Dask blames every task that was on a worker when it died.
             if attempt == MOST_RESUBMISSIONS:
-                raise RunError(f"workers keep dying at {_where(work)}{self._suspects()}") from None
+                raise RunError(f"workers keep dying at {_where(work)}{self._blame()}") from None
             self.submit(work, attempt + 1)
             return None
         except (concurrent.futures.CancelledError, OSError) as error:
@@ -181,14 +183,12 @@ class Dispatcher:
             raise RunError(outcomes)
         return work, outcomes
 
-    def _suspects(self) -> str:
+    def _blame(self) -> str:
+        """The end of a message about dead workers, which names any code of the user's."""
+        if not self._user_code:
+            return ""
         names = " or ".join(map(str, self._user_code))
-        return f"; your {names} may be crashing them, as their logs would show" * bool(names)
-
-    def last_seen(self) -> str:
-        """What the workers were doing, for when they have all gone."""
-        where = next((_where(pending.work) for pending in self._pending.values()), "")
-        return f"The workers were lost at {where}{self._suspects()}"
+        return f"; your {names} may be crashing them, as their logs would show"
 
     def close(self) -> None:
         # Releasing a task also ends its fetch. Cancelling the fetch could cancel a request that
