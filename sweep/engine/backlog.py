@@ -1,6 +1,5 @@
 """The work that is left, dealt out in tasks whose size follows from how long trials have taken."""
 
-import math
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
@@ -28,21 +27,28 @@ MOST_CELLS = 2**15  # in the result of one task
 SHARE_FOR_SHOWING = 0.03  # of the driver's time, for storing the means of unfinished curves
 
 
+class Owner(NamedTuple):
+    """The group that some trials are for, and its tile."""
+
+    tile: OpenTile
+    group: Group
+
+
 class Assignment(NamedTuple):
-    """A task, and the tile and the group that each of its pieces belongs to."""
+    """A task, and the owner of each of its pieces."""
 
     task: Task
-    owners: list[tuple[OpenTile, Group]]
+    owners: list[Owner]
 
 
 def task_seconds(seconds_left: float, threads: int, seconds_spent: float = 0.0) -> float:
     """How long a task should take. Tasks get shorter toward the end, so that all end together."""
     longest = min(max(SECONDS_FOR_EACH_THREAD * threads, LONGEST_SECONDS), LONGEST_ON_A_CLUSTER)
-    share_of_each = ((seconds_left + seconds_spent) or math.inf) / threads
-    shortest = max(
-        min(LEAST_FOR_EACH_THREAD * threads, share_of_each / TASKS_TO_COME), SHORTEST_SECONDS
-    )
-    return min(max(seconds_left / (TASKS_TO_COME * threads), shortest), longest)
+    shortest = LEAST_FOR_EACH_THREAD * threads
+    if whole_run := seconds_left + seconds_spent:  # Even a short run must reach every thread.
+        shortest = min(shortest, whole_run / (TASKS_TO_COME * threads))
+    wanted = seconds_left / (TASKS_TO_COME * threads)
+    return min(max(wanted, shortest, SHORTEST_SECONDS), longest)
 
 
 class Backlog:
@@ -61,7 +67,7 @@ class Backlog:
         self._unopened = deque(sorted(survey.unfinished, key=lambda tile: (tile[1:], tile[0])))
         self._open: dict[Tile, OpenTile] = {}
         self._half_changed: set[OpenTile] = set()
-        self._ready: deque[tuple[OpenTile, Group]] = deque()
+        self._ready: deque[Owner] = deque()
         self._left: Counter[str] = Counter()
         self._done: Counter[str] = Counter()
         self._spent: defaultdict[str, float] = defaultdict(float)  # seconds
@@ -102,17 +108,17 @@ class Backlog:
         while planned < seconds / 2 and cells < MOST_CELLS and len(pieces) < MOST_PIECES:
             if not (owner := self._next_group()):
                 break
-            job = owner[1].job
+            job = owner.group.job
             assert job
             each = self._seconds_a_trial(job)
-            # With no pace yet, a few trials find it, and a few are left for every other thread.
-            wanted = (
-                (seconds - planned) / each if each else min(self._left.total() / threads, BATCHES)
-            )
-            trials = _take(job, wanted)
+            if each:
+                trials = _take(job, (seconds - planned) / each)
+                planned += len(trials) * each
+            else:  # A few trials find the pace, and a few are left for every other thread.
+                trials = _take(job, min(self._left.total() / threads, BATCHES))
+                planned += seconds
             pieces.append(Piece(job.region, trials, each))
             owners.append(owner)
-            planned += len(trials) * each if each else seconds
             cells += job.cells.responses * job.cells.settings
         return Assignment(Task(pieces, seconds), owners) if pieces else None
 
@@ -121,11 +127,11 @@ class Backlog:
         latest = self._latest_pace.get(job.cells.regularizer.name)
         return job.seconds_a_trial or (latest and latest * job.cells.responses)
 
-    def _next_group(self) -> tuple[OpenTile, Group] | None:
+    def _next_group(self) -> Owner | None:
         while self._ready or self._unopened:
             if not self._ready:
                 self._open_next_tile()
-            elif (job := self._ready[0][1].job) and job.unassigned:
+            elif (job := self._ready[0].group.job) and job.unassigned:
                 return self._ready[0]
             else:
                 self._ready.popleft()
@@ -143,10 +149,9 @@ class Backlog:
     def _offer(self, tile: OpenTile, group: Group) -> None:
         """Queue the job that a group has just been given, if it has."""
         if (job := group.job) and tile.is_busy(group):
-            self._left[job.cells.regularizer.name] += (
-                job.plan.stop - job.done
-            ) * job.cells.responses
-            self._ready.append((tile, group))
+            trials = job.plan.stop - job.done
+            self._left[job.cells.regularizer.name] += trials * job.cells.responses
+            self._ready.append(Owner(tile, group))
 
     def _close_if_complete(self, tile: OpenTile) -> None:
         if tile.is_complete:
@@ -158,14 +163,14 @@ class Backlog:
     def settle(self, assignment: Assignment, outcomes: list[Outcome]) -> None:
         """Take in what a task did, and take back what it had no time for."""
         task, owners = assignment
-        for piece, (tile, group), outcome in reversed(
-            [*zip(task.pieces, owners, outcomes, strict=True)]
-        ):
+        results = list(zip(task.pieces, owners, outcomes, strict=True))
+        # Last first, since what is taken back goes to the front of its queue.
+        for piece, (tile, group), outcome in reversed(results):
             job, done = group.job, sum(map(len, outcome.blocks))
             assert job
             if rest := piece.trials[done:]:
                 job.unassigned.appendleft(rest)
-                self._ready.appendleft((tile, group))
+                self._ready.appendleft(Owner(tile, group))
             if done:
                 self._note_pace(job, done, outcome.seconds_a_trial)
             with self._changing(tile):
@@ -200,8 +205,10 @@ class Backlog:
             if tile.has_changed and tile not in self._half_changed:
                 now = time.monotonic()
                 allowed = 1 + SHARE_FOR_SHOWING * (now - self._started_at)
-                self._commit(tile, with_means := self._showing_seconds < allowed)
-                self._showing_seconds += with_means * (time.monotonic() - now)
+                with_means = self._showing_seconds < allowed
+                self._commit(tile, with_means)
+                if with_means:
+                    self._showing_seconds += time.monotonic() - now
 
     def _commit(self, tile: OpenTile, with_means: bool) -> None:
         with self._changing(tile):

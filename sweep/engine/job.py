@@ -30,6 +30,8 @@ class JobPlan(NamedTuple):
 
 
 class Job:
+    """A plan under way. Its `region` holds its curves, which are the responses in `kept`."""
+
     def __init__(self, spec: Spec, group: Region, plan: JobPlan) -> None:
         self.plan = plan
         self.region, self.kept = _enclosing(spec, group, plan.curves)
@@ -80,7 +82,10 @@ class Job:
     @classmethod
     def restored(cls, spec: Spec, group: Region, checkpoint: dict[str, Any]) -> "Job":
         plan = JobPlan(*json.loads(str(checkpoint.pop(_PLAN))))
-        job = cls(spec, group, plan._replace(only=plan.only and (plan.only[0], plan.only[1])))
+        if plan.only:  # JSON has made a list of it, which would equal no new plan's tuple.
+            axis, places = plan.only
+            plan = plan._replace(only=(axis, places))
+        job = cls(spec, group, plan)
         parts: dict[str, Sums] = defaultdict(Sums.empty)
         for path, array in checkpoint.items():
             part, kind, name = path.split("/")
@@ -94,11 +99,13 @@ class Job:
 
 def _enclosing(spec: Spec, group: Region, curves: list[int]) -> tuple[Region, Any]:
     """The least region that holds some curves of a group, and which of its responses they are."""
-    region, shared = dict(group), [group[axis] for axis in spec.shared_axes]
-    if len(curves) == np.prod([len(places) for places in shared]):
+    region, shape = dict(group), [len(group[axis]) for axis in spec.shared_axes]
+    if len(curves) == np.prod(shape):
         return region, slice(None)
-    by_axis = np.unravel_index(curves, [len(places) for places in shared])
-    used, within = zip(*(np.unique(each, return_inverse=True) for each in by_axis), strict=True)
-    for axis, places, each in zip(spec.shared_axes, shared, used, strict=True):
-        region[axis] = [places[i] for i in each]
-    return region, np.ravel_multi_index(within, [len(each) for each in used])
+    places_in_region = []
+    for axis, in_group in zip(spec.shared_axes, np.unravel_index(curves, shape), strict=True):
+        used, in_region = np.unique(in_group, return_inverse=True)
+        region[axis] = [group[axis][i] for i in used]
+        places_in_region.append(in_region)
+    region_shape = [len(region[axis]) for axis in spec.shared_axes]
+    return region, np.ravel_multi_index(places_in_region, region_shape)

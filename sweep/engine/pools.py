@@ -138,9 +138,8 @@ class Laptop(Pool):
         )
         self.enter_context(cluster)
         (worker,) = cluster.workers.values()
-        self.callback(
-            cluster.sync, worker.close, executor_wait=False
-        )  # A running task is not awaited.
+        # A running task is not awaited.
+        self.callback(cluster.sync, worker.close, executor_wait=False)
         return self.enter_context(Client(cluster, set_as_default=False))
 
 

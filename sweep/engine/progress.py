@@ -37,10 +37,15 @@ class Progress(ExitStack):
         if not self._display:
             return
         now, compiling = time.monotonic(), kernels.jit.compiling()
-        self._working_seconds += 0.0 if is_idle or compiling else now - self._updated_at
-        self._updated_at, note = now, COMPILING if compiling else note
-        left = fraction and f"about {duration(self._working_seconds * (1 / fraction - 1))} left"
-        words = ", ".join(part for part in (f"{int(100 * fraction)}% done", left, note) if part)
+        if not (is_idle or compiling):
+            self._working_seconds += now - self._updated_at
+        self._updated_at = now
+        if compiling:
+            note = COMPILING
+        left = (
+            f"about {duration(self._working_seconds * (1 / fraction - 1))} left" if fraction else ""
+        )
+        words = ", ".join(filter(None, [f"{int(100 * fraction)}% done", left, note]))
         self._display.update(fraction, words, note)
 
 
