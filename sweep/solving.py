@@ -10,6 +10,7 @@ from sweep.regularizers import (
     Regularizer,
     UserRegularizer,
     checked_parameters,
+    linear,
     parameter_axes,
     resolve,
 )
@@ -56,10 +57,10 @@ def solve(
     """
     if (lam is None) == (budget is None):
         raise InputError("give exactly one of lam and budget")
-    solver, z, response, penalty = _problem(Z, y, regularizer, parameters)
+    solver, z, response, factors = _problem(Z, y, regularizer, parameters)
     if budget is not None:
-        return solver.constrained(z, response, strengths("budget", budget), penalty).weights
-    return solver.path(z, response, strengths("lam", lam), penalty).weights
+        return solver.constrained(z, response, strengths("budget", budget), factors).weights
+    return solver.path(z, response, strengths("lam", lam), factors).weights
 
 
 def lam_for_budget(
@@ -89,8 +90,8 @@ def lam_for_budget(
     >>> sweep.lam_for_budget([[1, 0], [0, 1]], [3, 0.5], [2, 10], "lasso").round(3)
     array([2., 0.])
     """
-    solver, z, response, penalty = _problem(Z, y, regularizer, parameters)
-    return solver.lam_for_budget(z, response, strengths("budget", budget), penalty)
+    solver, z, response, factors = _problem(Z, y, regularizer, parameters)
+    return solver.lam_for_budget(z, response, strengths("budget", budget), factors)
 
 
 def strengths(name: str, values: ArrayLike | None) -> Floats:
@@ -116,13 +117,13 @@ def _problem(
     for name, array in ("Z", z), ("y", response):
         if (bad := np.argwhere(~(abs(array) <= LARGEST))).size:
             raise InputError(f"{name} holds NaN or a value past ±{LARGEST:g} at {bad[0].tolist()}")
-    regularizer = resolve(choice)
+    regularizer = linear(resolve(choice))
     if strangers := parameters.keys() - parameter_axes().keys():
         raise InputError(unknown("parameter", min(strangers), parameter_axes()))
     regularizer, *others = regularizer.at_each(checked_parameters(parameters, [regularizer]))
     if others:
         raise InputError(f"give one value of {' and '.join(parameters)}")
-    return regularizer, z, response, regularizer.penalty(Columns.by_order(z.shape[1]))
+    return regularizer, z, response, regularizer.factors(Columns.by_order(z.shape[1]))
 
 
 def _numbers(name: str, values: ArrayLike | None) -> Floats:

@@ -15,12 +15,14 @@ PENALTIES = {
     "lasso": lambda q: (1 + 0 * q, 0 * q),
     "elastic_net": lambda q: (0.5 + 0 * q, 0.5 + 0 * q),
 }
-"""The weights on |w| and on w², by order."""
+"""The convex penalties: their weights on |w| and on w², by order."""
 
 
 def omega(name, w):
     if name in ("l0", "stepwise"):
         return np.count_nonzero(w, axis=-1)
+    if name == "relaxed_lasso":
+        return abs(w).sum(axis=-1)
     l1, l2 = PENALTIES[name](np.arange(w.shape[-1]))
     return abs(w) @ l1 + w**2 @ l2
 

@@ -45,7 +45,7 @@ def _open_ends(piece: xr.Dataset, dims: list[str]) -> dict[str, Any]:
 
 def rules_at_largest_lam(ds: xr.Dataset) -> list[str]:
     """A note on each rule that always took the largest λ, as gcv does where it is undefined."""
-    if "rule_lam" not in ds or ds.sizes["lam"] == 1:
+    if "rule_lam" not in ds or ds.sizes.get("lam", 1) == 1:
         return []
     is_largest = ds.rule_lam >= ds.lam.max() * (1 - 1e-9)  # It is a mean, and so is rounded.
     counts = is_largest.sum([dim for dim in is_largest.dims if dim != "rule"])

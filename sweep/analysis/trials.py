@@ -12,6 +12,7 @@ from sweep import spec as specs
 from sweep.engine import probes
 from sweep.engine.sampling import plain_fits, realized_errors
 from sweep.errors import InputError, listing
+from sweep.regularizers import Need, linear
 from sweep.schema import listed
 from sweep.solving import strengths
 from sweep.spec import Spec, locations
@@ -61,9 +62,11 @@ def with_objects(spec: Spec, choices: Mapping[str, Any]) -> tuple[Spec, dict[str
 
 
 def can_draw(spec: Spec, regularizer: str) -> bool:
-    """Whether the spec has all the code that this regularizer's trials need."""
-    codes = spec.problem.code, spec.regularizers[regularizer].code
-    return all(code.instance is not None for code in codes if code)
+    """Whether this regularizer has weights to show, and the spec has all the code for them."""
+    method = spec.regularizers[regularizer]
+    codes = spec.problem.code, method.code
+    has_code = all(code.instance is not None for code in codes if code)
+    return has_code and Need.WEIGHTS in method.offers()
 
 
 def _require_code(ds: xr.Dataset, spec: Spec, regularizers: list[str]) -> None:
@@ -152,7 +155,7 @@ def replay(ds: xr.Dataset, trials: int = 1000, **cell: Any) -> xr.Dataset:
             parts.append(_replayed(fits))
         numbers_a_trial = sum(each.size for each in parts[0].values()) / parts[0].sizes["trial"]
         _check_replayed(trials * numbers_a_trial)
-    several = cells.shared | cells.parameters
+    several = {axis: each for axis, each in (cells.shared | cells.tuning).items() if axis != "lam"}
     labels = {"regularizer": cells.regularizer.name} | cells.labels
     labels |= {axis: values[0] for axis, values in several.items()}
     found = _joined(parts).assign(fits.draws.common_data()).assign_coords(labels)
@@ -208,7 +211,7 @@ def cells_at(ds: xr.Dataset, spec: Spec, cell: Mapping[str, Any]) -> Cells:
 
     name = only("regularizer")
     _require_code(ds, spec, [name])
-    parameters = spec.regularizers[name].swept(spec.tuning)
+    parameters = [a for a in linear(spec.regularizers[name]).swept(spec.tuning) if a != "lam"]
     return spec.curve({a: only(a) for a in ("regularizer", *spec.problem.grid, *parameters)}, lam)
 
 

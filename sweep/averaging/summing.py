@@ -77,9 +77,8 @@ class Summation:
         cells, columns = self.cells, draws.columns.size
         weights = cells.settings * columns
         if draws.scores_on_support:
-            combinations = cells.settings // len(cells.lam)
-            held = cells.regularizer.weights_held(draws.points, columns, combinations)
-            weights = len(cells.lam) * held
+            held = cells.regularizer.numbers_held(draws.points, columns, cells.paths)
+            weights = cells.path_length * held
         numbers = cells.responses * (weights + cells.settings * _NUMBERS_BESIDE_WEIGHTS)
         fewest = BATCHES if self._problem.has_finite_sample else 1
         return max(power_of_two(_FITTED_NUMBERS / numbers), fewest)
@@ -108,12 +107,12 @@ class Summation:
         """The sums that every cube has."""
         weight, paths = fits.draws.weight, fits.paths
         pooled = {
-            "ein": _tree_sum(paths.rss, weight / fits.draws.points),
+            "ein": _tree_sum(paths.loss, weight / fits.draws.points),
             "omega": _tree_sum(paths.omega, weight),
             "d_eff": _tree_sum(paths.d_eff, weight),
         }
         if self._problem.has_finite_sample:
-            eout, noise = fits.draws.eout_and_sample_noise(paths.weights)
+            eout, noise = fits.draws.eout_and_sample_noise(paths.predictors)
             pooled |= {SCORING_NOISE: noise.scoring, TRAINING_NOISE: noise.training}
         else:
             eout = fits.eout
@@ -123,7 +122,7 @@ class Summation:
         return Sums(by_batch, pooled, self._costliest("", eout))
 
     def _costliest(self, prefix: str, eout: Floats) -> dict[str, Floats]:
-        return {} if self._problem.knows_its_tails else {prefix + COSTLIEST: eout.max(axis=0)}
+        return {} if self._spec.knows_its_tails else {prefix + COSTLIEST: eout.max(axis=0)}
 
 
 def _merged(parts: Iterator[tuple[range, Sums]]) -> Sums:

@@ -103,8 +103,9 @@ def _computing_seconds(spec: Spec, manifest: Manifest, trials_left: dict[Tile, f
 
 
 def _compile(spec: Spec, region: Region) -> None:
-    """Do one step of a group's first curve, at a single λ."""
-    one_cell = {axis: places[:1] for axis, places in region.items()} | {"lam": [-1]}
+    """Do one step of a group's first curve, at a single setting."""
+    one_cell = {axis: places[:1] for axis, places in region.items()}
+    one_cell |= {axis: [-1] for axis in spec.tuning}
     perform(spec, Task([Piece(one_cell, range(BATCHES), None)], 0.0), is_cancelled=lambda: False)
 
 

@@ -22,7 +22,7 @@ from .reproducing import fits_of, reproducible_errors
 Fingerprint = Floats
 """Shaped (2, part): the signed sums and the sums of squares. Those of several blocks add up."""
 
-_BANDS = 4  # of λ. Each is a part, so that wild fits at a tiny λ hide no change at the others.
+_BANDS = 4  # of a path. Each is a part, so that wild fits at one end hide no change elsewhere.
 _LARGEST = 1e100  # Its square must not overflow.
 _MOST_AT_ONCE = 64  # trials
 
@@ -64,7 +64,7 @@ def excess(first: Fingerprint, second: Fingerprint, tolerance: float) -> Floats:
 
 def _results(spec: Spec, code: UserCode, fits: Fits) -> list[Floats]:
     """All that an object gives, in parts whose first axis is the trial."""
-    count, lams = len(fits.draws.trials), len(fits.draws.cells.lam)
+    count, cells = len(fits.draws.trials), fits.draws.cells
     if code.kind == "problem":
         trials = [fits.draws.trial(i, 0) for i in range(count)]
         by_field = ([getattr(trial, field.name) for trial in trials] for field in fields(Trial))
@@ -75,9 +75,9 @@ def _results(spec: Spec, code: UserCode, fits: Fits) -> list[Floats]:
         by_fit = [measure.compute(fits) for measure in spec.metrics[code.name].measures]
     else:
         by_fit = [spec.rules[code.name].criterion(Evidence(spec.problem, fits))]
-    paths = fits.draws.cells.settings // lams
-    by_lam = (values.reshape(count, paths, lams, -1) for values in by_fit)
-    return [band for values in by_lam for band in np.array_split(values, min(_BANDS, lams), axis=2)]
+    by_path = (values.reshape(count, cells.paths, cells.path_length, -1) for values in by_fit)
+    bands = min(_BANDS, cells.path_length)
+    return [band for values in by_path for band in np.array_split(values, bands, axis=2)]
 
 
 def _reduced(part: Floats, numbers: range) -> tuple[float, float]:

@@ -13,7 +13,7 @@ from sweep import averaging
 from sweep.arrays import even_cut
 from sweep.cube import Layout, Manifest, Tile
 from sweep.errors import InputError
-from sweep.regularizers import Regularizer
+from sweep.regularizers import Method
 from sweep.spec import Region, Spec, locations
 
 TILE_BYTES = 5_400_000  # 32,768 cells of the usual variables
@@ -64,15 +64,15 @@ def _group_size(spec: Spec, tile: Tile) -> float:
     return most_responses(spec, regularizer)
 
 
-def most_responses(spec: Spec, regularizer: Regularizer | None = None) -> int:
+def most_responses(spec: Spec, regularizer: Method | None = None) -> int:
     """How many responses to draw and fit together, by a regularizer or with dense weights."""
-    lam = len(spec.tuning["lam"])
-    combinations = math.prod(map(len, spec.tuning.values())) // lam
+    length = spec.path_length
+    paths = math.prod(map(len, spec.tuning.values())) // length
 
     def numbers(points: int, columns: int) -> int:
         if regularizer is None:
-            return points + lam * combinations * columns
-        return points + columns + lam * regularizer.weights_held(points, columns, combinations)
+            return points + length * paths * columns
+        return points + columns + length * regularizer.numbers_held(points, columns, paths)
 
     sizes = spec.extreme_sizes()
     most = max((numbers(size.points, size.columns.size) for size in sizes), default=1)

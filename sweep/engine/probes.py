@@ -15,7 +15,8 @@ import numpy as np
 
 from sweep.arrays import Floats
 from sweep.errors import InputError, RunError
-from sweep.regularizers import Paths
+from sweep.predictors import Paths
+from sweep.regularizers import Columns
 from sweep.spec import Spec
 from sweep.trials import Cells
 from sweep.user_code import UserCode
@@ -198,8 +199,8 @@ class _JitteredCells(Cells):
     def of(cls, cells: Cells, rng: np.random.Generator) -> Cells:
         return cls(**{field.name: getattr(cells, field.name) for field in fields(Cells)}, rng=rng)
 
-    def solve(self, design: Floats, y: Floats, penalty: Floats) -> Paths:
+    def fit(self, design: Floats, y: Floats, columns: Columns) -> Paths:
         def jittered(values: Floats) -> Floats:
             return values * (1 + _SINGLE_PRECISION * self.rng.standard_normal(values.shape))
 
-        return super().solve(jittered(design), jittered(y), penalty)
+        return super().fit(jittered(design), jittered(y), columns)

@@ -2,9 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
-
-import numpy as np
 
 from sweep.errors import RunError, UserCodeError
 from sweep.rules import Evidence
@@ -66,8 +63,5 @@ def _first_to_fail(spec: Spec, cells: Cells, numbers: range, error: UserCodeErro
 def _recipe(spec: Spec, cells: Cells, numbers: range, error: UserCodeError) -> str:
     if error.trial is None:
         return f"That was among trials {numbers[0]} to {numbers[-1]}, and did not happen again"
-    cell: dict[str, Any] = {"regularizer": cells.regularizer.name} | cells.labels
-    cell |= {axis: cells.by_response(axis)[error.response].item() for axis in cells.shared}
-    if spec.finds_lam or not np.array_equal(cells.lam, spec.tuning["lam"]):
-        cell["lam"] = cells.lam.tolist()
+    cell = spec.labels_of(cells, error.response)
     return f"To see it again, with a traceback: sweep.run_trial(spec, {error.trial}, {cell!r})"

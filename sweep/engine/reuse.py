@@ -74,7 +74,7 @@ class ReusedTile:
         layout, spec = source.new.layout, source.spec
         self._source, self._region = source, layout.region(tile)
         self._places = dict(source.places)
-        swept = [*list(spec.regularizers.values())[tile[0]].swept(spec.tuning), "lam"]
+        swept = list(spec.regularizers.values())[tile[0]].swept(spec.tuning)
         for axis in spec.tuning.keys() - swept:  # The cells are the same all along it.
             self._places[axis] = np.zeros(layout.sizes[axis], int)
         old_grid = source.old.spec.get("grid", {})

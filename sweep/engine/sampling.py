@@ -7,7 +7,7 @@ from uuid import uuid4
 import numpy as np
 
 from sweep.arrays import Floats, even_cut
-from sweep.errors import InputError
+from sweep.errors import InputError, listing
 from sweep.spec import Spec
 from sweep.trials import NUMBERS_AT_ONCE, Cells, Fits, Trials
 from sweep.user_code import UserCode
@@ -40,7 +40,7 @@ def realized_errors(spec: Spec, grid: dict[str, Any], trials: int) -> Any:
     if curve > MOST_CHUNK_NUMBERS:
         raise InputError(
             f"a curve's sample holds at most {MOST_CHUNK_NUMBERS:,} numbers; "
-            "ask for fewer trials, or select fewer values of lam"
+            f"ask for fewer trials, or select fewer values of {listing([*spec.tuning])}"
         )
     most = min(CHUNK_NUMBERS // curve, most_responses(spec))
     lengths = even_cut({axis: len(grid[axis]) for axis in spec.shared_axes}, most)
@@ -72,7 +72,7 @@ def _errors(spec: Spec, labels: dict[str, Any], trials: int) -> Floats:
             with cells.named_in_errors():
                 both = np.array([fits.eout, fits.ein])
             errors[..., numbers.start : numbers.stop] = np.moveaxis(both, 1, -1)
-    idle = spec.tuning.keys() - {"lam", *cells.parameters}
+    idle = spec.tuning.keys() - cells.tuning.keys()
     shape = [1 if axis in idle else len(each) for axis, each in labels.items()]
     return np.broadcast_to(
         errors.reshape(2, *shape, trials), (2, *map(len, labels.values()), trials)

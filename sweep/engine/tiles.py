@@ -119,7 +119,7 @@ class OpenTile:
     def _half_width(self, rows: Ints) -> Floats | None:
         if not self._manifest.precision:
             return None
-        shape = len(rows), -1, self._layout.sizes["lam"]
+        shape = len(rows), -1, self._spec.path_length
         parts = (
             self._by_curve[name][rows].reshape(shape) for name in ("eout", "eout_se", "reliable")
         )
@@ -149,7 +149,7 @@ class OpenTile:
 
     def _own_cells(self, name: str, job: Job) -> tuple[slice, ...]:
         """One place on each tuning axis that changes nothing for a job, and all of the others."""
-        idle = self._spec.tuning.keys() - {"lam", *job.cells.parameters}
+        idle = self._spec.tuning.keys() - job.cells.tuning.keys()
         return tuple(slice(1 if dim in idle else None) for dim in self._inner_dims(name))
 
     def _inner_dims(self, name: str) -> tuple[str, ...]:

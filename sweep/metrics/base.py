@@ -6,6 +6,7 @@ from operator import itemgetter
 
 from sweep.arrays import Floats
 from sweep.errors import FitError
+from sweep.regularizers import Need
 from sweep.trials import Draws, Fits, KnownTargetDraws
 from sweep.user_code import UserCode
 
@@ -36,6 +37,8 @@ class Metric:
     needs_target: bool = False
     """Whether it has a meaning only where the target is known."""
 
+    needs: tuple[Need, ...] = ()
+
     of_one_fit: bool = True
     """Whether a single fit has a value of it."""
 
@@ -47,16 +50,16 @@ class Metric:
             raise FitError(f"metric {self.name!r} needs trials with a truth, not a test set")
 
     @classmethod
-    def mean_of(
+    def of_weights(
         cls,
         name: str,
         title: str,
         compute: Callable[[Fits], Floats],
         needs_target: bool = False,
     ) -> "Metric":
-        """The metric that is the plain mean of one measure."""
+        """The metric that is the plain mean of one measure of the weights."""
         measures = (Measure(name, compute),)
-        return cls(name, title, measures, itemgetter(name), needs_target)
+        return cls(name, title, measures, itemgetter(name), needs_target, (Need.WEIGHTS,))
 
 
 NOISE = Measure("noise_variance", lambda fits: fits.known.noise, of_each_fit=False)

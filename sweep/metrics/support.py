@@ -27,8 +27,8 @@ def f1(fits: Fits) -> Floats:
 
 
 METRIC = [
-    Metric.mean_of("nonzeros", "non-zero weights", nonzeros),
-    Metric.mean_of("true_positives", "true positives", true_positives, needs_target=True),
-    Metric.mean_of("false_positives", "false positives", false_positives, needs_target=True),
-    Metric.mean_of("f1", "F1 score of the support", f1, needs_target=True),
+    Metric.of_weights("nonzeros", "non-zero weights", nonzeros),
+    Metric.of_weights("true_positives", "true positives", true_positives, needs_target=True),
+    Metric.of_weights("false_positives", "false positives", false_positives, needs_target=True),
+    Metric.of_weights("f1", "F1 score of the support", f1, needs_target=True),
 ]

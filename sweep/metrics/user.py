@@ -26,13 +26,13 @@ class UserMetric(Protocol):
 
 def wrap(code: UserCode) -> Metric:
     """The metric that a user's object measures."""
-    return replace(Metric.mean_of(code.name, code.name, partial(_measure, code)), code=code)
+    return replace(Metric.of_weights(code.name, code.name, partial(_measure, code)), code=code)
 
 
 def _measure(code: UserCode, fits: Fits) -> Floats:
     """Call the user's metric on each path of weights along λ."""
     weights, lam = fits.paths.weights, fits.draws.cells.lam
-    values = np.empty((*fits.paths.rss.shape[:2], fits.draws.cells.settings // len(lam), len(lam)))
+    values = np.empty((*fits.paths.loss.shape[:2], fits.draws.cells.paths, len(lam)))
     for trial, response in np.ndindex(values.shape[:2]):
         paths = weights.of(trial, response).reshape(*values.shape[2:], -1)
         try:
@@ -43,4 +43,4 @@ def _measure(code: UserCode, fits: Fits) -> Floats:
         except UserCodeError as error:
             error.trial, error.response = fits.draws.trials.numbers[trial], response
             raise
-    return values.reshape(fits.paths.rss.shape)
+    return values.reshape(fits.paths.loss.shape)

@@ -51,7 +51,12 @@ def fits(ds: xr.Dataset, lam: Any, trial: int, ax: Any, choices: dict[str, Any])
     if len(given) > len(shown):
         positive = shown[shown > 0] if shown[-1] > 0 else np.ones(1)
         dense = np.geomspace(positive[0] / 3, positive[-1] * 3, 160)
-        _weights(given[-1], Picture.of(spec, replace(cells, lam=dense), trial), dense, positive)
+        _weights(
+            given[-1],
+            Picture.of(spec, replace(cells, tuning=cells.tuning | {"lam": dense}), trial),
+            dense,
+            positive,
+        )
     return ax
 
 

@@ -14,7 +14,8 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Bools, Floats, Ints
-from sweep.regularizers import Columns, Regularizer, Weights
+from sweep.predictors import Predictors
+from sweep.regularizers import Columns, Method
 from sweep.schema import Axis, Section, read_grid
 from sweep.trials import Cells, DesignDraws, Draws, Sums, Trials
 from sweep.trials.streams import VALIDATION_SET
@@ -42,7 +43,7 @@ class Tails(NamedTuple):
 class Validation(NamedTuple):
     """As many fresh points as a trial trains on."""
 
-    error: Callable[[Weights], Floats]  # the mean squared error of each fit on them
+    error: Callable[[Predictors], Floats]  # the mean loss of each fit on them
     scorer: Draws  # the trials, with those points taken out of any test set
 
 
@@ -156,7 +157,7 @@ class Problem(ABC):
         return shuffled
 
     def held_out_loss(self, draws: Draws, rows: Ints) -> Floats:
-        """Fit each trial without some `rows` (trial, row), and sum its squared errors on them."""
+        """Fit each trial without some `rows` (trial, row), and sum its losses on them."""
         assert isinstance(draws, DesignDraws)
         is_held_out = np.zeros((len(rows), draws.points), bool)
         np.put_along_axis(is_held_out, rows, True, axis=1)
@@ -166,13 +167,13 @@ class Problem(ABC):
             for points in (kept, rows)
         )
         rest = replace(draws, design=fitted[0], y=fitted[1], points=kept.shape[1])
-        return rest.fit().weights.squared_error(*scored)
+        return rest.fit().predictors.total_loss(draws.cells.regularizer.loss, *scored)
 
     def validation(self, draws: Draws) -> Validation:
         """Fresh points of the same targets."""
         fresh = self.redraw(draws, VALIDATION_SET)
         assert isinstance(fresh, DesignDraws)
-        return Validation(lambda w: w.squared_error(fresh.design, fresh.y) / fresh.points, draws)
+        return Validation(lambda fits: fresh.total_loss(fits) / fresh.points, draws)
 
     def prepared(self) -> Self:
         """The problem with its files read, and with whatever they settle filled in."""
@@ -190,7 +191,7 @@ class Problem(ABC):
         """Coordinates beside the axes, each as its dimension, values and long name."""
         return {}
 
-    def has_shortcut(self, regularizer: Regularizer) -> bool:
+    def has_shortcut(self, regularizer: Method) -> bool:
         """Whether there is a fast path for this regularizer."""
         return False
 
@@ -200,6 +201,11 @@ class Problem(ABC):
 
     def tails(self, cells: Cells, trials: int) -> Tails:
         """Which means are infinite, and which this many trials cannot be trusted to find."""
+        is_linear = cells.regularizer.is_linear_regression
+        return self.linear_tails(cells, trials) if is_linear else Tails()
+
+    def linear_tails(self, cells: Cells, trials: int) -> Tails:
+        """The same for a linear regression, which is what theory knows of."""
         return Tails()
 
     def usual_place(self, axis: str, grid: Mapping[str, Any]) -> int | None:

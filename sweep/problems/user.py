@@ -8,7 +8,8 @@ import numpy as np
 
 from sweep.arrays import Floats
 from sweep.errors import FitError, InputError, UserCodeError
-from sweep.regularizers import Columns, Weights
+from sweep.predictors import Predictors, Weights
+from sweep.regularizers import Columns
 from sweep.schema import Axis, Section, listed, read_grid
 from sweep.trials import NUMBERS_AT_ONCE, Cells, DesignDraws, Draws, KnownTargetDraws, Trial, Trials
 from sweep.user_code import UserCode
@@ -95,10 +96,10 @@ class WrappedProblem(Problem):
         spare = draws.y_test.shape[1] - 1 if isinstance(draws, _WithTestSet) else np.inf
         return Size(draws.points, draws.columns, spare)
 
-    def tails(self, cells: Cells, trials: int) -> Tails:
+    def linear_tails(self, cells: Cells, trials: int) -> Tails:
         """A selection may lose a true weight, however seldom. One trial shows what that costs."""
         no_columns = np.zeros(0)
-        choices = cells.regularizer.at_each(cells.parameters)
+        choices = cells.linear.at_each(cells.tuning)
         selects = np.repeat(
             [each.shrinkage(no_columns).selects for each in choices], len(cells.lam)
         )
@@ -272,12 +273,10 @@ class _WithTestSet(DesignDraws):
     z_test: Floats  # (trial, row, column)
     y_test: Floats  # (trial, row)
 
-    def eout(self, w: Weights) -> Floats:
-        errors = []
-        for trial, (z, y) in enumerate(zip(self.z_test, self.y_test, strict=True)):
-            residual = w.of(trial, 0) @ z.T - y
-            errors.append(np.vecdot(residual, residual) / len(y))
-        return np.array(errors)[:, None]
+    def eout(self, fits: Predictors) -> Floats:
+        loss, tests = self.cells.regularizer.loss, zip(self.z_test, self.y_test, strict=True)
+        totals = [loss.total(y, fits.predict(trial, 0, z)) for trial, (z, y) in enumerate(tests)]
+        return np.array(totals)[:, None] / self.y_test.shape[1]
 
     def trial(self, trial: int, response: int) -> Trial:
         test = {"Z_test": self.z_test[trial].copy(), "y_test": self.y_test[trial].copy()}

@@ -1,4 +1,4 @@
-"""Penalties, one to a file. A file that defines `REGULARIZER` is a built-in of that name."""
+"""Methods, one to a file. A file that defines `REGULARIZER` is a built-in of that name."""
 
 from collections.abc import Iterable, Mapping
 
@@ -6,28 +6,31 @@ from sweep.discovery import declared, look_up
 from sweep.errors import InputError
 from sweep.schema import Axis, read_grid
 
-from .base import Columns, Path, Paths, Regularizer, Shrinkage
+from .base import Regularizer, Shrinkage
+from .method import Columns, Learner, Method, Need
+from .penalized import Penalized
 from .user import UserRegularizer, WrappedRegularizer
-from .weights import Weights
 
 __all__ = [
     "Columns",
-    "Path",
-    "Paths",
+    "Learner",
+    "Method",
+    "Need",
+    "Penalized",
     "Regularizer",
     "Shrinkage",
     "UserRegularizer",
-    "Weights",
     "WrappedRegularizer",
     "built_in",
     "checked_parameters",
+    "linear",
     "parameter_axes",
     "resolve",
 ]
 
 
-def built_in() -> dict[str, Regularizer]:
-    """The built-in regularizers by name."""
+def built_in() -> dict[str, Method]:
+    """The built-in methods by name."""
     return declared(__name__, "REGULARIZER")
 
 
@@ -36,22 +39,27 @@ def parameter_axes() -> dict[str, Axis]:
     return {axis.name: axis for each in built_in().values() for axis in each.parameters}
 
 
-def resolve(choice: object, variants: dict[str, Regularizer] | None = None) -> Regularizer:
-    """The regularizer that a name or a user's object stands for."""
-    if isinstance(choice, Regularizer):
-        return choice
+def resolve(choice: object, variants: Mapping[str, Method] | None = None) -> Method:
+    """The method that a name or a user's object stands for."""
     if isinstance(choice, str):
-        return look_up("regularizer", choice, built_in() | (variants or {}))
+        return look_up("regularizer", choice, {**built_in(), **(variants or {})})
     return WrappedRegularizer.wrap(choice)
 
 
+def linear(method: Method) -> Regularizer:
+    """The method, for whatever needs weights along λ."""
+    if not isinstance(method, Regularizer):
+        raise InputError(f"this needs weights along λ, and regularizer {method.name!r} has none")
+    return method
+
+
 def checked_parameters(
-    given: Mapping[str, object], takers: Iterable[Regularizer]
+    given: Mapping[str, object], takers: Iterable[Method]
 ) -> dict[str, list[float]]:
     """The values of the parameters that are given. Refuses one that none of these takes."""
     values = read_grid(parameter_axes().values(), given)
     taken = {name for regularizer in takers for name in regularizer.swept(values)}
     for name in values.keys() - taken:
-        owners = [each.name for each in built_in().values() if each.swept({name: None})]
+        owners = [each.name for each in built_in().values() if each.swept([name])]
         raise InputError(f"`{name}` is a parameter of {' and '.join(owners)} only")
     return values

@@ -2,17 +2,19 @@
 
 from sweep.arrays import Floats, Ints
 from sweep.errors import InputError
+from sweep.penalties import L2
 
-from .base import Columns
-from .quadratic import Quadratic
+from .method import Columns
+from .penalized import Penalized
 
 MOST_ORDER = 200
 
 
-class LowOrder(Quadratic):
+class LowOrder(Penalized):
     """Ω(w) = Σ 2^q w_q²."""
 
     needs_orders = True
+    takes_weights = False
 
     def term_weights(self, orders: Ints) -> Floats:
         return 2.0**orders
@@ -23,4 +25,4 @@ class LowOrder(Quadratic):
             raise InputError(f"low_order takes orders up to {MOST_ORDER}, not {top}")
 
 
-REGULARIZER = LowOrder("low_order")
+REGULARIZER = LowOrder("low_order", term=L2)

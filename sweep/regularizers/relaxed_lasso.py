@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Floats
 from sweep.errors import InputError
+from sweep.predictors import Blends, Paths, Weights
 from sweep.schema import Axis, Numbers
+from sweep.solvers import lasso
 
-from . import lasso
-from .base import Paths, Regularizer, Shrinkage
-from .weights import Blends, Weights
+from .base import Regularizer, Shrinkage
+from .lasso import REGULARIZER as LASSO
+from .method import Columns
 
 GAMMA = Axis("gamma", "share of the lasso", "γ", r"\gamma", expand=Numbers(0, 1), optional=True)
 
@@ -28,53 +31,52 @@ class RelaxedLasso(Regularizer):
 
     gamma: float = 0.5
 
-    parameters = (GAMMA,)
-    takes_weights = True
+    def paths(self, design: Floats, y: Floats, lam: Floats, factors: Floats) -> Paths:
+        return _blends(design, y, lam, factors, np.array([self.gamma], float))
 
-    def paths(self, design: Floats, y: Floats, lam: Floats, penalty: Floats) -> Paths:
-        return self.paths_over({}, design, y, lam, penalty)
+    def fit(self, tuning: Mapping[str, Any], design: Floats, y: Floats, columns: Columns) -> Paths:
+        gamma = np.array(tuning.get("gamma", [self.gamma]), float)
+        return _blends(design, y, tuning["lam"], self.factors(columns), gamma)
 
-    def paths_over(
-        self, values: Mapping[str, Floats], design: Floats, y: Floats, lam: Floats, penalty: Floats
-    ) -> Paths:
-        """All γ share one lasso path."""
-        gamma = np.array(values.get("gamma", [self.gamma]), float)
-        fit, refit, measures = _lasso_and_refit(design, y, lam, penalty)
-        paths = y.shape[0] * y.shape[1]
-        by_path = (each.values.reshape(paths, len(lam), -1) for each in (fit, refit))
-        by_place = np.append(penalty, 0.0)[fit.column_at_each_place()].reshape(paths, -1)
-        blended = np.empty((3, paths, len(gamma), len(lam)))
-        kernels.relaxing.blend_measures(
-            *by_path, by_place, measures.reshape(4, paths, -1), gamma, blended
-        )
-        weights: Weights = Blends(refit, fit, gamma)
-        if len(gamma) < _FITS_HELD:
-            weights = fit.with_values(weights.values)
-        return Paths(weights, *blended.reshape(3, *y.shape[:2], -1))
-
-    def lam_for_budget(self, z: Floats, y: Floats, budget: Floats, penalty: Floats) -> Floats:
+    def lam_for_budget(self, z: Floats, y: Floats, budget: Floats, factors: Floats) -> Floats:
         raise InputError(f"{self.name} is not convex, so it takes no budget; give λ instead")
 
-    def shrinkage(self, penalty: Floats) -> Shrinkage:
-        return Shrinkage(penalty, np.zeros(len(penalty)), selects=self.gamma < 1)
+    def shrinkage(self, factors: Floats) -> Shrinkage:
+        return Shrinkage(factors, np.zeros(len(factors)), selects=self.gamma < 1)
 
-    def weights_held(self, points: int, columns: int, combinations: int) -> int:
-        return _FITS_HELD * lasso.REGULARIZER.weights_held(points, columns, 1)
+    def numbers_held(self, points: int, columns: int, paths: int) -> int:
+        return _FITS_HELD * LASSO.numbers_held(points, columns, 1)
+
+
+def _blends(design: Floats, y: Floats, lam: Floats, factors: Floats, gamma: Floats) -> Paths:
+    """The fits at every γ and λ. All γ share one lasso path."""
+    fit, refit, measures = _lasso_and_refit(design, y, lam, factors)
+    paths = y.shape[0] * y.shape[1]
+    by_path = (each.values.reshape(paths, len(lam), -1) for each in (fit, refit))
+    by_place = np.append(factors, 0.0)[fit.column_at_each_place()].reshape(paths, -1)
+    blended = np.empty((3, paths, len(gamma), len(lam)))
+    kernels.relaxing.blend_measures(
+        *by_path, by_place, measures.reshape(4, paths, -1), gamma, blended
+    )
+    weights: Weights = Blends(refit, fit, gamma)
+    if len(gamma) < _FITS_HELD:
+        weights = fit.with_values(weights.values)
+    return Paths(weights, *blended.reshape(3, *y.shape[:2], -1))
 
 
 def _lasso_and_refit(
-    design: Floats, y: Floats, lam: Floats, penalty: Floats
+    design: Floats, y: Floats, lam: Floats, factors: Floats
 ) -> tuple[Weights, Weights, Floats]:
     """The two ends of the blend, and their measures as in `lasso.Solved`."""
-    fit, measures, refit = lasso.solve(design, y, lam, penalty, refit=True)
+    fit, measures, refit = lasso.solve(design, y, lam, factors, refit=True)
     assert refit is not None
     rss, refit_rss = measures[0], measures[3]
     if lam[0] == 0:  # There the lasso is least squares already.
         refit[:, :, 0], refit_rss[:, :, 0] = fit.values[:, :, 0], rss[:, :, 0]
     if np.isnan(refit_rss).any():
         support = fit.column_at_each_place()
-        kernels.relaxing.complete_refits(design, y, penalty, support, fit.values, refit, refit_rss)
+        kernels.relaxing.complete_refits(design, y, factors, support, fit.values, refit, refit_rss)
     return fit, fit.with_values(refit), measures
 
 
-REGULARIZER = RelaxedLasso("relaxed_lasso")
+REGULARIZER = RelaxedLasso("relaxed_lasso", parameters=(GAMMA,))

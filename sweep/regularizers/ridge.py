@@ -1,12 +1,7 @@
-"""Weight decay."""
+"""Weight decay: Ω(w) = Σ w²."""
 
-from .quadratic import Quadratic
+from sweep.penalties import L2
 
+from .penalized import Penalized
 
-class Ridge(Quadratic):
-    """Ω(w) = Σ w²."""
-
-    takes_weights = True
-
-
-REGULARIZER = Ridge("ridge")
+REGULARIZER = Penalized("ridge", term=L2)

@@ -4,26 +4,28 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats
 from sweep.errors import InputError
+from sweep.predictors import Paths, Weights
 
-from .base import Paths, Regularizer, Shrinkage
-from .weights import Weights
+from .base import Regularizer, Shrinkage
 
 
 class Selection(Regularizer):
     """Ω(w) = the number of non-zero weights. A subclass says which subset has each size."""
 
-    def lam_for_budget(self, z: Floats, y: Floats, budget: Floats, penalty: Floats) -> Floats:
+    takes_weights = False
+
+    def lam_for_budget(self, z: Floats, y: Floats, budget: Floats, factors: Floats) -> Floats:
         raise InputError(f"{self.name} is not convex, so a budget need not amount to any λ")
 
-    def shrinkage(self, penalty: Floats) -> Shrinkage:
-        return Shrinkage(np.zeros(len(penalty)), np.zeros(len(penalty)), selects=True)
+    def shrinkage(self, factors: Floats) -> Shrinkage:
+        return Shrinkage(np.zeros(len(factors)), np.zeros(len(factors)), selects=True)
 
-    def unshrunk(self, penalty: Floats, lam: float) -> Bools:
-        return np.ones(len(penalty), bool)
+    def unshrunk(self, factors: Floats, lam: float) -> Bools:
+        return np.ones(len(factors), bool)
 
 
-def counted(weights: Weights, rss: Floats, penalty: Floats) -> Paths:
+def counted(weights: Weights, rss: Floats, factors: Floats) -> Paths:
     """The paths of fits whose Ω and effective dimension are counts of their weights."""
-    is_penalized = np.broadcast_to(penalty > 0, (*rss.shape[:2], len(penalty)))
+    is_penalized = np.broadcast_to(factors > 0, (*rss.shape[:2], len(factors)))
     used = weights.count()
-    return Paths(weights, rss, used if penalty.all() else weights.count(is_penalized), used)
+    return Paths(weights, rss, used if factors.all() else weights.count(is_penalized), used)

@@ -7,10 +7,11 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats
 from sweep.errors import FitError, InputError
+from sweep.predictors import Paths, Weights
 from sweep.user_code import UserCode
 
-from .base import Paths, Regularizer
-from .weights import Weights
+from .base import Regularizer
+from .method import Need
 
 
 class UserRegularizer(Protocol):
@@ -32,20 +33,22 @@ class WrappedRegularizer(Regularizer):
 
     code: UserCode = field(kw_only=True)
 
-    needs_rows = True
-
     @classmethod
     def wrap(cls, given: Any) -> "WrappedRegularizer":
         code = UserCode.wrap("regularizer", given, "path", "omega")
         return cls(code.name, code=code)
 
-    def paths(self, design: Floats, y: Floats, lam: Floats, penalty: Floats) -> Paths:
-        w = np.empty((*y.shape[:2], len(lam), len(penalty)))
+    def offers(self) -> set[Need]:
+        lacks_d_eff = self.code.instance is not None and not hasattr(self.code.instance, "d_eff")
+        return super().offers() - ({Need.D_EFF} if lacks_d_eff else set())
+
+    def paths(self, design: Floats, y: Floats, lam: Floats, factors: Floats) -> Paths:
+        w = np.empty((*y.shape[:2], len(lam), len(factors)))
         rss, omega, d_eff = np.empty((3, *w.shape[:3]))
         for trial, response in np.ndindex(y.shape[:2]):
             z, at = design[trial].T, (trial, response)
             try:
-                w[at], omega[at], d_eff[at] = self._fit(z, y[at], lam, penalty[0] == 0)
+                w[at], omega[at], d_eff[at] = self._fit(z, y[at], lam, factors[0] == 0)
             except FitError as error:
                 error.response = response
                 raise
@@ -72,8 +75,8 @@ class WrappedRegularizer(Regularizer):
         w[:, 0] += y_mean - w @ z_mean
         return w, omega, d_eff
 
-    def lam_for_budget(self, z: Floats, y: Floats, budget: Floats, penalty: Floats) -> Floats:
+    def lam_for_budget(self, z: Floats, y: Floats, budget: Floats, factors: Floats) -> Floats:
         raise InputError("a budget needs a built-in regularizer")
 
-    def unshrunk(self, penalty: Floats, lam: float) -> Bools:
-        return np.zeros(len(penalty), bool)
+    def unshrunk(self, factors: Floats, lam: float) -> Bools:
+        return np.zeros(len(factors), bool)

@@ -8,9 +8,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
-from sweep.errors import InputError
 from sweep.problems import Problem, Size, Validation
-from sweep.regularizers import Regularizer
+from sweep.regularizers import Need
 from sweep.trials import Draws, Fits, Stream
 from sweep.user_code import UserCode
 
@@ -21,7 +20,7 @@ _TIED = 1e-12  # Criteria within this share of each other differ only by roundin
 class FoldErrors(NamedTuple):
     """What cross-validation finds of each fit (trial, response, setting)."""
 
-    mean: Floats  # the squared error on a held-out point
+    mean: Floats  # the loss on a held-out point
     standard_error: Floats  # from the spread of the folds' means
 
 
@@ -41,7 +40,7 @@ class Evidence:
     def _cross_validate(self, folds: int) -> FoldErrors:
         """Running sums, by Welford's method, keep memory from growing with the folds."""
         draws = self.fits.draws
-        total, mean, squares = np.zeros((3, *self.fits.paths.rss.shape))
+        total, mean, squares = np.zeros((3, *self.fits.paths.loss.shape))
         for count, rows in enumerate(np.array_split(self._fold_order, folds, axis=1), 1):
             loss = self.problem.held_out_loss(draws, rows)
             total += loss
@@ -64,12 +63,12 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Rule(ABC):
-    """Picks, in each trial, the setting of least criterion. Ties go to the larger λ."""
+    """Picks, in each trial, the setting of least criterion. Ties go to the end of the path."""
 
     name: str
     code: UserCode | None = None  # if it is a user's own
 
-    needs_d_eff: ClassVar[bool] = False
+    needs: ClassVar[tuple[Need, ...]] = ()
 
     sees_fresh_points: ClassVar[bool] = False
     """Whether it would notice a fit that is wild only away from the training points."""
@@ -80,7 +79,7 @@ class Rule(ABC):
 
     def choose(self, evidence: Evidence) -> Ints:
         """The setting of each (trial, response)."""
-        return least(self.criterion(evidence), len(evidence.fits.draws.cells.lam))
+        return least(self.criterion(evidence), evidence.fits.draws.cells.path_length)
 
     def scorer(self, evidence: Evidence) -> Draws:
         """The trials that score the chosen fit."""
@@ -90,28 +89,23 @@ class Rule(ABC):
         """The rule of this name, if it is this one or one of its family."""
         return self if name == self.name else None
 
-    def check_regularizer(self, regularizer: Regularizer) -> None:
-        """Refuse a regularizer that the rule cannot tune."""
-        user = regularizer.code.instance if regularizer.code else None
-        if self.needs_d_eff and user is not None and not hasattr(user, "d_eff"):
-            raise InputError(
-                f"rule {self.name!r} needs a d_eff, and regularizer {regularizer.name!r} has none"
-            )
-
     def check_size(self, size: Size) -> None:  # noqa: B027  Most rules work at any size.
         """Refuse trials that have too few points for the rule."""
 
 
-def least(criterion: Floats, lams: int) -> Ints:
-    """The setting of least criterion along the last axis, where λ varies fastest."""
+def least(criterion: Floats, path_length: int) -> Ints:
+    """The setting of least criterion along the last axis."""
     lowest = criterion.min(axis=-1, keepdims=True)
-    return of_largest_lam(criterion <= lowest + _TIED * abs(lowest), criterion, lams)
+    return furthest(criterion <= lowest + _TIED * abs(lowest), criterion, path_length)
 
 
-def of_largest_lam(allowed: Bools, criterion: Floats, lams: int) -> Ints:
-    """The allowed setting of largest λ, and among those the one of least criterion."""
-    by_lam = (*allowed.shape[:-1], -1, lams)
-    allowed, criterion = allowed.reshape(by_lam), criterion.reshape(by_lam)
-    lam = lams - 1 - np.flip(allowed.any(axis=-2), axis=-1).argmax(axis=-1)
-    at_lam = np.take_along_axis(criterion, lam[..., None, None], axis=-1)[..., 0]
-    return at_lam.argmin(axis=-1) * lams + lam
+def furthest(allowed: Bools, criterion: Floats, path_length: int) -> Ints:
+    """The allowed setting furthest along the path, such as at the largest λ.
+
+    Among several paths, it is the one of least criterion there.
+    """
+    by_path = (*allowed.shape[:-1], -1, path_length)
+    allowed, criterion = allowed.reshape(by_path), criterion.reshape(by_path)
+    place = path_length - 1 - np.flip(allowed.any(axis=-2), axis=-1).argmax(axis=-1)
+    there = np.take_along_axis(criterion, place[..., None, None], axis=-1)[..., 0]
+    return there.argmin(axis=-1) * path_length + place

@@ -9,12 +9,12 @@ from sweep.arrays import Floats, Ints
 from sweep.errors import InputError
 from sweep.problems import Size
 
-from .base import Evidence, Rule, of_largest_lam
+from .base import Evidence, Rule, furthest
 
 
 @dataclass(frozen=True)
 class CrossValidation(Rule):
-    """The least mean squared error on held-out points."""
+    """The least mean loss on held-out points."""
 
     folds: int = 0
 
@@ -40,7 +40,7 @@ class OneStandardError(CrossValidation):
         best = super().choose(evidence)[..., None]
         criterion, standard_error = evidence.fold_errors(self.folds)
         allowed = criterion <= np.take_along_axis(criterion + standard_error, best, axis=2)
-        return of_largest_lam(allowed, criterion, len(evidence.fits.draws.cells.lam))
+        return furthest(allowed, criterion, evidence.fits.draws.cells.path_length)
 
 
 RULE = [CrossValidation("cvK"), OneStandardError("cvK_1se")]

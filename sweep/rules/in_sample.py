@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sweep.arrays import Floats
+from sweep.regularizers import Need
 
 from .base import Evidence, Rule
 
@@ -20,13 +21,13 @@ _NO_RESIDUAL = 1e-14  # A residual under this share of the path's largest is rou
 class GeneralizedCrossValidation(Rule):
     """RSS / (1 − d_eff/N)², which is undefined once d_eff reaches N."""
 
-    needs_d_eff = True
+    needs = Need.D_EFF, Need.SQUARED_LOSS
 
     def criterion(self, evidence: Evidence) -> Floats:
         paths = evidence.fits.paths
         freedom = 1 - paths.d_eff / evidence.fits.draws.points
         undefined = np.full(freedom.shape, np.inf)
-        return np.divide(paths.rss, freedom**2, out=undefined, where=freedom > _NO_FREEDOM)
+        return np.divide(paths.loss, freedom**2, out=undefined, where=freedom > _NO_FREEDOM)
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,12 @@ class InformationCriterion(Rule):
 
     price: Callable[[int], float] = float
 
-    needs_d_eff = True
+    needs = Need.D_EFF, Need.SQUARED_LOSS
 
     def criterion(self, evidence: Evidence) -> Floats:
         paths, n = evidence.fits.paths, evidence.fits.draws.points
-        is_defined = paths.rss > _NO_RESIDUAL * paths.rss.max(axis=2, keepdims=True)
-        fit = np.log(paths.rss / n, out=np.full(paths.rss.shape, np.inf), where=is_defined)
+        is_defined = paths.loss > _NO_RESIDUAL * paths.loss.max(axis=2, keepdims=True)
+        fit = np.log(paths.loss / n, out=np.full(paths.loss.shape, np.inf), where=is_defined)
         return n * fit + self.price(n) * paths.d_eff
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, blocks
 from sweep.errors import InputError
+from sweep.predictors.weights import MOST_RESIDUALS
 from sweep.problems import Size
-from sweep.regularizers.weights import MOST_RESIDUALS
 from sweep.trials import DesignDraws
 
 from .base import Evidence, Rule
@@ -31,8 +31,8 @@ class LeaveOneOut(Rule):
             for point in range(draws.points):
                 loss += evidence.problem.held_out_loss(draws, np.full((len(loss), 1), point))
             return loss / draws.points
-        penalty = cells.regularizer.penalty(draws.columns)
-        loss, doubtful = by_leverages(draws.design, draws.y, cells.lam, penalty)
+        factors = cells.linear.factors(draws.columns)
+        loss, doubtful = by_leverages(draws.design, draws.y, cells.lam, factors)
         for point in np.flatnonzero(doubtful.any(axis=0)).tolist():
             for trial in np.flatnonzero(doubtful[:, point]):
                 one = draws[trial : trial + 1]
@@ -40,13 +40,13 @@ class LeaveOneOut(Rule):
         return loss / draws.points
 
 
-def by_leverages(design: Floats, y: Floats, lam: Floats, penalty: Floats) -> tuple[Floats, Bools]:
+def by_leverages(design: Floats, y: Floats, lam: Floats, factors: Floats) -> tuple[Floats, Bools]:
     """The summed held-out loss (trial, response, λ), and which (trial, point) it omits."""
-    n, free = design.shape[2], penalty == 0
+    n, free = design.shape[2], factors == 0
     if free.sum() >= n - 1:
         return np.zeros((*y.shape[:2], len(lam))), np.ones((len(y), n), bool)
     always, free_strength, _ = np.linalg.svd(design[:, free].mT, full_matrices=False)
-    z = design[:, ~free].mT / np.sqrt(penalty[~free])
+    z = design[:, ~free].mT / np.sqrt(factors[~free])
     size = np.linalg.norm(z, axis=(1, 2))
     u, strength = _directions(z, always, size)
     squares = strength[:, None] ** 2 + lam[:, None]

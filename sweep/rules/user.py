@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from sweep.arrays import Floats
 from sweep.errors import UserCodeError
+from sweep.regularizers import Need
 from sweep.user_code import UserCode
 
 from .base import Evidence, Rule
@@ -70,12 +71,14 @@ class WrappedRule(Rule):
 
     code: UserCode = field(kw_only=True)
 
+    needs = Need.WEIGHTS, Need.SQUARED_LOSS
+
     @classmethod
     def of(cls, code: UserCode) -> "WrappedRule":
         return cls(code.name, code=code)
 
     def criterion(self, evidence: Evidence) -> Floats:
-        criterion = np.empty(evidence.fits.paths.rss.shape)
+        criterion = np.empty(evidence.fits.paths.loss.shape)
         for trial, number in enumerate(evidence.fits.draws.trials.numbers):
             refit = cache(partial(_held_out_errors, evidence, trial))  # It serves every path.
             for response in range(evidence.fits.draws.cells.responses):
@@ -91,7 +94,7 @@ class WrappedRule(Rule):
         draws, paths, lam = evidence.fits.draws, evidence.fits.paths, evidence.fits.draws.cells.lam
         z, y = evidence.problem.training_data(draws, trial, response)
         weights = paths.weights.of(trial, response)
-        rss, d_eff = paths.rss[trial, response].copy(), paths.d_eff[trial, response].copy()
+        rss, d_eff = paths.loss[trial, response].copy(), paths.d_eff[trial, response].copy()
         criterion = np.empty(len(weights))
         for start in range(0, len(weights), len(lam)):
             along = slice(start, start + len(lam))

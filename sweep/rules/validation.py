@@ -9,7 +9,7 @@ from .base import Evidence, Rule
 
 
 class ValidationSet(Rule):
-    """The least squared error on N fresh points."""
+    """The least mean loss on N fresh points."""
 
     sees_fresh_points = True
 
@@ -21,7 +21,7 @@ class ValidationSet(Rule):
             )
 
     def criterion(self, evidence: Evidence) -> Floats:
-        return evidence.validation.error(evidence.fits.paths.weights)
+        return evidence.validation.error(evidence.fits.paths.predictors)
 
     def scorer(self, evidence: Evidence) -> Draws:
         return evidence.validation.scorer

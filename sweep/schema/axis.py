@@ -71,7 +71,9 @@ class Axis:
 
 
 REGULARIZER = Axis("regularizer")
-LAM = Axis("lam", "regularization parameter", "λ", r"\lambda", expand=Numbers(0, 1e100))
+LAM = Axis(
+    "lam", "regularization parameter", "λ", r"\lambda", expand=Numbers(0, 1e100), optional=True
+)
 
 
 def read_grid(axes: Iterable[Axis], written: Mapping[str, Any]) -> dict[str, list[Any]]:

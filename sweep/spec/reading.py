@@ -1,17 +1,19 @@
 """From what the user wrote to a `Spec`. Each part is checked by whoever owns it."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
-from sweep import metrics, problems, regularizers, rules
+from sweep import losses, metrics, problems, regularizers, rules
 from sweep.discovery import look_up
 from sweep.errors import InputError, unknown
+from sweep.losses import SQUARED, Loss
 from sweep.metrics import Metric
 from sweep.problems import Problem, WrappedProblem
-from sweep.regularizers import Regularizer
+from sweep.regularizers import Method
 from sweep.rules import Rule
 from sweep.schema import LAM, REGULARIZER, Axis, Listed, Section, Whole, listed, read_grid
 from sweep.trials import BATCHES
@@ -35,6 +37,7 @@ class _Written(Section):
     model_config = ConfigDict(extra="allow")
 
     problem: Any = None
+    loss: str = SQUARED.name
     trials: Annotated[Whole, Field(ge=1, le=MOST_TRIALS), AfterValidator(_whole_rounds)] = 4096
     precision: Annotated[float, Field(gt=0, lt=1, strict=True)] | None = None
     seed: Annotated[Whole, Field(ge=0)] = 0
@@ -65,11 +68,13 @@ def load(source: sources.Source, trials: int | None = None, precision: float | N
     if tables.get("precision") is not None:
         tables.setdefault("trials", DEFAULT_CAP)
     written = _Written.read(tables)
-    finds_lam = written.grid.get("lam") is None
-    problem = _problem(written, folder)
+    problem, loss = _problem(written, folder), look_up("loss", written.loss, losses.built_in())
+    methods = _regularizers(written, loss)
+    needs_lam = any(LAM in method.axes for method in methods.values())
+    finds_lam = needs_lam and written.grid.get("lam") is None
     return Spec(
         problem=problem,
-        regularizers=_regularizers(written),
+        regularizers=methods,
         variants={name: variant.record() for name, variant in written.regularizers.items()},
         tuning=read_grid(
             _tuning_axes(problem.axes),
@@ -79,6 +84,7 @@ def load(source: sources.Source, trials: int | None = None, precision: float | N
         rules=_by_name("rules", map(rules.resolve, written.rules), rules.built_in_named),
         trials=written.trials,
         seed=written.seed,
+        loss=loss,
         precision=written.precision,
         finds_lam=finds_lam,
     )
@@ -124,7 +130,7 @@ def _problem(written: _Written, folder: Path) -> Problem:
     return WrappedProblem(code, axes, written.grid)
 
 
-def _regularizers(written: _Written) -> dict[str, Regularizer]:
+def _regularizers(written: _Written, loss: Loss) -> dict[str, Method]:
     """The grid's regularizers by name, in the order given."""
     if "regularizer" not in written.grid:
         raise InputError("grid.regularizer is missing")
@@ -132,11 +138,12 @@ def _regularizers(written: _Written) -> dict[str, Regularizer]:
     chosen = [regularizers.resolve(each, variants) for each in listed(written.grid["regularizer"])]
     if not chosen:
         raise InputError("grid.regularizer: the axis is empty")
+    chosen = [replace(method, loss=loss) for method in chosen]
     return _by_name("grid.regularizer", chosen, regularizers.built_in().get)
 
 
 def _by_name(
-    key: str, chosen: Iterable[Regularizer | Metric | Rule], is_built_in: Callable[[str], object]
+    key: str, chosen: Iterable[Method | Metric | Rule], is_built_in: Callable[[str], object]
 ) -> dict[str, Any]:
     """Merge repeats of one thing, and refuse two things of one name."""
     found: dict[str, Any] = {}

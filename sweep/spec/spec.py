@@ -1,7 +1,7 @@
 """A checked description of a sweep."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -12,9 +12,10 @@ import numpy as np
 from sweep import metrics
 from sweep.arrays import Floats
 from sweep.errors import InputError, listing
+from sweep.losses import SQUARED, Loss
 from sweep.metrics import Metric
 from sweep.problems import Problem, Size, WrappedProblem
-from sweep.regularizers import Regularizer, parameter_axes
+from sweep.regularizers import Method, parameter_axes
 from sweep.rules import Rule, WrappedRule
 from sweep.schema import LAM, REGULARIZER, Axis
 from sweep.trials import Cells
@@ -42,17 +43,18 @@ class Spec:
     """A sweep with its axes expanded and its defaults filled in.
 
     The cube's dimensions are the regularizer, the problem's axes, and then the *tuning* axes: the
-    regularizers' parameters that are swept, and λ.
+    methods' parameters that are swept, and λ.
     """
 
     problem: Problem
-    regularizers: dict[str, Regularizer]
+    regularizers: dict[str, Method]
     variants: dict[str, dict[str, Any]]  # as they were written
     tuning: dict[str, list[float]]
     metrics: dict[str, Metric]
     rules: dict[str, Rule]
     trials: int  # the cap, if there is a precision
     seed: int
+    loss: Loss
     precision: float | None = None
     finds_lam: bool = False  # `lam` was left out, so its values are only a start
 
@@ -62,8 +64,8 @@ class Spec:
                 regularizer.check(size.columns)
             for rule in self.rules.values():
                 rule.check_size(size)
-        for rule, regularizer in product(self.rules.values(), self.regularizers.values()):
-            rule.check_regularizer(regularizer)
+        self._check_needs("rule", self.rules.values())
+        self._check_needs("metric", self.metrics.values())
         for metric in self.metrics.values():
             if metric.needs_target and not self.problem.may_know_target:
                 raise InputError(
@@ -76,6 +78,14 @@ class Spec:
         self._check_count(
             [*self.tuning], f"combinations of {listing([*self.tuning])}", MOST_SETTINGS
         )
+
+    def _check_needs(self, kind: str, users: Iterable[Rule | Metric]) -> None:
+        for user, method in product(users, self.regularizers.values()):
+            if lacking := [need for need in user.needs if need not in method.offers()]:
+                raise InputError(
+                    f"{kind} {user.name!r} needs {lacking[0]}, "
+                    f"and regularizer {method.name!r} has none"
+                )
 
     def _check_count(self, axes: list[str], what: str, limit: int) -> None:
         if (count := math.prod(len(self.grid[axis]) for axis in axes)) > limit:
@@ -106,6 +116,17 @@ class Spec:
         """Whether single fits are looked at, so that a shortcut alone will not do."""
         return bool(self.metrics or self.rules)
 
+    @property
+    def knows_its_tails(self) -> bool:
+        """Whether theory says which means rest on rare trials."""
+        is_linear = all(method.is_linear_regression for method in self.regularizers.values())
+        return self.problem.knows_its_tails and is_linear
+
+    @property
+    def path_length(self) -> int:
+        """How many labels the last tuning axis has. An optimum is sought along that axis."""
+        return [1, *map(len, self.tuning.values())][-1]
+
     def _corners(self) -> Iterator[dict[str, Any]]:
         """The first and the last label of each axis that is not shared, in every combination."""
         ends = (dict.fromkeys([self.grid[a][0], self.grid[a][-1]]) for a in self.unshared_axes)
@@ -129,8 +150,7 @@ class Spec:
             regularizer,
             labels={axis: labels[axis] for axis in self.unshared_axes},
             shared={axis: along(axis) for axis in self.shared_axes},
-            parameters={axis: along(axis) for axis in regularizer.swept(self.tuning)},
-            lam=along("lam"),
+            tuning={axis: along(axis) for axis in regularizer.swept(self.tuning)},
         )
 
     def curve(self, labels: Mapping[str, Any], lam: Floats) -> Cells:
@@ -140,6 +160,14 @@ class Spec:
             axis: [plain[axis]] for axis in plain.keys() & {*self.shared_axes, *self.tuning}
         }
         return self.cells(plain | as_lists | {"lam": lam})
+
+    def labels_of(self, cells: Cells, response: int) -> dict[str, Any]:
+        """The labels that pick one response's cells, without those that the spec itself gives."""
+        labels: dict[str, Any] = {"regularizer": cells.regularizer.name} | cells.labels
+        labels |= {axis: cells.by_response(axis)[response].item() for axis in cells.shared}
+        if "lam" in cells.tuning and (self.finds_lam or [*cells.lam] != self.tuning["lam"]):
+            labels["lam"] = cells.lam.tolist()
+        return labels
 
     def cells_in(self, region: Region) -> Cells:
         """The cells of a region that has one place on each axis that is not shared."""
@@ -196,8 +224,10 @@ class Spec:
             if each.code or name in self.variants
         }
         goal = {"precision": self.precision} if self.precision else {}
+        loss = {} if self.loss == SQUARED else {"loss": self.loss.name}
         return (
             self.problem.record()
+            | loss
             | goal
             | {
                 "trials": self.trials,

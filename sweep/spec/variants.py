@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, ConfigDict, model_validator
 
 from sweep.errors import InputError, unknown
-from sweep.regularizers import Regularizer, built_in, parameter_axes
+from sweep.regularizers import Method, Regularizer, built_in, parameter_axes
 from sweep.schema import Lowercase, Section
 
 
@@ -43,15 +43,22 @@ class Variant(Section):
             (checked[key],) = axes[key].expand(value)
         return written | checked
 
-    def build(self, name: str) -> Regularizer:
+    def build(self, name: str) -> Method:
         where = f"regularizers.{name}"
         if name.lower() in built_in():
             raise InputError(f"{where}: that is a built-in's name; choose another")
-        kinds = {kind: r for kind, r in built_in().items() if r.takes_weights or r.parameters}
+        kinds = {kind: method for kind, method in built_in().items() if _options_of(method)}
         if self.kind not in kinds:
             raise InputError(f"{where}: {unknown('kind', self.kind, kinds)}")
         kind, options = kinds[self.kind], self.model_dump(exclude={"kind"}, exclude_none=True)
-        allowed = [axis.name for axis in kind.parameters] + ["weights"] * kind.takes_weights
-        if refused := options.keys() - allowed:
+        if refused := options.keys() - _options_of(kind):
             raise InputError(f"{where}: {self.kind} takes no {min(refused)}")
-        return replace(kind, name=name, fixed=frozenset(options), **options)
+        still_open = tuple(axis for axis in kind.parameters if axis.name not in options)
+        weights = {"weights": options.pop("weights")} if "weights" in options else {}
+        return replace(kind.at(**options), name=name, parameters=still_open, **weights)
+
+
+def _options_of(method: Method) -> list[str]:
+    """What a variant of a method may set."""
+    takes_weights = isinstance(method, Regularizer) and method.takes_weights
+    return [axis.name for axis in method.parameters] + ["weights"] * takes_weights

@@ -11,7 +11,8 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats
 from sweep.errors import FitError, RunError, SweepError
-from sweep.regularizers import Paths, Regularizer
+from sweep.predictors import Paths
+from sweep.regularizers import Columns, Method, Regularizer, linear
 
 from .slabs import solve_in_slabs
 
@@ -21,17 +22,17 @@ MOST_WEIGHTS = 2**24
 
 @dataclass(frozen=True)
 class Cells:
-    """Cells that share a regularizer and, in each trial, a design.
+    """Cells that share a method and, in each trial, a design.
 
     A *response* is one combination of the labels along the shared axes, and has its own y.
-    A *setting* is one combination of the regularizer's parameters and λ. Both count row-major.
+    A *setting* is one combination of the labels along the method's own axes. Both count row-major.
+    A *path* is the settings along the last of those axes, which is λ where there is one.
     """
 
-    regularizer: Regularizer
+    regularizer: Method
     labels: dict[str, Any]  # one on each of the problem's axes that is not shared
     shared: dict[str, Any]  # an array of rising labels on each shared axis
-    parameters: dict[str, Floats]  # the values of each that is swept, and that changes the fit
-    lam: Floats
+    tuning: dict[str, Any]  # the same on each tuning axis that changes the method's fit
 
     @cached_property
     def response_shape(self) -> tuple[int, ...]:
@@ -43,7 +44,25 @@ class Cells:
 
     @cached_property
     def settings(self) -> int:
-        return math.prod(map(len, self.parameters.values())) * len(self.lam)
+        return math.prod(map(len, self.tuning.values()))
+
+    @property
+    def path_length(self) -> int:
+        return [1, *map(len, self.tuning.values())][-1]
+
+    @property
+    def paths(self) -> int:
+        """How many each response has."""
+        return self.settings // self.path_length
+
+    @property
+    def linear(self) -> Regularizer:
+        """The method, for whatever needs weights along λ."""
+        return linear(self.regularizer)
+
+    @property
+    def lam(self) -> Floats:
+        return self.tuning["lam"]
 
     @property
     def is_least_squares(self) -> Bools:
@@ -55,14 +74,14 @@ class Cells:
         places = np.unravel_index(np.arange(self.responses), self.response_shape)
         return self.shared[axis][places[list(self.shared).index(axis)]]
 
-    def solve(self, design: Floats, y: Floats, penalty: Floats) -> Paths:
+    def fit(self, design: Floats, y: Floats, columns: Columns) -> Paths:
         """Fit designs (trial, column, point) to y (trial, response, point) at every setting."""
 
-        def solve(slab: Cells) -> Paths:
-            return self.regularizer.paths_over(slab.parameters, design, y, slab.lam, penalty)
+        def fit(slab: Cells) -> Paths:
+            return self.regularizer.fit(slab.tuning, design, y, columns)
 
-        columns, points = design.shape[1:]
-        return solve_in_slabs(self, solve, points, columns, max(MOST_WEIGHTS, points * columns))
+        most = max(MOST_WEIGHTS, design[0].size)
+        return solve_in_slabs(self, fit, design.shape[2], columns.size, most)
 
     def describe(self, response: int = 0) -> str:
         """Name the curve of one response."""

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from sweep.arrays import Floats
-from sweep.regularizers import Columns, Paths, Weights
+from sweep.predictors import Paths, Predictors, Weights, as_weights
+from sweep.regularizers import Columns
 
 from .cells import Cells
 from .streams import Trials
@@ -77,14 +78,14 @@ class Draws(ABC):
         """Solve every trial at every setting of the cells."""
 
     @abstractmethod
-    def eout(self, w: Weights) -> Floats:
-        """The out-of-sample error of each fit."""
+    def eout(self, fits: Predictors) -> Floats:
+        """The out-of-sample error of each fit. Ask `Fits.eout_of`, which serves any method."""
 
     @abstractmethod
     def trial(self, trial: int, response: int) -> Trial:
         """One of the trials, counted from 0, as a user's metric sees it, in new arrays."""
 
-    def eout_and_sample_noise(self, w: Weights) -> tuple[Floats, SampleNoise]:
+    def eout_and_sample_noise(self, fits: Predictors) -> tuple[Floats, SampleNoise]:
         """For one round of trials of a problem that has a finite sample."""
         raise NotImplementedError
 
@@ -124,7 +125,11 @@ class DesignDraws(Draws):
     y: Floats  # (trial, response, point)
 
     def fit(self) -> Paths:
-        return self.cells.solve(self.design, self.y, self.cells.regularizer.penalty(self.columns))
+        return self.cells.fit(self.design, self.y, self.columns)
+
+    def total_loss(self, fits: Predictors) -> Floats:
+        """Each fit's summed loss on these points."""
+        return fits.total_loss(self.cells.regularizer.loss, self.design, self.y)
 
     def trial(self, trial: int, response: int) -> Trial:
         return Trial(self.design[trial].T.copy(), self.y[trial, response].copy())
@@ -132,7 +137,7 @@ class DesignDraws(Draws):
 
 @dataclass(frozen=True, eq=False)
 class KnownTargetDraws(DesignDraws):
-    """Trials whose target is known, so that Eout is exact and needs no test set."""
+    """Trials whose target is known, so that the Eout of a linear regression is exact."""
 
     truth: Floats  # (trial, response, column): the weights nearest to the target
     noise: Floats  # (trial, response): the variance of the noise
@@ -150,8 +155,8 @@ class KnownTargetDraws(DesignDraws):
     def covariance(self, trial: int) -> Floats | None:
         """E[zzᵀ] of a new row z, or its diagonal, or None for the identity."""
 
-    def eout(self, w: Weights) -> Floats:
-        eout = self.excess(w)
+    def eout(self, fits: Predictors) -> Floats:
+        eout = self.excess(as_weights(fits))
         eout += self.noise[..., None]
         return eout
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from sweep.arrays import Floats
-from sweep.regularizers import Paths
+from sweep.predictors import Paths
 
 from .draws import Draws, KnownTargetDraws
 
@@ -29,7 +29,7 @@ class Fits:
 
     @property
     def ein(self) -> Floats:
-        return self.paths.rss / self.draws.points
+        return self.paths.loss / self.draws.points
 
     @property
     def known(self) -> KnownTargetDraws:

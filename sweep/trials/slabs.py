@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints, blocks
-from sweep.regularizers import Paths, Weights
+from sweep.predictors import Paths, Weights, as_weights
+from sweep.regularizers import Need
 
 if TYPE_CHECKING:
     from .cells import Cells
@@ -29,11 +30,12 @@ def solve_in_slabs(
     sources: list[Weights | Callable[[], Weights]] = []
     measures, held = [], 0.0
     for _, slab in slabs:
-        weights, *measured = solve(slab)
+        fits, *measured = solve(slab)
+        weights = as_weights(fits)
         trials, responses, _ = measured[0].shape
         held += weights.size / (trials * responses)
         sources.append(weights if held <= most else partial(_weights, solve, slab))
-        del weights  # It is freed before the next slab is solved.
+        del fits, weights  # They are freed before the next slab is solved.
         measures.append(np.array(measured))
     whole = Slabs([settings for settings, _ in slabs], sources, columns)
     return Paths(whole, *whole.in_order(measures, axis=3))
@@ -45,19 +47,23 @@ def _weights(solve: Callable[["Cells"], Paths], slab: "Cells") -> Weights:
 
 def _cut(cells: "Cells", points: int, columns: int, most: int) -> Iterator[tuple[Ints, "Cells"]]:
     """Each slab's settings and cells. The cut depends on neither the trials nor the responses."""
-    lams, held = len(cells.lam), partial(cells.regularizer.weights_held, points, columns)
-    settings = np.arange(cells.settings).reshape(-1, lams)  # (combination of parameters, λ)
-    if cells.regularizer.code or cells.settings * held(1) <= most:  # A user's path is one call.
+    method, length = cells.regularizer, cells.path_length
+    held = partial(method.numbers_held, points, columns)
+    settings = np.arange(cells.settings).reshape(-1, length)  # (path, place along it)
+    can_be_cut = Need.WEIGHTS in method.offers() and not method.code  # A user's path is one call.
+    if not can_be_cut or cells.settings * held(1) <= most:
         yield settings.ravel(), cells
         return
-    groups = [(settings, cells.parameters)]
-    if held(len(settings)) > held(1):  # The combinations share no work, so they are parted.
-        combinations = product(*(values[:, None] for values in cells.parameters.values()))
-        parameters = (dict(zip(cells.parameters, each, strict=True)) for each in combinations)
-        groups = list(zip(settings[:, None], parameters, strict=True))
-    for group, values in groups:
-        for (part,) in blocks((lams,), most / (len(group) * held(1))):
-            yield group[:, part].ravel(), replace(cells, parameters=values, lam=cells.lam[part])
+    *across, along = cells.tuning
+    groups = [(settings, cells.tuning)]
+    if held(len(settings)) > held(1):  # The paths share no work, so they are parted.
+        combinations = product(*(cells.tuning[axis][:, None] for axis in across))
+        single = (cells.tuning | dict(zip(across, each, strict=True)) for each in combinations)
+        groups = list(zip(settings[:, None], single, strict=True))
+    for group, tuning in groups:
+        for (part,) in blocks((length,), most / (len(group) * held(1))):
+            slab = replace(cells, tuning=tuning | {along: tuning[along][part]})
+            yield group[:, part].ravel(), slab
 
 
 class Slabs(Weights):
@@ -83,6 +89,10 @@ class Slabs(Weights):
     def _whole(self) -> Weights:
         joined = Weights.joined(list(self.slabs()), axis=2)
         return joined.with_values(joined.values.take(self._places, axis=2))
+
+    @property
+    def settings(self) -> int:
+        return len(self._places)
 
     @property
     def values(self) -> Floats:  # type: ignore[override]

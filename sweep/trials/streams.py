@@ -18,7 +18,7 @@ T_95 = 2.131449545559776
 """The 97.5% point of Student's t with the batches' 15 degrees of freedom."""
 
 VALIDATION_SET = 2
-"""The data set that validates. Nothing weights it, so it is never an importance sample."""
+"""The data set that validates. Later ones score. Nothing weights them, so they are drawn plain."""
 
 NUMBERS_AT_ONCE = 2**19
 """Work on this many numbers stays in the processor's cache, and is enough to hide Python."""

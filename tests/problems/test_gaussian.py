@@ -8,8 +8,8 @@ from scipy import stats
 
 import sweep
 from sweep import spec
+from sweep.predictors import Weights
 from sweep.problems.gaussian.correlations import CORRELATIONS
-from sweep.regularizers import Weights
 from sweep.trials import Stream, Trials
 from tests.support import gaussian, in_memory
 

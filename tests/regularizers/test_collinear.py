@@ -1,6 +1,6 @@
 """Every solver on 0/1 designs that are full of exact dependences, where rounding is no rank."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import product
 
@@ -54,9 +54,9 @@ class Case:
         self.fitted = self.z @ least_squares(self.z, self.y)
 
     def path(self, name, **fields):
-        found = replace(built_in()[name], **fields).path(*self.given, self.lam, self.penalty)
+        found = built_in()[name].at(**fields).path(*self.given, self.lam, self.penalty)
         rss = ((found.weights @ self.z.T - self.y) ** 2).sum(axis=1)
-        np.testing.assert_allclose(found.rss, rss, atol=1e-9 * self.size**2)
+        np.testing.assert_allclose(found.loss, rss, atol=1e-9 * self.size**2)
         np.testing.assert_allclose(self.z @ found.weights[0], self.fitted, atol=1e-6 * self.size)
         assert round(found.d_eff.max()) <= self.rank
         return found

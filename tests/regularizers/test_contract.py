@@ -1,4 +1,4 @@
-"""The contract of every built-in regularizer."""
+"""The contract of every built-in regularizer. Only some of it needs a convex penalty."""
 
 from dataclasses import replace
 
@@ -12,15 +12,16 @@ import sweep
 from sweep.regularizers import Columns, built_in
 from tests import oracles
 
-NAMES = [name for name in built_in() if name != "relaxed_lasso"]  # Its Ω can rise with λ.
-CONVEX = [name for name in NAMES if name not in ("l0", "stepwise")]
+NAMES = list(built_in())
+CONVEX = [name for name in NAMES if name in oracles.PENALTIES]
+BUDGETED = [*CONVEX, "l0", "stepwise"]
 LAM = np.array([0, 1e-4, 0.05, 0.5, 2, 30])
 
 
-def path(name, z, y, lam, **fields):
+def path(name, z, y, lam, weights=None):
     """The weights with their residual, Ω and d_eff."""
-    regularizer = replace(built_in()[name], **fields)
-    penalty = regularizer.penalty(Columns.by_order(z.shape[1]))
+    regularizer = replace(built_in()[name], weights=weights)
+    penalty = regularizer.factors(Columns.by_order(z.shape[1]))
     return regularizer.path(z, y, np.array(lam, float), penalty)
 
 
@@ -52,14 +53,33 @@ def test_no_brute_force_does_better(name, problem):
 
 @pytest.mark.parametrize("name", NAMES)
 @given(problems(most_columns=12))
-def test_omega_never_rises_and_the_measures_are_those_of_the_weights(name, problem):
+def test_the_measures_are_those_of_the_weights(name, problem):
     z, y = problem
     found = path(name, z, y, LAM)
     np.testing.assert_allclose(
         found.omega, oracles.omega(name, found.weights), rtol=1e-9, atol=1e-12
     )
-    np.testing.assert_allclose(found.rss, ((found.weights @ z.T - y) ** 2).sum(1), atol=1e-9)
-    assert (np.diff(found.omega) <= 1e-9 * (1 + found.omega[1:])).all()
+    np.testing.assert_allclose(found.loss, ((found.weights @ z.T - y) ** 2).sum(1), atol=1e-9)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@settings(max_examples=25)
+@given(problems(most_columns=12))
+def test_no_fit_is_worse_than_no_weights_or_depends_on_the_other_lambdas(name, problem):
+    """Neither needs convexity. The fits are compared by their loss, since weights may tie."""
+    z, y = problem
+    found = path(name, z, y, LAM)
+    assert (found.loss <= y @ y + 1e-9).all()
+    alone = [path(name, z, y, [lam]).loss.item() for lam in LAM]
+    np.testing.assert_allclose(alone, found.loss, atol=1e-8)
+
+
+@pytest.mark.parametrize("name", BUDGETED)
+@settings(max_examples=50)
+@given(problems(most_columns=12))
+def test_omega_never_rises_where_a_budget_is_taken(name, problem):
+    omega = path(name, *problem, LAM).omega
+    assert (np.diff(omega) <= 1e-9 * (1 + omega[1:])).all()
 
 
 @pytest.mark.parametrize("name", CONVEX)
@@ -76,7 +96,7 @@ def test_budget_and_lambda_forms_agree(name, problem):
     np.testing.assert_allclose(same, within, atol=1e-9)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", BUDGETED)
 def test_the_ends_of_the_budget(name):
     rng = np.random.default_rng(0)
     z, y = rng.normal(size=(20, 6)), rng.normal(size=20)
@@ -128,7 +148,7 @@ def test_l0_finds_the_best_subset_of_every_size(n, p):
     )
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", BUDGETED)
 def test_a_budget_of_zero_leaves_no_trace_of_a_weight(name):
     for z in np.random.default_rng(4).normal(size=(20, 2, 2)):
         w = sweep.solve(z, [1, 1], regularizer=name, budget=[0.1, 0])

@@ -1,5 +1,6 @@
 """The relaxed lasso against its definition, on every route."""
 
+from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
@@ -8,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sweep
-from sweep.regularizers import built_in, lasso
+from sweep.regularizers import Columns, built_in
+from sweep.solvers import lasso
 from tests.support import data_spec, gaussian, in_memory, outliers, random_table, small
 
 from .test_contract import problems
@@ -22,7 +24,8 @@ GAMMA = np.array([0, 0.25, 0.9, 1])
 def assert_is_the_blend(z, y, lam, penalty, tolerance=1e-8):
     problem = np.ascontiguousarray(z.T)[None], y[None, None].astype(float), lam, penalty
     plain = built_in()["lasso"].paths(*problem).first()
-    found = built_in()["relaxed_lasso"].paths_over({"gamma": GAMMA}, *problem).first()
+    weighted = replace(built_in()["relaxed_lasso"], weights=tuple(penalty))
+    found = weighted.fit({"gamma": GAMMA, "lam": lam}, *problem[:2], Columns(len(penalty))).first()
     weights = found.weights.reshape(len(GAMMA), len(lam), -1)
     np.testing.assert_array_equal(weights[-1], plain.weights)
     for w, refit in zip(plain.weights, weights[0], strict=True):
@@ -33,7 +36,7 @@ def assert_is_the_blend(z, y, lam, penalty, tolerance=1e-8):
         np.testing.assert_allclose(z @ refit, fitted, atol=tolerance)
     share = GAMMA[:, None, None]
     np.testing.assert_allclose(weights, share * plain.weights + (1 - share) * weights[0])
-    np.testing.assert_allclose(found.rss, ((found.weights @ z.T - y) ** 2).sum(1), atol=tolerance)
+    np.testing.assert_allclose(found.loss, ((found.weights @ z.T - y) ** 2).sum(1), atol=tolerance)
     np.testing.assert_allclose(found.omega, abs(found.weights) @ penalty, rtol=1e-9, atol=1e-12)
     np.testing.assert_array_equal(found.d_eff, np.tile(plain.d_eff, len(GAMMA)))
 

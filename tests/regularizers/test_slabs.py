@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import sweep
+from sweep.predictors import weights
 from sweep.problems.table import splits
-from sweep.regularizers import weights
 from sweep.rules import leave_one_out
 from sweep.trials import cells
 from tests.support import WorstWeight, data_spec, gaussian, in_memory, shops, small

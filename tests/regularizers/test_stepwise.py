@@ -35,7 +35,7 @@ def test_every_size_and_every_lambda_against_brute_force(n, p, free):
     found = built_in()["stepwise"].path(z, y, LAM[1:], penalty)
     best = (rss + LAM[1:, None] * sizes).argmin(axis=1)
     np.testing.assert_allclose(found.weights, steps[best], rtol=1e-7)
-    np.testing.assert_allclose(found.rss, rss[best], rtol=1e-7)
+    np.testing.assert_allclose(found.loss, rss[best], rtol=1e-7)
 
 
 @given(problems(most_columns=12))

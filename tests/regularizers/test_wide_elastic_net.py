@@ -1,7 +1,6 @@
 """The elastic net with far more columns than points, on the inputs that break other solvers."""
 
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from sklearn.linear_model import enet_path
 from sweep import kernels
 from sweep.errors import RunError
 from sweep.regularizers import built_in
-from sweep.regularizers.elastic_net import is_wide
+from sweep.solvers.elastic_net import is_wide
 from tests import oracles
 
 from .test_contract import LAM, problems
@@ -24,7 +23,7 @@ COLUMNS = 70
 
 
 def elastic_net(l1_ratio=0.5):
-    return replace(built_in()["elastic_net"], l1_ratio=l1_ratio)
+    return built_in()["elastic_net"].at(l1_ratio=l1_ratio)
 
 
 def wide_path(z, y, lam, l1_ratio=0.5, penalty=None):
@@ -99,7 +98,7 @@ def test_optimality_holds_down_to_tiny_lambda_and_the_measures_are_right(problem
         assert oracles.violation(z, y, lam, w, l1, l2) <= 1e-8 * lam + rounding
     omega = abs(found.weights) @ l1 + found.weights**2 @ l2
     np.testing.assert_allclose(found.omega, omega, rtol=1e-9, atol=1e-12)
-    np.testing.assert_allclose(found.rss, ((found.weights @ z.T - y) ** 2).sum(1), atol=1e-9)
+    np.testing.assert_allclose(found.loss, ((found.weights @ z.T - y) ** 2).sum(1), atol=1e-9)
 
 
 @settings(max_examples=150)

@@ -9,7 +9,9 @@ from sklearn.linear_model import LassoLars
 
 import sweep
 from sweep import kernels
-from sweep.regularizers import Weights, built_in, lasso
+from sweep.predictors import Weights
+from sweep.regularizers import Columns, built_in
+from sweep.solvers import lasso
 from tests import oracles
 
 from . import test_contract, test_exact_zeros, test_solve
@@ -55,7 +57,7 @@ def test_the_homotopy_alone_reaches_zero_with_the_measures_of_its_weights(
     for m in range(0, len(lam), 1 + p // 5000):
         assert oracles.violation(z, y[0, 1], lam[m], w[m]) <= 1e-9 * lam[m] + 1e-11
     np.testing.assert_allclose(w[0], w[1], atol=1e-8)
-    np.testing.assert_allclose(paths.rss[0, 1], ((w @ z.T - y[0, 1]) ** 2).sum(1), atol=1e-9)
+    np.testing.assert_allclose(paths.loss[0, 1], ((w @ z.T - y[0, 1]) ** 2).sum(1), atol=1e-9)
     np.testing.assert_allclose(paths.omega[0, 1], abs(w).sum(1), rtol=1e-10)
     np.testing.assert_array_equal(paths.d_eff, paths.weights.count())
 
@@ -103,7 +105,8 @@ def test_hard_inputs_with_more_columns_than_are_watched(case, unit):
     ("test", "arguments"),
     [
         (test_contract.test_no_brute_force_does_better, ["lasso"]),
-        (test_contract.test_omega_never_rises_and_the_measures_are_those_of_the_weights, ["lasso"]),
+        (test_contract.test_the_measures_are_those_of_the_weights, ["lasso"]),
+        (test_contract.test_omega_never_rises_where_a_budget_is_taken, ["lasso"]),
         (test_solve.test_lasso_at_zero_is_the_best_fit_of_least_l1_norm, []),
         (test_solve.test_optimality_conditions_hold_down_to_tiny_lambda, []),
         (test_exact_zeros.test_lasso_leaves_no_rounding_error_for_a_weight, None),
@@ -162,7 +165,7 @@ def test_operations_on_weights_are_those_on_dense_arrays(name, p):
     (design, y), lam = wide(25, p, trials=3, responses=2), np.geomspace(0.5, 300, 7)
     values = {"gamma": np.array([0, 0.3, 0.8, 1])} if name == "relaxed_lasso" else {}
     first, second = (
-        built_in()[name].paths_over(values, design[..., rows], y[..., rows], lam, np.ones(p))[0]
+        built_in()[name].fit(values | {"lam": lam}, design[..., rows], y[..., rows], Columns(p))[0]
         for rows in (slice(14), slice(5, None))
     )
     w, rng = first.dense(), np.random.default_rng(0)

@@ -8,7 +8,8 @@ from hypothesis import given
 from sklearn.linear_model import Ridge
 
 import sweep
-from sweep.regularizers import built_in, quadratic
+from sweep.regularizers import built_in
+from sweep.solvers import quadratic
 
 from .test_contract import LAM, problems
 

@@ -83,13 +83,9 @@ def test_names_that_differ_only_in_letter_case_are_told_apart():
     def chosen(name):
         variants = {"Wa": {"kind": "ridge"}, "wa": {"kind": "lasso"}}
         written = small(tables={"regularizers": variants}, regularizer=name)
-        return [type(each).__name__ for each in spec.load(written).regularizers.values()]
+        return [each.term.l1_ratio for each in spec.load(written).regularizers.values()]
 
-    assert (chosen("wa"), chosen("Wa"), chosen(["Wa", "wa"])) == (
-        ["Lasso"],
-        ["Ridge"],
-        ["Ridge", "Lasso"],
-    )
+    assert (chosen("wa"), chosen("Wa"), chosen(["Wa", "wa"])) == ([1], [0], [0, 1])
     with pytest.raises(sweep.InputError, match="could be 'Wa' or 'wa'"):
         chosen("WA")
 

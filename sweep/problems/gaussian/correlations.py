@@ -7,7 +7,7 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Floats
-from sweep.regularizers import Weights
+from sweep.predictors import Weights
 from sweep.trials import Stream, Trials
 
 INPUTS = Stream(0)

@@ -10,7 +10,8 @@ import numpy as np
 
 from sweep.arrays import Floats
 from sweep.errors import InputError
-from sweep.regularizers import Columns, Weights
+from sweep.predictors import Weights
+from sweep.regularizers import Columns
 from sweep.schema import Axis, Lowercase, Numbers, Role, Section
 from sweep.trials import Cells, KnownTargetDraws, Stream, Trials
 
@@ -163,11 +164,11 @@ class GaussianProblem(Problem):
             correlation=correlation,
         )
 
-    def tails(self, cells: Cells, trials: int) -> Tails:
+    def linear_tails(self, cells: Cells, trials: int) -> Tails:
         (n, columns, _), lam = self.size(cells.labels), cells.lam
-        penalty = cells.regularizer.penalty(columns)
+        penalty = cells.linear.factors(columns)
         signal, sigma2 = self._signal_and_noise(cells)
-        choices = cells.regularizer.at_each(cells.parameters)
+        choices = cells.linear.at_each(cells.tuning)
         infinite = [tails.is_infinite(each, penalty, n, lam) for each in choices]
         unseen = [tails.is_out_of_reach(each, penalty, n, lam, sigma2, trials) for each in choices]
         s, rho = cells.labels.get("s", columns.size), cells.labels["rho"]

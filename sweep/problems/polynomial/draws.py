@@ -9,7 +9,7 @@ from numpy.polynomial import legendre
 
 from sweep import kernels
 from sweep.arrays import Floats
-from sweep.regularizers import Paths, Weights
+from sweep.predictors import Paths, Weights
 from sweep.trials import KnownTargetDraws, View
 
 from .bases import change_of_basis, mean_squares
@@ -31,8 +31,7 @@ class PolynomialDraws(KnownTargetDraws):
         return change_of_basis(self.basis, self.columns.size - 1)[0]
 
     def fit(self) -> Paths:
-        penalty = self.cells.regularizer.penalty(self.columns)
-        return solve_with_nudges(partial(self.cells.solve, penalty=penalty), self.design, self.y)
+        return solve_with_nudges(partial(self.cells.fit, columns=self.columns), self.design, self.y)
 
     def excess(self, w: Weights) -> Floats:
         return self._distance(w.dense(), self.reachable, self.beyond)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sweep.arrays import Floats
-from sweep.regularizers import Paths
+from sweep.predictors import Paths
 
 _NUDGES = (1e-15, 1e-13, 1e-11, 1e-9, 1e-7)
 """Relative changes to a design, tried in turn. The first is a few roundings. The square of the last

@@ -10,7 +10,7 @@ import numpy as np
 from sweep import kernels
 from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError
-from sweep.regularizers import Columns, Regularizer, Shrinkage
+from sweep.regularizers import Columns, Method, Shrinkage
 from sweep.schema import Axis, Numbers, Role
 from sweep.trials import Cells, Trials
 from sweep.trials.streams import VALIDATION_SET
@@ -92,7 +92,7 @@ class PolynomialProblem(Problem):
         numbers = (columns.size + cells.responses) * (n + columns.size) + sparse_targets * orders
         trials = trials.within_memory(numbers)
         weight: Floats
-        if plain or trials.data_set == VALIDATION_SET:
+        if plain or trials.data_set >= VALIDATION_SET:
             x, weight = streams.plain_inputs(trials, n), np.ones(len(trials))
         else:
             x, weight = tilted_inputs(trials, n, degree)
@@ -135,19 +135,19 @@ class PolynomialProblem(Problem):
             first_target=first.series[:, : first.cuts[0] + 1] * first.scales[0],
         )
 
-    def has_shortcut(self, regularizer: Regularizer) -> bool:
+    def has_shortcut(self, regularizer: Method) -> bool:
         return regularizer.is_quadratic and isinstance(self.targets, RandomTargets)
 
     def shortcut(self, cells: Cells) -> Integration:
         assert isinstance(self.targets, RandomTargets)
-        penalty = cells.regularizer.penalty(self.size(cells.labels).columns)
+        penalty = cells.linear.factors(self.size(cells.labels).columns)
         return Integration(cells, self.targets, self.basis, penalty)
 
-    def tails(self, cells: Cells, trials: int) -> Tails:
+    def linear_tails(self, cells: Cells, trials: int) -> Tails:
         n, columns, _ = self.size(cells.labels)
-        penalty, orders = cells.regularizer.penalty(columns), np.arange(columns.size)
+        penalty, orders = cells.linear.factors(columns), np.arange(columns.size)
         infinite, out_of_reach, losses = [], [], []
-        for regularizer in cells.regularizer.at_each(cells.parameters):
+        for regularizer in cells.linear.at_each(cells.tuning):
             at_zero, above = (
                 diverges(orders[regularizer.unshrunk(penalty, each)], n, self.basis)
                 for each in (0, 1)

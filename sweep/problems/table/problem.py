@@ -207,7 +207,7 @@ class TableProblem(Problem):
         has_rest = rest.any(axis=1)
         rest[~has_rest] = fold[~has_rest]
         inner = replace(draws, training=rest, held_out=fold, scored=self.table)
-        return inner.eout(inner.fit().weights) * (rows.shape[1] * has_rest)[:, None, None]
+        return inner.eout(inner.fit().predictors) * (rows.shape[1] * has_rest)[:, None, None]
 
     def validation(self, draws: Draws) -> Validation:
         """The next n rows validate. Without a test table, the others are left to score."""

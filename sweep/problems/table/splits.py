@@ -1,13 +1,14 @@
 """Trials on a table: fitting the training rows of each split, and scoring the others."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
-from sweep.regularizers import Paths, Weights
+from sweep.predictors import Paths, Predictors, Weights
 from sweep.tables import Table
 from sweep.trials import NUMBERS_AT_ONCE, Cells, Draws, SampleNoise, Trial, View
 from sweep.trials.slabs import solve_in_slabs
@@ -50,9 +51,8 @@ class Splits(Draws):
         return learnt, paths
 
     def _learn_and_solve(self, cells: Cells) -> tuple[list[Features], Paths]:
-        regularizer, paths = cells.regularizer, []
+        condense, paths = not cells.regularizer.needs_rows, []
         learnt: list[Features] = []
-        penalty, condense = regularizer.penalty(self.columns), not regularizer.needs_rows
         held = self.columns.size * (
             min(self.points, self.columns.size) if condense else self.points
         )
@@ -66,7 +66,7 @@ class Splits(Draws):
             features, z, y = zip(*problems, strict=True)
             learnt.extend(features)
             design = np.ascontiguousarray(np.array(z).mT)
-            paths.append(cells.solve(design, np.array(y)[:, None], penalty))
+            paths.append(cells.fit(design, np.array(y)[:, None], self.columns))
         return learnt, Paths.joined(paths, axis=0)
 
     @property
@@ -80,30 +80,40 @@ class Splits(Draws):
     def fit(self) -> Paths:
         return self._fitted[1]
 
-    def _residuals(self, weights: Weights) -> "list[_Residuals]":
-        columns = weights.column_at_each_place()[:, 0]
-        each = zip(self.features, weights.values[:, 0], columns, strict=True)
-        return [_Residuals(self.scored, *arguments) for arguments in each]
+    def _residuals(self, fits: Predictors) -> list[Callable[[Ints], Floats]]:
+        """For each split, a function from rows that score to their residuals (row, setting)."""
+        loss, y = self.cells.regularizer.loss, self.scored.y
 
-    def eout(self, weights: Weights) -> Floats:
-        return weights.each(self._mean_loss)
+        def of_rows(predict: Callable[[Ints], Floats], rows: Ints) -> Floats:
+            return loss.residual(y[rows, None], predict(rows))
 
-    def _mean_loss(self, weights: Weights) -> Floats:
-        errors = np.zeros(weights.values.shape[:3])
-        each = zip(errors, self._residuals(weights), self.held_out, strict=True)
+        return [partial(of_rows, self._predictor(fits, t)) for t in range(len(self.trials))]
+
+    def _predictor(self, fits: Predictors, trial: int) -> Callable[[Ints], Floats]:
+        features, x = self.features[trial], self.scored.x
+        if isinstance(fits, Weights):
+            return _LinearPredictor(x, features, fits, trial)
+        return lambda rows: fits.predict(trial, 0, features.scaled(x, rows)).T
+
+    def eout(self, fits: Predictors) -> Floats:
+        return fits.each(self._mean_loss)
+
+    def _mean_loss(self, fits: Predictors) -> Floats:
+        errors = np.zeros((len(self.trials), 1, fits.settings))
+        each = zip(errors, self._residuals(fits), self.held_out, strict=True)
         for error, residuals, held_out in each:
-            for rows in chunks(np.flatnonzero(held_out), max(error.size, weights.columns)):
+            for rows in chunks(np.flatnonzero(held_out), max(error.size, self.columns.size)):
                 error += (residuals(rows) ** 2).sum(axis=0)
         return errors / self.held_out.sum(axis=1)[:, None, None]
 
-    def eout_and_sample_noise(self, weights: Weights) -> tuple[Floats, SampleNoise]:
-        eouts, noises = zip(*map(self._score_round, weights.slabs()), strict=True)
-        noise = (weights.in_order([*parts], axis=1) for parts in zip(*noises, strict=True))
-        return weights.in_order([*eouts]), SampleNoise(*noise)
+    def eout_and_sample_noise(self, fits: Predictors) -> tuple[Floats, SampleNoise]:
+        eouts, noises = zip(*map(self._score_round, fits.slabs()), strict=True)
+        noise = (fits.in_order([*parts], axis=1) for parts in zip(*noises, strict=True))
+        return fits.in_order([*eouts]), SampleNoise(*noise)
 
-    def _score_round(self, weights: Weights) -> tuple[Floats, SampleNoise]:
+    def _score_round(self, fits: Predictors) -> tuple[Floats, SampleNoise]:
         training_share, first = self.points / len(self.table.y), self.trials.numbers[0]
-        residuals, shape = self._residuals(weights), (weights.values.shape[2], weights.columns)
+        residuals, shape = self._residuals(fits), (fits.settings, self.columns.size)
         return score_round(residuals, self.held_out, self.units, training_share, first, shape)
 
     def trial(self, trial: int, response: int) -> Trial:
@@ -149,22 +159,22 @@ class Splits(Draws):
         )
 
 
-class _Residuals:
-    """The residuals (row, setting) of one split's fits, on any rows of a table."""
+class _LinearPredictor:
+    """One split's predictions (row, setting). It scales the weights, which are fewer than rows."""
 
-    def __init__(self, table: Table, features: Features, w: Floats, columns: Ints) -> None:
-        """`w` is (setting, place), and `columns` gives the feature at each place."""
-        self._table, self._features = table, features
-        self._used = columns[columns < len(features.scale)]
-        self._weights = (w[:, : len(self._used)] * features.scale[self._used]).T
+    def __init__(self, x: Floats, features: Features, weights: Weights, trial: int) -> None:
+        self._x, self._features = x, features
+        columns = weights.column_at_each_place()[trial, 0]
+        self._used = columns[columns < weights.columns]
+        w = weights.values[trial, 0, :, : len(self._used)]
+        self._weights = (w * features.scale[self._used]).T
         self._offset = features.mean[self._used] @ self._weights
 
     def __call__(self, rows: Ints) -> Floats:
-        z = self._features.unscaled(self._table.x, rows)
-        residuals = (z if len(self._used) == z.shape[1] else z[:, self._used]) @ self._weights
-        residuals -= self._offset
-        residuals -= self._table.y[rows, None]
-        return residuals
+        z = self._features.unscaled(self._x, rows)
+        predictions = (z if len(self._used) == z.shape[1] else z[:, self._used]) @ self._weights
+        predictions -= self._offset
+        return predictions
 
 
 def _some(chosen: Bools) -> Ints:

@@ -1,12 +1,16 @@
 """Fitted weights, which leave out the columns that a sparse path never uses."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Bools, Floats, Ints, blocks
+from sweep.errors import InputError
+from sweep.losses import SQUARED, Loss
+
+from .base import Predictors
 
 _MOST_COLUMNS_WITHOUT_BLAS = 64  # Beyond this, a matrix product repays the cost of its call.
 
@@ -14,8 +18,8 @@ MOST_RESIDUALS = 2**22
 """Residuals by setting and point are formed this many at a time, which take 34 MB."""
 
 
-class Weights:
-    """The weights of many fits.
+class Weights(Predictors):
+    """The weights of many linear fits.
 
     `values` is (trial, response, setting, place). `support` is (trial, response, place), and gives
     the column at each place, in rising order. Places that a path does not need come last, and have
@@ -31,17 +35,17 @@ class Weights:
         """How many numbers they take in memory."""
         return self.values.size
 
-    def slabs(self) -> Iterator["Weights"]:
-        """The weights in parts that are small enough to hold. Most are one part."""
-        yield self
+    @property
+    def settings(self) -> int:
+        return self.values.shape[2]
 
-    def in_order(self, parts: list[Floats], axis: int = 2) -> Floats:
-        """Join an array for each of the slabs along their axis of settings."""
-        return parts[0]
+    def predict(self, trial: int, response: int, z: Floats) -> Floats:
+        return self.of(trial, response) @ z.T
 
-    def each(self, score: Callable[["Weights"], Floats]) -> Floats:
-        """`score(self)`, for a score (trial, response, setting) of each fit."""
-        return self.in_order([*map(score, self.slabs())])
+    def total_loss(self, loss: Loss, design: Floats, y: Floats) -> Floats:
+        if loss == SQUARED:
+            return self.squared_error(design, y)
+        return self.each(lambda slab: Predictors.total_loss(slab, loss, design, y))
 
     def with_values(self, values: Floats) -> "Weights":
         """Other weights on the same support."""
@@ -70,7 +74,6 @@ class Weights:
         return Weights(self.values[one], support, self.columns).dense()[0, 0]
 
     def pick(self, settings: Ints) -> "Weights":
-        """The fits at some settings of each path, which are given as (trial, response, k)."""
         trial, response = np.arange(len(settings))[:, None, None], np.arange(settings.shape[1])
         return self.with_values(self.values[trial, response[:, None], settings])
 
@@ -82,13 +85,6 @@ class Weights:
         if among is not None:
             is_used &= among[:, :, None]
         return np.einsum("trsp->trs", is_used.view(np.uint8), dtype=np.int32).astype(float)
-
-    def quadratic(self, score: Callable[["Weights"], Floats]) -> Floats:
-        """`score(self)`, for a score of each fit that is a sum of squares of affine functions.
-
-        Some kinds of weights have a quicker way to such a score.
-        """
-        return score(self)
 
     def squared_error(self, design: Floats, y: Floats) -> Floats:
         """‖Zw − y‖² of each fit, for Z (trial, column, point) and y (trial, response, point)."""
@@ -108,8 +104,7 @@ class Weights:
         return first.with_values(first.values - second.values)
 
     @staticmethod
-    def joined(parts: list["Weights"], axis: int) -> "Weights":
-        """The weights of several calls, side by side along the trials or the settings."""
+    def joined(parts: Sequence["Weights"], axis: int) -> "Weights":
         supports = [part.support for part in parts if part.support is not None]
         if len(supports) < len(parts):
             return Weights(np.concatenate([part.dense() for part in parts], axis))
@@ -120,6 +115,13 @@ class Weights:
         values = np.concatenate([_widened(part.values, width, 0) for part in parts], axis)
         support = np.concatenate([_widened(each, width, columns) for each in supports], axis)
         return Weights(values, support, columns)
+
+
+def as_weights(fits: Predictors) -> Weights:
+    """The fits, for whatever needs them to be linear."""
+    if not isinstance(fits, Weights):
+        raise InputError("this needs a regularizer whose fits have weights")
+    return fits
 
 
 class Blends(Weights):
@@ -185,7 +187,7 @@ def _widened(array: np.ndarray, width: int, filler: int) -> np.ndarray:
     return wider
 
 
-def _on_one_support(parts: list[Weights]) -> list[Weights]:
+def _on_one_support(parts: Sequence[Weights]) -> list[Weights]:
     """The same weights, with each path on the union of its supports."""
     supports = [part.support for part in parts if part.support is not None]
     if len(supports) < len(parts):

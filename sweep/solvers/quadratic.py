@@ -1,46 +1,47 @@
-"""Penalties of the form Σ weight·w², whose fit is linear in y."""
+"""Squared error with a penalty Σ factor·w², whose fit is linear in y."""
 
 import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Bools, Floats
+from sweep.predictors import Paths, Weights
 
-from .base import Paths, Regularizer
-from .weights import Weights
+from .base import Solver
 
 _WELL_CONDITIONED = 1e-4  # Down to this ratio of singular values, the usual SVD keeps 12 digits.
 _WELL_CONDITIONED_GRAM = 1e-5  # and down to this ratio of its eigenvalues, a Gram matrix keeps 11
 _FEW_COLUMNS = 256  # Up to here, orthogonal steps are quick on any shape.
 
 
-class Quadratic(Regularizer):
-    """Ω(w) = Σ weight·w². A subclass only says what the weights are."""
+class Spectral(Solver):
+    """One decomposition of a design serves every λ and every response."""
 
-    is_quadratic = True
+    def applies(self) -> bool:
+        return self.l1_ratio == 0
 
-    def paths(self, design: Floats, y: Floats, lam: Floats, penalty: Floats) -> Paths:
+    def paths(self, design: Floats, y: Floats, lam: Floats, factors: Floats) -> Paths:
         p, n = design.shape[1:]
         if p <= max(2 * n, _FEW_COLUMNS):
-            w, rss, d_eff = _by_reduction(design, y, lam, penalty)
+            w, rss, d_eff = _by_reduction(design, y, lam, factors)
         else:
             w = np.empty((*y.shape[:2], len(lam), p))
             rss, d_eff = np.empty((2, *w.shape[:3]))
             for t in range(len(design)):
-                rss[t], d_eff[t] = _in_the_dual(design[t], y[t], lam, penalty, w[t])
-        omega = np.vecdot(w, w if (penalty == 1).all() else w * penalty)
+                rss[t], d_eff[t] = _in_the_dual(design[t], y[t], lam, factors, w[t])
+        omega = np.vecdot(w, w if (factors == 1).all() else w * factors)
         return Paths(Weights(w), rss, omega, d_eff)
 
 
 def _in_the_dual(
-    design: Floats, y: Floats, lam: Floats, penalty: Floats, w: Floats
+    design: Floats, y: Floats, lam: Floats, factors: Floats, w: Floats
 ) -> tuple[Floats, Floats]:
     """Solve one wide design through its n × n Gram matrix, if that keeps its digits.
 
     Fills `w` (response, λ, column), and returns rss and d_eff.
     """
-    free = penalty == 0
-    inverse_penalty = np.divide(1, penalty, out=np.zeros(len(penalty)), where=~free)
-    scaled = design if (penalty == 1).all() else design * inverse_penalty[:, None]
+    free = factors == 0
+    inverse_penalty = np.divide(1, factors, out=np.zeros(len(factors)), where=~free)
+    scaled = design if (factors == 1).all() else design * inverse_penalty[:, None]
     gram = design.T @ scaled
     # The penalized columns need only fit what the free ones cannot.
     basis, strength, _ = np.linalg.svd(design[free].T)
@@ -48,7 +49,7 @@ def _in_the_dual(
     squares, vectors = np.linalg.eigh(rest.T @ gram @ rest)
     is_sound = len(squares) and squares[0] > _WELL_CONDITIONED_GRAM * np.linalg.norm(gram)
     if not is_sound or (strength[-1:] <= _WELL_CONDITIONED * strength[:1]).any():
-        w[:], rss, d_eff = (x[0] for x in _by_reduction(design[None], y[None], lam, penalty))
+        w[:], rss, d_eff = (x[0] for x in _by_reduction(design[None], y[None], lam, factors))
         return rss, d_eff
     directions = rest @ vectors
     along = (y @ directions)[:, None] / (squares + lam[:, None])
@@ -61,11 +62,11 @@ def _in_the_dual(
 
 
 def _by_reduction(
-    design: Floats, y: Floats, lam: Floats, penalty: Floats
+    design: Floats, y: Floats, lam: Floats, factors: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Solve designs of any shape and rank by orthogonal steps. Returns w, rss and d_eff."""
-    p, free = len(penalty), penalty == 0
-    scale = 1 / np.sqrt(np.where(free, 1.0, penalty))
+    p, free = len(factors), factors == 0
+    scale = 1 / np.sqrt(np.where(free, 1.0, factors))
     tableau, rank, rest = kernels.qr.reduce(design * scale[:, None], y, free)
     r, c = tableau[..., :p], tableau[..., p : p + y.shape[1]].swapaxes(1, 2)
     free_rank = np.count_nonzero(r[..., free].any(axis=2), axis=1)

@@ -1,0 +1,84 @@
+"""Fitted predictors of any kind. All that scoring needs of them is that they predict."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.arrays import Floats, Ints
+from sweep.losses import Loss
+
+Predictor = Callable[[Floats], Floats]
+"""One fit. It gives a prediction for each row of a Z (point, column)."""
+
+
+class Predictors(ABC):
+    """A fit for each (trial, response, setting)."""
+
+    @abstractmethod
+    def predict(self, trial: int, response: int, z: Floats) -> Floats:
+        """The predictions (setting, point) of one path, for a Z (point, column)."""
+
+    @abstractmethod
+    def pick(self, settings: Ints) -> "Predictors":
+        """The fits at some settings of each path, which are given as (trial, response, k)."""
+
+    @staticmethod
+    @abstractmethod
+    def joined(parts: Sequence[Any], axis: int) -> "Predictors":
+        """The fits of several calls, side by side along the trials or the settings."""
+
+    def total_loss(self, loss: Loss, design: Floats, y: Floats) -> Floats:
+        """Each fit's summed loss, for Z (trial, column, point) and y (trial, response, point)."""
+        totals = [
+            loss.total(y[trial, response], self.predict(trial, response, design[trial].T))
+            for trial, response in np.ndindex(y.shape[:2])
+        ]
+        return np.reshape(totals, (*y.shape[:2], -1))
+
+    def slabs(self) -> Iterator[Any]:
+        """The fits in parts that are small enough to hold. Most are one part."""
+        yield self
+
+    def in_order(self, parts: list[Floats], axis: int = 2) -> Floats:
+        """Join an array for each of the slabs along their axis of settings."""
+        return parts[0]
+
+    def each(self, score: Callable[[Any], Floats]) -> Floats:
+        """`score(self)`, for a score (trial, response, setting) of each fit."""
+        return self.in_order([*map(score, self.slabs())])
+
+    def quadratic(self, score: Callable[[Any], Floats]) -> Floats:
+        """`score(self)`, for a score that is a sum of squares of affine functions of the fit.
+
+        Some kinds of weights have a quicker way to such a score.
+        """
+        return score(self)
+
+    @property
+    @abstractmethod
+    def settings(self) -> int:
+        """How many fits each path has."""
+
+
+class Functions(Predictors):
+    """Fits that have no weights. `functions` has a `Predictor` at each of its places."""
+
+    def __init__(self, functions: NDArray[np.object_]) -> None:
+        self.functions = functions
+
+    @property
+    def settings(self) -> int:
+        return self.functions.shape[2]
+
+    def predict(self, trial: int, response: int, z: Floats) -> Floats:
+        return np.array([predictor(z) for predictor in self.functions[trial, response]], float)
+
+    def pick(self, settings: Ints) -> "Functions":
+        return Functions(np.take_along_axis(self.functions, settings, axis=2))
+
+    @staticmethod
+    def joined(parts: Sequence["Functions"], axis: int) -> "Functions":
+        return Functions(np.concatenate([part.functions for part in parts], axis))

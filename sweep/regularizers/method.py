@@ -1,0 +1,125 @@
+"""What a method is: any way from a trial's data to fits, along the axes that it declares."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from enum import StrEnum
+from itertools import product
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints
+from sweep.losses import SQUARED, Loss
+from sweep.predictors import Functions, Paths, Predictor
+from sweep.schema import Axis
+from sweep.user_code import UserCode
+
+
+class Columns(NamedTuple):
+    """What a problem says of the columns of its Z."""
+
+    size: int
+    orders: Ints | None = None  # the polynomial order of each, where that has a meaning
+    free_intercept: bool = False  # column 0 is constant, and no penalty applies to it
+
+    @classmethod
+    def by_order(cls, size: int, free_intercept: bool = False) -> "Columns":
+        """Columns of which number q has order q."""
+        return cls(size, np.arange(size), free_intercept)
+
+
+class Need(StrEnum):
+    """What a rule or a metric may need of a method, beyond predictions."""
+
+    WEIGHTS = "weights"
+    D_EFF = "a d_eff"
+    SQUARED_LOSS = "a squared loss"
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """One label of a cube's `regularizer`. A subclass adds its parameters as fields."""
+
+    name: str
+    _: KW_ONLY
+    parameters: tuple[Axis, ...] = ()  # those that the grid may sweep
+    loss: Loss = SQUARED  # that of the spec, which scores every fit
+    code: UserCode | None = None  # if it is a user's own
+
+    @abstractmethod
+    def fit(self, tuning: Mapping[str, Any], design: Floats, y: Floats, columns: Columns) -> Paths:
+        """Fit designs (trial, column, point) to y (trial, response, point) at every *setting*.
+
+        A setting is one combination of the labels in `tuning`. They count row-major.
+        """
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        """The tuning axes that change its fit."""
+        return self.parameters
+
+    def swept(self, grid: Iterable[str]) -> list[str]:
+        """Those of a grid's axes that are its own."""
+        own = {axis.name for axis in self.axes}
+        return [name for name in grid if name in own]
+
+    def at(self, **values: Any) -> Self:
+        """The method with these values of its parameters."""
+        return replace(self, **values)
+
+    def value_of(self, parameter: str) -> Any:
+        return getattr(self, parameter)
+
+    def at_each(self, grid: Mapping[str, Iterable[Any]]) -> list[Self]:
+        """The method at every combination of the values that a grid has for its parameters."""
+        own = {axis.name for axis in self.parameters}
+        names = [name for name in grid if name in own]
+        combinations = product(*(grid[name] for name in names))
+        return [self.at(**dict(zip(names, each, strict=True))) for each in combinations]
+
+    def offers(self) -> set[Need]:
+        """What its fits have beside predictions."""
+        return {Need.SQUARED_LOSS} if self.loss == SQUARED else set()
+
+    @property
+    def is_linear_regression(self) -> bool:
+        """Whether it fits weights by squared error, the case that theory and fast paths serve."""
+        return {Need.WEIGHTS, Need.SQUARED_LOSS} <= self.offers()
+
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether it minimizes ‖Zw − y‖² + λ Σ factor·w², so that the fit is linear in y."""
+        return False
+
+    @property
+    def needs_rows(self) -> bool:
+        """Whether it needs the very rows, and not just any Z and y with the same ‖Zw − y‖²."""
+        return bool(self.code) or not self.is_linear_regression
+
+    def check(self, columns: Columns) -> None:  # noqa: B027  Most methods fit any columns.
+        """Refuse columns that it cannot fit."""
+
+    def numbers_held(self, points: int, columns: int, paths: int) -> int:
+        """About how many numbers the fits of one response take, at one place of so many paths.
+
+        A *path* is the settings along the last tuning axis.
+        """
+        return paths * columns
+
+
+class Learner(Method):
+    """A method that makes one fit at a time, and whose fits have no weights."""
+
+    @abstractmethod
+    def train(self, z: Floats, y: Floats) -> Predictor:
+        """Fit one Z (point, column), at the values that its parameters have."""
+
+    def fit(self, tuning: Mapping[str, Any], design: Floats, y: Floats, columns: Columns) -> Paths:
+        learners = self.at_each(tuning)
+        functions = np.empty((*y.shape[:2], len(learners)), object)
+        for trial, response, setting in np.ndindex(functions.shape):
+            predictor = learners[setting].train(design[trial].T, y[trial, response])
+            functions[trial, response, setting] = predictor
+        fits, unknown = Functions(functions), np.full(functions.shape, np.nan)
+        return Paths(fits, fits.total_loss(self.loss, design, y), unknown, unknown)
