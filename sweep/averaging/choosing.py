@@ -35,17 +35,19 @@ def choose(spec: Spec, fits: Fits, measured: dict[str, Floats]) -> Choices:
         rule.check_size(Size(draws.points, draws.columns))
     settings = np.stack([rule.choose(evidence) for rule in rules], axis=2)
     scored = [(rule.scorer(evidence), settings[..., [i]]) for i, rule in enumerate(rules)]
-    chosen = [(scorer, fits.paths.weights.pick(setting)) for scorer, setting in scored]
+    chosen = [(scorer, fits.paths.predictors.pick(setting)) for scorer, setting in scored]
     summed = {}
     if spec.problem.has_finite_sample:
-        eouts, noises = zip(*(scorer.eout_and_sample_noise(w) for scorer, w in chosen), strict=True)
+        scores = [scorer.eout_and_sample_noise(fit) for scorer, fit in chosen]
+        eouts, noises = zip(*scores, strict=True)
         scoring, training = (np.concatenate(each, axis=1) for each in zip(*noises, strict=True))
         summed = {RULE + SCORING_NOISE: scoring, RULE + TRAINING_NOISE: training}
     else:
-        eouts = tuple(scorer.eout(w) for scorer, w in chosen)
+        eouts = tuple(fits.eout_of(fit, scorer) for scorer, fit in chosen)
     by_batch = {RULE + "eout": np.concatenate(eouts, axis=2)}
     for name in measures_of_one_fit(spec):
         by_batch[RULE + name] = np.take_along_axis(measured[name], settings, axis=2)
-    lam = draws.cells.lam[settings % len(draws.cells.lam)]
+    lams = draws.cells.tuning.get("lam", np.zeros(1))  # Only a λ above 0 enters the mean.
+    lam = lams[settings % len(lams)]
     pooled = {LOG_LAM: np.log(np.where(lam > 0, lam, 1.0)), POSITIVE_LAM: (lam > 0).astype(float)}
     return Choices(by_batch, pooled, summed)

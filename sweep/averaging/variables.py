@@ -30,7 +30,7 @@ LOG_LAM, POSITIVE_LAM = "rule_log_lam", "rule_positive_lam"
 
 RESULT_NAMES = frozenset(
     {"lam_opt", "lam_low", "lam_high", "at_edge", "contender", "decided", "winner", "tuning"}
-    | {"difference", "difference_se", "regret", "regret_se", "rule", "component", "holdout", "why"}
+    | {"difference", "difference_se", "regret", "regret_se", "rule", "component", "why"}
     | {"Z", "y", "truth", "weights", "point", "column"}  # of a replay
 )
 """What queries and their CSV call their results, beside `best_AXIS`. No user's axis may."""
@@ -98,7 +98,7 @@ def tallies(spec: Spec) -> list[Tally]:
 
 def _eout_tallies(spec: Spec, prefix: str, dims: tuple[str, ...], weight: str) -> list[Tally]:
     found = [Tally(f"{prefix}eout", dims, True, weight, "expected Eout, from one batch")]
-    if not spec.problem.knows_its_tails:
+    if not spec.knows_its_tails:
         found.append(Tally(prefix + COSTLIEST, dims, False, None, is_largest=True))
     if spec.problem.has_finite_sample:
         dims, title = (*dims, "component"), "components of the error from which rows there are to"

@@ -6,23 +6,24 @@ the variance's share, and it is applied to the cube's own Eout. So the parts add
 """
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
 from sweep.arrays import Floats
+from sweep.regularizers import Need
 from sweep.trials import Fits
 
 from .base import NOISE, Measure, Metric
 
 
 def _pair_spread(fits: Fits) -> Floats:
-    gap = fits.paths.weights.minus(fits.twin.paths.weights)
-    spread = fits.known.mean_square(gap) / 2
+    spread = fits.distance(fits.paths.predictors, fits.twin.paths.predictors) / 2
     return spread * _twin_weight(fits)
 
 
 def _pair_error(fits: Fits) -> Floats:
-    first, second = (fits.known.excess(each.paths.weights) for each in (fits, fits.twin))
+    first, second = (fits.excess(each.paths.predictors) for each in (fits, fits.twin))
     return (first + second) / 2 * _twin_weight(fits)
 
 
@@ -44,8 +45,11 @@ def _bias2(means: Mapping[str, Floats]) -> Floats:
 
 
 _MEASURES = Measure("pair_spread", _pair_spread), Measure("pair_error", _pair_error), NOISE
+_part = partial(
+    Metric, measures=_MEASURES, needs_target=True, needs=(Need.SQUARED_LOSS,), of_one_fit=False
+)
 
 METRIC = [
-    Metric("bias2", "squared bias", _MEASURES, _bias2, needs_target=True, of_one_fit=False),
-    Metric("variance", "variance", _MEASURES, _variance, needs_target=True, of_one_fit=False),
+    _part("bias2", "squared bias", finish=_bias2),
+    _part("variance", "variance", finish=_variance),
 ]

@@ -1,13 +1,24 @@
-"""Trials together with their fits: what a metric measures."""
+"""Trials together with their fits: what rules choose among, and what metrics measure.
 
+Every score has a plain way, from predictions and the loss. Where the target is known that way
+takes fresh points, and a linear regression has an exact way in its place, from its weights.
+"""
+
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from sweep.arrays import Floats
-from sweep.predictors import Paths
+import numpy as np
 
-from .draws import Draws, KnownTargetDraws
+from sweep.arrays import Floats
+from sweep.predictors import Paths, Predictors, as_weights
+
+from .draws import DesignDraws, Draws, KnownTargetDraws
+from .streams import VALIDATION_SET
+
+FRESH_POINTS = 512
+"""A fit is scored on at least this many. Their noise averages out over the trials."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +34,19 @@ class Fits:
     def paths(self) -> Paths:
         return self.draws.fit()
 
-    @cached_property
-    def eout(self) -> Floats:
-        return self.paths.weights.quadratic(self.draws.eout)
-
     @property
     def ein(self) -> Floats:
         return self.paths.loss / self.draws.points
+
+    @cached_property
+    def eout(self) -> Floats:
+        return self.eout_of(self.paths.predictors, self.draws)
+
+    def eout_of(self, fits: Predictors, scorer: Draws) -> Floats:
+        """The out-of-sample error of some fits to these trials."""
+        if self._is_exact or not isinstance(scorer, KnownTargetDraws):
+            return fits.quadratic(scorer.eout)
+        return self._per_fresh_point(lambda fresh: fresh.total_loss(fits))
 
     @property
     def known(self) -> KnownTargetDraws:
@@ -41,3 +58,37 @@ class Fits:
     def twin(self) -> "Fits":
         """The fits to a second, independent data set of each target."""
         return Fits(self.redraw(self.known, 1), self.redraw)
+
+    def excess(self, fits: Predictors) -> Floats:
+        """E_x[(g − f)²] of each of some fits g, for the target f."""
+        if self._is_exact:
+            return self.known.excess(as_weights(fits))
+        return self.eout_of(fits, self.known) - self.known.noise[..., None]
+
+    def distance(self, first: Predictors, second: Predictors) -> Floats:
+        """E_x[(g₁ − g₂)²] of each pair of fits."""
+        if self._is_exact:
+            return self.known.mean_square(as_weights(first).minus(as_weights(second)))
+
+        def total(fresh: DesignDraws) -> Floats:
+            totals = []
+            for trial, response in np.ndindex(fresh.weight.shape):
+                z = fresh.design[trial].T
+                gap = first.predict(trial, response, z) - second.predict(trial, response, z)
+                totals.append(np.vecdot(gap, gap))
+            return np.reshape(totals, (*fresh.weight.shape, -1))
+
+        return self._per_fresh_point(total)
+
+    @property
+    def _is_exact(self) -> bool:
+        return self.draws.cells.regularizer.is_linear_regression
+
+    def _per_fresh_point(self, total: Callable[[DesignDraws], Floats]) -> Floats:
+        """The mean of a sum over points, in data sets that nothing else has seen."""
+        data_sets, summed = math.ceil(FRESH_POINTS / self.draws.points), np.zeros(())
+        for number in range(data_sets):
+            fresh = self.redraw(self.draws, VALIDATION_SET + 1 + number)
+            assert isinstance(fresh, DesignDraws)
+            summed = summed + total(fresh)
+        return summed / (data_sets * self.draws.points)
