@@ -13,7 +13,7 @@ from sweep.errors import InputError
 from sweep.trials import BATCHES
 from sweep.trials import T_95 as T_95
 
-from .selection import axes, require_variables
+from .selection import axes, is_axis, require_variables
 
 _CELLS_AT_ONCE = 2**18
 _ROWS_AT_ONCE = 2**14
@@ -143,8 +143,9 @@ def shape_of(ds: xr.Dataset, dims: list[str]) -> tuple[int, ...]:
 
 
 def coords_along(ds: xr.Dataset, dims: list[str]) -> dict[Any, xr.Variable]:
-    """The coordinates of an answer that runs along `dims`."""
-    coords = ds.drop_vars("holdout", errors="ignore").coords
+    """The coordinates of an answer that runs along `dims`: the axes, and the user's own."""
+    described = (name for name in ds.coords if "long_name" in ds[name].attrs)
+    coords = ds.drop_vars([name for name in described if not is_axis(ds, name)]).coords
     return {name: each.variable for name, each in coords.items() if set(each.dims) <= set(dims)}
 
 

@@ -5,8 +5,9 @@ import re
 
 import pytest
 
-from sweep import problems
-from tests.support import ROOT
+from sweep import problems, regularizers
+from sweep.spec import load
+from tests.support import ROOT, data_spec, gaussian, random_table, small
 
 AXES = {axis.name for kind in problems.built_in().values() for axis in kind.axes}
 GENERAL = ["metrics", "rules", "spec", "cube", "averaging", "engine", "analysis", "plots"]
@@ -31,6 +32,27 @@ def test_no_general_layer_names_an_axis_of_a_problem():
             found[file] = AXES.intersection(words)
     assert len(found) > 40
     assert {file.name: names for file, names in found.items() if names} == {}
+
+
+def files_naming(names, layers):
+    """The files of some layers that have any of these names. The first format had its own."""
+    files = (file for layer in layers for file in (ROOT / "sweep" / layer).rglob("*.py"))
+    naming = (file for file in files if names.intersection(names_in(file.read_text("utf-8"))))
+    return {file.name for file in naming} - {"format1.py"}
+
+
+def test_the_engine_and_the_cube_name_no_axis_of_a_method():
+    axes = {axis.name for method in regularizers.built_in().values() for axis in method.axes}
+    assert "lam" in axes
+    assert files_naming(axes, ["engine", "cube"]) == set()
+
+
+def test_no_general_layer_names_a_coordinate_of_a_problem(tmp_path):
+    random_table().to_csv(table := tmp_path / "table.csv", index=False)
+    examples = small(), gaussian(), data_spec(table)
+    names = {name for each in examples for name in load(each).prepared().problem.coordinates()}
+    assert "holdout" in names
+    assert files_naming(names, GENERAL) == set()
 
 
 @pytest.mark.parametrize("source", ["ds.qf", "ds['degree']", "ds.isel(sigma2=0)"])
