@@ -123,7 +123,9 @@ class Numerals:
     @cached_property
     def is_code(self) -> bool:
         """Whether it holds digits such as 00123, whose leading zeros no quantity would have."""
-        if self.cells.written is None or self._plain is None or (self._plain[:100] % 1 > 0).any():
+        if self.cells.written is None or self._plain is None:
+            return False
+        if (self._plain[:100] > np.floor(self._plain[:100])).any():  # A quick way out for most.
             return False
         text = self.cells.text
         padded = text.filter(pc.starts_with(text, "0")).unique().to_pylist()

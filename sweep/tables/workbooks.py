@@ -33,9 +33,12 @@ def from_workbook(path: Path, wanted: str, dialect: Dialect, usual_sheet: str | 
             raise InputError(f"{path}: {unknown('sheet', dialect.sheet, book.sheet_names)}")
         title = titles.get(folded(dialect.sheet or usual_sheet or ""))
         title = title or _shown_sheet(path, book, wanted)
-        origin, sheet = f"{path}, sheet {title!r}", book.get_sheet_by_name(title)
+        origin, is_ods = f"{path}, sheet {title!r}", path.suffix.lower() == ".ods"
+        sheet = book.get_sheet_by_name(title, load_merged_cells=not is_ods)
         check_size(origin, sheet.total_height - HEAD, sheet.total_width)
-        grid, merged = _grid(sheet), sheet.merged_cell_ranges or []
+        grid, merged = _grid(sheet), [] if is_ods else sheet.merged_cell_ranges
+        if is_ods and _has_part(path, "content.xml", rb'number-rows-spanned="(?!1")'):
+            raise InputError(f"{path} has cells that are merged across rows; save it as xlsx")
         uncalculated = _uncalculated(path, title, grid) if path.suffix.lower() in XLSX else []
     if not (start := _start(grid, wanted)):
         raise InputError(f"{origin}: too few rows, or no header above the numbers")
@@ -91,7 +94,8 @@ def _shown_sheet(path: Path, book: Any, wanted: str) -> str:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     def has_wanted(title: str) -> bool:
-        start = _start(_grid(book.get_sheet_by_name(title), 5 * HEAD), wanted)
+        sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+        start = _start(_grid(sheet, 5 * HEAD), wanted)
         return bool(start and start.evidence.has_wanted_column)
 
     visible = [
@@ -110,15 +114,20 @@ def _shown_sheet(path: Path, book: Any, wanted: str) -> str:
     raise InputError(f"{path}: the sheets {titles} have a column {wanted!r}; choose by `sheet`")
 
 
+def _has_part(path: Path, name: str, pattern: bytes) -> bool:
+    """Whether the XML of a zipped workbook holds a pattern, in a part with such a name."""
+    with ZipFile(path) as parts:
+        named = (each for each in parts.namelist() if name in each)
+        return any(re.search(pattern, parts.read(each)) for each in named)
+
+
 def _uncalculated(path: Path, title: str, grid: Grid) -> list[tuple[int, int]]:
     """The row and column of each formula that a program wrote, and no spreadsheet has worked out.
 
     Such a program saves no value, or saves 0 and asks for the workbook to be calculated.
     """
-    with ZipFile(path) as parts:
-        sheets = (name for name in parts.namelist() if "worksheets/" in name)
-        if not any(re.search(rb"<(\w+:)?f[ >]", parts.read(name)) for name in sheets):
-            return []
+    if not _has_part(path, "worksheets/", rb"<(\w+:)?f[ >]"):
+        return []
     with _opened(path) as book:
         book[title].reset_dimensions()  # Some programs record a wrong size.
         cells = (cell for row in book[title].iter_rows() for cell in row)

@@ -231,6 +231,24 @@ def test_a_merged_cell_holds_for_all_its_rows(tmp_path):
     assert read(tmp_path / "t.xlsx").x.T.tolist() == [[0] * 4 + [1] * 4, [2] * 2 + [5] * 6]
 
 
+def test_an_ods_file_is_read_unless_it_merges_rows(tmp_path):
+    def ods(spanned):
+        number = '<table:table-cell office:value-type="float" office:value="{}"{}/>'.format
+        word = '<table:table-cell office:value-type="string" office:string-value="{}"/>'.format
+        span = f' table:number-rows-spanned="{spanned}"'
+        rows = [word("x") + word("y"), *(number(x, span) + number(y, "") for x, y in LINE.values)]
+        body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+        with ZipFile(tmp_path / "t.ods", "w") as parts:
+            parts.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            parts.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+            parts.writestr("content.xml", f'<table:table table:name="data">{body}</table:table>')
+        return tmp_path / "t.ods"
+
+    np.testing.assert_array_equal(read(ods(1)).x[:, 0], X)
+    with pytest.raises(sweep.InputError, match="merged across rows"):
+        read(ods(2))
+
+
 def test_no_typed_cell_passes_for_another_type(tmp_path):
     def column(values):
         rows = [["t", "y"], *zip(values, LINE.y, strict=False)]
