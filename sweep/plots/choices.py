@@ -34,14 +34,12 @@ def all_axes(ds: xr.Dataset) -> list[str]:
 
 def prepared(ds: xr.Dataset, choices: dict[str, Any]) -> xr.Dataset:
     """Apply the user's choices, and bring back axes that an earlier selection made scalar."""
-    axes(ds)
+    axes(ds)  # It refuses a selection that has lost its batches.
     if "spec" in ds.attrs:  # An axis of one label is known, even if a selection has dropped it.
         spec = spec_of(ds)
-        for name in spec.grid.keys() - ds.coords.keys():
-            if len(spec.grid[name]) == 1:
-                ds = ds.assign_coords(
-                    {name: ((), spec.grid[name][0], spec.axes[name].attributes())}
-                )
+        for name, labels in spec.grid.items():
+            if name not in ds.coords and len(labels) == 1:
+                ds = ds.assign_coords({name: ((), labels[0], spec.axes[name].attributes())})
     for name in "regularizer", "lam":
         if name not in ds.coords:
             raise InputError(f"a figure needs the {name}, which the selection has dropped")
@@ -49,6 +47,7 @@ def prepared(ds: xr.Dataset, choices: dict[str, Any]) -> xr.Dataset:
     order = all_axes(ds)
     of_rules = [name for name in ds.data_vars if str(name).startswith("rule_")]
     scalar = [axis for axis in order if axis not in ds.dims]
+    # A rule chooses along the tuning axes, so its variables get only the others back.
     untuned = [axis for axis in scalar if axis not in tuning_axes(ds)]
     by_rule = {name: ds[name].expand_dims(untuned).variable for name in of_rules}
     ds = ds.drop_vars(of_rules).expand_dims(scalar).assign(by_rule)
@@ -78,8 +77,9 @@ def metrics(ds: xr.Dataset) -> list[str]:
 def longest(ds: xr.Dataset, count: int, but: Collection[str] = ()) -> list[str]:
     """The axes most worth drawing along, in the cube's order. Numeric ones come first."""
     allowed = [axis for axis in axes(ds) if axis not in but]
-    ranked = sorted(allowed, key=lambda a: (ds.sizes[a] > 1, is_numeric(ds, a), ds.sizes[a]))
-    return [axis for axis in allowed if axis in ranked[max(len(ranked) - count, 0) :]]
+    rising = sorted(allowed, key=lambda a: (ds.sizes[a] > 1, is_numeric(ds, a), ds.sizes[a]))
+    best_first = rising[::-1]
+    return [axis for axis in allowed if axis in best_first[:count]]
 
 
 def one_of(kind: str, name: str, options: Collection[str]) -> str:
@@ -128,4 +128,5 @@ def place_of_zero(lam: Any) -> float:
     positive = np.asarray(lam)[np.asarray(lam) > 0]
     if not positive.size:
         return 1.0
-    return float(positive.min() / max((positive.max() / positive.min()) ** 0.13, 2.5))
+    gap = (positive.max() / positive.min()) ** 0.13  # about an eighth of the axis
+    return float(positive.min() / max(gap, 2.5))

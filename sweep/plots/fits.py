@@ -127,10 +127,9 @@ def _weights(ax: Axes, picture: Picture, lam: Floats, marked: Floats) -> None:
         ax.axvline(value, color=style.GREY, linewidth=0.8, linestyle=":")
     ax.axhline(0, color="black", linewidth=0.8)
     # A line ends where its weight is exactly zero, so that sparsity shows.
-    alive = np.pad(weights != 0, [(1, 1), (0, 0)], mode="edge")
-    lines = ax.plot(
-        lam, np.where(alive[:-2] | alive[1:-1] | alive[2:], weights, np.nan), linewidth=1.4
-    )
+    is_nonzero = np.pad(weights != 0, [(1, 1), (0, 0)], mode="edge")
+    is_beside_nonzero = is_nonzero[:-2] | is_nonzero[1:-1] | is_nonzero[2:]
+    lines = ax.plot(lam, np.where(is_beside_nonzero, weights, np.nan), linewidth=1.4)
     if len(names) <= _MOST_NAMED or picture.has_names:
         palette = style.OKABE_ITO[:-1]
         named = np.sort(np.argsort(-abs(weights).sum(axis=0))[:_MOST_NAMED])
