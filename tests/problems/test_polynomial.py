@@ -50,7 +50,8 @@ def test_the_integral_over_targets_and_noise_against_mpmath(
     labels = {"regularizer": name, "degree": degree, "n": n, "qf": qf, "sigma2": sigma2}
     checked = spec.load(small(tables=model, **labels))
     summation = Summation(checked, checked.curve(labels, np.array([float(lam)])))
-    by_batch, pooled = summation.expand(summation.sum(range(16)))
+    sums = summation.expand(summation.sum(range(16)))
+    by_batch, pooled = sums.by_batch, sums.pooled
     ours = [by_batch["eout"].sum(), *(pooled[each].item() for each in ("ein", "omega", "d_eff"))]
     penalty = oracles.PENALTIES[name](np.arange(degree + 1))[1] * np.r_[intercept, np.ones(degree)]
     exact = oracles.exact_expectations(x, degree, qf, sigma2, penalty, lam, basis)
