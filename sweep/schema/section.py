@@ -14,6 +14,15 @@ def listed(value: Any) -> list[Any]:
     return list(value) if is_several else [value]
 
 
+def _with_plain_truth(written: Any) -> Any:
+    """What was written, with Python's booleans in place of NumPy's at any depth."""
+    if isinstance(written, dict):
+        return {key: _with_plain_truth(value) for key, value in written.items()}
+    if isinstance(written, list):
+        return [_with_plain_truth(value) for value in written]
+    return bool(written) if isinstance(written, np.bool_) else written
+
+
 def _not_text_or_truth(value: Any) -> Any:
     if isinstance(value, bool | str):
         raise InputError(f"{value!r} is not a number")
@@ -42,7 +51,7 @@ class Section(BaseModel):
     def read(cls, written: Any) -> Self:
         """Check what the user wrote, and raise `InputError` for its first fault."""
         try:
-            return cls.model_validate(written)
+            return cls.model_validate(_with_plain_truth(written))
         except ValidationError as error:
             raise InputError(_explain(error)) from None
 
