@@ -32,7 +32,8 @@ class SweepRegressor(RegressorMixin, BaseEstimator):
         In the inputs' own units. Above degree 1, `coef_` has every input's first power, then
         every square, and so on.
     model_ : Model
-        The whole result, with its errors.
+        The whole result, with its errors. It knows a data frame's columns by name. They are
+        x0, x1, … for an array, and where two coefficients would share a name.
 
     Examples
     --------
@@ -65,11 +66,13 @@ class SweepRegressor(RegressorMixin, BaseEstimator):
         grid = {key: getattr(self, key) for key in ("regularizer", "degree", "l1_ratio", "gamma")}
         data = {"path": "DataFrame", "y": "y", "standardize": self.standardize}
         spec = table_spec(grid, {"basis": self.basis}, data, self.seed)
-        rows = _table(np.array(x), np.array(response, float))
+        names = [*map(str, getattr(self, "feature_names_in_", ()))]
+        terms = ["intercept", *_terms(names, spec.grid["degree"][-1])]
+        if not names or len(set(terms)) < len(terms):
+            names = [f"x{j}" for j in range(x.shape[1])]
+        rows = _table(np.array(x), np.array(response, float), names, getattr(y, "name", None))
         model = fit_rows(spec, rows, checked(spec, Request(self.lam, one_se=self.one_se)))
-        powers = ["", *(f"^{order}" for order in range(2, model.degree + 1))]
-        terms = [name + power for power in powers for name in rows.columns]
-        self.coef_ = np.array([model.coefficients.get(term, 0.0) for term in terms])
+        self.coef_ = np.array([model.coefficients.get(t, 0.0) for t in _terms(names, model.degree)])
         self.model_, self.lam_, self.intercept_ = model, model.lam, model.coefficients["intercept"]
         return self
 
@@ -80,8 +83,15 @@ class SweepRegressor(RegressorMixin, BaseEstimator):
         return self.model_.features.predict(np.array(x), self.model_.weights)
 
 
-def _table(x: Floats, y: Floats) -> tables.Table:
-    number = tables.Kind.NUMBER
-    inputs = (tables.Field(f"x{j}", number, tables.Use.INPUT) for j in range(x.shape[1]))
-    schema = tables.Schema((*inputs, tables.Field("y", number, tables.Use.RESPONSE)))
+def _terms(names: list[str], degree: int) -> list[str]:
+    powers = ["", *(f"^{order}" for order in range(2, degree + 1))]
+    return [name + power for power in powers for name in names]
+
+
+def _table(x: Floats, y: Floats, names: list[str], y_name: object) -> tables.Table:
+    number, response = tables.Kind.NUMBER, y_name if isinstance(y_name, str) and y_name else "y"
+    while response in names:
+        response += "_"
+    inputs = (tables.Field(name, number, tables.Use.INPUT) for name in names)
+    schema = tables.Schema((*inputs, tables.Field(response, number, tables.Use.RESPONSE)))
     return tables.Table(schema, x, y, groups=tables.copies(x, y))
