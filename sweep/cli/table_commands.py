@@ -10,11 +10,12 @@ from typer import Argument, Option
 
 from sweep import fitting, tables
 from sweep.analysis.curves import ROUNDING_NOISE
-from sweep.analysis.wording import with_error
+from sweep.analysis.wording import PLUS_MINUS, with_error
 from sweep.engine.progress import say
 from sweep.errors import TableWarning
 from sweep.files import check_output, local_path
 from sweep.fitting import Model
+from sweep.fitting.model import SCORE_NAMES
 
 from .output import aligned, to_json, write_csv
 
@@ -215,7 +216,9 @@ def _errors(model: Model) -> list[tuple[str, str]]:
     rows = {
         "training error": shown(model.ein),
         "cross-validated error": shown(model.cv_error, model.cv_error_se) + doubt,
+        **{f"  as {SCORE_NAMES[name]}": f"{value:.4g}" for name, value in model.scores.items()},
         "on later rows": forward,
+        "lowest point of the search": shown(model.cv_error_least),
         "with no regularization": shown(model.cv_error_unregularized),
         "always predicting the mean": shown(model.baseline_error),
         "test error": shown(model.test_error),
@@ -226,16 +229,15 @@ def _errors(model: Model) -> list[tuple[str, str]]:
 
 
 def _remarks(model: Model) -> str:
-    if not model.search or model.reliable is None:
+    if model.reliable is None:
         return ""
-    remarks = [
-        f"± is one standard error. The best of a search over {model.search.spec.trials} splits "
-        "is a little optimistic."
-    ]
-    if not model.reliable:
-        remarks.append(
-            "Unreliable: a few splits or groups carry the error, so it may be further off than ±."
-        )
+    remarks = ["The cross-validated error is for this model, and counts the cost of searching."]
+    if model.cv_error and model.cv_error_se:
+        high = model.cv_error + 2 * model.cv_error_se
+        low = model.cv_error * (model.cv_error / high)  # as many times below as `high` is above
+        remarks.append(f"{PLUS_MINUS} The true error is likely between {low:.3g} and {high:.3g}.")
+    if model.why_unreliable:
+        remarks.append(f"It is unreliable because {model.why_unreliable}.")
     if model.cv_error_forward is not None and not model.schema.time:
         remarks.append(
             "The cross-validated error is for new rows from among these, and that on later rows\n"

@@ -12,13 +12,15 @@ from sweep import spec as specs
 from sweep import tables
 from sweep.engine.task import numerical_work
 from sweep.errors import InputError, TableWarning, listing
+from sweep.problems.table import TableProblem
 from sweep.regularizers import UserRegularizer, checked_parameters
 from sweep.solving import strengths
 from sweep.spec import Spec
 
+from .assessment import assess
 from .leaks import leak_warnings
 from .model import Model
-from .search import MOST_SPLITS, Choice, baseline_error, choose, forward_score, search
+from .search import MOST_SPLITS, Choice, choose, forward_score, search
 from .whole import WholeTable
 
 if TYPE_CHECKING:
@@ -260,21 +262,23 @@ def _searched(spec: Spec, whole: WholeTable, request: Request) -> Model:
         lams = sorted({*whole.lam_range(), lam or 0.0} - {np.inf})
     found = search(spec, whole.table, lams, request.client, request.progress)
     choice = choose(found.cube, lam, request.one_se)
-    if not choice.score.reliable:
+    assert isinstance(found.spec.problem, TableProblem)
+    if not choice.score.is_settled or found.spec.problem.has_few_groups:
         found = search(
             spec, whole.table, lams, request.client, request.progress, MOST_SPLITS, found
         )
         choice = choose(found.cube, lam, request.one_se)
     if model and lam is None:  # The search over λ says nothing of such a budget's own error.
         return replace(model, search=found, cv_error=np.nan, cv_error_se=np.nan)
+    model = model or whole.model(choice.labels, choice.lam)
+    with numerical_work():
+        assessment = assess(whole, found, choice, model.d_eff)
     model = replace(
-        model or whole.model(choice.labels, choice.lam),
+        model,
         search=found,
-        cv_error=choice.score.error,
-        cv_error_se=choice.score.se,
+        cv_error_least=choice.least_error,
         cv_error_unregularized=choice.unregularized_error,
-        reliable=choice.score.reliable,
-        baseline_error=baseline_error(found.spec),
+        **assessment._asdict(),
     )
     return _with_forward_error(
         model, spec, whole.table, choice._replace(lam=min(choice.lam, lams[-1])), request

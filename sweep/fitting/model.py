@@ -18,6 +18,8 @@ from sweep.files import local_path
 from sweep.problems.table.features import Features
 from sweep.spec import Spec
 
+SCORE_NAMES = {"rmse": "RMSE", "r2": "R²"}
+
 
 class Search(NamedTuple):
     """The sweep behind a choice. It holds the table's rows, so it is never saved or copied."""
@@ -40,8 +42,15 @@ class Model:
         In the table's own units, by column and power, or as ``COLUMN=LEVEL``.
     ein, omega, d_eff : float
         The training error, the penalty Ω(w) and the effective dimension.
-    cv_error, cv_error_se, reliable
-        The cross-validated error, its standard error, and whether that can be trusted.
+    cv_error, cv_error_se : float
+        The error to expect of this model on new rows, with the cost of searching for it, and a
+        standard error that is wide enough for ``cv_error + 2 * cv_error_se`` to be an upper limit.
+    scores : dict
+        The same error as `rmse`, and as `r2`: the share of `baseline_error` that the model saves.
+    reliable, why_unreliable
+        Whether the standard error can be trusted. If not, the reason and its remedy.
+    cv_error_least : float
+        The lowest point of the search.
     baseline_error : float
         The error of always predicting the mean.
     cv_error_forward : float or None
@@ -70,12 +79,15 @@ class Model:
     rows_used: int
     rows_dropped: int
     baseline_error: float
-    cv_error: float | None = None  # the best of a search, so a little optimistic
+    cv_error: float | None = None
     cv_error_se: float | None = None
+    scores: dict[str, float] = field(default_factory=dict)
+    cv_error_least: float | None = None
     cv_error_unregularized: float | None = None  # at λ = 0 and the chosen degree
     cv_error_forward: float | None = None
     cv_error_forward_se: float | None = None
     reliable: bool | None = None
+    why_unreliable: str | None = None
     test_error: float | None = None
     test_rows_used: int | None = None
     notes: list[str] = field(default_factory=list)
@@ -195,8 +207,8 @@ class Model:
         """
         always = "regularizer degree lam coefficients ein omega d_eff rows_used rows_dropped"
         if_known = (
-            "baseline_error cv_error cv_error_se cv_error_unregularized reliable "
-            "cv_error_forward cv_error_forward_se test_error test_rows_used"
+            "baseline_error cv_error cv_error_se cv_error_least cv_error_unregularized reliable "
+            "why_unreliable cv_error_forward cv_error_forward_se test_error test_rows_used"
         )
         summary = {name: getattr(self, name) for name in always.split()} | self.parameters
         summary["columns_used"] = [each.name for each in self.schema.inputs]
@@ -204,6 +216,7 @@ class Model:
         summary["column_types"] = {each.name: str(each.kind) for each in self.schema.fields}
         known = {name: getattr(self, name) for name in if_known.split()}
         summary |= {name: value for name, value in known.items() if value is not None}
+        summary |= {"scores": self.scores} if self.scores else {}
         return summary | {"notes": self.notes, "warnings": self.warnings}
 
 

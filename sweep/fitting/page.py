@@ -8,7 +8,7 @@ from sweep.analysis.wording import UNRELIABLE, with_error
 from sweep.plots import report
 from sweep.problems.table import TableProblem
 
-from .model import Model, Search
+from .model import SCORE_NAMES, Model, Search
 
 
 def write_page(model: Model, search: Search, path: str | os.PathLike[str]) -> None:
@@ -37,7 +37,11 @@ def _sentence(model: Model) -> str:
         return f"{text}."
     error = with_error(model.cv_error, model.cv_error_se or 0.0)
     doubt = "" if model.reliable else f", which is {UNRELIABLE}"
-    return f"{text}, for a cross-validated error of {error}{doubt}."
+    return f"{text}, for a cross-validated error of {error} ({_in_words(model.scores)}){doubt}."
+
+
+def _in_words(scores: dict[str, float]) -> str:
+    return ", ".join(f"{SCORE_NAMES[name]} {value:.3g}" for name, value in scores.items())
 
 
 def _meaning(model: Model) -> str:
@@ -46,11 +50,11 @@ def _meaning(model: Model) -> str:
     rows = "later rows" if model.schema.time else "rows that the fit did not see"
     text = (
         f"That is the mean squared error on {rows}: a typical prediction is off by about "
-        f"{math.sqrt(model.cv_error):.3g}, against {math.sqrt(model.baseline_error):.3g} for "
-        "always predicting the mean."
+        f"{model.scores['rmse']:.3g}, against {math.sqrt(model.baseline_error):.3g} for "
+        "always predicting the mean. It counts the cost of searching, which the curves do not."
     )
     if not model.reliable:
-        text += " “Unreliable” means that a few splits or groups carry the error."
+        text += f" The error is {UNRELIABLE} because {model.why_unreliable}."
     if model.cv_error_forward is not None and not model.schema.time:
         forward = with_error(model.cv_error_forward, model.cv_error_forward_se or 0.0)
         text += f" The rows may be in time order, and on later ones the error is {forward}."

@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError, model_validator
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    ValidationError,
+    model_validator,
+)
 
 from sweep import tables
 from sweep.errors import InputError
@@ -44,10 +52,16 @@ class _Fit(_Stored):
     baseline_error: float
     cv_error: float | None
     cv_error_se: float | None
+    scores: dict[str, float] = {}
+    # The first files have no such key, and their `cv_error` is the lowest point.
+    cv_error_least: float | None = Field(
+        validation_alias=AliasChoices("cv_error_least", "cv_error")
+    )
     cv_error_unregularized: float | None
     cv_error_forward: float | None
     cv_error_forward_se: float | None
     reliable: bool | None
+    why_unreliable: str | None = None
     test_error: float | None
     test_rows_used: int | None
     notes: list[str]

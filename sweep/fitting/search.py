@@ -11,7 +11,7 @@ import xarray as xr
 from sweep import analysis, engine, tables
 from sweep.analysis.estimates import estimates, standard_error
 from sweep.analysis.winners import places_of_best
-from sweep.averaging.error_bars import FEWEST_TRIALS
+from sweep.averaging.error_bars import FEWEST_TRIALS, Spread, reliable
 from sweep.problems.table import TableProblem
 from sweep.spec import Spec
 from sweep.trials import BATCHES, Trials, power_of_two
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _SEARCH_OPERATIONS = 4e9  # a second or two, which a cluster would take to start
 _USUAL_SPLITS = 256
-MOST_SPLITS = 2048  # for when the usual ones leave the best error unreliable
+MOST_SPLITS = 2048  # for when the usual ones leave the least error unsettled
 
 
 class Score(NamedTuple):
@@ -31,14 +31,17 @@ class Score(NamedTuple):
 
     error: float
     se: float
-    reliable: bool
+    is_settled: bool  # whether there were splits enough
 
 
 class Choice(NamedTuple):
     labels: dict[str, Any]  # on each axis but λ
     lam: float
     score: Score
+    least_error: float
     unregularized_error: float
+    rivals: xr.Dataset  # the cells that it was chosen from
+    slack: float  # how far above the least error a larger λ was preferred
 
 
 def search(
@@ -75,20 +78,29 @@ def search(
 
 def choose(cube: xr.Dataset, lam: float | None, one_se: bool) -> Choice:
     """The labels and the λ of least cross-validated error. A given λ stands."""
-    curves = cube.isel(n=0)
+    curves = _with_plain_errors(cube.isel(n=0))
     dims = [str(dim) for dim in curves.eout.dims if dim != "lam"]
     judged = curves if lam is None else curves.sel(lam=[min(lam, float(cube.lam[-1]))])
     places = places_of_best(judged, dims)
     curve, best = curves.isel(places), analysis.optimal_lambda(judged.isel(places))
     chosen_lam = best.lam_opt.item() if lam is None else lam
-    score = Score(best.eout.item(), best.eout_se.item(), bool(best.reliable))
+    score = least = Score(best.eout.item(), best.eout_se.item(), bool(best.reliable))
     if one_se:
-        is_within = (curve.eout <= score.error + score.se) & (curve.lam > chosen_lam)
+        is_within = (curve.eout <= least.error + least.se) & (curve.lam > chosen_lam)
         if is_within.any():
             chosen_lam = float(curve.lam[is_within][-1])
             score = score_of(curve.sel(lam=chosen_lam))
     labels = {dim: curve[dim].item() for dim in dims}
-    return Choice(labels, chosen_lam, score, float(curve.eout[0]))
+    slack = least.se if one_se else 0.0
+    return Choice(labels, chosen_lam, score, least.error, float(curve.eout[0]), judged, slack)
+
+
+def _with_plain_errors(cube: xr.Dataset) -> xr.Dataset:
+    """The cube without its margins for rare splits, which the table's own error dwarfs."""
+    eout = cube.eout
+    plain = Spread.of(cube.eout_batch.transpose(*eout.dims, "batch").values).plain_error
+    is_settled = reliable(eout.values, plain, int(cube.trials.min()))
+    return cube.assign(eout_se=eout.copy(data=plain), reliable=eout.copy(data=is_settled))
 
 
 def score_of(cell: xr.Dataset) -> Score:

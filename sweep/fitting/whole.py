@@ -1,7 +1,7 @@
-"""Fits on all of a table's rows: to find the range of λ that matters, and to make the model."""
+"""Fits on all of a table's rows, or nearly: to find the range of λ, the model, and its error."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -14,6 +14,7 @@ from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.problems.table import TableProblem
 from sweep.problems.table.features import Features, Terms, checked_terms, learn
+from sweep.problems.table.splitting import Split
 from sweep.regularizers import Regularizer, built_in
 from sweep.spec import Spec, lam_between
 
@@ -63,13 +64,35 @@ class WholeTable:
                     found.update(lam_between(decades[0] + first, decades[0] + last + 0.2))
         return {0.0, *(found or [1.0])}
 
+    def _chosen(self, choice: Mapping[str, Any]) -> tuple[Regularizer, Terms]:
+        regularizer = self.regularizers[choice["regularizer"]]
+        (regularizer,) = regularizer.at_each({k: [choice[k]] for k in regularizer.swept(choice)})
+        return regularizer, self.terms[choice["degree"]]
+
+    def held_out_losses(
+        self, choice: Mapping[str, Any], lam: float, folds: Iterable[Split]
+    ) -> Floats:
+        """The mean loss of each row that the folds hold out, under fits with this choice."""
+        (regularizer, terms), table = self._chosen(choice), self.table
+        penalty, condense = self._penalty(regularizer, terms), not regularizer.needs_rows
+        total, times = np.zeros((2, len(table.y)))
+        for training, held_out in folds:
+            features, z, y = learn(
+                table, np.flatnonzero(training), terms, self.standardize, condense
+            )
+            (weights,) = regularizer.path(z, y, np.array([lam]), penalty).weights
+            total[held_out] += (
+                features.predict(table.x[held_out], weights) - table.y[held_out]
+            ) ** 2
+            times += held_out
+        return total[times > 0] / times[times > 0]
+
     def model(
         self, choice: Mapping[str, Any], lam: float | None = None, budget: float | None = None
     ) -> Model:
         """The fit at a label on each axis of the search but λ."""
         name, degree = choice["regularizer"], choice["degree"]
-        regularizer, terms = self.regularizers[name], self.terms[degree]
-        (regularizer,) = regularizer.at_each({k: [choice[k]] for k in regularizer.swept(choice)})
+        regularizer, terms = self._chosen(choice)
         is_built_in, penalty = not regularizer.code, self._penalty(regularizer, terms)
         features, z, y = self._problem(terms, condense=not regularizer.needs_rows)
         if budget is None:

@@ -41,9 +41,10 @@ def test_fits_agree_with_scikit_learn(form, name):
 def test_a_search_copes_with_awkward_tables(client, form):
     frame = AWKWARD.get(form, random_table().assign(twin=lambda f: f.x1))
     model = sweep.fit(frame, "y", client=client)
+    assert model.ein <= model.cv_error + 1e-20 <= 1.3 * frame.y.var() + 1e-12
     assert (
         model.ein
-        <= model.cv_error + 1e-20
+        <= model.cv_error_least + 1e-20
         <= min(1.3 * frame.y.var(), model.cv_error_unregularized) + 1e-12
     )
     if form == "constant y":
@@ -134,7 +135,7 @@ def test_a_parameter_is_given_or_chosen(saved, fit_json):
     kept = [name for name in frame.columns[:-1] if found["coefficients"][name]]
     refit = sweep.fit(frame, "y", kept, regularizer="ridge", lam=0).coefficients
     assert {name: found["coefficients"][name] for name in refit} == pytest.approx(refit)
-    errors = {gamma: fit_json(*options, "--gamma", gamma)["cv_error"] for gamma in (0, 1)}
+    errors = {gamma: fit_json(*options, "--gamma", gamma)["cv_error_least"] for gamma in (0, 1)}
     assert fit_json(*options, "--gamma", 0, "--gamma", 1)["gamma"] == min(errors, key=errors.get)
 
 
@@ -159,8 +160,9 @@ def test_one_se_takes_the_largest_lambda_within_a_standard_error():
         sweep.fit(frame, "y", regularizer="lasso", one_se=each) for each in (False, True)
     )
     curve = best.search.cube.eout.squeeze()
-    assert sparse.lam == curve.lam[curve <= best.cv_error + best.cv_error_se].max() > best.lam
-    assert sparse.cv_error == pytest.approx(curve.sel(lam=sparse.lam).item())
+    se = best.search.cube.sweep.optimal_lambda().eout_se.item()
+    assert sparse.lam == curve.lam[curve <= best.cv_error_least + se].max() > best.lam
+    assert sparse.cv_error_least == best.cv_error_least
 
 
 def test_the_baseline_is_the_mean_of_each_splits_training_rows():
@@ -261,7 +263,7 @@ def test_the_command_scores_predicts_and_reports(saved, command, fit_json, tmp_p
     assert (status, header[0], header[-1]) == (0, "'=cmd", "predicted_y")
     np.testing.assert_allclose([float(row[-1] or "nan") for row in rows], predictions)
     assert all(
-        words in err for words in ("a little optimistic", "with no regularization", "rows used: 60")
+        words in err for words in ("cost of searching", "with no regularization", "rows used: 60")
     )
     assert (tmp_path / "p.html").stat().st_size > 10**5
 

@@ -39,7 +39,7 @@ def score_round(
     """
     (splits, rows), settings = held_out.shape, weights_shape[0]
     times_held_out = held_out.sum(axis=0)
-    widening = 1.0 if units is None else _allowance_for_few(int(units.max()) + 1)
+    widening = allowance_for_few(units)
     units = np.arange(rows) if units is None else units
     count = int(units.max()) + 1
     # A loss is part of the mean that it is compared with, which takes (c − 1)/c of its variance.
@@ -76,13 +76,15 @@ def _signs(units: int) -> Floats:
     return np.where(np.random.default_rng(0).random(units) < 0.5, -1.0, 1.0)
 
 
-@lru_cache
-def _allowance_for_few(units: int) -> float:
+def allowance_for_few(units: Ints | None) -> float:
     """How much to widen the error of few groups, so that the usual 95% interval still holds.
 
     That interval has 15 degrees of freedom, and is for a mean without skew. A mean of few squared
     errors is skewed: when it comes out low, so does its error. Simulation set that last factor.
     """
-    freedom = max(units - 1, 1)
+    if units is None:
+        return 1.0
+    count = int(units.max()) + 1
+    freedom = max(count - 1, 1)
     students = max(stdtrit(freedom, 0.975) / T_95, 1)
-    return float(np.sqrt(units / freedom) * students * (1 + _SKEW / units))
+    return float(np.sqrt(count / freedom) * students * (1 + _SKEW / count))

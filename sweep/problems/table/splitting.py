@@ -21,7 +21,7 @@ _SPLIT = Stream(4)
 
 
 class Split(NamedTuple):
-    """Masks (trial, row). A row may be in neither."""
+    """Masks (trial, row), or (row) for one split. A row may be in neither."""
 
     training: Bools
     held_out: Bools
@@ -51,6 +51,15 @@ class Splitting(ABC):
     @abstractmethod
     def inseparable_from(self, chosen: Bools) -> Bools:
         """The rows that may not train while the chosen ones score, with those themselves."""
+
+    def folds(self, trial: Trials, count: int) -> Iterator[Split]:
+        """Up to `count` splits that each train on all the rows they may. One trial decides them."""
+        units = self.units(self.usual_n)
+        units = np.arange(self.rows) if units is None else units
+        fold_of_unit = trial.uniforms(_SPLIT, int(units.max()) + 1)[0].argsort() % count
+        for fold in np.unique(fold_of_unit):
+            held_out = fold_of_unit[units] == fold
+            yield Split(~held_out, held_out)
 
     def spare_rows(self, n: int) -> float:
         """How many rows could validate, beside `n` that train and some that score."""
@@ -175,6 +184,17 @@ class PastAndFuture(Splitting):
 
     def inseparable_from(self, chosen: Bools) -> Bools:
         return np.isin(self._times, self._times[chosen])
+
+    def folds(self, trial: Trials, count: int) -> Iterator[Split]:
+        """The present moves to the end in even steps, and the whole of its past trains."""
+        presents = np.linspace(self.usual_n, self.most_n, count).astype(int)
+        for now in np.unique(self._sorted[presents - 1]):
+            future, held_out = (
+                np.searchsorted(self._sorted, now, "right"),
+                np.zeros(self.rows, bool),
+            )
+            held_out[self._order[future : future + self._horizon]] = True
+            yield Split(self._times <= now, held_out)
 
     def spare_rows(self, n: int) -> float:
         return np.inf if self._horizon > 1 and n < self.most_n else 0
