@@ -6,11 +6,11 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from sweep import analysis, engine, tables
 from sweep.analysis.estimates import estimates, standard_error
-from sweep.analysis.winners import places_of_best
 from sweep.averaging.error_bars import FEWEST_TRIALS, Spread, reliable
 from sweep.problems.table import TableProblem
 from sweep.spec import Spec
@@ -81,8 +81,13 @@ def choose(cube: xr.Dataset, lam: float | None, one_se: bool) -> Choice:
     curves = _with_plain_errors(cube.isel(n=0))
     dims = [str(dim) for dim in curves.eout.dims if dim != "lam"]
     judged = curves if lam is None else curves.sel(lam=[min(lam, float(cube.lam[-1]))])
-    places = places_of_best(judged, dims)
-    curve, best = curves.isel(places), analysis.optimal_lambda(judged.isel(places))
+    best = analysis.best(judged, *dims)
+    # A parameter that the best regularizer does not have has no best label, and any will do.
+    found = {dim: best[f"best_{dim}"].item() for dim in dims}
+    curve = curves.sel(
+        {dim: curves[dim].values[0] if pd.isna(v) else v for dim, v in found.items()}
+    )
+    labels = {dim: curve[dim].item() for dim in dims}
     chosen_lam = best.lam_opt.item() if lam is None else lam
     score = least = Score(best.eout.item(), best.eout_se.item(), bool(best.reliable))
     if one_se:
@@ -90,7 +95,6 @@ def choose(cube: xr.Dataset, lam: float | None, one_se: bool) -> Choice:
         if is_within.any():
             chosen_lam = float(curve.lam[is_within][-1])
             score = score_of(curve.sel(lam=chosen_lam))
-    labels = {dim: curve[dim].item() for dim in dims}
     slack = least.se if one_se else 0.0
     return Choice(labels, chosen_lam, score, least.error, float(curve.eout[0]), judged, slack)
 

@@ -21,7 +21,7 @@ from sweep.trials import COMPONENTS, Trials
 from tests.oracles import scikit_learn
 from tests.support import ROOT, random_table
 
-NEW_ROWS = 4000
+TABLES, NEW_ROWS = 100, 4000
 SIGNALS = {
     "none": lambda x: 0 * x[:, 0],
     "weak": lambda x: 0.25 * x.sum(axis=1),
@@ -112,23 +112,23 @@ POPULATIONS = {
 }
 
 
-def study(name, tables):
+def study(name):
     """The mean true error over the mean lowest point and printed error, and the intervals' misses.
 
     How noisy a table happens to be has mean 0, so taking it out only sharpens the two ratios.
     """
-    found = [POPULATIONS[name].printed_and_true(seed) for seed in range(tables)]
+    found = [POPULATIONS[name].printed_and_true(seed) for seed in range(TABLES)]
     printed, se, least, luck_of_noise, true = np.transpose(found)
     over_least, over_printed = (true.mean() / np.mean(e - luck_of_noise) for e in (least, printed))
-    return over_least, over_printed, np.sum(true > printed + 2 * se)
+    return over_least, over_printed, np.mean(true > printed + 2 * se)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", list(POPULATIONS)[:5])
 def test_the_printed_error_is_the_true_one_and_its_interval_holds(name):
-    _, over_printed, above = study(name, tables=100)
+    _, over_printed, above = study(name)
     assert over_printed == pytest.approx(1, abs=0.1)
-    assert above <= (5 if POPULATIONS[name].rows >= 100 else 10)
+    assert above <= (0.05 if POPULATIONS[name].rows >= 100 else 0.1)
 
 
 def test_with_nothing_to_choose_the_error_is_that_of_leaving_one_row_out():
@@ -202,5 +202,5 @@ def test_an_unreliable_error_says_why(frame, options, why):
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or POPULATIONS:
-        over_least, over_printed, above = study(name, tables=150)
-        print(f"| {name} | {over_least:.2f} | {over_printed:.2f} | {above / 150:.0%} |", flush=True)
+        over_least, over_printed, above = study(name)
+        print(f"| {name} | {over_least:.2f} | {over_printed:.2f} | {above:.0%} |", flush=True)
