@@ -15,7 +15,7 @@ from sweep.errors import InputError
 from sweep.problems.table import TableProblem
 from sweep.problems.table.features import Features, Terms, checked_terms, learn
 from sweep.problems.table.splitting import Split
-from sweep.regularizers import Regularizer, built_in
+from sweep.regularizers import Regularizer, built_in, linear
 from sweep.spec import Spec, lam_between
 
 from .model import Model
@@ -26,7 +26,8 @@ class WholeTable:
         settings, degrees = spec.problem.settings, spec.grid["degree"]
         self.table, self.standardize = table, settings.data.standardize
         assert isinstance(spec.problem, TableProblem)
-        self.free_intercept, self.regularizers = spec.problem.has_free_intercept, spec.regularizers
+        self.free_intercept = spec.problem.has_free_intercept
+        self.regularizers = {name: linear(method) for name, method in spec.regularizers.items()}
         self._tuning = spec.tuning
         terms = checked_terms(table, settings.model.basis, degrees[-1])
         self.terms = {degree: terms[degree] for degree in degrees}
@@ -136,7 +137,7 @@ class WholeTable:
     def _least_squares(self, terms: Terms, otherwise: Floats) -> Floats:
         """A unique least-squares fit is the same in any basis, and raw powers cost it digits."""
         features, z, y = self._problem(replace(terms, basis="legendre"))
-        ridge = built_in()["ridge"]
+        ridge = linear(built_in()["ridge"])
         found = ridge.path(z, y, np.zeros(1), self._penalty(ridge, terms))
         unique = round(found.d_eff.item()) == len(terms.orders)
         return features.powers(found.weights[0]) if unique else otherwise
@@ -148,4 +149,5 @@ def _probes(regularizer: Regularizer) -> list[Regularizer]:
     The search tries λ from 1e-60 to 1e60. A user's code might fail on those, so ridge and lasso
     are tried in its place.
     """
-    return [built_in()["ridge"], built_in()["lasso"]] if regularizer.code else [regularizer]
+    stand_ins = [linear(built_in()[name]) for name in ("ridge", "lasso")]
+    return stand_ins if regularizer.code else [regularizer]
