@@ -3,9 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from sweep.averaging.error_bars import FEWEST_TRIALS, LARGEST_RELATIVE_ERROR, allowed_error
 from sweep.averaging.variables import RULE
 from sweep.problems import Problem
+from sweep.tails.error_bars import FEWEST_TRIALS, LARGEST_RELATIVE_ERROR, allowed_error
 
 from .curves import with_lam_axis
 from .estimates import named, pieces
@@ -18,7 +18,7 @@ _INFINITE = "its mean is infinite; use a larger λ or more points, or take media
 _FEW_TRIALS = f"it has under {FEWEST_TRIALS} trials; run more"
 _WIDE_ERROR = f"its error is over {LARGEST_RELATIVE_ERROR:.0%} of its mean; run more trials"
 _WILD_CHOICE = (
-    "the rule could choose a fit whose own mean is infinite or out of reach, too seldom for a run "
+    "the rule could choose a fit whose own mean is infinite or undersampled, too seldom for a run "
     "to show it; leave the smallest λ out of the grid"
 )
 
@@ -26,12 +26,13 @@ _WILD_CHOICE = (
 def why_unreliable(ds: xr.Dataset) -> xr.Dataset:
     """For each cell, and each rule: the reason and its remedy, or "" where it is reliable."""
     require_free(ds, ["why"])
-    beyond_reach = (spec_of(ds).problem if "spec" in ds.attrs else Problem).why_beyond_reach
-    of_cells = _reasons(ds, "", _WIDE_ERROR, xr.DataArray(beyond_reach))
+    problem = spec_of(ds).problem if "spec" in ds.attrs else Problem
+    undersampled = problem.tail_traits.why_undersampled
+    of_cells = _reasons(ds, "", _WIDE_ERROR, xr.DataArray(undersampled))
     found, titles = xr.Dataset({"why": of_cells}), {"why": "why the cell is unreliable"}
     if f"{RULE}reliable" in ds:
         choices = [dim for dim in of_cells.dims if dim not in ds[f"{RULE}reliable"].dims]
-        otherwise = xr.where((of_cells == beyond_reach).all(choices), beyond_reach, _WILD_CHOICE)
+        otherwise = xr.where((of_cells == undersampled).all(choices), undersampled, _WILD_CHOICE)
         wide_error = f"{_WIDE_ERROR}, or leave the smallest λ out of the grid"
         found[f"{RULE}why"] = _reasons(ds, RULE, wide_error, otherwise)
         titles[f"{RULE}why"] = "why the rule's mean is unreliable"

@@ -14,11 +14,11 @@ import numpy as np
 from sweep import kernels
 from sweep.arrays import Bools, Floats
 from sweep.metrics import Metric
-from sweep.problems import Tails
 from sweep.spec import Spec
+from sweep.tails import Tails, unseen_cost
+from sweep.tails.error_bars import Spread, reliable, standard_error
 from sweep.trials import BATCHES, Cells, Sums
 
-from .error_bars import UNSEEN_TRIALS, Spread, reliable, standard_error
 from .variables import COSTLIEST, LOG_LAM, POSITIVE_LAM, RULE, TRAINING_NOISE, Tally, tallies
 
 
@@ -32,8 +32,7 @@ def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
         batches = values["eout_batch"]
         for known, value in (tails.infinite, np.inf), (tails.zero, 0.0):
             batches[np.broadcast_to(known, batches.shape[:2])] = value
-        unseen = _unseen(tails.failure_cost, tails.failure_chance, trials)
-        values |= _eout("", values, trials, unseen, tails.out_of_reach)
+        values |= _eout("", values, trials, tails.unseen, tails.undersampled)
         for name, metric in spec.metrics.items():
             values[name], values[f"{name}_se"] = _metric(metric, values)
         if spec.rules:
@@ -41,13 +40,8 @@ def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
     return values | {"trials": trials}
 
 
-def _unseen(cost: Floats, chance: Floats | float, trials: int) -> Floats:
-    """The margin for trials that a run may have missed, which have at most this chance."""
-    return cost * np.minimum(chance, UNSEEN_TRIALS / trials)
-
-
 def _eout(
-    prefix: str, values: Mapping[str, Any], trials: int, unseen: Floats, out_of_reach: Bools
+    prefix: str, values: Mapping[str, Any], trials: int, unseen: Floats, undersampled: Bools
 ) -> dict[str, Any]:
     """Eout, its standard error, and whether that can be trusted."""
     spread = Spread.of(values[f"{prefix}eout_batch"])
@@ -55,7 +49,7 @@ def _eout(
     return {
         f"{prefix}eout": spread.mean,
         f"{prefix}eout_se": error,
-        f"{prefix}reliable": reliable(spread.mean, error, trials) & ~out_of_reach,
+        f"{prefix}reliable": reliable(spread.mean, error, trials) & ~undersampled,
     }
 
 
@@ -65,17 +59,17 @@ def _of_rules(spec: Spec, values: Mapping[str, Any], tails: Tails, trials: int) 
     A rule may seldom choose a fit that looks good on the points it sees, and is wild elsewhere.
     """
     sees_wild_fits = np.array([rule.sees_fresh_points for rule in spec.rules.values()])
-    sees_wild_fits &= spec.problem.wild_fits_show
+    sees_wild_fits &= spec.problem.tail_traits.show_on_fresh_points
     usual = values[f"{RULE}eout_batch"].mean(axis=-1)[:, None]  # (response, setting, rule)
     may_mislead = (values["ein"][..., None] <= usual) & ~sees_wild_fits
-    has_no_bound = (tails.out_of_reach | np.isinf(values["eout"]))[..., None]
+    has_no_bound = (tails.undersampled | np.isinf(values["eout"]))[..., None]
     extra_cost = np.where(may_mislead & ~has_no_bound, values["eout"][..., None] - usual, 0.0)
-    of_a_rare_choice = _unseen(extra_cost.max(axis=1), 1.0, trials)
+    of_a_rare_choice = unseen_cost(extra_cost.max(axis=1), 1.0, trials)
     # Even a rule that always chose the safest setting could fail.
-    of_a_failure = _unseen(tails.failure_cost, tails.failure_chance, trials).min()
-    out_of_reach = (may_mislead & has_no_bound).any(axis=1)
+    of_a_failure = np.broadcast_to(tails.unseen, values["eout"].shape).min(axis=1, keepdims=True)
+    undersampled = (may_mislead & has_no_bound).any(axis=1)
 
-    found = _eout(RULE, values, trials, np.maximum(of_a_rare_choice, of_a_failure), out_of_reach)
+    found = _eout(RULE, values, trials, np.maximum(of_a_rare_choice, of_a_failure), undersampled)
     found[f"{RULE}lam"] = np.exp(values[LOG_LAM] / values[POSITIVE_LAM])
     for name, metric in spec.metrics.items():
         if metric.of_one_fit:
@@ -109,9 +103,7 @@ def sums_behind(spec: Spec, values: Mapping[str, Any], trials: int) -> Sums:
 
 def _divisor(tally: Tally, trials: int) -> float:
     """What turns a sum that has no weight into the value that is stored."""
-    if tally.name.endswith(
-        TRAINING_NOISE
-    ):  # Its terms have mean 0, and their variance is what counts.
+    if tally.name.endswith(TRAINING_NOISE):  # Its terms have mean 0, so their variance counts.
         return trials**0.5
     return trials / BATCHES if tally.by_batch else trials
 
@@ -142,16 +134,19 @@ def _metric(
     metric: Metric, values: Mapping[str, Floats], prefix: str = ""
 ) -> tuple[Floats, Floats]:
     """A metric, and its standard error by the jackknife, which leaves out each batch in turn."""
-    batches = {
-        each.name: values[f"{prefix * each.of_each_fit}measure_{each.name}_batch"]
-        for each in metric.measures
-    }
-    batches["eout"] = values[f"{prefix}eout_batch"]
+    batches = {"eout": values[f"{prefix}eout_batch"]}
+    for measure in metric.measures:
+        # A measure of the trial, such as its noise, is the same whichever fit a rule chooses.
+        owner = prefix if measure.of_each_fit else ""
+        batches[measure.name] = values[f"{owner}measure_{measure.name}_batch"]
     means = {name: each.mean(axis=-1, keepdims=True) for name, each in batches.items()}
-    without_one = {
-        name: np.where(np.isinf(mean), mean, mean + (mean - batches[name]) / (BATCHES - 1))
-        for name, mean in means.items()
-    }
+    without_one = {name: _mean_of_the_others(each, means[name]) for name, each in batches.items()}
+    # Leaving out a batch moves a mean by 1/15 of that batch's deviation, so this undoes the 15.
     as_batches = Spread.of((BATCHES - 1) * metric.finish(without_one))
     error = np.hypot(as_batches.plain_error, as_batches.margin_for_skew)
     return metric.finish(means)[..., 0], error
+
+
+def _mean_of_the_others(batches: Floats, mean: Floats) -> Floats:
+    """For each batch, the mean without it. An infinite mean stays so."""
+    return np.where(np.isinf(mean), mean, mean + (mean - batches) / (BATCHES - 1))

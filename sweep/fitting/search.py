@@ -11,9 +11,9 @@ import xarray as xr
 
 from sweep import analysis, engine, tables
 from sweep.analysis.estimates import estimates, standard_error
-from sweep.averaging.error_bars import FEWEST_TRIALS, Spread, reliable
 from sweep.problems.table import TableProblem
 from sweep.spec import Spec
+from sweep.tails.error_bars import FEWEST_TRIALS, Spread, reliable
 from sweep.trials import BATCHES, Trials, power_of_two
 
 from .model import Search

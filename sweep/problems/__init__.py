@@ -2,7 +2,7 @@
 
 from sweep.discovery import declared
 
-from .base import Panel, Problem, Shortcut, Size, Tails, Validation
+from .base import Panel, Problem, Shortcut, Size, Validation
 from .user import UserProblem, WrappedProblem
 
 __all__ = [
@@ -10,7 +10,6 @@ __all__ = [
     "Problem",
     "Shortcut",
     "Size",
-    "Tails",
     "UserProblem",
     "Validation",
     "WrappedProblem",

@@ -13,10 +13,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from sweep import kernels
-from sweep.arrays import Bools, Floats, Ints
+from sweep.arrays import Floats, Ints
 from sweep.predictors import Predictors
 from sweep.regularizers import Columns, Method
 from sweep.schema import Axis, Section, read_grid
+from sweep.tails import Tails, TailTraits
 from sweep.trials import Cells, DesignDraws, Draws, Sums, Trials
 from sweep.trials.streams import VALIDATION_SET
 from sweep.user_code import UserCode
@@ -28,16 +29,6 @@ class Size(NamedTuple):
     points: int
     columns: Columns
     spare_points: float = math.inf  # that could validate, beside those that train and score
-
-
-class Tails(NamedTuple):
-    """What theory knows of the mean of Eout. Each part broadcasts to (response, setting)."""
-
-    infinite: Bools = np.zeros((), bool)
-    zero: Bools = np.zeros((), bool)  # every fit is exact, so a sample has only rounding to show
-    out_of_reach: Bools = np.zeros((), bool)  # it rests on draws that the sampler does not see
-    failure_cost: Floats = np.zeros(())  # what a nearly exact fit adds to Eout when it goes wrong
-    failure_chance: Floats = np.zeros(())  # at most about this, in one trial
 
 
 class Validation(NamedTuple):
@@ -96,17 +87,7 @@ class Problem(ABC):
     has_finite_sample: ClassVar[bool] = False
     """Whether all trials come from one sample, whose own error more trials cannot remove."""
 
-    knows_its_tails: ClassVar[bool] = True
-    """False if `tails` can say little. The costliest trial of a run then widens its error bar."""
-
-    why_beyond_reach: ClassVar[str] = (
-        "its mean rests on draws too rare for this run to have seen; "
-        "use a larger λ, more points or many more trials"
-    )
-    """What to tell the user of a cell that `tails` marks as out of reach."""
-
-    wild_fits_show: ClassVar[bool] = False
-    """Whether a wild fit is wild at almost any new point, and not only in some rare corner."""
+    tail_traits: ClassVar[TailTraits] = TailTraits()
 
     panels: ClassVar[tuple[Panel, ...]] = ()
     """Its own figure, which is drawn where all of the panels' axes vary."""

@@ -11,10 +11,11 @@ from sweep.errors import FitError, InputError, UserCodeError
 from sweep.predictors import Predictors, Weights
 from sweep.regularizers import Columns
 from sweep.schema import Axis, Section, listed, read_grid
+from sweep.tails import Tails, TailTraits, unseen_cost
 from sweep.trials import NUMBERS_AT_ONCE, Cells, DesignDraws, Draws, KnownTargetDraws, Trial, Trials
 from sweep.user_code import UserCode
 
-from .base import Problem, Size, Tails, Validation
+from .base import Problem, Size, Validation
 
 _LARGEST = 1e100  # Its square must not overflow.
 _ROUNDING = 1e-6  # of a correlation that was computed in single precision
@@ -36,7 +37,7 @@ class WrappedProblem(Problem):
     """Runs a `UserProblem`, checks its trials, and stacks them for the solvers."""
 
     code: UserCode
-    knows_its_tails = False
+    tail_traits = TailTraits(are_known=False)
 
     def __init__(self, code: UserCode, axes: tuple[Axis, ...], grid: Mapping[str, Any]) -> None:
         self.code, self.name, self.axes = code, code.name, axes
@@ -107,7 +108,8 @@ class WrappedProblem(Problem):
         if not isinstance(draws, _WithTruth):
             return Tails()
         cost = draws.signal[0] / max(np.count_nonzero(draws.truth), 1)
-        return Tails(failure_cost=cost, failure_chance=1.0 * (selects & ~cells.is_least_squares))
+        chance = np.where(selects & ~cells.is_least_squares, 1.0, 0.0)
+        return Tails(unseen=unseen_cost(cost, chance, trials))
 
     def validation(self, draws: Draws) -> Validation:
         """With a test set, its first rows validate, since a new draw may have another target."""

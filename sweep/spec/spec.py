@@ -120,7 +120,7 @@ class Spec:
     def knows_its_tails(self) -> bool:
         """Whether theory says which means rest on rare trials."""
         is_linear = all(method.is_linear_regression for method in self.regularizers.values())
-        return self.problem.knows_its_tails and is_linear
+        return self.problem.tail_traits.are_known and is_linear
 
     @property
     def path_length(self) -> int:

@@ -10,8 +10,8 @@ from numpy.polynomial import legendre
 from scipy import special, stats
 from sklearn.linear_model import LassoLars
 
-from sweep.averaging import error_bars
 from sweep.problems.polynomial.tilts import tilted_coefficients, tilted_inputs
+from sweep.tails import error_bars
 from sweep.trials import Trials
 from tests.support import Shrink, in_memory
 

@@ -13,13 +13,13 @@ from sweep.errors import InputError
 from sweep.predictors import Weights
 from sweep.regularizers import Columns
 from sweep.schema import Axis, Lowercase, Numbers, Role, Section
+from sweep.tails import Tails, TailTraits
+from sweep.tails.gaussian import GaussianTheory
 from sweep.trials import Cells, KnownTargetDraws, Stream, Trials
 
-from ..base import Problem, Size, Tails
-from . import tails
+from ..base import Problem, Size
 from .correlations import CORRELATIONS, Correlation
 from .patterns import Pattern, fixed_truth, random_truths
-from .recovery import chance_of_failure
 
 MOST_COLUMNS = 50_000
 MOST_ENTRIES = 50_000_000  # of one design, which then takes 400 MB
@@ -106,7 +106,7 @@ class GaussianProblem(Problem):
         ),
     )
     Settings = Settings
-    wild_fits_show = True
+    tail_traits = TailTraits(show_on_fresh_points=True)
 
     def __init__(self, tables: Mapping[str, Any], grid: Mapping[str, Any], folder: Path) -> None:
         super().__init__(tables, grid, folder)
@@ -165,24 +165,16 @@ class GaussianProblem(Problem):
         )
 
     def linear_tails(self, cells: Cells, trials: int) -> Tails:
-        (n, columns, _), lam = self.size(cells.labels), cells.lam
-        penalty = cells.linear.factors(columns)
+        n, columns, _ = self.size(cells.labels)
         signal, sigma2 = self._signal_and_noise(cells)
-        choices = cells.linear.at_each(cells.tuning)
-        infinite = [tails.is_infinite(each, penalty, n, lam) for each in choices]
-        unseen = [tails.is_out_of_reach(each, penalty, n, lam, sigma2, trials) for each in choices]
-        s, rho = cells.labels.get("s", columns.size), cells.labels["rho"]
-        cost = signal / s  # of losing a typical weight
-        chances = [
-            chance_of_failure(each.shrinkage(penalty), lam, n, s, rho, cost**0.5)
-            for each in choices
-        ]
-        return Tails(
-            infinite=(sigma2 > 0)[:, None] & np.concatenate(infinite),
-            zero=(sigma2 == 0)[:, None] & cells.is_least_squares & (n >= columns.size),
-            out_of_reach=np.hstack(unseen),
-            failure_cost=np.array(
-                signal / columns.size if cells.regularizer.is_quadratic else cost
-            ),
-            failure_chance=np.concatenate(chances),
-        )
+        return GaussianTheory(
+            cells=cells,
+            trials=trials,
+            n=n,
+            columns=columns,
+            sigma2=sigma2[:, None],
+            holds_target=np.array(True),
+            true_weights=cells.labels.get("s", columns.size),
+            signal=signal,
+            rho=cells.labels["rho"],
+        ).tails()

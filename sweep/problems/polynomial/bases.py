@@ -44,3 +44,9 @@ def change_of_basis(basis: str, degree: int) -> tuple[Floats, Floats]:
     for q, unit in enumerate(np.eye(p)):
         forward[q, : q + 1], inverse[q, : q + 1] = legendre.poly2leg(unit), legendre.leg2poly(unit)
     return forward, inverse
+
+
+def own_parts(basis: str, degree: int) -> Floats:
+    """The mean square of the part of each basis function that the others cannot replace."""
+    _, from_legendre = change_of_basis(basis, degree)
+    return 1 / (from_legendre**2 / mean_squares(degree + 1)[:, None]).sum(axis=0)

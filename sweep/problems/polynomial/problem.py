@@ -8,21 +8,20 @@ from typing import Any
 import numpy as np
 
 from sweep import kernels
-from sweep.arrays import Bools, Floats, Ints
+from sweep.arrays import Floats
 from sweep.errors import InputError
-from sweep.regularizers import Columns, Method, Shrinkage
+from sweep.regularizers import Columns, Method
 from sweep.schema import Axis, Numbers, Role
+from sweep.tails import Tails
+from sweep.tails.polynomial import PolynomialTheory
 from sweep.trials import Cells, Trials
 from sweep.trials.streams import VALIDATION_SET
 
-from ..base import Panel, Problem, Size, Tails
+from ..base import Panel, Problem, Size
 from . import streams
-from .bases import DEGREE, change_of_basis, check_degree
-from .divergence import diverges
+from .bases import DEGREE, change_of_basis, check_degree, own_parts
 from .draws import PolynomialDraws
 from .integration import Integration
-from .reach import beyond_reach, rare_small_coefficients, wild_refits
-from .recovery import cost_and_chance_of_a_loss
 from .settings import LEAST_DENSITY, MOST_ORDER, Settings
 from .targets import Family, FixedTarget, RandomTargets
 from .tilts import tilted_inputs
@@ -145,52 +144,27 @@ class PolynomialProblem(Problem):
 
     def linear_tails(self, cells: Cells, trials: int) -> Tails:
         n, columns, _ = self.size(cells.labels)
-        penalty, orders = cells.linear.factors(columns), np.arange(columns.size)
-        infinite, out_of_reach, losses = [], [], []
-        for regularizer in cells.linear.at_each(cells.tuning):
-            at_zero, above = (
-                diverges(orders[regularizer.unshrunk(penalty, each)], n, self.basis)
-                for each in (0, 1)
-            )
-            infinite.append(np.where(cells.lam == 0, at_zero or above, above))
-            shrinkage = regularizer.shrinkage(penalty)
-            out_of_reach.append(self._out_of_reach(cells, shrinkage, trials))
-            if isinstance(self.targets, FixedTarget):
-                series = self.targets.series
-                losses.append(
-                    cost_and_chance_of_a_loss(shrinkage, cells.lam, n, series, self.basis)
-                )
-        cost, chance = np.concatenate(losses, axis=1) if losses else np.zeros((2, 1))
-        is_noisy = cells.by_response("sigma2")[:, None] > 0
-        # With no noise and enough points, least squares recovers a target that the model holds.
-        is_within = self._highest_orders(cells)[:, None] < columns.size
-        return Tails(
-            infinite=is_noisy & np.concatenate(infinite),
-            zero=~is_noisy & is_within & cells.is_least_squares & (n >= columns.size),
-            out_of_reach=np.hstack(out_of_reach),
-            failure_cost=cost,
-            failure_chance=chance,
-        )
-
-    def _highest_orders(self, cells: Cells) -> Ints:
-        """That of each response's target."""
-        qf = self.targets.highest_orders(cells.shared)
-        return np.repeat(qf, cells.responses // len(qf))
-
-    def _out_of_reach(self, cells: Cells, shrinkage: Shrinkage, trials: int) -> Bools:
-        """The cells (response, λ) of one penalty whose tail these trials may miss."""
-        n, sigma2, lam = cells.labels["n"], cells.shared["sigma2"], cells.lam
-        qf = self.targets.highest_orders(cells.shared)
-        densities = cells.shared.get("density", [self.settings.target.density])
-        by_density = [beyond_reach(shrinkage, n, trials, qf, sigma2, lam, d) for d in densities]
-        marked = np.stack(by_density, axis=1).reshape(-1, len(lam))
-        labels = {axis: cells.by_response(axis) for axis in cells.shared}
-        mean_square_y = self.targets.energy_unless_zero(labels) + labels["sigma2"]
-        marked |= wild_refits(shrinkage, n, lam, mean_square_y)
-        if isinstance(self.targets, RandomTargets):
-            qf, sigma2 = self._highest_orders(cells), labels["sigma2"]
-            marked |= rare_small_coefficients(shrinkage, n, trials, qf, sigma2, lam)
-        return marked
+        # Each shared axis gets a dimension of its own, and λ the last.
+        *along_each, _ = np.ix_(*cells.shared.values(), cells.lam)
+        labels = dict(zip(cells.shared, along_each, strict=True))
+        qf, fixed_weights = self.targets.highest_orders(labels), None
+        if isinstance(self.targets, FixedTarget):
+            series = np.pad(self.targets.series, (0, columns.size))[: columns.size]
+            fixed_weights = series @ change_of_basis(self.basis, columns.size - 1)[1]
+        return PolynomialTheory(
+            cells=cells,
+            trials=trials,
+            n=n,
+            columns=columns,
+            sigma2=labels["sigma2"],
+            holds_target=qf < columns.size,
+            is_monomial=self.basis == "monomial",
+            own_parts=own_parts(self.basis, columns.size - 1),
+            qf=qf,
+            density=labels.get("density", self.settings.target.density),
+            energy=self.targets.energy_unless_zero(labels),
+            fixed_weights=fixed_weights,
+        ).tails()
 
     def usual_place(self, axis: str, grid: Mapping[str, Any]) -> int | None:
         """A target that the largest model can just fit."""

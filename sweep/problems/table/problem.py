@@ -16,9 +16,10 @@ from sweep.errors import InputError
 from sweep.files import local_path
 from sweep.schema import Axis, Numbers, Role, Section
 from sweep.tables import Table
+from sweep.tails import Tails, TailTraits
 from sweep.trials import BATCHES, Cells, Draws, Trials
 
-from ..base import Problem, Size, Tails, Validation
+from ..base import Problem, Size, Validation
 from ..polynomial.bases import DEGREE, Basis, check_degree
 from .features import Terms, checked_terms
 from .splits import Splits
@@ -63,8 +64,10 @@ class TableProblem(Problem):
     file_keys = ("data.path", "data.test")
     may_know_target = False
     has_finite_sample = True
-    why_beyond_reach = (
-        f"its rows fall into under {FEWEST_RELIABLE_GROUPS} groups; it needs more groups"
+    tail_traits = TailTraits(
+        why_undersampled=(
+            f"its rows fall into under {FEWEST_RELIABLE_GROUPS} groups; it needs more groups"
+        )
     )
 
     table: Table
@@ -177,7 +180,7 @@ class TableProblem(Problem):
         return groups is not None and groups.max() + 1 < FEWEST_RELIABLE_GROUPS
 
     def tails(self, cells: Cells, trials: int) -> Tails:
-        return Tails(out_of_reach=np.array(self.has_few_groups))
+        return Tails(undersampled=np.array(self.has_few_groups))
 
     def _test_units(self) -> Ints | None:
         assert self.test

@@ -12,6 +12,8 @@ import numpy as np
 from sweep import kernels
 from sweep.arrays import Bools, Floats
 
+from .record import unseen_cost
+
 LARGEST_RELATIVE_ERROR = 0.05
 """Past this, a mean rests on a few trials, and so does its standard error."""
 
@@ -22,10 +24,6 @@ none, so this leaves room for a standard error that is a hundred times too small
 FEWEST_TRIALS = 64
 """Student's t needs batch means that are nearly normal. With fewer than four trials in each, they
 are so skewed that a 95% interval holds the truth only about 85% of the time."""
-
-UNSEEN_TRIALS = 1.4
-"""Trials that a run expects three of are all missed once in 20 runs. A 95% interval is 2.13
-standard errors wide on each side, so it reaches three if the error counts this many."""
 
 _WIDENING_AT_THE_LIMIT = 1.5
 """Where the true error is just over the limit, the runs that pass are those that underestimate
@@ -75,7 +73,7 @@ def standard_error(spread: Spread, trials: int, unseen: Floats, costliest: Float
 
     # Where all trials look alike, a rare one may differ by as much as the whole Eout.
     is_flat = has_ties & np.isfinite(mean)
-    unseen = np.maximum(unseen, np.where(is_flat, mean * UNSEEN_TRIALS / trials, 0.0))
+    unseen = np.maximum(unseen, np.where(is_flat, unseen_cost(mean, 1.0, trials), 0.0))
     least = np.hypot(plain, unseen)
 
     far = _FAR_FROM_THE_LIMIT * allowed / _WIDENING_AT_THE_LIMIT
