@@ -13,7 +13,7 @@ from sweep.predictors import Paths, Weights
 from sweep.trials import KnownTargetDraws, View
 
 from .bases import change_of_basis, mean_squares
-from .nudging import solve_with_nudges
+from .singular_designs import solve_or_perturb
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class PolynomialDraws(KnownTargetDraws):
 
     basis: str
     x: Floats  # (trial, point)
-    reachable: Floats  # (trial, response, order): the target's series, up to the degree
+    within_model: Floats  # (trial, response, order): the target's series, up to the degree
     beyond: Floats  # (trial, response): the energy of its other orders
     first_target: Floats  # (trial, order): the whole series of the first response
 
@@ -31,14 +31,14 @@ class PolynomialDraws(KnownTargetDraws):
         return change_of_basis(self.basis, self.columns.size - 1)[0]
 
     def fit(self) -> Paths:
-        return solve_with_nudges(partial(self.cells.fit, columns=self.columns), self.design, self.y)
+        return solve_or_perturb(partial(self.cells.fit, columns=self.columns), self.design, self.y)
 
     def excess(self, w: Weights) -> Floats:
-        return self._distance(w.dense(), self.reachable, self.beyond)
+        return self._distance(w.dense(), self.within_model, self.beyond)
 
     def mean_square(self, w: Weights) -> Floats:
         return self._distance(
-            w.dense(), np.zeros(self.reachable.shape), np.zeros(self.beyond.shape)
+            w.dense(), np.zeros(self.within_model.shape), np.zeros(self.beyond.shape)
         )
 
     def _distance(self, w: Floats, target: Floats, beyond: Floats) -> Floats:

@@ -108,10 +108,10 @@ class PolynomialProblem(Problem):
 
         if plain:
             beyond = by_response([family.energy_above(degree) for family in families])
-        else:  # No fit can reach those orders, so their known mean takes the place of the draw.
+        else:  # No fit has those orders, so their known mean takes the place of the draw.
             labels = {axis: cells.by_response(axis) for axis in cells.shared}
             beyond = in_every_trial(self.targets.deterministic_noise(degree, labels))
-        reachable = by_response([family.coefficients(columns.size) for family in families])
+        within_model = by_response([family.coefficients(columns.size) for family in families])
         to_legendre, from_legendre = change_of_basis(self.basis, degree)
         is_legendre, first = self.basis == "legendre", families[0]
         return PolynomialDraws(
@@ -124,12 +124,12 @@ class PolynomialProblem(Problem):
             ),
             design=design if is_legendre else to_legendre @ design,
             y=(values[:, :, None] + noise).reshape(len(trials), -1, n),
-            truth=reachable if is_legendre else reachable @ from_legendre,
+            truth=within_model if is_legendre else within_model @ from_legendre,
             noise=in_every_trial(cells.by_response("sigma2")),
             signal=in_every_trial(self.targets.energy),
             basis=self.basis,
             x=x,
-            reachable=reachable,
+            within_model=within_model,
             beyond=beyond,
             first_target=first.series[:, : first.cuts[0] + 1] * first.scales[0],
         )

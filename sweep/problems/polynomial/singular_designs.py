@@ -7,13 +7,13 @@ import numpy as np
 from sweep.arrays import Floats
 from sweep.predictors import Paths
 
-_NUDGES = (1e-15, 1e-13, 1e-11, 1e-9, 1e-7)
+_PERTURBATIONS = (1e-15, 1e-13, 1e-11, 1e-9, 1e-7)
 """Relative changes to a design, tried in turn. The first is a few roundings. The square of the last
 is above the rounding of ZᵀZ, which makes that matrix positive definite."""
 
 
-def solve_with_nudges(solve: Callable[[Floats, Floats], Paths], design: Floats, y: Floats) -> Paths:
-    """Call `solve(design, y)`, and try again with a nudged design where it finds one singular.
+def solve_or_perturb(solve: Callable[[Floats, Floats], Paths], design: Floats, y: Floats) -> Paths:
+    """Call `solve(design, y)`, and try again with a perturbed design where it finds one singular.
 
     Tilted inputs crowd on purpose, so a user's solver of the normal equations now and then meets a
     pivot of exactly zero at λ = 0. Such a trial has almost no weight, and must not end the run.
@@ -30,15 +30,15 @@ def solve_with_nudges(solve: Callable[[Floats, Floats], Paths], design: Floats, 
 
 
 def _solve_one(solve: Callable[[Floats, Floats], Paths], design: Floats, y: Floats) -> Paths:
-    rng, nudged = np.random.default_rng(0), design
-    for size in _NUDGES:
+    rng, perturbed = np.random.default_rng(0), design
+    for size in _PERTURBATIONS:
         try:
-            return solve(nudged, y)
+            return solve(perturbed, y)
         except Exception as error:
             if not _is_singular(error):
                 raise
-        nudged = design * (1 + size * rng.standard_normal(design.shape))
-    return solve(nudged, y)
+        perturbed = design * (1 + size * rng.standard_normal(design.shape))
+    return solve(perturbed, y)
 
 
 def _is_singular(error: BaseException | None) -> bool:
