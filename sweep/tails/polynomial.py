@@ -55,7 +55,7 @@ class PolynomialTheory(Theory):
         # More trials go further into the tail, so they usually clear a cell. They can also mark
         # one, where a smaller error no longer hides what the dropped trials would have added.
         degree = self.columns.size - 1
-        marked = self._wild_refits(shrinkage, degree) | self._faint_targets(shrinkage)
+        marked = self._wild_refits(shrinkage, degree) | self._rare_lasso_fits(shrinkage, degree)
         if self.n == 1 or degree == 0:  # Nothing can crowd, or nothing suffers from it.
             return marked & (self.lam > 0)
         marked = marked | self._unshrunk_orders(shrinkage, degree)
@@ -123,25 +123,29 @@ class PolynomialTheory(Theory):
         safe = _REFIT_THRESHOLD * max(_REFIT_POINTS / self.n, 1) * size_of_y
         return self.lam * shrinkage.weakest_absolute < safe
 
-    def _faint_targets(self, shrinkage: Shrinkage) -> Bools:
-        """Tails of the lasso's bias, where nearly all targets are zero.
-
-        The others are drawn in proportion to their energy, but shrinking costs a faint one as much
-        as a strong one. So the mean rests on a few heavy trials, unless fitted noise hides them.
-        """
+    def _rare_lasso_fits(self, shrinkage: Shrinkage, degree: int) -> Bools:
+        """Tails of an L1 penalty that noise seldom passes, so that its spread does not show."""
         if not shrinkage.absolute.any():
             return np.zeros((), bool)
         threshold = self.lam * shrinkage.weakest_absolute / (2 * self.n)
-        noise_passes = np.exp(-(threshold**2) * self.n / self.sigma2 / 2)
-        is_fitted = self.holds_target & (threshold**2 < self.energy)
-        return is_fitted & (self.density < _SPARSE) & is_too_rare(noise_passes, self.trials)
+        noise = self.sigma2 / self.n  # the variance that it gives a weight
+        noise_passes = np.exp(-(threshold**2) / noise / 2)
+
+        # Sparse targets are drawn in proportion to their energy, but shrinking costs a faint one as
+        # much as a strong one. So the mean rests on a few faint targets, which weigh the most.
+        marked = (self.density < _SPARSE) & self.holds_target & (threshold**2 < self.energy)
+        if worst_rarity(self.n, degree) > _SELECTION_RARITY:
+            # Here a column taken for its noise has no bound on its cost. That counts if the noise
+            # outweighs a target, whose energy is 1, both in one weight and over the whole run.
+            marked = marked | (noise > 1) & (self.trials * noise_passes * noise > 1)
+        return marked & is_too_rare(noise_passes, self.trials)
 
     def unseen(self, shrinkage: Shrinkage) -> Floats:
         """A sparse fit may seldom take a column for its noise, or seldom lose a true one."""
         if not shrinkage.is_sparse:
             return np.zeros(())
         # A column is taken if least squares gives it more energy than this, as (λ, column).
-        threshold: Floats = np.outer(self.lam / self.n, np.ones(self.columns.size))
+        threshold = self.lam[:, None] / self.n * np.ones(self.columns.size)
         if shrinkage.absolute.any():
             threshold = (threshold * shrinkage.absolute / 2) ** 2 / self.own_parts
 
@@ -154,8 +158,8 @@ class PolynomialTheory(Theory):
         of_noise = np.where(is_too_rare(chance.max(axis=-1), self.trials), of_noise, 0.0)
         if not shrinkage.selects:  # The lasso shrinks a weight in every trial, and not in a few.
             return of_noise
-        cost, chance = self._lost_weight(shrinkage, threshold)
-        return np.maximum(of_noise, unseen_cost(cost, chance, self.trials))
+        of_a_loss = unseen_cost(*self._lost_weight(shrinkage, threshold), self.trials)
+        return np.maximum(of_noise, of_a_loss)
 
     def _lost_weight(self, shrinkage: Shrinkage, threshold: Floats) -> tuple[Floats, Floats]:
         """For each λ, the cost and the chance of a true weight that falls under its threshold."""

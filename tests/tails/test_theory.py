@@ -41,3 +41,11 @@ def test_loud_noise_that_seldom_lets_a_column_in(name, lam):
     written = cells(256, name, sigma2=1e4, lam=lam)
     truth = in_memory(written | {"trials": 2**16, "seed": 10**6}).squeeze()
     assert (assert_each_cell_covered(written, truth.eout, 100, truth.eout_se) == 1).all()
+
+
+def test_loud_noise_on_a_crowded_design_has_no_bound_on_its_cost():
+    """With the margin alone, these cells' intervals hold the truth in under 85% of runs."""
+    written = cells(256, "lasso", degree=10, n=4, qf=10, sigma2=1e4, lam=[620, 700, 1e4])
+    ds = in_memory(written).squeeze()
+    assert (ds.eout_se < 0.05 * ds.eout).all()
+    assert ds.reliable.values.tolist() == [False, False, True]
