@@ -111,7 +111,7 @@ def winners_luck(rivals: xr.Dataset, slack: float, spread: float) -> float:
 def _why_unreliable(problem: TableProblem, losses: Floats) -> str | None:
     """Why the interval may not hold, and what would mend it."""
     if problem.has_few_groups:
-        return problem.why_beyond_reach
+        return problem.tail_traits.why_undersampled
     if len(problem.table.y) < FEWEST_RELIABLE_GROUPS:
         return f"it rests on under {FEWEST_RELIABLE_GROUPS} rows; it needs more rows"
     if losses.max() > losses.sum() / 2:
