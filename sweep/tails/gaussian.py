@@ -13,15 +13,15 @@ import numpy as np
 from sweep.arrays import Bools, Floats, Ints
 from sweep.regularizers import Shrinkage
 
-from .record import Theory, is_too_rare, unseen_cost
+from .record import SAFE_PRICE, Theory, is_too_rare, unseen_cost
 
 _LIGHT_FROM = 6
 """The least d at which the error has a third moment, which bounds how far from normal a mean is."""
 
 # The rest are tuned, not derived. Only the coverage tests vouch for them.
 
-_SAFE_PRICE, _FEWEST_SAFE_POINTS = 4.0, 8
-"""From this λ/σ² and this n on, a selection seldom takes as many columns as it has points."""
+_FEWEST_SAFE_POINTS = 8
+"""With fewer, a selection too often takes as many columns as it has points, at any useful λ."""
 
 _SAFE_REFIT = 2.0
 """From this λ/σ on, the lasso so seldom takes columns that nearly cancel that a refit is tame."""
@@ -49,7 +49,7 @@ class GaussianTheory(Theory):
         if distance >= _LIGHT_FROM or not is_shrunk.any():
             return np.zeros((), bool)
         if shrinkage.selects_by_direction:  # It keeps any direction whose noise passes λ.
-            return is_noisy & ((lam < _SAFE_PRICE * sigma2) | (n < _FEWEST_SAFE_POINTS))
+            return is_noisy & ((lam < SAFE_PRICE * sigma2) | (n < _FEWEST_SAFE_POINTS))
         # The squared singular value under which the penalty, and not the noise, decides the fit.
         threshold = lam * absolute[is_shrunk].min() / 2
         cut_off = lam * square[is_shrunk].min() + threshold**2 / sigma2

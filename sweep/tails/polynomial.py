@@ -10,7 +10,7 @@ from sweep.regularizers import Shrinkage
 
 from .crowding import FEWEST_VISITS, Crowding
 from .error_bars import ROUNDING
-from .record import Theory, is_too_rare, unseen_cost
+from .record import SAFE_PRICE, Theory, is_too_rare, unseen_cost
 from .tilts import input_tilt, worst_rarity
 
 # These are tuned, not derived. Only the coverage study vouches for them.
@@ -106,9 +106,14 @@ class PolynomialTheory(Theory):
         # The orders that are shrunk or left out act as noise on the free ones.
         limit = crowd.growth_that_resolves(len(free) - 1, self.qf)
         marked = marked | crowd.is_missed(1.0, limit, ROUNDING)
-        visited = min(_SELECTION_RARITY, math.log(self.trials / FEWEST_VISITS))
-        if shrinkage.selects and worst_rarity(self.n, top) > visited:
-            return marked | (self.lam > self.sigma2)  # Below σ², ordinary noise lets a weight in.
+        if not shrinkage.selects:
+            return marked
+        rarity = worst_rarity(self.n, top)
+        needs_rare_noise = self.lam > self.sigma2  # Below σ², ordinary noise lets a weight in.
+        if rarity > _SELECTION_RARITY:
+            return marked | needs_rare_noise
+        if self.trials * math.exp(-rarity) < FEWEST_VISITS:
+            return marked | needs_rare_noise & (self.lam < SAFE_PRICE * self.sigma2)
         return marked
 
     def _wild_refits(self, shrinkage: Shrinkage, degree: int) -> Bools:

@@ -18,6 +18,10 @@ _FEWEST_EVENTS = 100
 """A mean that rests on fewer events is uncertain by over 10%, twice what a reliable mean may be, so
 a run that shows less was lucky. That factor of two is a choice, and is not derived."""
 
+SAFE_PRICE = 4.0
+"""From this λ/σ² on, noise lets a column into a selection in under 5% of trials, since it must pass
+two standard deviations. That this is seldom enough is tuned, not derived."""
+
 
 def is_too_rare(chance: Floats, trials: int) -> Bools:
     """Whether a run meets an event too seldom to know a mean that rests on it."""
