@@ -32,13 +32,13 @@ class WholeTable:
         terms = checked_terms(table, settings.model.basis, degrees[-1])
         self.terms = {degree: terms[degree] for degree in degrees}
         for regularizer in self.regularizers.values():
-            self._penalty(regularizer, terms[degrees[-1]])
+            self._factors(regularizer, terms[degrees[-1]])
         names = Counter(terms[degrees[-1]].names(table.schema.encoded_names))
         if clash := [name for name, count in names.items() if count > 1]:
             raise InputError(f"two coefficients would be named {clash[0]!r}; rename that column")
 
-    def _penalty(self, regularizer: Regularizer, terms: Terms) -> Floats:
-        return regularizer.penalty(terms.as_columns(self.free_intercept))
+    def _factors(self, regularizer: Regularizer, terms: Terms) -> Floats:
+        return regularizer.factors(terms.as_columns(self.free_intercept))
 
     def _problem(self, terms: Terms, condense: bool = True) -> tuple[Features, Floats, Floats]:
         return learn(self.table, np.arange(len(self.table.y)), terms, self.standardize, condense)
@@ -47,17 +47,14 @@ class WholeTable:
         """0, and every λ on a log scale between least squares and an all but constant fit."""
         decades = np.arange(-60.0, 61)
         found: set[float] = set()
-        choices = (
-            r.at_each({k: self._tuning[k] for k in r.swept(self._tuning)})
-            for r in self.regularizers.values()
-        )
+        choices = (r.at_each(self._tuning) for r in self.regularizers.values())
         probes = [probe for each in chain(*choices) for probe in _probes(each)]
         for terms in self.terms.values():
             _, z, y = self._problem(terms)
             for probe in probes:
                 rss = probe.path(
-                    z, y, np.r_[0, 10**decades, np.inf], self._penalty(probe, terms)
-                ).rss
+                    z, y, np.r_[0, 10**decades, np.inf], self._factors(probe, terms)
+                ).loss
                 lost, span = rss[1:-1] - rss[0], rss[-1] - rss[0]
                 if span > 1e-24 * (y @ y):
                     first = np.argmax(lost > min(1e-5 * rss[0] + 1e-11 * span, 1e-3 * span)) - 1
@@ -67,7 +64,7 @@ class WholeTable:
 
     def _chosen(self, choice: Mapping[str, Any]) -> tuple[Regularizer, Terms]:
         regularizer = self.regularizers[choice["regularizer"]]
-        (regularizer,) = regularizer.at_each({k: [choice[k]] for k in regularizer.swept(choice)})
+        (regularizer,) = regularizer.at_each({axis: [label] for axis, label in choice.items()})
         return regularizer, self.terms[choice["degree"]]
 
     def held_out_losses(
@@ -75,13 +72,13 @@ class WholeTable:
     ) -> Floats:
         """The mean loss of each row that the folds hold out, under fits with this choice."""
         (regularizer, terms), table = self._chosen(choice), self.table
-        penalty, condense = self._penalty(regularizer, terms), not regularizer.needs_rows
+        factors, condense = self._factors(regularizer, terms), not regularizer.needs_rows
         total, times = np.zeros((2, len(table.y)))
         for training, held_out in folds:
             features, z, y = learn(
                 table, np.flatnonzero(training), terms, self.standardize, condense
             )
-            (weights,) = regularizer.path(z, y, np.array([lam]), penalty).weights
+            (weights,) = regularizer.path(z, y, np.array([lam]), factors).weights
             total[held_out] += (
                 features.predict(table.x[held_out], weights) - table.y[held_out]
             ) ** 2
@@ -94,14 +91,14 @@ class WholeTable:
         """The fit at a label on each axis of the search but λ."""
         name, degree = choice["regularizer"], choice["degree"]
         regularizer, terms = self._chosen(choice)
-        is_built_in, penalty = not regularizer.code, self._penalty(regularizer, terms)
+        is_built_in, factors = not regularizer.code, self._factors(regularizer, terms)
         features, z, y = self._problem(terms, condense=not regularizer.needs_rows)
         if budget is None:
-            found = regularizer.path(z, y, np.array([lam]), penalty)
+            found = regularizer.path(z, y, np.array([lam]), factors)
         else:
-            found = regularizer.constrained(z, y, np.array([budget]), penalty)
+            found = regularizer.constrained(z, y, np.array([budget]), factors)
             with suppress(InputError):  # No λ need amount to the budget of a non-convex penalty.
-                lam = regularizer.lam_for_budget(z, y, np.array([budget]), penalty).item()
+                lam = regularizer.lam_for_budget(z, y, np.array([budget]), factors).item()
         powers = features.powers(found.weights[0])
         if lam == 0 and terms.basis == "monomial" and is_built_in:
             powers = self._least_squares(terms, otherwise=powers)
@@ -119,7 +116,7 @@ class WholeTable:
             lam=lam,
             budget=budget,
             coefficients={key: named.get(key, 0.0) + 0.0 for key in keys},
-            ein=found.rss.item() / len(self.table.y),
+            ein=found.loss.item() / len(self.table.y),
             omega=found.omega.item(),
             d_eff=found.d_eff.item(),
             rows_used=len(self.table.y),
@@ -130,7 +127,7 @@ class WholeTable:
             features=features,
             weights=found.weights[0],
             parameters={
-                axis.name: getattr(regularizer, axis.name) for axis in regularizer.parameters
+                axis.name: regularizer.value_of(axis.name) for axis in regularizer.parameters
             },
         )
 
@@ -138,7 +135,7 @@ class WholeTable:
         """A unique least-squares fit is the same in any basis, and raw powers cost it digits."""
         features, z, y = self._problem(replace(terms, basis="legendre"))
         ridge = linear(built_in()["ridge"])
-        found = ridge.path(z, y, np.zeros(1), self._penalty(ridge, terms))
+        found = ridge.path(z, y, np.zeros(1), self._factors(ridge, terms))
         unique = round(found.d_eff.item()) == len(terms.orders)
         return features.powers(found.weights[0]) if unique else otherwise
 

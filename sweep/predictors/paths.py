@@ -18,10 +18,6 @@ class Path(NamedTuple):
     omega: Floats
     d_eff: Floats
 
-    @property
-    def rss(self) -> Floats:
-        return self.loss
-
 
 class Paths(NamedTuple):
     """Fits, shaped (trial, response, setting). A measure that a method does not know is NaN."""

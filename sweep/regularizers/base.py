@@ -100,8 +100,6 @@ class Regularizer(Method):
             weights[0] = 0.0
         return weights
 
-    penalty = factors
-
     def shrinkage(self, factors: Floats) -> Shrinkage:
         """The form of the penalty. One whose form is not known counts as quadratic."""
         return Shrinkage(np.zeros(len(factors)), factors)

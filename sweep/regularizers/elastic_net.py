@@ -7,4 +7,4 @@ from .penalized import Penalized
 
 L1_RATIO = Axis("l1_ratio", "share of the L1 penalty", expand=Numbers(0, 1), optional=True)
 
-REGULARIZER = Penalized("elastic_net", term=ElasticNet(0.5), parameters=(L1_RATIO,))
+REGULARIZER = Penalized("elastic_net", penalty=ElasticNet(0.5), parameters=(L1_RATIO,))

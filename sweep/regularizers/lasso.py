@@ -4,4 +4,4 @@ from sweep.penalties import L1
 
 from .penalized import Penalized
 
-REGULARIZER = Penalized("lasso", term=L1)
+REGULARIZER = Penalized("lasso", penalty=L1)

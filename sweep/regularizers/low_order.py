@@ -25,4 +25,4 @@ class LowOrder(Penalized):
             raise InputError(f"low_order takes orders up to {MOST_ORDER}, not {top}")
 
 
-REGULARIZER = LowOrder("low_order", term=L2)
+REGULARIZER = LowOrder("low_order", penalty=L2)

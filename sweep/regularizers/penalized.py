@@ -17,38 +17,34 @@ from .method import Need
 class Penalized(Regularizer):
     """Minimizes Σ loss(y, zᵀw) + λΩ(w). Its parameters are the fields of its penalty."""
 
-    term: Penalty = field(kw_only=True)
+    penalty: Penalty = field(kw_only=True)
 
     takes_any_loss = True
 
     @cached_property
     def solver(self) -> solvers.Solver:
-        return solvers.fastest(self.loss, self.term)
+        return solvers.fastest(self.loss, self.penalty)
 
     def paths(self, design: Floats, y: Floats, lam: Floats, factors: Floats) -> Paths:
         return self.solver.paths(design, y, lam, factors)
 
     def at(self, **values: Any) -> Self:
-        return replace(self, term=replace(self.term, **values)) if values else self
+        return replace(self, penalty=replace(self.penalty, **values)) if values else self
 
     def value_of(self, parameter: str) -> Any:
-        return getattr(self.term, parameter)
-
-    @property
-    def l1_ratio(self) -> Any:
-        return self.value_of("l1_ratio")
+        return getattr(self.penalty, parameter)
 
     def offers(self) -> set[Need]:
         return super().offers() - (set() if self.solver.gives_d_eff else {Need.D_EFF})
 
     @property
     def is_quadratic(self) -> bool:
-        return self.is_linear_regression and self.term == L2
+        return self.is_linear_regression and self.penalty == L2
 
     def numbers_held(self, points: int, columns: int, paths: int) -> int:
         return self.solver.weights_held(points, columns, paths)
 
     def shrinkage(self, factors: Floats) -> Shrinkage:
-        if isinstance(self.term, ElasticNet):
-            return Shrinkage(*self.term.parts(factors))
+        if isinstance(self.penalty, ElasticNet):
+            return Shrinkage(*self.penalty.parts(factors))
         return super().shrinkage(factors)

@@ -4,4 +4,4 @@ from sweep.penalties import L2
 
 from .penalized import Penalized
 
-REGULARIZER = Penalized("ridge", term=L2)
+REGULARIZER = Penalized("ridge", penalty=L2)

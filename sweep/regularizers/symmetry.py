@@ -16,4 +16,4 @@ class Symmetry(Penalized):
         return (orders % 2).astype(float)
 
 
-REGULARIZER = Symmetry("symmetry", term=L2)
+REGULARIZER = Symmetry("symmetry", penalty=L2)

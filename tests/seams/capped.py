@@ -24,4 +24,4 @@ class CappedL1(Penalty):
 
 CAP = Axis("cap", "size beyond which a weight costs no more", optional=True)
 
-REGULARIZER = Penalized("capped", term=CappedL1(0.5), parameters=(CAP,))
+REGULARIZER = Penalized("capped", penalty=CappedL1(0.5), parameters=(CAP,))

@@ -83,7 +83,7 @@ def test_names_that_differ_only_in_letter_case_are_told_apart():
     def chosen(name):
         variants = {"Wa": {"kind": "ridge"}, "wa": {"kind": "lasso"}}
         written = small(tables={"regularizers": variants}, regularizer=name)
-        return [each.term.l1_ratio for each in spec.load(written).regularizers.values()]
+        return [each.penalty.l1_ratio for each in spec.load(written).regularizers.values()]
 
     assert (chosen("wa"), chosen("Wa"), chosen(["Wa", "wa"])) == ([1], [0], [0, 1])
     with pytest.raises(sweep.InputError, match="could be 'Wa' or 'wa'"):
