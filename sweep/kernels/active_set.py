@@ -1,7 +1,7 @@
 """Lasso and elastic net paths by an active-set method: slower, but stable.
 
-Each λ starts from the solution before it, and `descent` takes it from there. This module goes down
-the path, and turns each optimum into weights and measures.
+Each λ starts from the solution before it, and `active_set_steps` takes it from there. This module
+goes down the path, and turns each optimum into weights and measures.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 from sweep.errors import RunError
 
-from .descent import Work, descend, factor, new_work
+from .active_set_steps import Work, descend, factor, new_work
 from .jit import ZERO, helper, kernel
 from .qr import NEGLIGIBLE, forward_substitute, reduce, residual_square
 
@@ -78,8 +78,8 @@ def _finish(
                 if k < 0:
                     return False
                 _note_correlations(work, at / 2)
-                nudged = at > lam[m] and fraction > _LIMITS_FROM_ABOVE[0]
-                share, fit = _VANISHED if nudged else NEGLIGIBLE, w[trial, s, m]
+                broke_ties = at > lam[m] and fraction > _LIMITS_FROM_ABOVE[0]
+                share, fit = _VANISHED if broke_ties else NEGLIGIBLE, w[trial, s, m]
                 smallest = share**2 * (work.whole[p] + rest[i, s])
                 if _copy_without_rounding(work, k, smallest, fit) and work.quadratic:
                     for j in range(p):  # The trace must not see the columns that were zeroed.

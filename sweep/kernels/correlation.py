@@ -9,7 +9,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 
 from .jit import helper, kernel
-from .lanes import WIDTH, load, padded, store, zeros
+from .simd import WIDTH, load, padded, store, zeros
 
 _PLACES_AT_ONCE = 8  # The weights in one cache line are transposed together.
 

@@ -12,10 +12,11 @@ import numpy as np
 from sweep.arrays import Bools, Floats, Ints
 
 from .jit import helper, kernel
-from .lanes import WIDTH, load, splat, total
-from .qr import NEGLIGIBLE, is_independent
+from .products import copy_unpadded, dot
+from .qr import NEGLIGIBLE, back_substitute, is_independent, orthogonalize, project_out
 
 _STALE = 1e-4  # A square that has fallen to this share of its last exact value is recomputed.
+_LITTLE_CANCELLED = 0.1  # A remainder with this share of its column's square needs no second pass.
 _TIED = 1e-10  # Gains within this share of each other are equal.
 _NO_GAIN = 1e-14  # A gain under this share of the first residual is rounding.
 
@@ -82,7 +83,7 @@ def _select(
         most = max(most, size)
     for t in range(len(designs)):
         for j in range(len(free)):
-            work.whole[j] = _dot(designs[t, j], designs[t, j])
+            work.whole[j] = dot(designs[t, j], designs[t, j])
         for s in range(y.shape[1]):
             first, last = _steps(work, designs[t], y[t, s], free, lam[0] if len(lam) else 0.0, most)
             places = np.zeros(last, np.int64)  # of the chosen columns, once they are sorted
@@ -110,11 +111,10 @@ def _steps(
     work: _Work, z: Floats, y: Floats, free: Bools, least_lam: float, most: int
 ) -> tuple[int, int]:
     """Choose columns. Returns how many are free, and how many there are in all."""
-    for i in range(len(y)):
-        work.residual[i] = y[i]
+    copy_unpadded(y, work.residual)
     for j in range(len(z)):
         work.remainder[j] = work.exact[j] = work.whole[j]
-    k, work.rss[0] = 0, _dot(y, y)
+    k, work.rss[0] = 0, dot(y, y)
     for j in range(len(z)):
         if free[j] and k < len(work.q) and _add(work, z, j, k):
             k += 1
@@ -157,23 +157,12 @@ def _best_column(work: _Work, z: Floats, k: int, margin: float) -> int:
 @helper
 def _refresh(work: _Work, z: Floats, j: int, k: int) -> None:
     """Leave the remainder of column j in `vector`, and its parts along Q in row k of R."""
-    vector, parts = work.vector, work.r[k]
-    for i in range(len(vector)):
-        vector[i] = z[j, i]
-    for step in range(k):
-        parts[step] = 0.0
-    square = work.whole[j]
-    for _ in range(2):  # A second pass restores what cancellation has cost the first.
-        for step in range(k):
-            part = _dot(work.q[step], vector)
-            parts[step] += part
-            _subtract(vector, part, work.q[step])
-        before, square = square, _dot(vector, vector)
-        if square > 0.1 * before:
-            break
+    vector = work.vector
+    copy_unpadded(z[j], vector)
+    square = orthogonalize(work.q, k, vector, work.r[k], _LITTLE_CANCELLED * work.whole[j])
     if not is_independent(work.r.T, work.in_order, k, k, square, work.whole[j], work.coefficients):
         square = 0.0
-    work.remainder[j], work.exact[j], work.inner[j] = square, square, _dot(vector, work.residual)
+    work.remainder[j], work.exact[j], work.inner[j] = square, square, dot(vector, work.residual)
 
 
 @helper
@@ -185,10 +174,9 @@ def _add(work: _Work, z: Floats, j: int, k: int) -> bool:
     q, length = work.q[k], np.sqrt(work.remainder[j])
     for i in range(len(q)):
         q[i] = work.vector[i] / length
-    along = _dot(q, work.residual)
-    _subtract(work.residual, along, q)
+    along = project_out(q, work.residual)
     work.chosen[k], work.r[k, k], work.along[k], work.remainder[j] = j, length, along, 0.0
-    work.rss[k + 1] = _dot(work.residual, work.residual)
+    work.rss[k + 1] = dot(work.residual, work.residual)
     _times(z, q, work.product)
     for other in range(len(z)):
         product, remainder = work.product[other], work.remainder[other]
@@ -212,32 +200,11 @@ def _best_step(rss: Floats, first: int, last: int, lam: float) -> int:
 @helper
 def _solve(work: _Work, k: int) -> None:
     """Leave least squares on the first k chosen columns in `coefficients`."""
-    w = work.coefficients
-    for i in range(k):
-        w[i] = work.along[i]
-    for i in range(k - 1, -1, -1):
-        w[i] /= work.r[i, i]
-        _subtract(w[:i], w[i], work.r[i])
+    copy_unpadded(work.along[:k], work.coefficients)
+    back_substitute(work.r.T, work.in_order, k, work.coefficients)
 
 
 @helper
 def _times(z: Floats, vector: Floats, out: Floats) -> None:
     for j in range(len(z)):
-        out[j] = _dot(z[j], vector)
-
-
-@helper
-def _dot(a: Floats, b: Floats) -> float:
-    whole = len(a) - len(a) % WIDTH
-    lanes, tail = splat(0.0), 0.0
-    for i in range(0, whole, WIDTH):
-        lanes += load(a, i) * load(b, i)
-    for i in range(whole, len(a)):
-        tail += a[i] * b[i]
-    return total(lanes) + tail
-
-
-@helper
-def _subtract(a: Floats, times: float, b: Floats) -> None:
-    for i in range(len(a)):
-        a[i] -= times * b[i]
+        out[j] = dot(z[j], vector)

@@ -2,7 +2,7 @@
 
 With t = λ/2, each active weight and each inactive correlation is `start + t * slope` between two
 kinks. The optimality conditions are checked afresh at every kink, and so hold along the straight
-piece between. The path stops where they fail, and leaves the smaller λ to `active_set`.
+segment between. The path stops where they fail, and leaves the smaller λ to `active_set`.
 """
 
 from typing import NamedTuple
@@ -11,11 +11,24 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 
-from .jit import helper, kernel
-from .lanes import WIDTH, Lanes, if_less, least, load, magnitude, padded, splat, store, total, zeros
+from .jit import helper, kernel, subroutine
+from .kinks import next_kink
 from .products import add_scaled, copy_unpadded, set_scaled
 from .qr import NEGLIGIBLE
-from .subroutines import subroutine
+from .simd import (
+    WIDTH,
+    Vector,
+    broadcast,
+    counting_from,
+    if_less,
+    least,
+    load,
+    magnitude,
+    padded,
+    store,
+    total,
+    zeros,
+)
 
 TOLERANCE = 1e-9
 """The largest violation of the optimality conditions that passes, as a fraction of λ."""
@@ -31,14 +44,14 @@ class _Work(NamedTuple):
     cross: Floats  # Zᵀy
     penalty: Floats
     slack: Floats  # the tolerance of each column, over t
-    place: Floats  # 0, 1, 2, ...
+    bound: Floats  # the penalty, or ∞ for a free column
     active: Floats  # 1 or 0
     pull: Floats  # sign times penalty where active, else 0
     w: Floats
     start: Floats
     slope: Floats
     pivot_row: Floats
-    spare: Floats
+    scratch: Floats
 
 
 def follow(
@@ -62,7 +75,7 @@ def follow(
     work = _Work(*zeros(2, p, padded(p)), *zeros(len(_Work._fields) - 2, padded(p)))
     work.penalty[:p] = penalty
     work.slack[:] = TOLERANCE * np.maximum(work.penalty, min(penalty[penalty > 0], default=0.0))
-    work.place[:] = np.arange(padded(p))
+    work.bound[:] = np.where(work.penalty > 0, work.penalty, np.inf)
     rows = design.swapaxes(1, 2)
     unsolved = np.empty(y.shape[:2], np.int64)
     energy = np.einsum("tsn,tsn->ts", y, y)
@@ -128,14 +141,14 @@ def _path(
     if left == zeros_in_grid or not _begin(work):
         return left
     t, end, start, slope = _HUGE, grid[zeros_in_grid], work.start, work.slope
-    all_large = splat(1.0)
+    all_large = broadcast(1.0)
     for _ in range(20 * p + 20):
-        kink, column = _next_kink(work, t)
+        kink, column = next_kink(work, p, t)
         t = max(kink, end)
         if not _optimal(work, t, t):
             break
         if grid[left - 1] >= t:
-            fit0, fit1, size0, size1, count = _piece(work)
+            fit0, fit1, size0, size1, count = _segment(work)
             highest = grid[left - 1]
             is_refitted = len(refit) > 0 and _optimal(work, 0.0, highest)
             while left > 0 and grid[left - 1] >= t:
@@ -162,7 +175,7 @@ def _path(
 
 
 @helper
-def _all_larger(work: _Work, small: float, low: float, high: float, so_far: Lanes) -> Lanes:
+def _all_larger(work: _Work, small: float, low: float, high: float, so_far: Vector) -> Vector:
     """Clear the lanes of `so_far` whose penalized weight is under `small` at either end."""
     for j in range(0, len(work.w), WIDTH):
         pull, slope = load(work.pull, j), load(work.slope, j)
@@ -195,32 +208,14 @@ def _begin(work: _Work) -> bool:
     for j in range(0, width, WIDTH):
         for i in range(p):
             store(load(work.gram, i, j), work.swept, i, j)
-        store(splat(0.0), work.active, j)
-        store(splat(0.0), work.pull, j)
-        store(splat(0.0), work.slope, j)
+        store(broadcast(0.0), work.active, j)
+        store(broadcast(0.0), work.pull, j)
+        store(broadcast(0.0), work.slope, j)
         store(load(work.cross, j), work.start, j)
     for j in range(p):  # noqa: SIM110  Numba has no generator expressions.
         if work.penalty[j] == 0.0 and not _toggle(work, j, 0.0):
             return False
     return True
-
-
-@helper
-def _next_kink(work: _Work, t: float) -> tuple[float, int]:
-    """Where the piece that leaves `t` ends, and which column ends it."""
-    latest, which = splat(0.0), splat(0.0)
-    for j in range(0, len(work.w), WIDTH):
-        active, pull = load(work.active, j), load(work.pull, j)
-        start, slope = load(work.start, j), load(work.slope, j)
-        # A weight leaves where it reaches 0, and enters where its correlation reaches the bound.
-        outward = if_less(start, 0.0, 0.0 - slope, slope)
-        overshoot = if_less(0.0, active, 0.0 - pull * start, magnitude(start))
-        rate = if_less(0.0, active, pull * slope, load(work.penalty, j) - outward)
-        kink = if_less(0.0, overshoot, if_less(0.0, rate, overshoot / rate, t), 0.0)
-        which = if_less(latest, kink, load(work.place, j), which)
-        latest = if_less(latest, kink, kink, latest)
-    kink = -least(0.0 - latest)
-    return min(kink, t), int(least(if_less(latest, kink, _HUGE, which)))
 
 
 @helper
@@ -232,16 +227,16 @@ def _optimal(work: _Work, t: float, scale: float) -> bool:
     p, width = work.gram.shape
     for j in range(0, width, WIDTH):
         store(load(work.active, j) * (load(work.start, j) + t * load(work.slope, j)), work.w, j)
-    passed, correlations = splat(1.0), work.cross
+    passed, correlations = broadcast(1.0), work.cross
     if width > _NARROW:
-        correlations = work.spare
+        correlations = work.scratch
         set_scaled(1.0, work.cross, correlations)
         _subtract_product(work.gram, work.w, correlations)
     for j in range(0, width, WIDTH):
         correlation = load(correlations, j)
         for i in range(p if width <= _NARROW else 0):
             correlation -= work.w[i] * load(work.gram, i, j)
-        bound = t * load(work.penalty, j) if t else splat(_HUGE)
+        bound = t * load(work.penalty, j) if t else broadcast(_HUGE)
         allowed = (1.0 - load(work.active, j)) * bound + scale * load(work.slack, j)
         passed = if_less(magnitude(correlation - t * load(work.pull, j)), allowed, passed, 0.0)
     return least(passed) == 1.0
@@ -265,9 +260,9 @@ def _subtract_product(gram: Floats, w: Floats, out: Floats) -> None:
 
 
 @helper
-def _piece(work: _Work) -> tuple[float, float, float, float, float]:
-    """w·Zᵀy and Ω along this piece, each as intercept and slope, and the active count."""
-    fit0 = fit1 = size0 = size1 = count = splat(0.0)
+def _segment(work: _Work) -> tuple[float, float, float, float, float]:
+    """w·Zᵀy and Ω along this segment, each as intercept and slope, and the active count."""
+    fit0 = fit1 = size0 = size1 = count = broadcast(0.0)
     for j in range(0, len(work.w), WIDTH):
         active, start, slope = load(work.active, j), load(work.start, j), load(work.slope, j)
         cross, pull = active * load(work.cross, j), load(work.pull, j)
@@ -292,7 +287,7 @@ def _toggle(work: _Work, k: int, t: float) -> bool:
     for j in range(0, width, WIDTH):
         store(load(swept, k, j), row, j)
     for j in range(0, width, WIDTH):
-        away = magnitude(load(work.place, j) - k)
+        away = magnitude(counting_from(j) - k)
         scaled = inverse * if_less(away, 0.5, -sign, load(row, j))
         store(if_less(away, 0.5, was, load(work.slope, j)) - turn * scaled, work.slope, j)
         store(if_less(away, 0.5, 0.0, load(work.start, j)) - shift * scaled, work.start, j)

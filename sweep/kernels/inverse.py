@@ -11,7 +11,8 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 
 from .jit import ZERO, helper
-from .lanes import WIDTH, load, padded, splat, store, total, zeros
+from .products import add_scaled, clear, padded_dot
+from .simd import WIDTH, broadcast, load, padded, store, total, zeros
 
 SMALLEST_PIVOT = 1e-6
 """A pivot that is a smaller share of its diagonal entry has lost too many digits to be trusted."""
@@ -42,22 +43,6 @@ def allocate(most: int) -> Inverse:
 
 
 @helper
-def dot(rows: Floats, row: int, v: Floats, length: int) -> float:
-    """The product of a row with `v`, over whole vectors."""
-    lanes = splat(0.0)
-    for j in range(0, length, WIDTH):
-        lanes += load(rows, row, j) * load(v, j)
-    return total(lanes)
-
-
-@helper
-def add_row(rows: Floats, row: int, times: float, v: Floats, length: int) -> None:
-    """Add a multiple of a row to `v`, over whole vectors."""
-    for j in range(0, length, WIDTH):
-        store(load(v, j) + times * load(rows, row, j), v, j)
-
-
-@helper
 def invert(inverse: Inverse, matrix: Floats, ridge: Floats, lam: float, size: int) -> bool:
     """Invert matrix + λ·diag(ridge) from its upper triangle. Returns whether that was safe.
 
@@ -70,7 +55,7 @@ def invert(inverse: Inverse, matrix: Floats, ridge: Floats, lam: float, size: in
             for j in range(corner, size, WIDTH):
                 store(load(matrix, i, j), factor, i, j)
             for j in range(0, corner + 1, WIDTH):
-                store(splat(0.0), vectors, i, j)
+                store(broadcast(0.0), vectors, i, j)
             factor[i, i] += lam * ridge[i]
             vectors[i, i] = 1.0
         for j in range(corner, size, WIDTH):
@@ -96,7 +81,7 @@ def _subtract_rows_above(factor: Floats, rows: Floats, first: int, top: int, j: 
     """Eliminate rows `first:top` from the block at `top`, in the vector that starts at column j."""
     a, b = load(rows, top, j), load(rows, top + 1, j)
     c, d = load(rows, top + 2, j), load(rows, top + 3, j)
-    at = np.uint64(top)  # Unsigned indices spare Numba its test for negative ones.
+    at = np.uint64(top)  # Unsigned indices scratch Numba its test for negative ones.
     for above in range(np.uint64(first), at):
         row = load(rows, above, j)
         a -= factor[above, at] * row
@@ -125,13 +110,12 @@ def _finish_row(
 def multiply(inverse: Inverse, v: Floats) -> None:
     """Set `product` to the inverse times `v`."""
     vectors, product = inverse.vectors, inverse.product
-    for j in range(0, len(product), WIDTH):
-        store(splat(0.0), product, j)
+    clear(product)
     along = inverse.factor[0]  # The factor is not needed once the terms are made.
     for term in range(inverse.terms[0]):
-        along[term] = inverse.weights[term] * dot(vectors, term, v, inverse.lengths[term])
+        along[term] = inverse.weights[term] * padded_dot(vectors[term], v, inverse.lengths[term])
     for term in range(inverse.terms[0]):
-        add_row(vectors, term, along[term], product, inverse.lengths[term])
+        add_scaled(along[term], vectors[term], inverse.lengths[term], product)
 
 
 @helper
@@ -147,9 +131,9 @@ def add_product_as_term(inverse: Inverse, weight: float, length: int) -> None:
 @helper
 def weighted_trace(inverse: Inverse, ridge: Floats) -> float:
     """The trace of the inverse times diag(ridge)."""
-    trace = splat(0.0)
+    trace = broadcast(0.0)
     for term in range(inverse.terms[0]):
-        squares = splat(0.0)
+        squares = broadcast(0.0)
         for j in range(0, inverse.lengths[term], WIDTH):
             v = load(inverse.vectors, term, j)
             squares += v * v * load(ridge, j)

@@ -20,6 +20,8 @@ ZERO = cast(int, np.int64(0))
 
 # Fused multiply-adds only: reordering sums would make the bits depend on an array's length.
 _njit: Any = partial(numba.njit, nogil=True, error_model="numpy", fastmath={"contract"})
+# With no reference counts, which would put atomic operations in the inner loops.
+_njit_inner: Any = partial(_njit, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 
 def kernel(function: F) -> F:
@@ -35,16 +37,22 @@ def kernel(function: F) -> F:
 def helper(function: F) -> F:
     """Compile a function that only kernels call. It cannot allocate or return arrays.
 
-    Reference counts would put atomic operations in the inner loops, and a call that is not
-    inlined copies every field of every array that it is given.
+    It is always inlined, since a call copies every field of every array that it is given.
     """
-    options = {
-        "no_cpython_wrapper": True,
-        "no_cfunc_wrapper": True,
-        "_nrt": False,
-        "forceinline": True,
-    }
-    return cast(F, _njit(**options)(function))
+    return cast(F, _njit_inner(forceinline=True)(function))
+
+
+def subroutine(function: F) -> F:
+    """As `helper`, but its code is not copied to every call, which keeps the first run short."""
+    return cast(F, _njit_inner()(function))
+
+
+def merged(function: F) -> F:
+    """Compile a function only as a part of its one caller.
+
+    Numba would otherwise optimize its code once alone, and again in the caller.
+    """
+    return cast(F, _njit_inner(inline="always")(function))
 
 
 class _Watch(event.Listener):

@@ -5,7 +5,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 
 from .jit import helper, kernel
-from .lanes import WIDTH, if_less, load, padded, splat, sqrt, store, zeros
+from .simd import WIDTH, broadcast, if_less, load, padded, sqrt, store, zeros
 
 
 def evaluate(x: Floats, degree: int, coefficients: Floats, cuts: Ints) -> tuple[Floats, Floats]:
@@ -60,22 +60,22 @@ def jacobi_matrix(x: Floats, diagonal: Floats, beside: Floats) -> None:
     `beside[k]` joins rows k - 1 and k, and `beside[0]` is the square root of the point count.
     """
     for k in range(len(diagonal)):
-        store(splat(0.0), diagonal, k)
-        store(splat(0.0), beside, k)
+        store(broadcast(0.0), diagonal, k)
+        store(broadcast(0.0), beside, k)
     for i in range(len(x)):
         point = load(x, i)
-        cos2, sin2, shift, bulge = splat(1.0), splat(0.0), splat(0.0), splat(1.0)
+        cos2, sin2, shift, bulge = broadcast(1.0), broadcast(0.0), broadcast(0.0), broadcast(1.0)
         for k in range(min(i + 1, len(diagonal))):
             link, centre = load(beside, k), load(diagonal, k)
             length = link + bulge
             store(cos2 * length, beside, k)
-            spare = sin2 * link
+            scratch = sin2 * link
             cos2 = if_less(0.0, length, link / length, 1.0)
             sin2 = if_less(0.0, length, bulge / length, 0.0)
             following = sin2 * (centre - point) - cos2 * shift
             store(centre - (following - shift), diagonal, k)
             shift = following
-            bulge = if_less(0.0, sin2, shift * shift / sin2, spare)
+            bulge = if_less(0.0, sin2, shift * shift / sin2, scratch)
     for k in range(len(diagonal)):
         store(sqrt(load(beside, k)), beside, k)
 

@@ -16,9 +16,8 @@ from sweep.arrays import Floats, Ints
 
 from . import inverse as inverses
 from . import newton_system as systems
-from .inverse import Inverse, dot
+from .inverse import Inverse
 from .jit import helper, kernel
-from .lanes import zeros
 from .newton_system import (
     MOST_CHANGES,
     System,
@@ -34,7 +33,9 @@ from .newton_system import (
     take_slot,
     vacate_slot,
 )
+from .products import padded_dot
 from .qr import NEGLIGIBLE, compress
+from .simd import zeros
 
 _TOLERANCE = 1e-10  # An inactive column may pass its bound by this share of it.
 _MOST_REFINEMENTS = 3  # Each gains many digits, unless the matrix is too near to singular.
@@ -61,12 +62,14 @@ class Fits(NamedTuple):
     unsolved: Ints  # (trial, response): how many of the smallest λ are left
 
 
-class _Screen(NamedTuple):
+class _Inactive(NamedTuple):
+    """What is known of how near the inactive columns are to their bounds."""
+
     travelled: Floats  # (1,): the length of the way that u has come
     last_u: Floats
     due: Floats  # the distance at which each column must be read again, or ∞ if it is active
-    suspects: Ints
-    excess: Floats  # of each suspect that violates optimality: z·u over its bound
+    candidates: Ints  # the columns that are due, and then those of them that violate optimality
+    excess: Floats  # of each candidate that violates optimality: z·u over its bound
 
 
 def follow(design: Floats, y: Floats, lam: Floats, l1: Floats, l2: Floats, places: int) -> Fits:
@@ -81,7 +84,7 @@ def follow(design: Floats, y: Floats, lam: Floats, l1: Floats, l2: Floats, place
         design, y, rest = compress(design, y)
     design, y, n = np.ascontiguousarray(design), np.ascontiguousarray(y), design.shape[2]
     system, inverse = systems.allocate(n, l1, l2), inverses.allocate(systems.most_terms(n, l1))
-    screen = _Screen(zeros(1), zeros(n), zeros(p), np.zeros(p, np.int64), zeros(p))
+    inactive = _Inactive(zeros(1), zeros(n), zeros(p), np.zeros(p, np.int64), zeros(p))
     while True:
         fits = Fits(
             values=np.zeros((*y.shape[:2], len(lam), places)),
@@ -90,7 +93,7 @@ def follow(design: Floats, y: Floats, lam: Floats, l1: Floats, l2: Floats, place
             unsolved=np.full(y.shape[:2], len(lam)),
         )
         place_of = np.zeros(p, np.int64)
-        if system.free > n or _follow(design, y, lam, system, inverse, screen, place_of, fits):
+        if system.free > n or _follow(design, y, lam, system, inverse, inactive, place_of, fits):
             fits.measures[0] += rest[..., None]
             return fits
         places = min(2 * places, p)
@@ -103,7 +106,7 @@ def _follow(
     lam: Floats,
     system: System,
     inverse: Inverse,
-    screen: _Screen,
+    inactive: _Inactive,
     place_of: Ints,
     fits: Fits,
 ) -> bool:
@@ -113,9 +116,9 @@ def _follow(
         for j in range(p):
             for i in range(n):
                 system.design[j, i] = designs[trial, j, i]
-            system.norm[j] = np.sqrt(dot(system.design, j, system.design[j], n))
+            system.norm[j] = np.sqrt(padded_dot(system.design[j], system.design[j], n))
         for s in range(ys.shape[1]):
-            y_norm, at = _begin(system, screen, ys[trial, s])
+            y_norm, at = _begin(system, inactive, ys[trial, s])
             used = p if fits.values.shape[3] == p else 0
             for j in range(p):
                 place_of[j] = j if used else -1
@@ -124,7 +127,7 @@ def _follow(
                 is_stop = p > 2 * n and stops < _MOST_STOPS and lam[m] < _STEEPEST_FALL * at
                 at, stops = (_STEEPEST_FALL * at, stops + 1) if is_stop else (lam[m], stops)
                 negligible = 0.0 if is_stop else NEGLIGIBLE * y_norm
-                if not _descend(system, inverse, screen, at, y_norm, negligible):
+                if not _descend(system, inverse, inactive, at, y_norm, negligible):
                     break
                 if is_stop:
                     continue
@@ -143,26 +146,33 @@ def _follow(
 
 
 @helper
-def _begin(system: System, screen: _Screen, y: Floats) -> tuple[float, float]:
+def _begin(system: System, inactive: _Inactive, y: Floats) -> tuple[float, float]:
     """Start a path with only the free columns. Returns ‖y‖, and about the λ of the first entry."""
     square, largest = 0.0, 0.0
     for i in range(len(y)):
-        system.y[i], screen.last_u[i] = y[i], 0.0
+        system.y[i], inactive.last_u[i] = y[i], 0.0
         square += y[i] * y[i]
-    system.slots[0], system.is_dual[0], screen.travelled[0] = 0, False, 0.0
+    system.slots[0], system.is_dual[0], inactive.travelled[0] = 0, False, 0.0
     for j in range(len(system.l1)):
         if system.l1[j] == 0.0:
             take_slot(system, j, 0.0)
-            screen.due[j] = np.inf
+            inactive.due[j] = np.inf
         else:
-            screen.due[j] = system.l1[j] / 2 / system.norm[j]
-            largest = max(largest, 2 * abs(dot(system.design, j, system.y, len(y))) / system.l1[j])
+            inactive.due[j] = system.l1[j] / 2 / system.norm[j]
+            largest = max(
+                largest, 2 * abs(padded_dot(system.design[j], system.y, len(y))) / system.l1[j]
+            )
     return np.sqrt(square), largest
 
 
 @helper
 def _descend(
-    system: System, inverse: Inverse, screen: _Screen, lam: float, y_norm: float, negligible: float
+    system: System,
+    inverse: Inverse,
+    inactive: _Inactive,
+    lam: float,
+    y_norm: float,
+    negligible: float,
 ) -> bool:
     """Reach the optimum at λ, and return whether it passed every check.
 
@@ -180,29 +190,29 @@ def _descend(
             restart(system, lam)
         correct(system, inverse)
         in_bulk = system.slots[0] > _CROWDED * system.points and bulk_steps < _MOST_BULK_STEPS
-        if in_bulk and _leave_in_bulk(system, screen):
+        if in_bulk and _leave_in_bulk(system, inactive):
             bulk_steps, is_stale = bulk_steps + 1, True
             continue
         doubtful = _DOUBTFUL * _largest_part(system) if rounds < _ROUNDS_OF_DOUBT else 0.0
         blocking = _walk(system, max(doubtful, negligible))
         if blocking >= 0:
-            screen.due[system.column[blocking]], refinements = -1.0, 0
+            inactive.due[system.column[blocking]], refinements = -1.0, 0
             if not leave(system, inverse, blocking):
                 return False
             continue
         set_u(system, lam)
-        violators = _find_violators(system, screen)
+        violators = _find_violators(system, inactive)
         if in_bulk and violators > MOST_CHANGES and system.is_dual[0]:
-            _enter_in_bulk(system, screen, violators)
+            _enter_in_bulk(system, inactive, violators)
             bulk_steps, is_stale = bulk_steps + 1, True
         elif violators:
             rounds, refinements = rounds + 1, 0
             for _ in range(min(violators, changes_left(inverse), MOST_CHANGES)):
-                j, sign = _take_worst(screen, violators)
+                j, sign = _take_worst(inactive, violators)
                 if not enter(system, inverse, j, sign, lam):
                     return False
         elif is_solved(system, inverse, lam, y_norm):
-            return screen.travelled[0] < np.inf
+            return inactive.travelled[0] < np.inf
         elif refinements == _MOST_REFINEMENTS:
             return False
         else:
@@ -211,7 +221,7 @@ def _descend(
 
 
 @helper
-def _leave_in_bulk(system: System, screen: _Screen) -> bool:
+def _leave_in_bulk(system: System, inactive: _Inactive) -> bool:
     """If many weights of the solution have the wrong sign, let them all go, and return True."""
     wrong = 0
     for slot in range(system.slots[0]):
@@ -221,16 +231,16 @@ def _leave_in_bulk(system: System, screen: _Screen) -> bool:
     for slot in range(system.slots[0]):
         system.w[slot] = system.solution[slot]
         if system.sign[slot] * system.solution[slot] < 0.0:
-            screen.due[system.column[slot]] = -1.0
+            inactive.due[system.column[slot]] = -1.0
             vacate_slot(system, slot)
     return True
 
 
 @helper
-def _enter_in_bulk(system: System, screen: _Screen, violators: int) -> None:
+def _enter_in_bulk(system: System, inactive: _Inactive, violators: int) -> None:
     for i in range(violators):
-        take_slot(system, screen.suspects[i], np.sign(screen.excess[i]))
-        screen.due[screen.suspects[i]] = np.inf
+        take_slot(system, inactive.candidates[i], np.sign(inactive.excess[i]))
+        inactive.due[inactive.candidates[i]] = np.inf
 
 
 @helper
@@ -265,37 +275,39 @@ def _walk(system: System, smallest: float) -> int:
 
 
 @helper
-def _find_violators(system: System, screen: _Screen) -> int:
-    """List the inactive columns that are past their bounds, in `suspects`, and count them."""
+def _find_violators(system: System, inactive: _Inactive) -> int:
+    """List the inactive columns that are past their bounds, in `candidates`, and count them."""
     n, square = system.points, 0.0
     for i in range(n):
-        square += (system.u[i] - screen.last_u[i]) ** 2
-        screen.last_u[i] = system.u[i]
-    travelled = screen.travelled[0] = (screen.travelled[0] + np.sqrt(square)) * _ROUND_UP
-    suspects, violators = 0, 0
-    for j in range(len(screen.due)):
-        screen.suspects[np.uint64(suspects)] = j  # with no branch, which could not be predicted
-        suspects += screen.due[j] < travelled
-    for i in range(suspects):
-        j = screen.suspects[i]
-        product, bound = dot(system.design, j, system.u, n), system.l1[j] / 2
-        screen.due[j] = travelled + (bound - abs(product)) / system.norm[j]
+        square += (system.u[i] - inactive.last_u[i]) ** 2
+        inactive.last_u[i] = system.u[i]
+    travelled = inactive.travelled[0] = (inactive.travelled[0] + np.sqrt(square)) * _ROUND_UP
+    candidates, violators = 0, 0
+    for j in range(len(inactive.due)):
+        inactive.candidates[np.uint64(candidates)] = (
+            j  # with no branch, which could not be predicted
+        )
+        candidates += inactive.due[j] < travelled
+    for i in range(candidates):
+        j = inactive.candidates[i]
+        product, bound = padded_dot(system.design[j], system.u, n), system.l1[j] / 2
+        inactive.due[j] = travelled + (bound - abs(product)) / system.norm[j]
         if abs(product) > bound * (1.0 + _TOLERANCE):
-            screen.suspects[violators], screen.excess[violators] = j, product / bound
-            screen.due[j] = -1.0
+            inactive.candidates[violators], inactive.excess[violators] = j, product / bound
+            inactive.due[j] = -1.0
             violators += 1
     return violators
 
 
 @helper
-def _take_worst(screen: _Screen, violators: int) -> tuple[int, float]:
+def _take_worst(inactive: _Inactive, violators: int) -> tuple[int, float]:
     """The column and sign of the worst violator that is still listed. It counts as active now."""
     worst = 0
     for i in range(violators):
-        if abs(screen.excess[i]) > abs(screen.excess[worst]):
+        if abs(inactive.excess[i]) > abs(inactive.excess[worst]):
             worst = i
-    j, sign = screen.suspects[worst], np.sign(screen.excess[worst])
-    screen.excess[worst], screen.due[j] = 0.0, np.inf
+    j, sign = inactive.candidates[worst], np.sign(inactive.excess[worst])
+    inactive.excess[worst], inactive.due[j] = 0.0, np.inf
     return j, sign
 
 

@@ -16,18 +16,10 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 
-from .inverse import (
-    SMALLEST_PIVOT,
-    Inverse,
-    add_product_as_term,
-    add_row,
-    dot,
-    invert,
-    multiply,
-    weighted_trace,
-)
+from .inverse import SMALLEST_PIVOT, Inverse, add_product_as_term, invert, multiply, weighted_trace
 from .jit import helper
-from .lanes import WIDTH, load, padded, store, zeros
+from .products import add_scaled, padded_dot
+from .simd import WIDTH, load, padded, store, zeros
 
 MOST_CHANGES = 32
 """The inverse has room for at least this many columns to enter or leave before a `refresh`."""
@@ -56,7 +48,7 @@ class System(NamedTuple):
     defect: Floats  # what `solution` leaves of the right-hand side
     residual: Floats
     u: Floats
-    spare: Floats
+    scratch: Floats
 
 
 def most_terms(points: int, l1: Floats) -> int:
@@ -81,7 +73,7 @@ def allocate(points: int, l1: Floats, l2: Floats) -> System:
         **{name: zeros(p + size) for name in ("sign", "w", "solution")},
         **{
             name: zeros(size)
-            for name in ("y", "ridge", "right", "defect", "residual", "u", "spare")
+            for name in ("y", "ridge", "right", "defect", "residual", "u", "scratch")
         },
     )
 
@@ -98,9 +90,9 @@ def take_slot(system: System, j: int, sign: float) -> None:
     z, n = system.design[j], system.points
     for other in range(slot + 1):
         i = system.column[other]
-        product = dot(system.design, i, z, n) if i >= 0 else 0.0
+        product = padded_dot(system.design[i], z, n) if i >= 0 else 0.0
         system.matrix[slot, other] = system.matrix[other, slot] = product
-    system.ridge[slot], system.right[slot] = system.l2[j], dot(system.design, j, system.y, n)
+    system.ridge[slot], system.right[slot] = system.l2[j], padded_dot(system.design[j], system.y, n)
 
 
 @helper
@@ -121,7 +113,7 @@ def _add_to_dual(system: System, slot: int, times: float) -> None:
         for at in range(i - i % WIDTH, n, WIDTH):
             row = load(system.matrix, i, at) + scaled * load(system.design, j, at)
             store(row, system.matrix, i, at)
-    add_row(system.design, j, share * system.sign[slot] * system.l1[j] / 2, system.right, n)
+    add_scaled(share * system.sign[slot] * system.l1[j] / 2, system.design[j], n, system.right)
 
 
 @helper
@@ -131,11 +123,11 @@ def enter(system: System, inverse: Inverse, j: int, sign: float, lam: float) -> 
     take_slot(system, j, sign)
     if system.is_dual[0]:
         return _update_dual(system, inverse, j, 1.0)
-    for other in range(len(system.spare)):
-        system.spare[other] = system.matrix[slot, other] if other < slot else 0.0
-    multiply(inverse, system.spare)
+    for other in range(len(system.scratch)):
+        system.scratch[other] = system.matrix[slot, other] if other < slot else 0.0
+    multiply(inverse, system.scratch)
     diagonal = system.matrix[slot, slot] + lam * system.l2[j]
-    pivot = diagonal - dot(system.matrix, slot, inverse.product, slot)
+    pivot = diagonal - padded_dot(system.matrix[slot], inverse.product, slot)
     inverse.product[slot] = -1.0
     add_product_as_term(inverse, 1.0 / pivot, slot + 1)
     return pivot > SMALLEST_PIVOT * diagonal
@@ -148,9 +140,9 @@ def leave(system: System, inverse: Inverse, slot: int) -> bool:
     vacate_slot(system, slot)
     if system.is_dual[0]:
         return _update_dual(system, inverse, j, -1.0)
-    for other in range(len(system.spare)):
-        system.spare[other] = 1.0 if other == slot else 0.0
-    multiply(inverse, system.spare)
+    for other in range(len(system.scratch)):
+        system.scratch[other] = 1.0 if other == slot else 0.0
+    multiply(inverse, system.scratch)
     add_product_as_term(inverse, -1.0 / inverse.product[slot], system.slots[0])
     return True
 
@@ -160,7 +152,7 @@ def _update_dual(system: System, inverse: Inverse, j: int, times: float) -> bool
     """Sherman and Morrison's formula for adding times·zzᵀ/l2. It holds for l2 = 0 too."""
     multiply(inverse, system.design[j])
     l2 = system.l2[j]
-    pivot = l2 + times * dot(system.design, j, inverse.product, system.points)
+    pivot = l2 + times * padded_dot(system.design[j], inverse.product, system.points)
     add_product_as_term(inverse, -times / pivot, system.points)
     if l2 == 0.0:
         return pivot > 0.0
@@ -242,7 +234,7 @@ def correct(system: System, inverse: Inverse) -> None:
     for slot in range(system.free, system.slots[0]):
         j = system.column[slot]
         if j >= 0:
-            system.solution[slot] += dot(system.design, j, step, n) / system.l2[j]
+            system.solution[slot] += padded_dot(system.design[j], step, n) / system.l2[j]
 
 
 @helper
@@ -253,7 +245,7 @@ def _set_residual(system: System) -> None:
     for slot in range(system.slots[0]):
         j = system.column[slot]
         if j >= 0:
-            add_row(system.design, j, -system.solution[slot], system.residual, n)
+            add_scaled(-system.solution[slot], system.design[j], n, system.residual)
 
 
 @helper
@@ -286,7 +278,7 @@ def is_solved(system: System, inverse: Inverse, lam: float, y_norm: float) -> bo
             pull = lam * (
                 system.sign[slot] * system.l1[j] / 2 + system.l2[j] * system.solution[slot]
             )
-            system.defect[slot] = dot(system.design, j, system.residual, n) - pull
+            system.defect[slot] = padded_dot(system.design[j], system.residual, n) - pull
             allowed = rounding * system.norm[j] if slot < system.free else _TOLERANCE * abs(pull)
             solved &= abs(system.defect[slot]) <= allowed
     return solved
@@ -305,10 +297,10 @@ def _set_dual_defect(system: System, inverse: Inverse, lam: float) -> None:
         system.defect[i] = system.residual[i] - lam * system.u[i]
     for slot in range(system.free - 1, -1, -1):
         j, term = system.column[slot], n + slot
-        step = dot(inverse.vectors, term, system.defect, n) * -inverse.weights[term]
+        step = padded_dot(inverse.vectors[term], system.defect, n) * -inverse.weights[term]
         system.solution[slot] += step
-        add_row(system.design, j, -step, system.defect, n)
-        add_row(system.design, j, -step, system.residual, n)
+        add_scaled(-step, system.design[j], n, system.defect)
+        add_scaled(-step, system.design[j], n, system.residual)
 
 
 @helper

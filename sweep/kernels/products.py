@@ -1,30 +1,38 @@
-"""Products of a vector with the first rows of a matrix.
+"""Products and sums of vectors, and of a vector with the first rows of a matrix.
 
-Rows are taken four at a time, and `width` is rounded up to whole vectors. So the arrays have room
-to spare, and hold finite numbers there.
+A `width` is rounded up to whole SIMD vectors, and rows are taken four at a time. So the arrays are
+padded, and hold finite numbers there. Only `dot` and `copy_unpadded` need no padding.
 """
 
 from sweep.arrays import Floats
 
-from .jit import helper
-from .lanes import WIDTH, load, splat, store, total
-from .subroutines import subroutine
+from .jit import helper, subroutine
+from .simd import WIDTH, broadcast, load, store, total
+
+
+@helper
+def padded_dot(a: Floats, b: Floats, width: int) -> float:
+    """a·b over the first `width` elements."""
+    sums = broadcast(0.0)
+    for i in range(0, width, WIDTH):
+        sums += load(a, i) * load(b, i)
+    return total(sums)
 
 
 @helper
 def dot(a: Floats, b: Floats) -> float:
-    """a·b."""
-    lanes = splat(0.0)
-    for i in range(0, len(a), WIDTH):
-        lanes += load(a, i) * load(b, i)
-    return total(lanes)
+    """a·b, at any length."""
+    whole, tail = len(a) - len(a) % WIDTH, 0.0
+    for i in range(whole, len(a)):
+        tail += a[i] * b[i]
+    return padded_dot(a, b, whole) + tail
 
 
 @subroutine
 def dot_rows(rows: Floats, count: int, width: int, vector: Floats, out: Floats) -> None:
     """out[a] = rows[a]·vector for each of the first `count` rows."""
     for a in range(0, count, 4):
-        first = second = third = fourth = splat(0.0)
+        first = second = third = fourth = broadcast(0.0)
         for i in range(0, width, WIDTH):
             part = load(vector, i)
             first += part * load(rows, a, i)
@@ -63,7 +71,7 @@ def set_scaled(factor: float, vector: Floats, out: Floats) -> None:
 def clear(out: Floats) -> None:
     """out = 0."""
     for i in range(0, len(out), WIDTH):
-        store(splat(0.0), out, i)
+        store(broadcast(0.0), out, i)
 
 
 @helper

@@ -10,9 +10,9 @@ import numpy as np
 from sweep.arrays import Bools, Floats, Ints
 
 from .factoring import SHORT_SUM, maybe_singular, refined
-from .jit import ZERO, helper, kernel
-from .lanes import WIDTH, if_less, load, magnitude, padded, splat, store, zeros
-from .subroutines import subroutine
+from .jit import ZERO, helper, kernel, subroutine
+from .products import dot
+from .simd import WIDTH, broadcast, if_less, load, magnitude, padded, store, zeros
 
 NEGLIGIBLE = 1e-13
 """A column whose remainder is this small beside its own length depends on the others."""
@@ -94,7 +94,7 @@ def _reduce(
     pivots: Floats,
     order: Ints,
     squares: Floats,
-    spare: Floats,
+    scratch: Floats,
 ) -> None:
     n, p = tableaux.shape[1], len(first)
     whole, left = squares[0], squares[1]
@@ -113,11 +113,11 @@ def _reduce(
                         tableau[i, j] = 0.0
             if pivot < 0:
                 break
-            if not is_independent(tableau, order, k, pivot, left[pivot], whole[pivot], spare):
+            if not is_independent(tableau, order, k, pivot, left[pivot], whole[pivot], scratch):
                 for i in range(k, n):
                     tableau[i, pivot] = 0.0
                 continue
-            eliminate(tableau, k, n, pivot, tableau.shape[1], spare)
+            eliminate(tableau, k, n, pivot, tableau.shape[1], scratch)
             order[k], pivots[t, pivot] = pivot, tableau[k, pivot]
             k += 1
         rank[t] = k
@@ -128,7 +128,7 @@ def _reduce(
 
 @helper
 def is_independent(
-    tableau: Floats, order: Ints, k: int, column: int, left: float, whole: float, spare: Floats
+    tableau: Floats, order: Ints, k: int, column: int, left: float, whole: float, scratch: Floats
 ) -> bool:
     """Whether a column is more than a combination of the columns `order[:k]`, and rounding error.
 
@@ -142,7 +142,7 @@ def is_independent(
         return True
     if left <= NEGLIGIBLE**2 * whole:
         return False
-    return np.sqrt(left) > _NEGLIGIBLE_BESIDE_TERMS * _terms(tableau, order, k, column, spare)
+    return np.sqrt(left) > _NEGLIGIBLE_BESIDE_TERMS * _terms(tableau, order, k, column, scratch)
 
 
 @subroutine
@@ -161,10 +161,38 @@ def _terms(tableau: Floats, order: Ints, k: int, column: int, coefficients: Floa
 
 
 @helper
+def orthogonalize(basis: Floats, k: int, column: Floats, parts: Floats, enough: float) -> float:
+    """Take from a column its `parts` along the first k rows of `basis`, by modified Gram-Schmidt.
+
+    Returns the square that is left. Unless that is over `enough`, a second pass removes what the
+    rounding of the first has left.
+    """
+    left = 0.0
+    for b in range(k):
+        parts[b] = 0.0
+    for _ in range(2):
+        for b in range(k):
+            parts[b] += project_out(basis[b], column)
+        left = dot(column, column)
+        if left > enough:
+            break
+    return left
+
+
+@helper
+def project_out(unit: Floats, vector: Floats) -> float:
+    """Take from a vector its part along a unit vector, and return the size of that part."""
+    part = dot(unit, vector)
+    for i in range(len(vector)):
+        vector[i] -= part * unit[i]
+    return part
+
+
+@helper
 def column_squares(tableau: Floats, top: int, bottom: int, out: Floats) -> None:
     """Sum the squares of the leading `len(out)` columns over rows `top:bottom`."""
     for j in range(0, len(out), WIDTH):
-        square = splat(0.0)
+        square = broadcast(0.0)
         for i in range(top, bottom):
             square += load(tableau, i, j) * load(tableau, i, j)
         store(square, out, j)
@@ -193,7 +221,7 @@ def eliminate(tableau: Floats, top: int, bottom: int, column: int, width: int, v
         swapped = load(tableau, largest, j)
         store(load(tableau, top, j), tableau, largest, j)
         store(swapped, tableau, top, j)
-        along = splat(0.0)
+        along = broadcast(0.0)
         for i in range(top, bottom):
             along += v[i] * load(tableau, i, j)
         along *= scale
@@ -210,9 +238,10 @@ def eliminate(tableau: Floats, top: int, bottom: int, column: int, width: int, v
 def back_substitute(tableau: Floats, order: Ints, k: int, b: Floats) -> None:
     """Solve in place with the triangle that the columns `order[:k]` form."""
     for i in range(k - 1, -1, -1):
-        b[i] /= tableau[i, order[i]]
+        column = order[i]
+        solved = b[i] = b[i] / tableau[i, column]
         for above in range(i):
-            b[above] -= tableau[above, order[i]] * b[i]
+            b[above] -= tableau[above, column] * solved
 
 
 @helper

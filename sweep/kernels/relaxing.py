@@ -1,14 +1,26 @@
 """Least squares on a fit's non-zero columns, and blends γ·fit + (1 − γ)·refit of the two."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 
 from .factoring import CLEAR, SHORT_SUM
-from .jit import helper, kernel
-from .lanes import WIDTH, if_less, least, load, magnitude, padded, splat, total, zeros
-from .products import add_scaled, copy_unpadded, dot, set_scaled
-from .qr import is_independent
+from .jit import ZERO, helper, kernel
+from .products import copy_unpadded, dot, set_scaled
+from .qr import back_substitute, is_independent, orthogonalize, project_out
+from .simd import WIDTH, broadcast, if_less, least, load, magnitude, padded, total, zeros
+
+
+class _Basis(NamedTuple):
+    """The columns of one fit, as QR."""
+
+    q: Floats  # (column, point), with one more row for the residual
+    r: Floats  # row k holds the k-th column in terms of Q
+    places: Ints  # of those columns in the support
+    in_order: Ints  # 0, 1, 2, ...
+    coefficients: Floats
 
 
 def complete_refits(
@@ -18,12 +30,18 @@ def complete_refits(
 
     The columns are the free ones and those where `w` is not 0. Fills `refit` and `rss`.
     """
-    most, n = min(w.shape[3], y.shape[2]) + 1, y.shape[2]
-    work = zeros(most + 1, padded(n)), np.zeros((most, most)), np.zeros(most, np.int64)
+    most = min(w.shape[3], y.shape[2])
+    basis = _Basis(
+        q=zeros(most + 1, padded(y.shape[2])),
+        r=np.zeros((most, most)),
+        places=np.zeros(most, np.int64),
+        in_order=np.arange(most),
+        coefficients=np.zeros(most),
+    )
     design, y = np.ascontiguousarray(design), np.ascontiguousarray(y)
     for trial, response in np.argwhere(np.isnan(rss).any(axis=2)).tolist():
         at = trial, response
-        _refit_path(design[trial], penalty, y[at], support[at], w[at], refit[at], rss[at], *work)
+        _refit_path(design[trial], penalty, y[at], support[at], w[at], refit[at], rss[at], basis)
 
 
 @kernel
@@ -35,62 +53,50 @@ def _refit_path(
     w: Floats,
     refit: Floats,
     rss: Floats,
-    basis: Floats,
-    triangle: Floats,
-    places: Ints,
+    basis: _Basis,
 ) -> None:
     """Modified Gram-Schmidt. A column that depends on those before it keeps the weight 0."""
-    residual, step = basis[-1], triangle[-1]
-    in_order = np.arange(len(places))
+    residual, places = basis.q[-1], basis.places
     known = 0  # The basis of the fit before serves for as long as the columns are the same.
     for m in range(len(w)):
         if not np.isnan(rss[m]):
             continue
-        k = 0
+        k = ZERO
         for is_free in (True, False):
             for a in range(len(support)):
                 refit[m, a], j = 0.0, support[a]
-                if j == len(design) or k == len(places) - 1 or (penalty[j] == 0.0) != is_free:
+                if j == len(design) or k == len(places) or (penalty[j] == 0.0) != is_free:
                     continue
                 if not is_free and w[m, a] == 0.0:
                     continue
                 if k < known and places[k] == a:
                     k += 1
                     continue
-                column, places[k], known = basis[k], a, k
-                copy_unpadded(design[j], column)
-                whole = dot(column, column)
-                left = _orthogonalize(basis, k, whole, triangle[k])
-                if is_independent(triangle.T, in_order, k, k, left, whole, step):
-                    triangle[k, k] = np.sqrt(left)
-                    set_scaled(1.0 / triangle[k, k], column, column)
-                    k = known = k + 1
+                places[k] = a
+                k = known = _extend(basis, k, design[j])
         copy_unpadded(y, residual)
         for b in range(k):
-            step[b] = dot(basis[b], residual)
-            add_scaled(-step[b], basis[b], len(residual), residual)
+            basis.coefficients[b] = project_out(basis.q[b], residual)
         rss[m] = dot(residual, residual)
-        for b in range(k - 1, -1, -1):
-            weight = refit[m, places[b]] = step[b] / triangle[b, b]
-            for earlier in range(b):
-                step[earlier] -= weight * triangle[b, earlier]
+        back_substitute(basis.r.T, basis.in_order, k, basis.coefficients)
+        for b in range(k):
+            refit[m, places[b]] = basis.coefficients[b]
 
 
 @helper
-def _orthogonalize(basis: Floats, k: int, whole: float, parts: Floats) -> float:
-    """Take from row k its `parts` along the rows before it. Returns the square that is left."""
-    column, left = basis[k], whole
-    for b in range(k):
-        parts[b] = 0.0
-    for _ in range(2):  # A second pass removes what the rounding of long sums has left.
-        for b in range(k):
-            part = dot(basis[b], column)
-            parts[b] += part
-            add_scaled(-part, basis[b], len(column), column)
-        left = dot(column, column)
-        if left > CLEAR**2 * whole or len(column) <= SHORT_SUM:
-            break
-    return left
+def _extend(basis: _Basis, k: int, z: Floats) -> int:
+    """Add a column to the first k, unless it depends on them. Returns how many there are then."""
+    column = basis.q[k]
+    copy_unpadded(z, column)
+    whole = dot(column, column)
+    # Only the rounding of long sums calls for a second pass.
+    enough = CLEAR**2 * whole if len(column) > SHORT_SUM else -np.inf
+    left = orthogonalize(basis.q, k, column, basis.r[k], enough)
+    if not is_independent(basis.r.T, basis.in_order, k, k, left, whole, basis.coefficients):
+        return k
+    basis.r[k, k] = np.sqrt(left)
+    set_scaled(1.0 / basis.r[k, k], column, column)
+    return k + 1
 
 
 @kernel
@@ -123,7 +129,7 @@ def _size_up(w: Floats, refit: Floats, penalty: Floats, omega: Floats, has_flips
     """Find Ω of each refit of a path, and whether any of its weights has changed sign."""
     whole = len(penalty) - len(penalty) % WIDTH
     for m in range(len(w)):
-        sizes, agreement = splat(0.0), splat(0.0)
+        sizes, agreement = broadcast(0.0), broadcast(0.0)
         for a in range(0, whole, WIDTH):
             sizes += load(penalty, a) * magnitude(load(refit, m, a))
             agreement = if_less(load(w, m, a) * load(refit, m, a), 0.0, -1.0, agreement)

@@ -3,7 +3,7 @@
 from sweep.arrays import Floats, Ints
 
 from .jit import kernel
-from .lanes import WIDTH, load, splat, total
+from .simd import WIDTH, broadcast, load, total
 
 
 @kernel
@@ -13,13 +13,13 @@ def squared_distance(w: Floats, a: Floats, mean_square: Floats, rest: Floats, ou
     for t in range(len(w)):
         for s in range(w.shape[1]):
             for m in range(w.shape[2]):
-                lanes, tail = splat(0.0), rest[t, s]
+                sums, tail = broadcast(0.0), rest[t, s]
                 for q in range(0, p - WIDTH + 1, WIDTH):
                     error = load(w, t, s, m, q) - load(a, t, s, q)
-                    lanes += load(mean_square, q) * error * error
+                    sums += load(mean_square, q) * error * error
                 for q in range(p - p % WIDTH, p):
                     tail += mean_square[q] * (w[t, s, m, q] - a[t, s, q]) ** 2
-                out[t, s, m] = total(lanes) + tail
+                out[t, s, m] = total(sums) + tail
 
 
 @kernel

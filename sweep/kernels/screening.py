@@ -15,9 +15,9 @@ from numba.extending import intrinsic
 
 from sweep.arrays import Floats, Ints
 
-from .lanes import WIDTH, if_less, least, load, padded, splat, total, zeros
+from .jit import subroutine
 from .products import dot
-from .subroutines import subroutine
+from .simd import WIDTH, broadcast, if_less, least, load, padded, zeros
 
 DUALS = 8
 """How many θ one pass over the design takes."""
@@ -35,7 +35,7 @@ class Screen(NamedTuple):
     directions: Any  # (point, θ): each θ over the length of the longest, as singles
     cosines: Any  # of each column, the largest |unit·direction|
     length: Floats  # of each column
-    reach: Floats  # length over penalty, or 0 for a free column
+    length_over_penalty: Floats  # or 0 for a free column
     score: Floats
     bins: Any  # of each column's score
     histogram: Ints
@@ -48,7 +48,7 @@ class Screen(NamedTuple):
             directions=np.zeros((points, DUALS), np.float32),
             cosines=np.zeros(blocks * _BLOCK, np.float32),
             length=np.zeros(columns),
-            reach=np.zeros(columns),
+            length_over_penalty=np.zeros(columns),
             score=zeros(padded(columns)),
             bins=np.zeros(columns, np.uint8),
             histogram=np.zeros(_BINS, np.int64),
@@ -60,13 +60,8 @@ def prepare(screen: Screen, design: Floats, penalty: Floats) -> None:
     """Take in a design (column, point)."""
     p, n = design.shape
     for j in range(p):
-        lanes, square = splat(0.0), _UNDERFLOW
-        for i in range(0, n - WIDTH + 1, WIDTH):
-            lanes += load(design, j, i) * load(design, j, i)
-        for i in range(n - n % WIDTH, n):
-            square += design[j, i] ** 2
-        length = screen.length[j] = np.sqrt(square + total(lanes))
-        screen.reach[j] = length / penalty[j] if penalty[j] else 0.0
+        length = screen.length[j] = np.sqrt(dot(design[j], design[j]) + _UNDERFLOW)
+        screen.length_over_penalty[j] = length / penalty[j] if penalty[j] else 0.0
         block, place, shrink = screen.units[j // _BLOCK], np.uint64(j % _BLOCK), 1.0 / length
         column = design[j]
         for i in range(n):
@@ -86,14 +81,14 @@ def score_columns(screen: Screen, duals: Floats) -> None:
     for block in range(len(screen.units)):
         _largest_products(screen.units[block], screen.directions, screen.cosines[block * _BLOCK :])
     rounding = (n + 2) * _SINGLE_ROUNDING  # of n products, and of their two factors
-    for j in range(len(screen.reach)):
-        screen.score[j] = (screen.cosines[j] + rounding) * longest * screen.reach[j]
+    for j in range(len(screen.length_over_penalty)):
+        screen.score[j] = (screen.cosines[j] + rounding) * longest * screen.length_over_penalty[j]
 
 
 @subroutine
 def highest(screen: Screen, most: int, out: Ints) -> int:
     """List at most `most` columns of nearly the highest scores above 0. Returns how many."""
-    bins, histogram, tops = screen.bins, screen.histogram, splat(0.0)
+    bins, histogram, tops = screen.bins, screen.histogram, broadcast(0.0)
     for j in range(0, len(screen.score), WIDTH):
         tops = if_less(tops, load(screen.score, j), load(screen.score, j), tops)
     stretch = (_BINS - 1) / -least(0.0 - tops)

@@ -7,8 +7,8 @@ import numpy as np
 from sweep.arrays import Bools, Floats, Ints
 
 from .jit import kernel
-from .lanes import WIDTH, load, padded, splat, total, zeros
 from .products import copy_unpadded
+from .simd import WIDTH, broadcast, load, padded, total, zeros
 
 
 class Listed(NamedTuple):
@@ -123,7 +123,7 @@ def _squared_error(
             for m in range(0, last + 1, 4):
                 m1, m2, m3 = min(m + 1, last), min(m + 2, last), min(m + 3, last)
                 w0, w1, w2, w3 = fits[m], fits[m1], fits[m2], fits[m3]
-                sum0 = sum1 = sum2 = sum3 = splat(0.0)
+                sum0 = sum1 = sum2 = sum3 = broadcast(0.0)
                 for i in range(0, rows.shape[1], WIDTH):
                     e0 = e1 = e2 = e3 = load(rows, places, i)
                     for a in range(used):

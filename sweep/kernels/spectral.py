@@ -12,19 +12,19 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 
 from .jit import helper, kernel
-from .lanes import (
+from .legendre import jacobi_matrix, triangular_factor
+from .simd import (
     WIDTH,
-    Lanes,
+    Vector,
+    broadcast,
     if_less,
     least,
     load,
     magnitude,
-    splat,
     sqrt,
     store,
     zeros,
 )
-from .legendre import jacobi_matrix, triangular_factor
 
 _TINY = 1e-300
 _ORTHOGONAL = 1e-15
@@ -58,7 +58,7 @@ def integrate(
     Parameters
     ----------
     x : (round, batch, point)
-        Each batch takes one lane, so their number must be a multiple of the lanes'.
+        Each batch takes one SIMD lane, so their number must be a multiple of `simd.WIDTH`.
     weight : (round, batch)
         The importance weight that multiplies each trial's terms.
     basis, inverse : (column, order) and (order, column)
@@ -72,9 +72,9 @@ def integrate(
     """
     rounds, batches, n = x.shape
     p, orders, rank = len(basis), len(variance), min(n, len(basis))
-    lanes = np.ascontiguousarray(x.reshape(rounds, -1, WIDTH, n).transpose(1, 0, 3, 2))
+    by_lane = np.ascontiguousarray(x.reshape(rounds, -1, WIDTH, n).transpose(1, 0, 3, 2))
     weights = np.ascontiguousarray(weight.reshape(rounds, -1, WIDTH).swapaxes(0, 1))
-    sums = zeros(len(lanes), 4, len(cuts) + 1, len(lam), WIDTH)
+    sums = zeros(len(by_lane), 4, len(cuts) + 1, len(lam), WIDTH)
     work = _Work(
         recurrence=zeros(2, min(n, orders), WIDTH),
         factor=zeros(orders, min(n, orders), WIDTH),
@@ -87,7 +87,7 @@ def integrate(
         form=zeros(rank, rank, WIDTH),
         vectors=zeros(4, rank, WIDTH),
     )
-    _integrate(lanes, weights, basis, inverse, free, variance, cuts, lam, work, sums)
+    _integrate(by_lane, weights, basis, inverse, free, variance, cuts, lam, work, sums)
     sums = sums.transpose(1, 0, 4, 2, 3).reshape(4, batches, len(cuts) + 1, len(lam))
     return Sums(sums[0], sums[1], sums[2], sums[3, :, 0])
 
@@ -139,13 +139,13 @@ def _start_rows(factor: Floats, basis: Floats, unshrunk: int, rows: Floats) -> N
     p, rank = len(basis), len(rows)
     for i in range(rank):
         for j in range(p):
-            value = splat(0.0)
+            value = broadcast(0.0)
             for q in range(i, p):
                 if basis[j, q] != 0.0:
                     value += basis[j, q] * load(factor, q, i)
             store(value, rows, i, j)
         for j in range(rank):
-            store(splat(1.0 if i == j else 0.0), rows, i, p + j)
+            store(broadcast(1.0 if i == j else 0.0), rows, i, p + j)
     for i in range(unshrunk):
         for k in range(i + 1, rank):
             a, b = load(rows, i, i), load(rows, k, i)
@@ -155,7 +155,7 @@ def _start_rows(factor: Floats, basis: Floats, unshrunk: int, rows: Floats) -> N
                 a, b = load(rows, i, j), load(rows, k, j)
                 store(cos * a + sin * b, rows, i, j)
                 store(cos * b - sin * a, rows, k, j)
-            store(splat(0.0), rows, k, i)
+            store(broadcast(0.0), rows, k, i)
 
 
 @helper
@@ -167,11 +167,11 @@ def _orthogonalize(rows: Floats, first: int, last: int, strength: Floats, turns:
     """
     count = len(rows)
     for _ in range(_MOST_SWEEPS):
-        settled = splat(1.0)
+        settled = broadcast(1.0)
         for diagonal in range(1, 2 * count - 2):
             pairs = range(max(0, diagonal - count + 1), (diagonal + 1) // 2)
             for i in pairs:
-                aa, bb, ab = splat(0.0), splat(0.0), splat(0.0)
+                aa, bb, ab = broadcast(0.0), broadcast(0.0), broadcast(0.0)
                 for j in range(first, last):
                     a, b = load(rows, i, j), load(rows, diagonal - i, j)
                     aa, bb, ab = aa + a * a, bb + b * b, ab + a * b
@@ -194,7 +194,7 @@ def _orthogonalize(rows: Floats, first: int, last: int, strength: Floats, turns:
         if least(settled) == 1.0:
             break
     for i in range(count):
-        square = splat(_TINY)
+        square = broadcast(_TINY)
         for j in range(first, last):
             square += load(rows, i, j) * load(rows, i, j)
         store(square, strength, i)
@@ -208,7 +208,7 @@ def _components(work: _Work, basis: Floats, free: int, lam: Floats) -> None:
     for i in range(rank):
         scale = 1.0 / load(strength, i)
         for q in range(p):
-            store(splat(0.0), fit, i, q)
+            store(broadcast(0.0), fit, i, q)
         for j in range(0 if i < free else free, free if i < free else p):
             weight = scale * load(rows, i, j)
             for q in range(p):
@@ -216,13 +216,13 @@ def _components(work: _Work, basis: Floats, free: int, lam: Floats) -> None:
                     store(load(fit, i, q) + basis[j, q] * weight, fit, i, q)
         # The free weights make up for whatever a penalized component adds to their rows.
         for k in range(0 if i < free else free):
-            spill = splat(0.0)
+            spill = broadcast(0.0)
             for j in range(free, p):
                 spill += load(rows, k, j) * scale * load(rows, i, j)
             for q in range(p):
                 store(load(fit, i, q) - spill * load(fit, k, q), fit, i, q)
         for k in range(i + 1):
-            product = splat(0.0)
+            product = broadcast(0.0)
             for q in range(p):
                 product += load(fit, i, q) * load(fit, k, q) * (1.0 / (2 * q + 1))
             store(product, work.overlap, i, k)
@@ -256,17 +256,17 @@ def _score(
     for source in range(len(cuts) + 1):
         noise = source == len(cuts)
         for i in range(rank):
-            store(splat(0.0), cross, i)
+            store(broadcast(0.0), cross, i)
             for k in range(i + 1):
-                store(splat(1.0 if noise and i == k else 0.0), form, i, k)
-        size, unfitted = 0.0, splat(n - rank if noise else 0)
+                store(broadcast(1.0 if noise and i == k else 0.0), form, i, k)
+        size, unfitted = 0.0, broadcast(n - rank if noise else 0)
         start = cuts[source - 1] + 1 if source else 0
         for q in range(start, start if noise else cuts[source] + 1):
             size += variance[q] / (2 * q + 1)
             for k in range(rank, min(q + 1, factor.shape[1])):
                 unfitted += variance[q] * load(factor, q, k) * load(factor, q, k)
             for i in range(rank):
-                value = splat(0.0)
+                value = broadcast(0.0)
                 if q < p:  # From the rotated rows, whose rounding the weakest components share.
                     for j in range(p):
                         if inverse[q, j] != 0.0:
@@ -290,13 +290,13 @@ def _score(
 
 @helper
 def _add_path(
-    work: _Work, weight: Floats, source: int, size: float, unfitted: Lanes, sums: Floats
+    work: _Work, weight: Floats, source: int, size: float, unfitted: Vector, sums: Floats
 ) -> None:
     """Evaluate one source's quadratic forms along λ."""
     cross, energy, cost = work.vectors[1], work.vectors[2], work.vectors[3]
     kept, form, count = work.kept, work.form, load(weight)
     for m in range(len(kept)):
-        eout, rss, omega, d_eff = splat(size), unfitted, splat(0.0), splat(0.0)
+        eout, rss, omega, d_eff = broadcast(size), unfitted, broadcast(0.0), broadcast(0.0)
         for i in range(len(form)):
             inner = -2.0 * load(cross, i)
             for k in range(i + 1):

@@ -13,7 +13,6 @@ import numpy as np
 from sweep.arrays import Bools, Floats, Ints
 
 from .jit import ZERO, helper, kernel
-from .lanes import WIDTH, load, padded, splat, store, zeros
 from .qr import (
     NEGLIGIBLE,
     back_substitute,
@@ -23,6 +22,7 @@ from .qr import (
     reduce,
     residual_square,
 )
+from .simd import WIDTH, broadcast, load, padded, store, zeros
 
 
 class _Work(NamedTuple):
@@ -43,7 +43,7 @@ class _Work(NamedTuple):
     whole: Floats  # the squared length of each column of Z, and of y
     left: Floats
     gain: Floats
-    spare: Floats
+    scratch: Floats
 
 
 def best(design: Floats, y: Floats, free: Bools) -> tuple[Floats, Floats]:
@@ -67,7 +67,7 @@ def best(design: Floats, y: Floats, free: Bools) -> tuple[Floats, Floats]:
         loose_names=np.zeros(width, np.int64),
         triangle=zeros(p, width),
         order=np.zeros(width, np.int64),
-        **{name: zeros(width) for name in ("whole", "left", "gain", "spare")},
+        **{name: zeros(width) for name in ("whole", "left", "gain", "scratch")},
     )
     w, rss = np.zeros((*y.shape[:2], sizes, p)), np.empty((*y.shape[:2], sizes))
     _best(*reduce(design, y, free), free, work, w, rss)
@@ -107,8 +107,10 @@ def _project(work: _Work, reduced: Floats, rank: int, response: int, free: Bools
         for j in range(1, len(free) + 1):
             if (mask >> j & 1 == 1) if penalized else free[j - 1]:
                 column_squares(loose, k, rank, work.left)
-                if is_independent(loose, work.order, k, j, work.left[j], work.whole[j], work.spare):
-                    eliminate(loose, k, rank, j, len(free) + 1, work.spare)
+                if is_independent(
+                    loose, work.order, k, j, work.left[j], work.whole[j], work.scratch
+                ):
+                    eliminate(loose, k, rank, j, len(free) + 1, work.scratch)
                     work.order[k] = j
                     k += 1
     return k
@@ -140,7 +142,7 @@ def _search(work: _Work, reduced: Floats, rank: int, response: int, free: Bools)
         for j in range(place + 1):
             work.loose_names[j] = work.names[depth, j]
         top = ZERO
-        eliminate(work.loose, top, height, place, place + 1, work.spare)
+        eliminate(work.loose, top, height, place, place + 1, work.scratch)
         for j in range(place + 1):
             work.triangle[free_rank + depth, work.loose_names[j]] = work.loose[top, j]
         work.order[free_rank + depth] = work.names[depth, place]
@@ -166,7 +168,7 @@ def _open(
     """Make a node of the loose tableau: try each candidate alone, sort them, bound the children."""
     loose, gain, node, names = work.loose, work.gain, work.nodes[depth], work.names[depth]
     for j in range(0, width, WIDTH):
-        along, square = splat(0.0), splat(0.0)
+        along, square = broadcast(0.0), broadcast(0.0)
         for i in range(top, bottom):
             along += loose[i, 0] * load(loose, i, j)
             square += load(loose, i, j) * load(loose, i, j)
@@ -175,7 +177,7 @@ def _open(
     count, k = 0, free_rank + depth
     for j in range(1, width):
         name, left = work.loose_names[j], work.left[j]
-        if is_independent(work.triangle, work.order, k, name, left, work.whole[name], work.spare):
+        if is_independent(work.triangle, work.order, k, name, left, work.whole[name], work.scratch):
             count += 1
             place = count
             while place > 1 and gain[names[place - 1]] > gain[j]:
@@ -197,7 +199,7 @@ def _open(
         names[place] = work.loose_names[names[place]]
     for place in range(1, count + 1):
         if place < rows:
-            eliminate(node, place - 1, rows, place, count + 1, work.spare)
+            eliminate(node, place - 1, rows, place, count + 1, work.scratch)
         work.height[depth, place] = min(place, rows)
     row = rows
     for place in range(count, 0, -1):

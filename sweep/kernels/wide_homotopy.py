@@ -5,7 +5,7 @@ makes a few *stops*, at which it checks the active columns and notes the dual θ
 pass over the design then checks all other columns at all its stops, and ranks them for the next
 stage. If a column was missed, the stage is taken again.
 
-Every fit is at a stop, or on a straight piece between two, so the optimality conditions hold for
+Every fit is at a stop, or on a straight segment between two, so the optimality conditions hold for
 it on all columns. The path ends where they cannot be met, and leaves the smaller λ to `active_set`.
 """
 
@@ -16,25 +16,23 @@ import numpy as np
 from sweep.arrays import Bools, Floats, Ints
 
 from .homotopy import TOLERANCE
-from .jit import ZERO, helper, kernel
-from .lanes import padded, zeros
-from .pieces import (
-    Piece,
-    Watched,
-    copy_piece,
-    enter,
-    leave,
-    mismatch,
-    next_entry,
-    next_exit,
-    refine,
-    watch,
-)
+from .jit import ZERO, helper, kernel, merged, subroutine
+from .kinks import next_kink
 from .products import add_scaled, clear, copy_unpadded, dot, dot_rows, set_scaled
 from .qr import NEGLIGIBLE
 from .screening import DUALS, Screen, highest, prepare, score_columns
+from .segments import (
+    Segment,
+    Watched,
+    copy_segment,
+    enter,
+    leave,
+    mismatch,
+    refine,
+    watch,
+)
+from .simd import padded, zeros
 from .sparse import Listed
-from .subroutines import merged, subroutine
 
 _STOPS = DUALS - 1  # The last θ is a forecast of where the next stage will end.
 _FEWEST_KINKS, _MOST_KINKS = 16, 48  # that a stage may take
@@ -68,7 +66,7 @@ def follow(
     vectors = zeros(padded(n)), zeros(DUALS, padded(n)), zeros(DUALS)
     work = _Work(penalty, slack, *vectors, np.zeros(p, bool))
     watched = Watched.empty(n, kinks * (_WATCHED_A_KINK * _WIDENINGS + 1))
-    state = work, Screen.empty(n, p), Piece.empty(n), Piece.empty(n), watched
+    state = work, Screen.empty(n, p), Segment.empty(n), Segment.empty(n), watched
     unsolved = np.empty(y.shape[:2], np.int64)
     design, y = np.ascontiguousarray(design), np.ascontiguousarray(y)
     _follow(design, y, lam / 2, kinks, *state, fits, measures.reshape(len(measures), -1), unsolved)
@@ -83,8 +81,8 @@ def _follow(
     kinks: int,
     work: _Work,
     screen: Screen,
-    piece: Piece,
-    saved: Piece,
+    segment: Segment,
+    saved: Segment,
     watched: Watched,
     fits: Listed,
     measures: Floats,
@@ -97,7 +95,7 @@ def _follow(
             copy_unpadded(y[trial, response], work.y)
             row = (trial * y.shape[1] + response) * len(grid)
             unsolved[trial, response] = _path(
-                design, grid, kinks, work, screen, piece, saved, watched, fits, measures, row
+                design, grid, kinks, work, screen, segment, saved, watched, fits, measures, row
             )
 
 
@@ -108,8 +106,8 @@ def _path(
     kinks: int,
     work: _Work,
     screen: Screen,
-    piece: Piece,
-    saved: Piece,
+    segment: Segment,
+    saved: Segment,
     watched: Watched,
     fits: Listed,
     measures: Floats,
@@ -117,29 +115,29 @@ def _path(
 ) -> int:
     """Fill the fits from `row` on, stage by stage. Returns how many λ are left unsolved."""
     n, left, t, retries = design.shape[1], len(grid), _HUGE, 0
-    k = _begin(design, work, piece, watched)
+    k = _begin(design, work, segment, watched)
     if k < 0:
         return left
     score_columns(screen, work.duals)
     for _ in range(len(grid) + 10 * n + 50):  # Only a path that goes in circles takes more stages.
-        copy_piece(piece, saved, n)
+        copy_segment(segment, saved, n)
         for a in range(k):
-            screen.score[piece.column[a]] = 0.0
-            work.is_steady[piece.column[a]] = True
+            screen.score[segment.column[a]] = 0.0
+            work.is_steady[segment.column[a]] = True
         most = (len(watched.column) - kinks) // _WIDENINGS * min(max(retries, 1), _WIDENINGS)
         count = highest(screen, most, watched.column)
-        watch(piece, watched, count, design, work.penalty)
+        watch(segment, watched, count, design, work.penalty)
         allowed = max(kinks >> retries, 1)
         new_k, new_t, new_left, stops, is_stuck = _stage(
-            work, screen, piece, watched, count, k, t, allowed, grid, left, fits, measures, row
+            work, screen, segment, watched, count, k, t, allowed, grid, left, fits, measures, row
         )
         # After a miss there is no forecast, which could outrank the columns that were missed.
         ahead = new_t if retries else max(grid[max(new_left - _STOPS, 0)], _FORECAST * new_t)
         for stop in range(stops, DUALS):
-            set_scaled(1.0 / ahead if new_k < n else 0.0, piece.residual_start, work.duals[stop])
-            add_scaled(1.0, piece.residual_slope, n, work.duals[stop])
+            set_scaled(1.0 / ahead if new_k < n else 0.0, segment.residual_start, work.duals[stop])
+            add_scaled(1.0, segment.residual_slope, n, work.duals[stop])
         score_columns(screen, work.duals)
-        is_optimal = _none_missed(design, work, screen, stops, piece.remainder)
+        is_optimal = _none_missed(design, work, screen, stops, segment.remainder)
         for a in range(k):
             work.is_steady[saved.column[a]] = False
         if is_optimal:
@@ -150,30 +148,36 @@ def _path(
             break
         else:
             retries += 1
-            copy_piece(saved, piece, n)
+            copy_segment(saved, segment, n)
             for a in range(k):
-                copy_unpadded(design[piece.column[a]], piece.z[a])
+                copy_unpadded(design[segment.column[a]], segment.z[a])
     return left
 
 
 @subroutine
-def _begin(design: Floats, work: _Work, piece: Piece, watched: Watched) -> int:
+def _begin(design: Floats, work: _Work, segment: Segment, watched: Watched) -> int:
     """Start at λ = ∞. Returns the number of free columns, or -1 if they depend on each other."""
-    for a in range(len(piece.inverse)):
-        clear(piece.inverse[a])
-    for values in (piece.start, piece.slope, piece.pull, piece.products, piece.residual_slope):
+    for a in range(len(segment.inverse)):
+        clear(segment.inverse[a])
+    for values in (
+        segment.start,
+        segment.slope,
+        segment.pull,
+        segment.products,
+        segment.residual_slope,
+    ):
         clear(values)
-    set_scaled(1.0, work.y, piece.residual_start)
+    set_scaled(1.0, work.y, segment.residual_start)
     k, one = ZERO, ZERO + 1
     for j in range(len(design)):
         if work.penalty[j] == 0.0:
             watched.column[0] = j
-            watch(piece, watched, one, design, work.penalty)
-            if k == design.shape[1] or not enter(piece, k, watched, one, ZERO):
+            watch(segment, watched, one, design, work.penalty)
+            if k == design.shape[1] or not enter(segment, k, watched, one, ZERO):
                 return -1
             k += 1
     for stop in range(DUALS):
-        set_scaled(1.0, piece.residual_start, work.duals[stop])
+        set_scaled(1.0, segment.residual_start, work.duals[stop])
     return k
 
 
@@ -181,7 +185,7 @@ def _begin(design: Floats, work: _Work, piece: Piece, watched: Watched) -> int:
 def _stage(
     work: _Work,
     screen: Screen,
-    piece: Piece,
+    segment: Segment,
     watched: Watched,
     count: int,
     k: int,
@@ -199,78 +203,78 @@ def _stage(
     """
     n, stops, has_stopped_here = len(screen.directions), 0, False
     while left > 0 and stops < _STOPS:
-        entry, entering = next_entry(watched, count if k < n else ZERO, t)
-        kink, leaving = next_exit(piece, watched.place, k, t)
+        entry, entering = next_kink(watched, count if k < n else ZERO, t)
+        kink, leaving = next_kink(segment, k, t)
         end = max(kink, entry * (1.0 - _AT_THE_KINK))
         if grid[left - 1] >= end or kinks == 0:
             lowest = left - 1 if grid[left - 1] >= end else left
             while has_stopped_here and lowest and grid[lowest - 1] >= max(end, _LONGEST_STRIDE * t):
                 lowest -= 1
             at = grid[lowest] if lowest < left else (t + end) / 2
-            if not _stop(work, piece, k, n, at, work.duals[stops]):
+            if not _stop(work, segment, k, n, at, work.duals[stops]):
                 return k, t, left, stops, True
-            if lowest < left and not _signs_are_clear(work, screen, piece, k, at):
+            if lowest < left and not _signs_are_clear(work, screen, segment, k, at):
                 return k, t, left, stops, True
-            _record(work, piece, k, grid, lowest, left, fits, measures, row)
+            _record(work, segment, k, grid, lowest, left, fits, measures, row)
             t, stops, has_stopped_here = at, stops + 1, True
             if lowest == left:
                 break
             left = lowest
         elif entry > kink:
-            if enter(piece, k, watched, count, entering):
+            if enter(segment, k, watched, count, entering):
                 k, t, kinks, has_stopped_here = k + 1, entry, kinks - 1, False
         else:
-            work.is_steady[piece.column[leaving]] = False
+            work.is_steady[segment.column[leaving]] = False
             count += 1
-            leave(piece, k, watched, count, leaving)
+            leave(segment, k, watched, count, leaving)
             k, t, kinks, has_stopped_here = k - 1, kink, kinks - 1, False
     return k, t, left, stops, False
 
 
 @helper
-def _stop(work: _Work, piece: Piece, k: int, n: int, t: float, dual: Floats) -> bool:
+def _stop(work: _Work, segment: Segment, k: int, n: int, t: float, dual: Floats) -> bool:
     """Compute θ at `t` from the data, and say whether the active columns meet their conditions.
 
     N active columns fit y exactly at t = 0. Then θ is the residual's slope, however small t is.
     """
     for is_refined in (k == n, True):
         if is_refined:
-            refine(piece, k, work.y)
-        mismatch(piece, k, work.y, 0.0 if k == n else 1.0 / t, 1.0, dual)
-        if _within_slack(work, piece, k, 1.0) and (k < n or _fits_exactly(work, piece)):
+            refine(segment, k, work.y)
+        mismatch(segment, k, work.y, 0.0 if k == n else 1.0 / t, 1.0, dual)
+        if _within_slack(work, segment, k, 1.0) and (k < n or _fits_exactly(work, segment)):
             return t > 0.0 or k == n
     return False
 
 
 @helper
-def _fits_exactly(work: _Work, piece: Piece) -> bool:
-    residual = piece.residual_start
+def _fits_exactly(work: _Work, segment: Segment) -> bool:
+    residual = segment.residual_start
     return dot(residual, residual) <= NEGLIGIBLE**2 * dot(work.y, work.y)
 
 
 @helper
-def _within_slack(work: _Work, piece: Piece, k: int, t: float) -> bool:
+def _within_slack(work: _Work, segment: Segment, k: int, t: float) -> bool:
     """Whether the last `mismatch` passes."""
     passed = True
     for a in range(k):
-        passed &= abs(piece.products[a]) <= t * work.slack[piece.column[a]]
+        passed &= abs(segment.products[a]) <= t * work.slack[segment.column[a]]
     return passed
 
 
 @helper
-def _signs_are_clear(work: _Work, screen: Screen, piece: Piece, k: int, t: float) -> bool:
+def _signs_are_clear(work: _Work, screen: Screen, segment: Segment, k: int, t: float) -> bool:
     """Whether each penalized weight has the sign of its pull, by more than rounding could give."""
     passed, doubtful = True, _DOUBTFUL * np.sqrt(dot(work.y, work.y))
     for a in range(k):
-        share = (piece.start[a] + t * piece.slope[a]) * screen.length[piece.column[a]]
-        passed &= piece.pull[a] * share >= abs(piece.pull[a]) * doubtful
+        share = (segment.start[a] + t * segment.slope[a]) * screen.length[segment.column[a]]
+        passed &= segment.pull[a] * share >= abs(segment.pull[a]) * doubtful
     return passed
 
 
 @subroutine
 def _record(
     work: _Work,
-    piece: Piece,
+    segment: Segment,
     k: int,
     grid: Floats,
     lowest: int,
@@ -279,25 +283,25 @@ def _record(
     measures: Floats,
     row: int,
 ) -> None:
-    """Write the fits at `grid[lowest:left]`, which are all on this piece."""
-    start, slope = piece.residual_start, piece.residual_slope
+    """Write the fits at `grid[lowest:left]`, which are all on this segment."""
+    start, slope = segment.residual_start, segment.residual_slope
     least_rss, cross, curvature = dot(start, start), dot(start, slope), dot(slope, slope)
-    omega_start, omega_slope = dot(piece.pull, piece.start), dot(piece.pull, piece.slope)
+    omega_start, omega_slope = dot(segment.pull, segment.start), dot(segment.pull, segment.slope)
     wants_refit, is_refitted = len(fits.refit) > 0, False
     if wants_refit and lowest < left:
-        mismatch(piece, k, work.y, 1.0, 0.0, piece.remainder)
-        is_refitted = _within_slack(work, piece, k, grid[left - 1])
+        mismatch(segment, k, work.y, 1.0, 0.0, segment.remainder)
+        is_refitted = _within_slack(work, segment, k, grid[left - 1])
     for m in range(lowest, left):
         t, columns, values = grid[m], fits.columns[row + m], fits.values[row + m]
         fits.size[row + m] = k
         for a in range(k):
-            columns[a] = piece.column[a]
+            columns[a] = segment.column[a]
         for a in range(k):
-            values[a] = piece.start[a] + t * piece.slope[a]
+            values[a] = segment.start[a] + t * segment.slope[a]
         measures[0, row + m] = max(least_rss + t * (2.0 * cross + t * curvature), 0.0)
         measures[1, row + m], measures[2, row + m] = omega_start + t * omega_slope, k
         if wants_refit:
-            copy_unpadded(piece.start[:k], fits.refit[row + m])
+            copy_unpadded(segment.start[:k], fits.refit[row + m])
             measures[3, row + m] = least_rss if is_refitted else np.nan
 
 

@@ -52,7 +52,7 @@ def test_the_homotopy_alone_reaches_zero_with_the_measures_of_its_weights(
 ):
     (design, y), lam = wide(n, p, responses=2), np.r_[0, 1e-9, np.geomspace(0.1, 500, settings)]
     paths = LASSO.paths(design, y, lam, np.ones(p))
-    assert paths.weights.values.shape[3] <= kernels.lanes.padded(3 * n)
+    assert paths.weights.values.shape[3] <= kernels.simd.padded(3 * n)
     w, z = paths.weights.of(0, 1), design[0].T
     for m in range(0, len(lam), 1 + p // 5000):
         assert oracles.violation(z, y[0, 1], lam[m], w[m]) <= 1e-9 * lam[m] + 1e-11

@@ -13,7 +13,6 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 
 from .jit import ZERO, helper
-from .lanes import WIDTH, if_less, load, padded, splat, store, zeros
 from .qr import (
     NEGLIGIBLE,
     back_substitute,
@@ -22,6 +21,7 @@ from .qr import (
     forward_substitute,
     is_independent,
 )
+from .simd import WIDTH, broadcast, if_less, load, padded, store, zeros
 
 _TOLERANCE = 1e-10
 _ROUNDING = 1e-6  # Rounding can make a column pass its bound by this much, and no more.
@@ -41,7 +41,7 @@ class Work(NamedTuple):
     at_optimum: Floats  # Zᵀ(y − Zw) over λ/2, at the last optimum
     dual: Floats
     step: Floats
-    spare: Floats
+    scratch: Floats
 
 
 def new_work(rank: int, l1: Floats, l2: Floats) -> Work:
@@ -54,7 +54,7 @@ def new_work(rank: int, l1: Floats, l2: Floats) -> Work:
         l2=l2,
         quadratic=bool(l2.any()),
         order=np.zeros(len(l1) + 1, np.int64),
-        spare=zeros(rows + 1),
+        scratch=zeros(rows + 1),
         **{name: zeros(width) for name in by_column},
     )
 
@@ -112,7 +112,7 @@ def _drop_if_dependent(work: Work, k: int, j: int) -> bool:
     for i in range(k, len(tableau)):
         if tableau[i, j] != 0.0 and _holds_data(work, i):
             left += tableau[i, j] ** 2
-    if left == 0.0 or is_independent(tableau, work.order, k, j, left, work.whole[j], work.spare):
+    if left == 0.0 or is_independent(tableau, work.order, k, j, left, work.whole[j], work.scratch):
         return False
     for i in range(k, len(tableau)):
         if _holds_data(work, i):
@@ -138,7 +138,7 @@ def _drop_rounding(work: Work, top: int, bottom: int) -> None:
 @helper
 def _enter(work: Work, k: int, j: int) -> int:
     _drop_rounding(work, k, len(work.tableau))
-    eliminate(work.tableau, k, len(work.tableau), j, work.tableau.shape[1], work.spare)
+    eliminate(work.tableau, k, len(work.tableau), j, work.tableau.shape[1], work.scratch)
     work.order[k] = j
     return k + 1
 
@@ -165,7 +165,7 @@ def _walk(work: Work, k: int, most: float) -> tuple[float, int]:
     for i in range(blocking, k - 1):
         order[i] = order[i + 1]
         _drop_rounding(work, i, i + 1)
-        eliminate(work.tableau, i, i + 2, order[i], work.tableau.shape[1], work.spare)
+        eliminate(work.tableau, i, i + 2, order[i], work.tableau.shape[1], work.scratch)
     return most, k - 1
 
 
@@ -251,7 +251,7 @@ def _worst_violation(work: Work, k: int, t: float, tolerance: float) -> int:
 def _furthest_past_its_bound(work: Work, k: int, t: float, tolerance: float) -> int:
     tableau, p = work.tableau, len(work.l1)
     for j in range(0, p, WIDTH):
-        correlation = splat(0.0)
+        correlation = broadcast(0.0)
         for i in range(len(tableau)):
             correlation += (t * work.dual[i] if i < k else tableau[i, p]) * load(tableau, i, j)
         store(correlation, work.correlation, j)

@@ -1,8 +1,9 @@
-"""Eight doubles as one value, so that a kernel can use vector instructions and read as scalar code.
+"""SIMD: eight doubles as one value, so that a kernel uses vector instructions and reads as scalar.
 
 Inside a kernel, `load(array, i, j)` gives the eight elements from `array[i, j]` onward, and
-`store(value, array, i, j)` writes them. Arithmetic works lane by lane, and a number stands for
-eight copies of itself. LLVM maps the type to whatever registers the processor has.
+`store(value, array, i, j)` writes them. Each of the eight positions is a *lane*. Arithmetic works
+lane by lane, and a number stands for eight copies of itself. LLVM maps the type to whatever
+registers the processor has.
 """
 
 import math
@@ -20,22 +21,22 @@ from sweep.arrays import Floats
 
 WIDTH = 8
 
-Lanes = Any
+Vector = Any
 """A vector value, in annotations."""
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _INDEX = ir.IntType(32)
 
 
-class _LanesType(types.Type):
+class _VectorType(types.Type):
     def __init__(self) -> None:
-        super().__init__("lanes")
+        super().__init__("simd_vector")
 
 
-_lanes = _LanesType()
+_vector = _VectorType()
 
 
-@register_model(_LanesType)
+@register_model(_VectorType)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
         super().__init__(manager, numba_type, _VECTOR)
@@ -58,7 +59,7 @@ def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(_INDEX, WIDTH), order))
 
 
-def _operation(emit: Callable[..., Any], result: Any = _lanes) -> Any:
+def _operation(emit: Callable[..., Any], result: Any = _vector) -> Any:
     """Turn `emit(builder, *vectors)` into a function that kernels can call."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -66,7 +67,7 @@ def _operation(emit: Callable[..., Any], result: Any = _lanes) -> Any:
         for value, kind in zip(
             cgutils.unpack_tuple(builder, args[0]), signature.args[0], strict=True
         ):
-            if kind != _lanes:
+            if kind != _vector:
                 number = context.cast(builder, value, kind, types.float64)
                 value = builder.insert_element(_VECTOR(ir.Undefined), number, _INDEX(0))
                 value = _shuffle(builder, value, [0] * WIDTH)
@@ -103,12 +104,13 @@ def _if_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
-splat = _operation(lambda builder, number: number)
+broadcast = _operation(lambda builder, number: number)  # one number in every lane
+counting_from = _operation(lambda builder, first: builder.fadd(first, _VECTOR([*range(WIDTH)])))
 sqrt = _operation(_llvm("sqrt"))
 magnitude = _operation(_llvm("fabs"))
-if_less = _operation(_if_less)  # if_less(a, b, then, otherwise)
-total = _across(lambda builder, a, b: builder.fadd(a, b))
-least = _across(lambda builder, a, b: _if_less(builder, a, b, a, b))
+if_less = _operation(_if_less)  # if_less(a, b, then, otherwise), lane by lane
+total = _across(lambda builder, a, b: builder.fadd(a, b))  # the sum of the lanes
+least = _across(lambda builder, a, b: _if_less(builder, a, b, a, b))  # the smallest lane
 
 
 def _define(python_operators: tuple[Any, Any], instruction: str) -> None:
@@ -118,7 +120,7 @@ def _define(python_operators: tuple[Any, Any], instruction: str) -> None:
         def implementation(a: Any, b: Any) -> Any:
             return apply(a, b)
 
-        return implementation if _lanes in (a, b) else None
+        return implementation if _vector in (a, b) else None
 
     for python_operator in python_operators:
         overload(python_operator, jit_options={"fastmath": {"contract"}})(choose)
@@ -152,7 +154,7 @@ def _load(context: Any, array: Any, *index: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, signature.args, args), align=8)
 
-    return _lanes(array, _index_type(array, index)), codegen
+    return _vector(array, _index_type(array, index)), codegen
 
 
 def _store(context: Any, value: Any, array: Any, *index: Any) -> Any:
@@ -160,8 +162,8 @@ def _store(context: Any, value: Any, array: Any, *index: Any) -> Any:
         builder.store(args[0], _address(context, builder, signature.args[1:], args[1:]), align=8)
         return context.get_dummy_value()
 
-    return types.none(_lanes, array, _index_type(array, index)), codegen
+    return types.none(_vector, array, _index_type(array, index)), codegen
 
 
-load: Callable[..., Lanes] = intrinsic(_load)
+load: Callable[..., Vector] = intrinsic(_load)
 store: Callable[..., None] = intrinsic(_store)
