@@ -2,6 +2,9 @@
 
 Each λ starts from the solution before it, and `active_set_steps` takes it from there. This module
 goes down the path, and turns each optimum into weights and measures.
+
+It is the one L1 solver that takes ties and dependent columns, so it finishes whatever the quick
+ones (`homotopy`, `wide_homotopy` and `newton`) leave unsolved.
 """
 
 import numpy as np

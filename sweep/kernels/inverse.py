@@ -11,7 +11,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 
 from .jit import ZERO, helper
-from .products import add_scaled, clear, padded_dot
+from .products import add_row, clear, dot_row
 from .simd import WIDTH, broadcast, load, padded, store, total, zeros
 
 SMALLEST_PIVOT = 1e-6
@@ -113,9 +113,9 @@ def multiply(inverse: Inverse, v: Floats) -> None:
     clear(product)
     along = inverse.factor[0]  # The factor is not needed once the terms are made.
     for term in range(inverse.terms[0]):
-        along[term] = inverse.weights[term] * padded_dot(vectors[term], v, inverse.lengths[term])
+        along[term] = inverse.weights[term] * dot_row(vectors, term, v, inverse.lengths[term])
     for term in range(inverse.terms[0]):
-        add_scaled(along[term], vectors[term], inverse.lengths[term], product)
+        add_row(along[term], vectors, term, inverse.lengths[term], product)
 
 
 @helper

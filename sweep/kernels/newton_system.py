@@ -18,7 +18,7 @@ from sweep.arrays import Bools, Floats, Ints
 
 from .inverse import SMALLEST_PIVOT, Inverse, add_product_as_term, invert, multiply, weighted_trace
 from .jit import helper
-from .products import add_scaled, padded_dot
+from .products import add_row, dot_row
 from .simd import WIDTH, load, padded, store, zeros
 
 MOST_CHANGES = 32
@@ -90,9 +90,9 @@ def take_slot(system: System, j: int, sign: float) -> None:
     z, n = system.design[j], system.points
     for other in range(slot + 1):
         i = system.column[other]
-        product = padded_dot(system.design[i], z, n) if i >= 0 else 0.0
+        product = dot_row(system.design, i, z, n) if i >= 0 else 0.0
         system.matrix[slot, other] = system.matrix[other, slot] = product
-    system.ridge[slot], system.right[slot] = system.l2[j], padded_dot(system.design[j], system.y, n)
+    system.ridge[slot], system.right[slot] = system.l2[j], dot_row(system.design, j, system.y, n)
 
 
 @helper
@@ -113,7 +113,7 @@ def _add_to_dual(system: System, slot: int, times: float) -> None:
         for at in range(i - i % WIDTH, n, WIDTH):
             row = load(system.matrix, i, at) + scaled * load(system.design, j, at)
             store(row, system.matrix, i, at)
-    add_scaled(share * system.sign[slot] * system.l1[j] / 2, system.design[j], n, system.right)
+    add_row(share * system.sign[slot] * system.l1[j] / 2, system.design, j, n, system.right)
 
 
 @helper
@@ -127,7 +127,7 @@ def enter(system: System, inverse: Inverse, j: int, sign: float, lam: float) -> 
         system.scratch[other] = system.matrix[slot, other] if other < slot else 0.0
     multiply(inverse, system.scratch)
     diagonal = system.matrix[slot, slot] + lam * system.l2[j]
-    pivot = diagonal - padded_dot(system.matrix[slot], inverse.product, slot)
+    pivot = diagonal - dot_row(system.matrix, slot, inverse.product, slot)
     inverse.product[slot] = -1.0
     add_product_as_term(inverse, 1.0 / pivot, slot + 1)
     return pivot > SMALLEST_PIVOT * diagonal
@@ -152,7 +152,7 @@ def _update_dual(system: System, inverse: Inverse, j: int, times: float) -> bool
     """Sherman and Morrison's formula for adding times·zzᵀ/l2. It holds for l2 = 0 too."""
     multiply(inverse, system.design[j])
     l2 = system.l2[j]
-    pivot = l2 + times * padded_dot(system.design[j], inverse.product, system.points)
+    pivot = l2 + times * dot_row(system.design, j, inverse.product, system.points)
     add_product_as_term(inverse, -times / pivot, system.points)
     if l2 == 0.0:
         return pivot > 0.0
@@ -234,7 +234,7 @@ def correct(system: System, inverse: Inverse) -> None:
     for slot in range(system.free, system.slots[0]):
         j = system.column[slot]
         if j >= 0:
-            system.solution[slot] += padded_dot(system.design[j], step, n) / system.l2[j]
+            system.solution[slot] += dot_row(system.design, j, step, n) / system.l2[j]
 
 
 @helper
@@ -245,7 +245,7 @@ def _set_residual(system: System) -> None:
     for slot in range(system.slots[0]):
         j = system.column[slot]
         if j >= 0:
-            add_scaled(-system.solution[slot], system.design[j], n, system.residual)
+            add_row(-system.solution[slot], system.design, j, n, system.residual)
 
 
 @helper
@@ -278,7 +278,7 @@ def is_solved(system: System, inverse: Inverse, lam: float, y_norm: float) -> bo
             pull = lam * (
                 system.sign[slot] * system.l1[j] / 2 + system.l2[j] * system.solution[slot]
             )
-            system.defect[slot] = padded_dot(system.design[j], system.residual, n) - pull
+            system.defect[slot] = dot_row(system.design, j, system.residual, n) - pull
             allowed = rounding * system.norm[j] if slot < system.free else _TOLERANCE * abs(pull)
             solved &= abs(system.defect[slot]) <= allowed
     return solved
@@ -297,10 +297,10 @@ def _set_dual_defect(system: System, inverse: Inverse, lam: float) -> None:
         system.defect[i] = system.residual[i] - lam * system.u[i]
     for slot in range(system.free - 1, -1, -1):
         j, term = system.column[slot], n + slot
-        step = padded_dot(inverse.vectors[term], system.defect, n) * -inverse.weights[term]
+        step = dot_row(inverse.vectors, term, system.defect, n) * -inverse.weights[term]
         system.solution[slot] += step
-        add_scaled(-step, system.design[j], n, system.defect)
-        add_scaled(-step, system.design[j], n, system.residual)
+        add_row(-step, system.design, j, n, system.defect)
+        add_row(-step, system.design, j, n, system.residual)
 
 
 @helper

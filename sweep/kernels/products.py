@@ -11,21 +11,24 @@ from .simd import WIDTH, broadcast, load, store, total
 
 
 @helper
-def padded_dot(a: Floats, b: Floats, width: int) -> float:
-    """a·b over the first `width` elements."""
-    sums = broadcast(0.0)
-    for i in range(0, width, WIDTH):
+def dot(a: Floats, b: Floats) -> float:
+    """a·b, at any length."""
+    whole = len(a) - len(a) % WIDTH
+    sums, tail = broadcast(0.0), 0.0
+    for i in range(0, whole, WIDTH):
         sums += load(a, i) * load(b, i)
-    return total(sums)
+    for i in range(whole, len(a)):
+        tail += a[i] * b[i]
+    return total(sums) + tail
 
 
 @helper
-def dot(a: Floats, b: Floats) -> float:
-    """a·b, at any length."""
-    whole, tail = len(a) - len(a) % WIDTH, 0.0
-    for i in range(whole, len(a)):
-        tail += a[i] * b[i]
-    return padded_dot(a, b, whole) + tail
+def dot_row(rows: Floats, row: int, vector: Floats, width: int) -> float:
+    """rows[row]·vector. Where rows are short, taking each as a view would be a cost of its own."""
+    sums = broadcast(0.0)
+    for i in range(0, width, WIDTH):
+        sums += load(rows, row, i) * load(vector, i)
+    return total(sums)
 
 
 @subroutine
@@ -58,6 +61,13 @@ def add_scaled(factor: float, vector: Floats, width: int, out: Floats) -> None:
     """out += factor·vector."""
     for i in range(0, width, WIDTH):
         store(load(out, i) + factor * load(vector, i), out, i)
+
+
+@helper
+def add_row(factor: float, rows: Floats, row: int, width: int, out: Floats) -> None:
+    """out += factor·rows[row], also with no view."""
+    for i in range(0, width, WIDTH):
+        store(load(out, i) + factor * load(rows, row, i), out, i)
 
 
 @helper

@@ -92,7 +92,7 @@ def enter(segment: Segment, k: int, watched: Watched, count: int, place: int) ->
     segment.column[k], segment.pull[k], factors[k] = watched.column[place], pull, -1.0
     set_scaled(1.0, z, segment.z[k])
     start, slope = watched.start[place] / pivot, (watched.slope[place] - pull) / pivot
-    _turn(segment, k + 1, watched, count, start, slope, 1.0 / pivot)
+    _move_to_next(segment, k + 1, watched, count, start, slope, 1.0 / pivot)
     return True
 
 
@@ -107,7 +107,9 @@ def leave(segment: Segment, k: int, watched: Watched, count: int, place: int) ->
     set_scaled(pivot, inverse[place], segment.factors)
     clear(segment.remainder)
     subtract_rows(segment.z, k, segment.factors, segment.remainder)
-    _turn(segment, k, watched, count, segment.start[place], segment.slope[place], -1.0 / pivot)
+    _move_to_next(
+        segment, k, watched, count, segment.start[place], segment.slope[place], -1.0 / pivot
+    )
     segment.column[place] = segment.column[last]
     set_scaled(1.0, segment.z[last], segment.z[place])
     set_scaled(1.0, inverse[last], inverse[place])
@@ -121,12 +123,17 @@ def leave(segment: Segment, k: int, watched: Watched, count: int, place: int) ->
 
 
 @subroutine
-def _turn(
+def _move_to_next(
     segment: Segment, k: int, watched: Watched, count: int, start: float, slope: float, scale: float
 ) -> None:
-    """Take `start + t * slope` times `factors` from the weights, and update all that follows.
+    """Update the weights, residual, correlations and inverse for a column that enters or leaves.
 
-    The fit then grows by as many times `remainder`. The inverse gains scale·factors·factorsᵀ.
+    The caller has set two directions. `factors` is a combination of the k active columns, and
+    `remainder` is minus that combination as a vector of points. It is orthogonal to every active
+    column but the one that changes, so a move along it keeps the others optimal.
+
+    The move is `start + t * slope` times those directions, so it is made once for the starts and
+    once for the slopes. The inverse changes by a matrix of rank one, scale·factors·factorsᵀ.
     """
     factors, remainder, inverse = segment.factors, segment.remainder, segment.inverse
     dot_rows(watched.z, count, len(remainder), remainder, watched.products)
@@ -137,7 +144,7 @@ def _turn(
         add_scaled(-step, factors, k, weights)
         add_scaled(-step, remainder, len(remainder), residual)
         add_scaled(-step, watched.products, count, correlations)
-    for a in range(0, k, 2):
+    for a in range(0, k, 2):  # Two rows share each load.
         first, second = scale * factors[a], scale * factors[a + 1]
         for b in range(0, k, WIDTH):
             part = load(factors, b)

@@ -1,4 +1,4 @@
-"""Weights that are kept on the support of their path: laying them out, and scoring them."""
+"""Sparse paths: as the solvers list them, on the support that `Weights` keeps, and their scores."""
 
 from typing import Any, NamedTuple
 
@@ -10,93 +10,115 @@ from .jit import kernel
 from .products import copy_unpadded
 from .simd import WIDTH, broadcast, load, padded, total, zeros
 
+Path = tuple[int, int]
+"""The trial and the response."""
+
 
 class Listed(NamedTuple):
-    """Fits as lists of at most N columns. There is a row for each trial, response and λ."""
+    """Paths in which each fit is a list of its active columns, in any order.
 
-    size: Ints
-    columns: Any  # 32-bit integers
-    values: Floats
-    refit: Floats  # least squares on the same columns, or no rows if that is not wanted
+    In *dense* paths the places are the columns, so `size` and `columns` are not used.
+    """
+
+    size: Ints  # (trial, response, λ): the length of each list
+    columns: Any  # (trial, response, λ, place), as 32-bit integers
+    values: Floats  # (trial, response, λ, place)
+    refit: Floats  # least squares on the same columns, with no places if that is not wanted
+    measures: Floats  # (rss | Ω | d_eff | any refit's rss, trial, response, λ)
+    unsolved: Ints  # (trial, response): how many of the smallest λ are left
 
     @classmethod
-    def empty(cls, rows: int, points: int, with_refit: bool) -> "Listed":
-        columns, values = np.empty((rows, points), np.int32), np.empty((rows, points))
-        return cls(np.zeros(rows, np.int64), columns, values, np.empty((rows * with_refit, points)))
+    def empty(cls, shape: tuple[int, ...], places: int, with_refit: bool = False) -> "Listed":
+        """Unsolved paths of this shape (trial, response, λ)."""
+        return cls(
+            size=np.zeros(shape, np.int64),
+            columns=np.empty((*shape, places), np.int32),
+            values=np.empty((*shape, places)),
+            refit=np.empty((*shape, places if with_refit else 0)),
+            measures=np.zeros((3 + with_refit, *shape)),
+            unsolved=np.full(shape[:2], shape[2]),
+        )
 
-    def read(self, row: int, out: Floats) -> None:
-        """Put one fit into a vector of zeros."""
-        listed = slice(self.size[row])
-        out[self.columns[row, listed]] = self.values[row, listed]
+    @classmethod
+    def dense(cls, shape: tuple[int, ...], p: int) -> "Listed":
+        """Unsolved dense paths, whose weights are all 0."""
+        return cls.empty(shape, places=0)._replace(values=np.zeros((*shape, p)))
 
-    def write(self, rows: Ints, w: Floats) -> None:
-        """List fits (row, column). Their refit is left as zeros."""
+    @property
+    def places(self) -> int:
+        return self.values.shape[3]
+
+    def with_places(self, places: int) -> "Listed":
+        """These paths, with room for lists of this length. They must have no refit."""
+        if places <= self.places:
+            return self
+        more = [(0, 0)] * 3 + [(0, max(places - self.places, self.places // 2))]
+        return self._replace(columns=np.pad(self.columns, more), values=np.pad(self.values, more))
+
+    def last_solved(self, path: Path, p: int) -> Floats:
+        """The weights of all p columns at the smallest λ that is solved, or zeros if none is."""
+        w, fit = np.zeros(p), (*path, self.unsolved[path])
+        if self.unsolved[path] < self.size.shape[2]:
+            listed = slice(self.size[fit])
+            w[self.columns[fit][listed]] = self.values[fit][listed]
+        return w
+
+    def write(self, path: Path, first: int, w: Floats, measures: Floats) -> None:
+        """List weights (λ, column) from the λ numbered `first` on. Their refit becomes unknown."""
         fit, column = np.nonzero(w)
         place = np.arange(len(fit)) - np.searchsorted(fit, fit)
-        self.size[rows] = np.bincount(fit, minlength=len(rows))
-        self.columns[rows[fit], place], self.values[rows[fit], place] = column, w[fit, column]
-        if len(self.refit):
-            self.refit[rows] = 0.0
+        self.columns[*path, first + fit, place] = column
+        self.values[*path, first + fit, place] = w[fit, column]
+        fits = (*path, slice(first, first + len(w)))
+        self.size[fits], self.refit[fits] = np.bincount(fit, minlength=len(w)), 0.0
+        self.measures[:3, *fits], self.measures[3:, *fits] = measures, np.nan
 
+    def support(self, is_free: Bools) -> Ints:
+        """(trial, response, place): the columns that a path uses, with every free one, and then p.
 
-def lay_out(fits: Listed, shape: tuple[int, ...], is_free: Bools) -> tuple[Ints, list[Floats]]:
-    """Put fits (trial, response, λ) on the support of their path, which has every free column.
+        The places are whole vectors, so that a sum over one path does not depend on the others.
+        """
+        p, most_listed = len(is_free), self.size.shape[2] * self.places
+        support = np.full((*self.unsolved.shape, padded(min(p, most_listed + is_free.sum()))), p)
+        longest = _list_used(self.size, self.columns, is_free, is_free.copy(), support)
+        return np.ascontiguousarray(support[..., : padded(longest)])
 
-    Returns the support, and a list of the values and any refit.
-    """
-    p, most_listed = len(is_free), shape[2] * fits.columns.shape[1]
-    support = np.empty((shape[0] * shape[1], padded(min(p, most_listed + is_free.sum()))), np.int64)
-    width = _supports(fits.size, fits.columns, is_free, is_free.copy(), support)
-    support = np.ascontiguousarray(support[:, :width])
-    laid_out: list[Floats] = []
-    for values in filter(len, (fits.values, fits.refit)):
-        out = np.empty((len(values), width))
-        _scatter(fits.size, fits.columns, values, support, np.empty(p + 1, np.uint32), out)
-        laid_out.append(out.reshape(*shape, width))
-    return support.reshape(*shape[:2], width), laid_out
+    def laid_out(self, values: Floats, support: Ints, p: int) -> Floats:
+        """Its `values` or its `refit`, as (trial, response, λ, place in the support)."""
+        out = np.empty((*self.size.shape, support.shape[2]))
+        _scatter(self.size, self.columns, values, support, np.empty(p + 1, np.uint32), out)
+        return out
 
 
 @kernel
-def _supports(count: Ints, columns: Any, is_free: Bools, is_used: Bools, support: Ints) -> int:
-    """List the columns that each path uses, and then p. Returns the room that the longest needs.
-
-    That is whole vectors, so that a sum over one path does not depend on the lengths of the others.
-    """
-    p, settings, width = len(is_used), len(count) // len(support), 1
-    for path in range(len(support)):
-        for row in range(path * settings, (path + 1) * settings):
-            for a in range(count[row]):
-                is_used[np.uint32(columns[row, a])] = True
-        size = 0
-        for j in range(p):
+def _list_used(size: Ints, columns: Any, is_free: Bools, is_used: Bools, support: Ints) -> int:
+    """List the columns that each path uses. Returns the length of the longest list, or 1."""
+    longest = 1
+    for t, r in np.ndindex(support.shape[:2]):
+        for m in range(size.shape[2]):
+            for a in range(size[t, r, m]):
+                is_used[np.uint32(columns[t, r, m, a])] = True
+        count = 0
+        for j in range(len(is_used)):
             if is_used[j]:
-                support[path, size], is_used[j] = j, is_free[j]
-                size += 1
-        if size < support.shape[1]:
-            support[path, size] = p
-        width = max(width, size)
-    width += -width % WIDTH
-    for path in range(len(support)):
-        for a in range(1, width):
-            if support[path, a - 1] == p:
-                support[path, a] = p
-    return width
+                support[t, r, count], is_used[j] = j, is_free[j]
+                count += 1
+        longest = max(longest, count)
+    return longest
 
 
 @kernel
 def _scatter(
-    count: Ints, columns: Any, values: Floats, support: Ints, place: Any, out: Floats
+    size: Ints, columns: Any, values: Floats, support: Ints, place: Any, out: Floats
 ) -> None:
-    settings = len(count) // len(support)
-    for path in range(len(support)):
-        for a in range(support.shape[1]):
-            place[support[path, a]] = a
-        for row in range(path * settings, (path + 1) * settings):
-            fit = out[row]
-            for a in range(len(fit)):
-                fit[a] = 0.0
-            for a in range(count[row]):
-                fit[place[np.uint32(columns[row, a])]] = values[row, a]
+    for t, r in np.ndindex(support.shape[:2]):
+        for a in range(support.shape[2]):
+            place[support[t, r, a]] = a
+        for m in range(size.shape[2]):
+            for a in range(out.shape[3]):
+                out[t, r, m, a] = 0.0
+            for a in range(size[t, r, m]):
+                out[t, r, m, place[np.uint32(columns[t, r, m, a])]] = values[t, r, m, a]
 
 
 def squared_error(w: Floats, support: Ints, design: Floats, y: Floats) -> Floats:

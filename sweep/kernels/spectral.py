@@ -13,18 +13,7 @@ from sweep.arrays import Floats, Ints
 
 from .jit import helper, kernel
 from .legendre import jacobi_matrix, triangular_factor
-from .simd import (
-    WIDTH,
-    Vector,
-    broadcast,
-    if_less,
-    least,
-    load,
-    magnitude,
-    sqrt,
-    store,
-    zeros,
-)
+from .simd import WIDTH, Vector, broadcast, if_less, least, load, magnitude, sqrt, store, zeros
 
 _TINY = 1e-300
 _ORTHOGONAL = 1e-15
@@ -85,7 +74,8 @@ def integrate(
         kept=zeros(len(lam), rank, WIDTH),
         dropped=zeros(len(lam), rank, WIDTH),
         form=zeros(rank, rank, WIDTH),
-        vectors=zeros(4, rank, WIDTH),
+        turns=zeros(2, rank, WIDTH),
+        **{name: zeros(rank, WIDTH) for name in ("loading", "cross", "energy", "cost")},
     )
     _integrate(by_lane, weights, basis, inverse, free, variance, cuts, lam, work, sums)
     sums = sums.transpose(1, 0, 4, 2, 3).reshape(4, batches, len(cuts) + 1, len(lam))
@@ -104,7 +94,11 @@ class _Work(NamedTuple):
     kept: Floats  # (λ, component): s²/(s² + λ)
     dropped: Floats  # (λ, component): λ/(s² + λ)
     form: Floats  # (component, component): second moments of one source
-    vectors: Floats
+    turns: Floats  # (cosine | sine, pair of rows)
+    loading: Floats  # (component,): of one order of the target
+    cross: Floats  # (component,): the expected inner product of its polynomial with the target
+    energy: Floats  # (component,): its expected square
+    cost: Floats  # (component,): its expected Ω, if it is kept whole
 
 
 @kernel
@@ -127,8 +121,8 @@ def _integrate(
             jacobi_matrix(x[group, t], work.recurrence[0], work.recurrence[1])
             triangular_factor(work.recurrence[0], work.recurrence[1], work.factor)
             _start_rows(work.factor, basis, unshrunk, work.rows)
-            _orthogonalize(work.rows[:unshrunk], 0, free, work.strength[:unshrunk], work.vectors)
-            _orthogonalize(work.rows[unshrunk:], free, p, work.strength[unshrunk:], work.vectors)
+            _orthogonalize(work.rows[:unshrunk], 0, free, work.strength[:unshrunk], work.turns)
+            _orthogonalize(work.rows[unshrunk:], free, p, work.strength[unshrunk:], work.turns)
             _components(work, basis, free, lam)
             _score(work, weight[group, t], inverse, free, variance, cuts, x.shape[2], out[group])
 
@@ -246,12 +240,7 @@ def _score(
 ) -> None:
     """Add each source's expected Eout, residual and Ω at every λ to the sums."""
     rows, factor, form = work.rows, work.factor, work.form
-    loading, cross, energy, cost = (
-        work.vectors[0],
-        work.vectors[1],
-        work.vectors[2],
-        work.vectors[3],
-    )
+    loading, cross, energy, cost = work.loading, work.cross, work.energy, work.cost
     p, rank = len(inverse), len(rows)
     for source in range(len(cuts) + 1):
         noise = source == len(cuts)
@@ -293,7 +282,7 @@ def _add_path(
     work: _Work, weight: Floats, source: int, size: float, unfitted: Vector, sums: Floats
 ) -> None:
     """Evaluate one source's quadratic forms along λ."""
-    cross, energy, cost = work.vectors[1], work.vectors[2], work.vectors[3]
+    cross, energy, cost = work.cross, work.energy, work.cost
     kept, form, count = work.kept, work.form, load(weight)
     for m in range(len(kept)):
         eout, rss, omega, d_eff = broadcast(size), unfitted, broadcast(0.0), broadcast(0.0)

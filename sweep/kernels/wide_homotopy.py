@@ -7,13 +7,16 @@ stage. If a column was missed, the stage is taken again.
 
 Every fit is at a stop, or on a straight segment between two, so the optimality conditions hold for
 it on all columns. The path ends where they cannot be met, and leaves the smaller λ to `active_set`.
+
+It is kept for wide designs. At 50 × 1,000 it is 40 times as quick as `homotopy`, and 2 to 8 times
+as quick as `newton` with no L2 penalty, which cannot come near to interpolation.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Bools, Floats, Ints
+from sweep.arrays import Bools, Floats
 
 from .homotopy import TOLERANCE
 from .jit import ZERO, helper, kernel, merged, subroutine
@@ -21,18 +24,9 @@ from .kinks import next_kink
 from .products import add_scaled, clear, copy_unpadded, dot, dot_rows, set_scaled
 from .qr import NEGLIGIBLE
 from .screening import DUALS, Screen, highest, prepare, score_columns
-from .segments import (
-    Segment,
-    Watched,
-    copy_segment,
-    enter,
-    leave,
-    mismatch,
-    refine,
-    watch,
-)
+from .segments import Segment, Watched, copy_segment, enter, leave, mismatch, refine, watch
 from .simd import padded, zeros
-from .sparse import Listed
+from .sparse import Listed, Path
 
 _STOPS = DUALS - 1  # The last θ is a forecast of where the next stage will end.
 _FEWEST_KINKS, _MOST_KINKS = 16, 48  # that a stage may take
@@ -48,6 +42,8 @@ _HUGE = 1e300
 
 
 class _Work(NamedTuple):
+    grid: Floats  # the rising t = λ/2
+    kinks: int  # the most that a stage takes
     penalty: Floats
     slack: Floats  # the tolerance of each column, over t
     y: Floats
@@ -56,102 +52,114 @@ class _Work(NamedTuple):
     is_steady: Bools  # whether a column has been active for all of this stage
 
 
-def follow(
-    design: Floats, y: Floats, lam: Floats, penalty: Floats, fits: Listed, measures: Floats
-) -> Ints:
+class _Progress(NamedTuple):
+    """How far down a path has come."""
+
+    t: float
+    active: int  # columns
+    unsolved: int  # values of λ
+
+
+def follow(design: Floats, y: Floats, lam: Floats, penalty: Floats, with_refit: bool) -> Listed:
     """As `homotopy.follow`, but each fit is a list of its active columns."""
     p, n = design.shape[1:]
-    kinks = min(max(p // _COLUMNS_A_KINK, _FEWEST_KINKS), _MOST_KINKS)
-    slack = TOLERANCE * np.maximum(penalty, penalty.min(where=penalty > 0, initial=penalty.max()))
-    vectors = zeros(padded(n)), zeros(DUALS, padded(n)), zeros(DUALS)
-    work = _Work(penalty, slack, *vectors, np.zeros(p, bool))
-    watched = Watched.empty(n, kinks * (_WATCHED_A_KINK * _WIDENINGS + 1))
-    state = work, Screen.empty(n, p), Segment.empty(n), Segment.empty(n), watched
-    unsolved = np.empty(y.shape[:2], np.int64)
+    least_penalty = penalty.min(where=penalty > 0, initial=penalty.max())
+    work = _Work(
+        grid=lam / 2,
+        kinks=min(max(p // _COLUMNS_A_KINK, _FEWEST_KINKS), _MOST_KINKS),
+        penalty=penalty,
+        slack=TOLERANCE * np.maximum(penalty, least_penalty),
+        y=zeros(padded(n)),
+        duals=zeros(DUALS, padded(n)),
+        products=zeros(DUALS),
+        is_steady=np.zeros(p, bool),
+    )
+    watched = Watched.empty(n, work.kinks * (_WATCHED_A_KINK * _WIDENINGS + 1))
+    paths = Listed.empty((*y.shape[:2], len(lam)), n, with_refit)
     design, y = np.ascontiguousarray(design), np.ascontiguousarray(y)
-    _follow(design, y, lam / 2, kinks, *state, fits, measures.reshape(len(measures), -1), unsolved)
-    return unsolved
+    _follow(design, y, work, Screen.empty(n, p), Segment.empty(n), Segment.empty(n), watched, paths)
+    return paths
 
 
 @kernel
 def _follow(
     designs: Floats,
     y: Floats,
-    grid: Floats,
-    kinks: int,
     work: _Work,
     screen: Screen,
     segment: Segment,
     saved: Segment,
     watched: Watched,
-    fits: Listed,
-    measures: Floats,
-    unsolved: Ints,
+    paths: Listed,
 ) -> None:
     for trial in range(len(designs)):
-        design = designs[trial]
-        prepare(screen, design, work.penalty)
+        prepare(screen, designs[trial], work.penalty)
         for response in range(y.shape[1]):
             copy_unpadded(y[trial, response], work.y)
-            row = (trial * y.shape[1] + response) * len(grid)
-            unsolved[trial, response] = _path(
-                design, grid, kinks, work, screen, segment, saved, watched, fits, measures, row
+            paths.unsolved[trial, response] = _follow_path(
+                designs[trial], work, screen, segment, saved, watched, paths, (trial, response)
             )
 
 
 @merged
-def _path(
+def _follow_path(
     design: Floats,
-    grid: Floats,
-    kinks: int,
     work: _Work,
     screen: Screen,
     segment: Segment,
     saved: Segment,
     watched: Watched,
-    fits: Listed,
-    measures: Floats,
-    row: int,
+    paths: Listed,
+    path: Path,
 ) -> int:
-    """Fill the fits from `row` on, stage by stage. Returns how many λ are left unsolved."""
-    n, left, t, retries = design.shape[1], len(grid), _HUGE, 0
-    k = _begin(design, work, segment, watched)
-    if k < 0:
-        return left
+    """Fill the fits of one path, stage by stage. Returns how many λ are left unsolved."""
+    n, retries = design.shape[1], ZERO
+    checked = _Progress(_HUGE, _begin(design, work, segment, watched), len(work.grid))
+    if checked.active < 0:
+        return checked.unsolved
     score_columns(screen, work.duals)
-    for _ in range(len(grid) + 10 * n + 50):  # Only a path that goes in circles takes more stages.
+    for _ in range(len(work.grid) + 10 * n + 50):  # Only a path that goes in circles takes more.
         copy_segment(segment, saved, n)
-        for a in range(k):
-            screen.score[segment.column[a]] = 0.0
-            work.is_steady[segment.column[a]] = True
-        most = (len(watched.column) - kinks) // _WIDENINGS * min(max(retries, 1), _WIDENINGS)
+        for j in segment.column[: checked.active]:
+            screen.score[j], work.is_steady[j] = 0.0, True
+        usual = (len(watched.column) - work.kinks) // _WIDENINGS  # Each kink may add one more.
+        most = usual * min(max(retries, 1), _WIDENINGS)
         count = highest(screen, most, watched.column)
         watch(segment, watched, count, design, work.penalty)
-        allowed = max(kinks >> retries, 1)
-        new_k, new_t, new_left, stops, is_stuck = _stage(
-            work, screen, segment, watched, count, k, t, allowed, grid, left, fits, measures, row
+        kinks = max(work.kinks >> retries, 1)
+        reached, stops, is_stuck = _stage(
+            work, screen, segment, watched, count, checked, kinks, paths, path
         )
-        # After a miss there is no forecast, which could outrank the columns that were missed.
-        ahead = new_t if retries else max(grid[max(new_left - _STOPS, 0)], _FORECAST * new_t)
-        for stop in range(stops, DUALS):
-            set_scaled(1.0 / ahead if new_k < n else 0.0, segment.residual_start, work.duals[stop])
-            add_scaled(1.0, segment.residual_slope, n, work.duals[stop])
+        _forecast(work, segment, n, reached, stops, retries)
         score_columns(screen, work.duals)
         is_optimal = _none_missed(design, work, screen, stops, segment.remainder)
-        for a in range(k):
-            work.is_steady[saved.column[a]] = False
+        for j in saved.column[: checked.active]:
+            work.is_steady[j] = False
         if is_optimal:
-            k, t, left, retries = new_k, new_t, new_left, 0
-            if is_stuck or left == 0:
+            checked, retries = reached, ZERO
+            if is_stuck or checked.unsolved == 0:
                 break
         elif retries == _RETRIES:
             break
         else:
             retries += 1
             copy_segment(saved, segment, n)
-            for a in range(k):
+            for a in range(checked.active):
                 copy_unpadded(design[segment.column[a]], segment.z[a])
-    return left
+    return checked.unsolved
+
+
+@helper
+def _forecast(
+    work: _Work, segment: Segment, n: int, reached: _Progress, stops: int, retries: int
+) -> None:
+    """Fill the duals that no stop has used with θ where the next stage is likely to end."""
+    t = max(work.grid[max(reached.unsolved - _STOPS, 0)], _FORECAST * reached.t)
+    if retries:  # After a miss, a look ahead could outrank the columns that were missed.
+        t = reached.t
+    for stop in range(stops, DUALS):
+        set_scaled(1.0 / t if reached.active < n else 0.0, segment.residual_start, work.duals[stop])
+        add_scaled(1.0, segment.residual_slope, n, work.duals[stop])
 
 
 @subroutine
@@ -188,50 +196,51 @@ def _stage(
     segment: Segment,
     watched: Watched,
     count: int,
-    k: int,
-    t: float,
+    start: _Progress,
     kinks: int,
-    grid: Floats,
-    left: int,
-    fits: Listed,
-    measures: Floats,
-    row: int,
-) -> tuple[int, float, int, int, bool]:
-    """Go down from `t` until the stops or the kinks are used up.
+    paths: Listed,
+    path: Path,
+) -> tuple[_Progress, int, bool]:
+    """Go down the path until the stage's stops or its `kinks` are used up.
 
-    Returns the new k, t and number of λ left, the stops made, and whether it can go no further.
+    Each turn finds where the segment ends. If a λ of the grid comes first, it stops there and
+    records the fit. Otherwise it takes the kink, where one of the `count` watched columns enters or
+    an active one leaves. Returns how far it came, the stops made, and whether a check failed.
     """
-    n, stops, has_stopped_here = len(screen.directions), 0, False
+    t, k, left = start
+    n, grid = len(screen.directions), work.grid
+    stops, has_stopped_on_segment = 0, False
     while left > 0 and stops < _STOPS:
-        entry, entering = next_kink(watched, count if k < n else ZERO, t)
-        kink, leaving = next_kink(segment, k, t)
-        end = max(kink, entry * (1.0 - _AT_THE_KINK))
-        if grid[left - 1] >= end or kinks == 0:
-            lowest = left - 1 if grid[left - 1] >= end else left
-            while has_stopped_here and lowest and grid[lowest - 1] >= max(end, _LONGEST_STRIDE * t):
-                lowest -= 1
-            at = grid[lowest] if lowest < left else (t + end) / 2
-            if not _stop(work, segment, k, n, at, work.duals[stops]):
-                return k, t, left, stops, True
-            if lowest < left and not _signs_are_clear(work, screen, segment, k, at):
-                return k, t, left, stops, True
-            _record(work, segment, k, grid, lowest, left, fits, measures, row)
-            t, stops, has_stopped_here = at, stops + 1, True
-            if lowest == left:
-                break
-            left = lowest
-        elif entry > kink:
+        entry_t, entering = next_kink(watched, count if k < n else ZERO, t)
+        exit_t, leaving = next_kink(segment, k, t)
+        end = max(exit_t, entry_t * (1.0 - _AT_THE_KINK))
+        if grid[left - 1] >= end:
+            lowest = left - 1
+            if has_stopped_on_segment:  # Two stops on one segment vouch for every λ between them.
+                while lowest > 0 and grid[lowest - 1] >= max(end, _LONGEST_STRIDE * t):
+                    lowest -= 1
+            is_optimal = _stop(work, segment, k, n, grid[lowest], work.duals[stops])
+            if not (is_optimal and _signs_are_clear(work, screen, segment, k, grid[lowest])):
+                return _Progress(t, k, left), stops, True
+            _record(work, segment, k, lowest, left, paths, path)
+            t, left, stops, has_stopped_on_segment = grid[lowest], lowest, stops + 1, True
+        elif kinks == 0:  # The stage ends halfway to the next kink, where no column is in doubt.
+            halfway = (t + end) / 2
+            if not _stop(work, segment, k, n, halfway, work.duals[stops]):
+                return _Progress(t, k, left), stops, True
+            return _Progress(halfway, k, left), stops + 1, False
+        elif entry_t > exit_t:
             if enter(segment, k, watched, count, entering):
-                k, t, kinks, has_stopped_here = k + 1, entry, kinks - 1, False
+                t, k, kinks, has_stopped_on_segment = entry_t, k + 1, kinks - 1, False
         else:
             work.is_steady[segment.column[leaving]] = False
             count += 1
             leave(segment, k, watched, count, leaving)
-            k, t, kinks, has_stopped_here = k - 1, kink, kinks - 1, False
-    return k, t, left, stops, False
+            t, k, kinks, has_stopped_on_segment = exit_t, k - 1, kinks - 1, False
+    return _Progress(t, k, left), stops, False
 
 
-@helper
+@subroutine
 def _stop(work: _Work, segment: Segment, k: int, n: int, t: float, dual: Floats) -> bool:
     """Compute θ at `t` from the data, and say whether the active columns meet their conditions.
 
@@ -273,41 +282,42 @@ def _signs_are_clear(work: _Work, screen: Screen, segment: Segment, k: int, t: f
 
 @subroutine
 def _record(
-    work: _Work,
-    segment: Segment,
-    k: int,
-    grid: Floats,
-    lowest: int,
-    left: int,
-    fits: Listed,
-    measures: Floats,
-    row: int,
+    work: _Work, segment: Segment, k: int, lowest: int, left: int, paths: Listed, path: Path
 ) -> None:
-    """Write the fits at `grid[lowest:left]`, which are all on this segment."""
+    """Write the fits at `grid[lowest:left]`, which are all on this segment.
+
+    The residual is straight in t, so the rss is a parabola. The signs are fixed, so Ω is straight.
+    At t = 0 the segment would reach least squares on its columns, which is the refit.
+    """
     start, slope = segment.residual_start, segment.residual_slope
     least_rss, cross, curvature = dot(start, start), dot(start, slope), dot(slope, slope)
     omega_start, omega_slope = dot(segment.pull, segment.start), dot(segment.pull, segment.slope)
-    wants_refit, is_refitted = len(fits.refit) > 0, False
-    if wants_refit and lowest < left:
-        mismatch(segment, k, work.y, 1.0, 0.0, segment.remainder)
-        is_refitted = _within_slack(work, segment, k, grid[left - 1])
+    rss, omega, d_eff = paths.measures[0][path], paths.measures[1][path], paths.measures[2][path]
     for m in range(lowest, left):
-        t, columns, values = grid[m], fits.columns[row + m], fits.values[row + m]
-        fits.size[row + m] = k
+        t, columns, values = work.grid[m], paths.columns[path][m], paths.values[path][m]
         for a in range(k):
             columns[a] = segment.column[a]
         for a in range(k):
             values[a] = segment.start[a] + t * segment.slope[a]
-        measures[0, row + m] = max(least_rss + t * (2.0 * cross + t * curvature), 0.0)
-        measures[1, row + m], measures[2, row + m] = omega_start + t * omega_slope, k
-        if wants_refit:
-            copy_unpadded(segment.start[:k], fits.refit[row + m])
-            measures[3, row + m] = least_rss if is_refitted else np.nan
+        rss[m] = max(least_rss + t * (2.0 * cross + t * curvature), 0.0)
+        omega[m] = omega_start + t * omega_slope
+        paths.size[path][m] = d_eff[m] = k
+    wants_refit = paths.refit.shape[3] > 0
+    if wants_refit:
+        mismatch(segment, k, work.y, 1.0, 0.0, segment.remainder)
+        is_accurate = _within_slack(work, segment, k, work.grid[left - 1])
+        for m in range(lowest, left):
+            copy_unpadded(segment.start[:k], paths.refit[path][m])
+            paths.measures[3][path][m] = least_rss if is_accurate else np.nan
 
 
 @subroutine
 def _none_missed(design: Floats, work: _Work, screen: Screen, stops: int, z: Floats) -> bool:
-    """Whether every column is within its bound at every stop. `z` is scratch."""
+    """Whether every column is within its bound at every stop. `z` is scratch.
+
+    A score under 1 proves that, and the stops have checked the columns that stayed active. The few
+    others are computed here, in double precision.
+    """
     for j in range(len(design)):
         if screen.score[j] < 1.0 or work.is_steady[j]:
             continue

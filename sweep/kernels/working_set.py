@@ -2,11 +2,11 @@
 
 The working set always holds columns that span the rows. Their correlations with the residual then
 fix those of all other columns, even at λ = 0, where the residual itself is only rounding error.
+
+On all columns at once, `active_set` would hold a p × p matrix, and be 11 times as slow at 30 × 600.
 """
 
-from collections.abc import Iterator
 from itertools import count
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from sweep.errors import RunError
 
 from . import active_set, newton
 from .qr import reduce
+from .sparse import Listed
 
 _TOLERANCE = 1e-10  # A column outside the set may pass its bound by this share of it.
 _NEAR = 1 - 1e-6  # A column that reaches this share of its bound stays in the set.
@@ -23,12 +24,30 @@ _FEWEST_ADDED = 16  # in a round, if so many violate optimality
 _MOST_COLUMNS = 3_000  # in the set, beyond the rank. The stable method holds their square.
 
 
-class Fit(NamedTuple):
-    """The solution at one λ."""
+def finish(design: Floats, y: Floats, lam: Floats, l1: Floats, l2: Floats, paths: Listed) -> Listed:
+    """Solve what `newton.follow` has left unsolved. `paths` is used up."""
+    p, n = design.shape[1:]
+    for trial in np.flatnonzero(paths.unsolved.any(axis=1)).tolist():
+        solver = Solver(design[trial], y[trial], l1, l2)
+        if solver.rank < n:
+            paths = _with_trial(paths, trial, solver.follow_without_dependent_rows(lam))
+        for response, unsolved in enumerate(paths.unsolved[trial]):
+            w = paths.last_solved((trial, response), p)
+            for m in reversed(range(unsolved)):
+                measures = solver.solve(response, lam[m], w)
+                paths = paths.with_places(int(np.count_nonzero(w)))
+                paths.write((trial, response), m, w[None], measures[:, None])
+    return paths
 
-    columns: Ints  # those with a weight, rising
-    w: Floats
-    measures: Floats  # rss, Ω and d_eff
+
+def _with_trial(paths: Listed, trial: int, new: Listed) -> Listed:
+    """Replace the paths of one trial by those of `new`, which has only that trial."""
+    paths = paths.with_places(new.places)
+    paths.columns[trial, ..., : new.places] = new.columns[0]
+    paths.values[trial, ..., : new.places] = new.values[0]
+    paths.size[trial], paths.unsolved[trial] = new.size[0], new.unsolved[0]
+    paths.measures[:, trial] = new.measures[:, 0]
+    return paths
 
 
 class Solver:
@@ -44,22 +63,14 @@ class Solver:
         self._pivots = _pivots(self._r[:rank])
         self._always = np.union1d(self._pivots if rank else [0], np.flatnonzero(l1 == 0))
 
-    def follow_without_dependent_rows(self, lam: Floats, places: int) -> newton.Fits:
+    def follow_without_dependent_rows(self, lam: Floats) -> Listed:
         """`newton.follow` on independent rows, whose dual does not turn singular at a small λ."""
-        fits = newton.follow(self._r.T[None], self._c.T[None], lam, self._l1, self._l2, places)
-        fits.measures[0] += self._rest[:, None]
-        return fits
+        paths = newton.follow(self._r.T[None], self._c.T[None], lam, self._l1, self._l2)
+        paths.measures[0] += self._rest[:, None]
+        return paths
 
-    def fits(self, response: int, lam: Floats, start: Floats) -> Iterator[Fit]:
-        """The solution at each λ in turn, from the weights `start` of all columns."""
-        w = start.copy()
-        for each in lam:
-            measures = self._solve(response, each, w)
-            columns = np.flatnonzero(w)
-            yield Fit(columns, w[columns], measures)
-
-    def _solve(self, response: int, lam: float, w: Floats) -> Floats:
-        """Make `w` the solution, and return its measures."""
+    def solve(self, response: int, lam: float, w: Floats) -> Floats:
+        """Move the weights `w` of all columns to the solution, and return its rss, Ω and d_eff."""
         l1, l2, c = self._l1, self._l2, self._c[:, response]
         chosen, rounds = np.union1d(self._always, np.flatnonzero(w)), count(1)
         while True:

@@ -44,59 +44,56 @@ def is_wide(points: int, columns: int) -> bool:
 
 def solve(design: Floats, y: Floats, lam: Floats, factors: Floats, refit: bool = False) -> Solved:
     """Solve by the route for this shape. The refit is given wherever the homotopy yields it."""
-    measures = np.empty((3 + refit, *y.shape[:2], len(lam)))
-    measures[3:] = np.nan
     route = _solve_wide if is_wide(y.shape[2], len(factors)) else _solve_on_gram
-    return route(design, y, lam, factors, measures, refit)
+    return route(design, y, lam, factors, refit)
 
 
 def _solve_on_gram(
-    design: Floats, y: Floats, lam: Floats, factors: Floats, measures: Floats, with_refit: bool
+    design: Floats, y: Floats, lam: Floats, factors: Floats, with_refit: bool
 ) -> Solved:
-    w = np.empty((*measures.shape[1:], len(factors)))
+    w = np.empty((*y.shape[:2], len(lam), len(factors)))
     refit = np.empty(w.shape) if with_refit else None
+    measures = np.empty((3 + with_refit, *w.shape[:3]))
+    measures[3:] = np.nan
     unsolved = kernels.homotopy.follow(design, y, lam, factors, w, measures, refit)
     kernels.active_set.finish(design, y, lam, factors, 0 * factors, unsolved, w, measures[:3])
     return Solved(Weights(w), measures, refit)
 
 
 def _solve_wide(
-    design: Floats, y: Floats, lam: Floats, factors: Floats, measures: Floats, with_refit: bool
+    design: Floats, y: Floats, lam: Floats, factors: Floats, with_refit: bool
 ) -> Solved:
-    p, n = design.shape[1:]
-    fits = kernels.sparse.Listed.empty(measures[0].size, n, with_refit)
-    unsolved = kernels.wide_homotopy.follow(design, y, lam, factors, fits, measures)
-    rows = np.arange(measures[0].size).reshape(measures.shape[1:])
-    for trial in np.flatnonzero(unsolved.any(axis=1)):
-        responses = np.flatnonzero(unsolved[trial])
-        at_once = max(_MOST_DENSE_NUMBERS // (p * (unsolved[trial].max() + 1)), 1)
+    p = len(factors)
+    listed = kernels.wide_homotopy.follow(design, y, lam, factors, with_refit)
+    for trial in np.flatnonzero(listed.unsolved.any(axis=1)).tolist():
+        responses = np.flatnonzero(listed.unsolved[trial])
+        at_once = max(_MOST_DENSE_NUMBERS // (p * (listed.unsolved[trial].max() + 1)), 1)
         for some in np.split(responses, range(at_once, len(responses), at_once)):
-            paths = y[trial, some], unsolved[trial, some], rows[trial, some]
-            _finish_wide(design[trial], lam, factors, *paths, fits, measures)
-    support, (values, *refit) = kernels.sparse.lay_out(fits, rows.shape, factors == 0)
-    return Solved(Weights(values, support, p), measures, refit[0] if refit else None)
+            _finish_wide(design, y, lam, factors, listed, trial, some)
+    support = listed.support(factors == 0)
+    weights = Weights(listed.laid_out(listed.values, support, p), support, p)
+    refit = listed.laid_out(listed.refit, support, p) if with_refit else None
+    return Solved(weights, listed.measures, refit)
 
 
 def _finish_wide(
     design: Floats,
+    y: Floats,
     lam: Floats,
     factors: Floats,
-    y: Floats,
-    unsolved: Ints,
-    rows: Ints,
-    fits: "kernels.sparse.Listed",
-    measures: Floats,
+    listed: "kernels.sparse.Listed",
+    trial: int,
+    responses: Ints,
 ) -> None:
-    """Complete some paths of one design by the stable method. `rows` is (path, λ), into `fits`."""
+    """Complete some paths of one trial by the stable method."""
+    unsolved, p = listed.unsolved[trial, responses], len(factors)
     lam = lam[: unsolved.max() + 1]
-    w, found = np.zeros((1, len(y), len(lam), len(factors))), np.empty((3, 1, len(y), len(lam)))
-    for path, left in enumerate(unsolved):
+    w = np.zeros((1, len(responses), len(lam), p))
+    measures = np.empty((3, *w.shape[:3]))
+    for i, left in enumerate(unsolved):
         if left < len(lam):  # It starts from the last fit that the homotopy made.
-            fits.read(rows[path, left], w[0, path, left])
-    problems = design[None], y[None], lam, factors, 0 * factors
-    kernels.active_set.finish(*problems, unsolved[None], w, found)
-    by_row = measures.reshape(len(measures), -1)
-    for path, left in enumerate(unsolved):
-        fits.write(rows[path, :left], w[0, path, :left])
-        by_row[:3, rows[path, :left]] = found[:, 0, path, :left]
-        by_row[3:, rows[path, :left]] = np.nan
+            w[0, i, left] = listed.last_solved((trial, responses[i]), p)
+    problems = design[trial, None], y[trial, responses][None], lam, factors, 0 * factors
+    kernels.active_set.finish(*problems, unsolved[None], w, measures)
+    for i, left in enumerate(unsolved):
+        listed.write((trial, responses[i]), 0, w[0, i, :left], measures[:, 0, i, :left])

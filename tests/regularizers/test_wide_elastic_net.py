@@ -187,7 +187,7 @@ def test_a_stable_solve_that_would_need_a_huge_matrix_is_refused():
     half = np.full(4000, 0.5)
     solver = kernels.working_set.Solver(z.T, y, half, half)
     with pytest.raises(RunError, match="raise λ or l1_ratio"):
-        next(solver.fits(0, np.zeros(1), start=np.ones(4000)))
+        solver.solve(0, 0.0, np.ones(4000))
 
 
 @pytest.mark.parametrize("l1_ratio", [pytest.param(0.5, marks=pytest.mark.slow), 0.9])
@@ -204,7 +204,7 @@ def test_against_scikit_learn(l1_ratio):
 def test_ordinary_data_need_no_stable_method_and_d_eff_is_the_trace(n, p, free):
     z, y, lam = correlated(n, p)
     half = np.r_[np.zeros(free), np.full(p - free, 0.5)]
-    fits = kernels.newton.follow(z.T[None], y[None], lam, half, half, places=p)
+    fits = kernels.newton.follow(z.T[None], y[None], lam, half, half, dense=True)
     assert not fits.unsolved.any()
     traces = [hat_trace(z, w, each, half) for each, w in zip(lam, fits.values[0, 0], strict=True)]
     np.testing.assert_allclose(fits.measures[2, 0, 0], traces, atol=1e-9)
