@@ -77,7 +77,7 @@ def make_case(shape, form, seed):
     x = dummies(rng, n, p)
     y = x @ (rng.integers(-2, 3, p) * (rng.random(p) < 0.3)) + rng.normal(size=n)
     if "table" in form:
-        table, rows = _table(x, y), np.arange(n)
+        table, rows = _table(x, y, [f"x{j}" for j in range(p)], "y"), np.arange(n)
         terms = checked_terms(table, "legendre", 1)[1]
         features, *given = learn(table, rows, terms, form == "table", condense=True)
         z = features.scaled(x, rows)
