@@ -97,7 +97,12 @@ class _Snapshot:
             raise record
         if tile in self.pinned:
             return self.pinned[tile][name]
-        return record and self.store.chunks(tile, record, [name])[name]
+
+        def read(latest: Record) -> Any:
+            self.records[tile] = latest  # Once a later commit is seen, no read goes back.
+            return self.store.chunk(name, tile, latest)
+
+        return record and self.store.following(tile, record, read)
 
 
 class _Variable(BackendArray):
@@ -125,14 +130,14 @@ class _Variable(BackendArray):
         spans = [k if isinstance(k, slice) else slice(k, k + 1) for k in key]
         wanted = [range(size)[span] for size, span in zip(self.shape, spans, strict=True)]
         out = np.full([len(places) for places in wanted], self.fill)
-        for pieces in product(*map(_pieces, wanted, self.layout.tile_shape.values())):
-            tile, inside, outside = zip(*pieces, strict=True)
+        for overlaps in product(*map(_by_tile, wanted, self.layout.tile_shape.values())):
+            tile, inside, outside = zip(*overlaps, strict=True)
             if (chunk := self.snapshot.chunk(self.name, tile)) is not None:
                 out[outside] = chunk[(*inside, *spans[len(tile) :])]
         return out[tuple(slice(None) if isinstance(k, slice) else 0 for k in key)]
 
 
-def _pieces(wanted: range, length: int) -> list[tuple[int, slice, slice]]:
+def _by_tile(wanted: range, length: int) -> list[tuple[int, slice, slice]]:
     """Split rising places by tile: its number, the places within it, and where they go."""
     tiles, starts, counts = np.unique(
         np.array(wanted) // length, return_index=True, return_counts=True

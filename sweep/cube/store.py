@@ -130,7 +130,7 @@ class Store:
 
     def chunks(self, tile: Tile, record: Record, names: list[str]) -> dict[str, Any]:
         """Chunks as of `record`, or all as of the latest commit if a writer has replaced them."""
-        return self._latest(tile, record, lambda r: {n: self._chunk(n, tile, r) for n in names})
+        return self.following(tile, record, lambda r: {n: self.chunk(n, tile, r) for n in names})
 
     def checkpoint(self, tile: Tile, record: Record) -> dict[str, Any]:
         """The arrays that were committed with the tile's unfinished curves."""
@@ -138,7 +138,8 @@ class Store:
             return {}
         return unpack(bytes(self._part(CHECKPOINT, tile, record)))
 
-    def _latest(self, tile: Tile, record: Record, read: Callable[[Record], T]) -> T:
+    def following(self, tile: Tile, record: Record, read: Callable[[Record], T]) -> T:
+        """Read as of `record`, and again as of each later commit that gets in the way."""
         while True:
             try:
                 return read(record)
@@ -148,7 +149,8 @@ class Store:
                     raise
                 record = latest
 
-    def _chunk(self, name: str, tile: Tile, record: Record) -> Any:
+    def chunk(self, name: str, tile: Tile, record: Record) -> Any:
+        """A chunk as of exactly this record."""
         layout = self.manifest.layout
         dtype = np.dtype(layout.variables[name].dtype).newbyteorder("<")
         return np.frombuffer(self._part(name, tile, record), dtype).reshape(
@@ -188,7 +190,7 @@ class Store:
         for tile in layout.tiles():
             try:
                 if record := self.record(tile):
-                    records[tile] = self._latest(tile, record, partial(self._verified, tile))
+                    records[tile] = self.following(tile, record, partial(self._verified, tile))
             except DamagedCubeError as error:
                 damage.append(error.damage)
         finished = {tile for tile, record in records.items() if self.is_finished(record)}
@@ -215,7 +217,7 @@ class Store:
 
     def _lacks_cells(self, tile: Tile, record: Record) -> bool:
         """Whether a curve has trials but an empty cell, as an interrupted growth could leave it."""
-        trials, ein, eout = (self._chunk(name, tile, record) for name in ("trials", "ein", "eout"))
+        trials, ein, eout = (self.chunk(name, tile, record) for name in ("trials", "ein", "eout"))
         is_empty = np.isnan(ein) & np.isnan(eout)
         return bool(is_empty[trials > 0].any())
 

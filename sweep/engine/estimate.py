@@ -18,7 +18,7 @@ from . import plan
 from .api import PathLike, prepare, vetting_for
 from .backlog import MOST_CELLS, MOST_PIECES, task_seconds
 from .job import Job, JobPlan
-from .reuse import ReusedCube
+from .reuse import ReusedCube, ReusedTile
 from .task import Piece, Task, perform
 
 MOST_SAMPLES = 32  # groups that are timed for each regularizer
@@ -76,7 +76,7 @@ def _trials_left(
     for store in filter(None, sources):
         source = ReusedCube(store, spec, manifest)
         for tile in done:
-            part = source.in_tile(tile)
+            part = ReusedTile(source, tile)
             spared = 1.0 if part.is_whole else part.share_of_settings * bool(part.only_missing)
             done[tile] = max(done[tile], spared * part.trials.sum() / manifest.layout.curves(tile))
     return manifest, {tile: manifest.trials - d for tile, d in done.items() if d < manifest.trials}

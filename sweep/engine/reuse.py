@@ -1,6 +1,6 @@
 """An old cube's cells, as a new or a grown cube takes them over."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +12,9 @@ from sweep.averaging.variables import RULE
 from sweep.cube import Manifest, Store, Tile
 from sweep.errors import DamagedCubeError
 from sweep.spec import Spec
+
+_ABSENT = -1
+"""The place in the old cube of a label that it lacks."""
 
 
 class ReusedCube:
@@ -29,12 +32,12 @@ class ReusedCube:
         """The changes that leave no cell as it was."""
 
         self.places: dict[str, Ints] = {}
-        """Along each dimension, where the old cube has each new label, or -1."""
+        """Along each dimension, where the old cube has each new label, or `_ABSENT`."""
         for dim in new.layout.sizes:
             theirs = self.old.layout.coordinates.get(dim)
             known = {label: i for i, label in enumerate(theirs.labels)} if theirs else {}
             labels = new.layout.coordinates[dim].labels
-            self.places[dim] = np.array([known.get(label, -1) for label in labels])
+            self.places[dim] = np.array([known.get(label, _ABSENT) for label in labels])
         self._forget_what_changed()
 
     def _leaves_cells_alone(self, key: str) -> bool:
@@ -47,10 +50,10 @@ class ReusedCube:
         old, new = self.old.spec, self.new.spec
         for i, name in enumerate(self.spec.regularizers):
             if self.obstacles or old["regularizers"].get(name) != new["regularizers"].get(name):
-                self.places["regularizer"][i] = -1
+                self.places["regularizer"][i] = _ABSENT
         for i, rule in enumerate(new["rules"]):
             if rule not in old.get("rules", []):
-                self.places["rule"][i] = -1
+                self.places["rule"][i] = _ABSENT
         self.changed_metrics = {
             name
             for name, entry in zip(self.spec.metrics, new["metrics"], strict=True)
@@ -63,63 +66,72 @@ class ReusedCube:
         stems = {stem, stem.removesuffix("_se"), stem.removesuffix("_batch")}
         return name in self.data and not stems & self.changed_metrics
 
-    def in_tile(self, tile: Tile) -> "ReusedTile":
-        return ReusedTile(self, tile)
-
 
 class ReusedTile:
-    """What an old cube has of one tile of a new one."""
+    """What an old cube has of one tile of a new one.
+
+    It has some of the tile's curves, each with its own count of trials. All those curves lack the
+    same things: perhaps nothing, or some settings, or a rule, or a metric.
+    """
 
     def __init__(self, source: ReusedCube, tile: Tile) -> None:
         layout, spec = source.new.layout, source.spec
-        self._source, self._region = source, layout.region(tile)
-        self._places = dict(source.places)
-        swept = list(spec.regularizers.values())[tile[0]].swept(spec.tuning)
-        for axis in spec.tuning.keys() - swept:  # The cells are the same all along it.
-            self._places[axis] = np.zeros(layout.sizes[axis], int)
-        old_grid = source.old.spec.get("grid", {})
-        if spec.rules and any(old_grid.get(axis) != spec.grid[axis] for axis in swept):
-            self._places["rule"] = np.full(len(spec.rules), -1)
+        regularizer = list(spec.regularizers.values())[tile[0]]
+        swept = regularizer.swept(spec.tuning)
+        self._source, self._places = source, _old_places(source, swept)
 
-        lacking = [
-            dim for dim in (*swept, "rule") if (self._places.get(dim, np.zeros(1)) < 0).any()
-        ]
-        has_every_variable = all(map(source.has, layout.variables))
-        self.is_whole = has_every_variable and not lacking
+        lacks_a_variable = not all(map(source.has, layout.variables))
+        lacks_a_rule = bool(spec.rules) and _ABSENT in self._places["rule"]
+        grown_axes = [axis for axis in swept if _ABSENT in self._places[axis]]
+
+        self.is_whole = not (lacks_a_variable or lacks_a_rule or grown_axes)
         """Whether a curve that it has needs nothing more."""
 
-        self.only_missing = None
-        """The places on one tuning axis, if those are all that such a curve lacks."""
-        if has_every_variable and len(lacking) == 1 and not spec.rules:
-            self.only_missing = lacking[0], np.flatnonzero(self._places[lacking[0]] < 0).tolist()
+        self.only_missing: tuple[str, list[int]] | None = None
+        """A tuning axis and its new places, if a curve needs fits at those alone."""
+        # A new variable must be measured in every fit, and a rule must see them all to choose.
+        if len(grown_axes) == 1 and not (lacks_a_variable or spec.rules):
+            (axis,) = grown_axes
+            self.only_missing = axis, np.flatnonzero(self._places[axis] == _ABSENT).tolist()
 
-        self.share_of_settings = float(
-            np.prod([(self._places[axis] >= 0).mean() for axis in swept])
-        )
+        shares = [np.mean(self._places[axis] != _ABSENT) for axis in swept]
+        self.share_of_settings = float(np.prod(shares))
+        """How much of a curve the old cube has, from 0 to 1."""
+
         self.trials: Ints = np.zeros(np.prod(list(layout.tile_shape.values())), int)
         """For each place in the tile, the trials that can be taken over."""
+
         self._values: dict[str, Any] = {}
         if self.share_of_settings:
-            with suppress(DamagedCubeError):
-                self._load()
+            with suppress(DamagedCubeError):  # What is damaged is computed again.
+                self._load(tile)
 
-    def _load(self) -> None:
+    def _load(self, tile: Tile) -> None:
+        """Read the curves that the old cube has, each as a row, and count their usable trials."""
         source, layout = self._source, self._source.new.layout
-        places = {dim: self._places[dim][part] for dim, part in self._region.items()}
-        if any((each < 0).all() for each in places.values()):
+        in_old, in_tile = {}, []
+        for dim, part in layout.region(tile).items():
+            places = self._places[dim][part]
+            in_old[dim] = places[places != _ABSENT]
+            in_tile.append(np.flatnonzero(places != _ABSENT))
+        rows = np.ravel_multi_index(np.ix_(*in_tile), list(layout.tile_shape.values())).ravel()
+        if not len(rows):
             return
-        part = source.data.isel({dim: each[each >= 0] for dim, each in places.items()})
-        within = np.ix_(*(np.flatnonzero(each >= 0) for each in places.values()))
-        rows = np.ravel_multi_index(within, list(layout.tile_shape.values())).ravel()
-        trials = part.trials.copy().values
-        for name in filter(source.has, layout.variables):
-            values = part[name].values
-            self._values[name] = values.reshape(len(rows), *values.shape[len(places) :])
-        # A run on the old cube may have moved a tile on while it was being read.
-        is_steady = self._values["trials"].reshape(len(rows), -1) == trials.reshape(len(rows), -1)
-        counts = trials.reshape(len(rows), -1)[:, 0]
+
+        def read(name: str) -> Any:
+            values = source.data[name].isel(in_old).values
+            return values.reshape(len(rows), *values.shape[len(in_old) :])
+
+        def read_counts() -> Ints:
+            return read("trials").reshape(len(rows), -1)[:, 0]
+
+        # A run on the old cube may move a curve on while it is being read. Its count then changes.
+        counts = read_counts()
+        self._values = {name: read(name) for name in layout.variables if source.has(name)}
+        is_steady = read_counts() == counts
+
         has_every_cell = ~np.isnan(self._values["ein"]).reshape(len(rows), -1).any(axis=1)
-        is_usable = is_steady[:, 0] & has_every_cell & (counts <= source.new.trials)
+        is_usable = is_steady & has_every_cell & (counts <= source.new.trials)
         self.trials[rows] = np.where(is_usable, counts, 0)
         self._rows = rows
 
@@ -131,5 +143,17 @@ class ReusedTile:
             for axis, dim in enumerate(self._source.new.layout.variables[name].inner_dims, 1):
                 places = self._places[dim]
                 values = values.take(np.maximum(places, 0), axis)
-                is_known = is_known[..., None] & (places >= 0)
+                is_known = is_known[..., None] & (places != _ABSENT)
             chunks[name][rows] = np.where(is_known, values, chunks[name][rows])
+
+
+def _old_places(source: ReusedCube, swept: Collection[str]) -> dict[str, Ints]:
+    """Where the old cube has each label, for a regularizer that is swept along these axes."""
+    spec, places = source.spec, dict(source.places)
+    for axis in spec.tuning.keys() - swept:  # The cells are the same all along it.
+        places[axis] = np.zeros(len(spec.tuning[axis]), int)
+    old_grid = source.old.spec.get("grid", {})
+    has_new_settings = any(old_grid.get(axis) != spec.grid[axis] for axis in swept)
+    if spec.rules and has_new_settings:  # A rule may now choose one of those.
+        places["rule"] = np.full(len(spec.rules), _ABSENT)
+    return places

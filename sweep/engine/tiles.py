@@ -15,7 +15,7 @@ from sweep.trials import Sums
 
 from . import goals, plan
 from .job import Job, JobPlan
-from .reuse import ReusedCube
+from .reuse import ReusedCube, ReusedTile
 
 
 @dataclass(eq=False)
@@ -48,7 +48,7 @@ class OpenTile:
     ) -> None:
         self.tile, self._spec, self._manifest = tile, spec, store.manifest
         self._layout = layout = store.manifest.layout
-        self._source = source and source.in_tile(tile)
+        self._source = source and ReusedTile(source, tile)
         self.chunks = {name: layout.empty_chunk(name) for name in layout.variables}
         saved: dict[str, dict[str, Any]] = defaultdict(dict)  # the checkpoint, by group
         if record:

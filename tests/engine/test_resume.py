@@ -124,6 +124,28 @@ def test_reuse_takes_nothing_that_differs(run, path, capsys):
         assert "reused 0 of" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("is_mid_commit", [False, True])
+def test_reuse_never_mixes_two_commits_of_the_old_cube(run, path, monkeypatch, is_mid_commit):
+    """Another run tops the old cube up just as its batches are about to be read."""
+    written, real = small(32, regularizer="ridge"), cube.Store.chunk
+    run(written, path)
+    later = shutil.copytree(path, path.with_name("later"))
+    run(written, later, trials=48)
+    if is_mid_commit:  # The old counts are still at home.
+        (later / "trials/c.0.0.0.0.0").rename(later / "ledger/staged/trials@0.0.0.0.0")
+
+    def chunk(self, name, tile, record):
+        if name == "eout_batch" and later.exists():
+            shutil.copytree(later, path, dirs_exist_ok=True)
+            shutil.rmtree(later)
+        return real(self, name, tile, record)
+
+    monkeypatch.setattr(cube.Store, "chunk", chunk)
+    reused = run(written, reuse=path, trials=64)
+    assert not later.exists()
+    assert_agree(reused, run(written, trials=64))
+
+
 def test_a_full_disk_leaves_a_cube_that_resumes(run, path, monkeypatch, tiny_tasks):
     room = iter(range(70))
 
