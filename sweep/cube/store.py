@@ -87,10 +87,6 @@ class Store:
         return cls(storage, read_manifest(storage))
 
     @property
-    def path(self) -> str:
-        return str(self.storage)
-
-    @property
     def _records_folder(self) -> str:
         return LEDGER if self.manifest.format_version == 1 else TILES
 

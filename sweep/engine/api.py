@@ -128,9 +128,9 @@ class Runner(ExitStack):
 
         vetting = vetting_for(spec, writer, old)
         if self._workers.cluster:  # Its jobs may wait for hours, and start only under the lock.
-            return vet_here(spec, vetting).accepted()
+            return vet_here(spec, vetting)
         with Progress(self._is_visible) as shown:
-            return vet_on_a_worker(spec, vetting, self._pool, shown).accepted()
+            return vet_on_a_worker(spec, vetting, self._pool, shown)
 
     def _take_over(self, spec: Spec, writer: Writer, old: Store) -> str:
         """Bring the curves that an old cube has up to its trials, and say how much was copied."""

@@ -16,14 +16,14 @@ from uuid import uuid4
 import cloudpickle
 from distributed import KilledWorker
 
-from sweep.errors import RunError
+from sweep.errors import InputError, RunError
 from sweep.spec import Spec
 
 from . import task
 from .backlog import Assignment, Backlog
 from .pools import SCHEDULER_LOST, NoWorkersError, Pool
 from .progress import Progress
-from .vetting import Verdict, Vetting
+from .vetting import Vetting
 
 COMMIT_SECONDS = 5.0
 TASKS_PER_THREAD = 2  # One runs, and the next is already there.
@@ -56,13 +56,13 @@ def drive(spec: Spec, backlog: Backlog, pool: Pool, progress: Progress) -> None:
         backlog.commits.wait()
 
 
-def vet_here(spec: Spec, vetting: Vetting) -> Verdict:
+def vet_here(spec: Spec, vetting: Vetting) -> dict[str, Any]:
     """Try a user's objects in this process."""
     with _crash_reports(spec, runs_here=True):
         return vetting.do(spec)
 
 
-def vet_on_a_worker(spec: Spec, vetting: Vetting, pool: Pool, progress: Progress) -> Verdict:
+def vet_on_a_worker(spec: Spec, vetting: Vetting, pool: Pool, progress: Progress) -> dict[str, Any]:
     """Try a user's objects where they will run. A worker may have loaded other code than this."""
     with closing(Dispatcher(spec, pool)) as dispatcher, _crash_reports(spec, pool.in_process):
         dispatcher.threads()  # Asking also starts a pool's wait for workers, and ends it.
@@ -179,8 +179,10 @@ class Dispatcher:
             if future.status == "error":  # The task raised it, and not the connection.
                 raise RunError(f"at {_where(work)}: a task failed: {error}") from error
             raise RunError(SCHEDULER_LOST) from error
-        if isinstance(outcomes, str):
-            raise RunError(outcomes)
+        if isinstance(outcomes, InputError) and isinstance(work, Vetting):
+            raise outcomes  # Nothing has been written yet, so it is still a refusal.
+        if isinstance(outcomes, InputError | str):
+            raise RunError(str(outcomes))
         return work, outcomes
 
     def _blame(self) -> str:

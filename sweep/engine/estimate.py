@@ -11,15 +11,16 @@ import numpy as np
 
 from sweep import averaging
 from sweep.cube import Commit, Manifest, Store, Tile, Writer
+from sweep.files import PathLike
 from sweep.spec import Region, Spec
 from sweep.trials import BATCHES
 
 from . import plan
-from .api import PathLike, prepare, vetting_for
+from .api import prepare, vetting_for
 from .backlog import MOST_CELLS, MOST_PIECES, task_seconds
 from .job import Job, JobPlan
 from .reuse import ReusedCube, ReusedTile
-from .task import Piece, Task, perform
+from .task import Piece, Task
 
 MOST_SAMPLES = 32  # groups that are timed for each regularizer
 SAMPLE_SECONDS = 0.05  # for each of them
@@ -41,7 +42,7 @@ def estimate(spec: Spec, path: PathLike, reuse: PathLike | None, overwrite: bool
     """What `run` would take with these arguments. The cube is not touched."""
     writer, old = prepare(spec, path, reuse, overwrite, needs_room=False)
     if any(spec.user_code()):
-        vetting_for(spec, writer, old).do(spec).accepted()
+        vetting_for(spec, writer, old).do(spec)
     manifest, left = _trials_left(spec, writer, old)
     layout, seconds, groups = manifest.layout, 0.0, 0
     for i in range(len(spec.regularizers)):
@@ -52,9 +53,9 @@ def estimate(spec: Spec, path: PathLike, reuse: PathLike | None, overwrite: bool
     tasks = math.ceil(
         max(seconds / task_seconds(seconds, 1), cells / MOST_CELLS, groups / MOST_PIECES)
     )
-    seconds += tasks * SCHEDULER_SECONDS + (
-        len(left) and len(left) * _storing_seconds(spec, manifest)
-    )
+    seconds += tasks * SCHEDULER_SECONDS
+    if left:
+        seconds += len(left) * _storing_seconds(manifest)
     return Estimate(
         layout.cells(), manifest.trials, tasks, manifest.size, seconds, bool(manifest.precision)
     )
@@ -71,14 +72,15 @@ def _trials_left(
         sources.append(resumed)
     elif resumed:
         manifest = resumed.manifest.resumed(manifest)
-        survey = Store(resumed.path, manifest).survey(with_description=False)
+        survey = Store(resumed.storage, manifest).survey(with_description=False)
         done = {t: survey.records[t].done if t in survey.records else 0 for t in survey.unfinished}
     for store in filter(None, sources):
         source = ReusedCube(store, spec, manifest)
         for tile in done:
             part = ReusedTile(source, tile)
-            spared = 1.0 if part.is_whole else part.share_of_settings * bool(part.only_missing)
-            done[tile] = max(done[tile], spared * part.trials.sum() / manifest.layout.curves(tile))
+            if part.is_whole or part.only_missing:  # Otherwise every fit is made again.
+                mean_trials = part.trials.sum() / manifest.layout.curves(tile)
+                done[tile] = max(done[tile], part.share_of_settings * mean_trials)
     return manifest, {tile: manifest.trials - d for tile, d in done.items() if d < manifest.trials}
 
 
@@ -106,7 +108,7 @@ def _compile(spec: Spec, region: Region) -> None:
     """Do one step of a group's first curve, at a single setting."""
     one_cell = {axis: places[:1] for axis, places in region.items()}
     one_cell |= {axis: [-1] for axis in spec.tuning}
-    perform(spec, Task([Piece(one_cell, range(BATCHES), None)], 0.0), is_cancelled=lambda: False)
+    Task([Piece(one_cell, range(BATCHES), None)], 0.0).do(spec)
 
 
 def _seconds_a_curve(spec: Spec, region: Region, trials: float) -> float:
@@ -115,7 +117,7 @@ def _seconds_a_curve(spec: Spec, region: Region, trials: float) -> float:
     curves = list(range(math.prod(map(len, region.values()))))
     job = Job(spec, region, JobPlan(curves, 0, count))
     task = Task([Piece(region, range(count), None)], SAMPLE_SECONDS)
-    (outcome,) = perform(spec, task, is_cancelled=lambda: False)
+    (outcome,) = task.do(spec)
     job.tree.blocks = outcome.blocks
     if total := job.unbroken_total(more_than=0):
         averaging.finish(spec, job.cells, total[1], total[0])
@@ -123,7 +125,7 @@ def _seconds_a_curve(spec: Spec, region: Region, trials: float) -> float:
     return (time.perf_counter() - started + rest) / count / len(curves)
 
 
-def _storing_seconds(spec: Spec, manifest: Manifest) -> float:
+def _storing_seconds(manifest: Manifest) -> float:
     """What one tile takes to commit, in a temporary folder."""
     with TemporaryDirectory() as folder, Writer(Path(folder, "cube"), manifest) as writer:
         commits = writer.commit_queue(writer.survey(with_description=False))

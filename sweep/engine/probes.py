@@ -157,23 +157,23 @@ def _changed_in(spec: Spec, probe: Probe) -> UserCode | None:
     now = run()
     unexplained = {name: excess(probe.results[name], now[name], _TOLERANCE) for name in now}
 
-    def suspects() -> list[UserCode]:
+    def differing() -> list[UserCode]:
         return [code for code in codes if (unexplained[code.identity] > 0).any()]
 
-    if not suspects():
+    if not differing():
         return None
     # An ill-conditioned fit magnifies rounding, so see how far a little jitter moves the results.
     # That would also excuse code that has become random, so it must first repeat itself.
     again = run()
     if any((excess(now[name], again[name], _TOLERANCE) > 0).any() for name in now):
-        return suspects()[0]
+        return differing()[0]
     for seed in range(_JITTERS):
         jittered = run(np.random.default_rng(seed))
         for name, gap in unexplained.items():
             gap[gap <= _JITTER_MARGIN * excess(now[name], jittered[name], 0.0)] = 0.0
-        if not suspects():
+        if not differing():
             return None
-    return suspects()[0]
+    return differing()[0]
 
 
 def _comparable(spec: Spec, probe: Probe) -> list[UserCode]:

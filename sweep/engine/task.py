@@ -17,7 +17,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from sweep.averaging import Summation
-from sweep.errors import SweepError
+from sweep.errors import InputError, SweepError
 from sweep.spec import Region, Spec
 from sweep.trials import BATCHES, Sums, SumTree, aligned_blocks, power_of_two
 from sweep.user_code import UserCode
@@ -49,8 +49,22 @@ class Task(NamedTuple):
     pieces: list[Piece]
     seconds: float
 
-    def do(self, spec: Spec, is_cancelled: Callable[[], bool]) -> "list[Outcome]":
-        return perform(spec, self, is_cancelled)
+    def do(self, spec: Spec, is_cancelled: Callable[[], bool] = lambda: False) -> "list[Outcome]":
+        """Sum the pieces, until they are done or the time is up. At least one step is done."""
+        spec, deadline = (
+            spec.with_code(UserCode.private_copy),
+            time.monotonic() + 1.25 * self.seconds,
+        )
+
+        def must_stop() -> bool:
+            return time.monotonic() > deadline or is_cancelled()
+
+        outcomes: list[Outcome] = []
+        with numerical_work():
+            for piece in self.pieces:
+                is_late = bool(outcomes) and must_stop()
+                outcomes.append(Outcome({}, 0.0) if is_late else _sum(spec, piece, must_stop))
+        return outcomes
 
 
 @dataclass(frozen=True)
@@ -74,7 +88,7 @@ def _gate() -> str:
 
 
 def receive(run: str, pickled_spec: bytes | None, pickled_task: bytes) -> object:
-    """Do a task that has come through Dask. Gives its result, or else a message as text."""
+    """Do a task that has come through Dask. Gives its result, a refusal, or a failure as text."""
     try:
         with _lock:
             if (spec := SPECS.get(run)) is None:
@@ -84,23 +98,10 @@ def receive(run: str, pickled_spec: bytes | None, pickled_task: bytes) -> object
         return f"a worker cannot load your problem, regularizer or metric: {error}"
     try:
         return pickle.loads(pickled_task).do(spec, _is_cancelled)
+    except InputError as refusal:
+        return refusal
     except SweepError as error:
         return str(error)
-
-
-def perform(spec: Spec, task: Task, is_cancelled: Callable[[], bool]) -> list[Outcome]:
-    """Sum the pieces in order, until they are done or the time is up. At least one step is done."""
-    spec, deadline = spec.with_code(UserCode.private_copy), time.monotonic() + 1.25 * task.seconds
-
-    def must_stop() -> bool:
-        return time.monotonic() > deadline or is_cancelled()
-
-    outcomes: list[Outcome] = []
-    with numerical_work():
-        for piece in task.pieces:
-            is_late = bool(outcomes) and must_stop()
-            outcomes.append(Outcome({}, 0.0) if is_late else _sum(spec, piece, must_stop))
-    return outcomes
 
 
 def _sum(spec: Spec, piece: Piece, must_stop: Callable[[], bool]) -> Outcome:

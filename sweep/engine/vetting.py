@@ -34,34 +34,23 @@ _CHANGED = (
 )
 
 
-class Verdict(NamedTuple):
-    refusal: str | None
-    probes: dict[str, Any]  # for the cube to keep, or empty if it keeps those that it has
-
-    def accepted(self) -> dict[str, Any]:
-        """The probes, unless the objects were refused."""
-        if self.refusal:
-            raise InputError(self.refusal)
-        return self.probes
-
-
 class Vetting(NamedTuple):
     """A task for one worker."""
 
     recorded: dict[str, list[Probe]]  # by the cube whose trials the run would take over
     trials: int  # that new probes may choose among, or 0 if none are wanted
 
-    def do(self, spec: Spec, is_cancelled: Callable[[], bool] | None = None) -> Verdict:
-        """It is short, so it does not look at whether it is still wanted."""
-        try:
-            for cube, probes in self.recorded.items():
-                refuse_changed(spec, probes, cube, _CHANGED)
-            if not self.trials:
-                return Verdict(None, {})
-            with numerical_work():
-                return Verdict(None, as_record(_new_probes(spec, self.trials)))
-        except InputError as refusal:
-            return Verdict(str(refusal), {})
+    def do(self, spec: Spec, is_cancelled: Callable[[], bool] | None = None) -> dict[str, Any]:
+        """Refuse the objects by `InputError`, or give any new probes for the cube to keep.
+
+        It is short, so it does not look at whether it is still wanted.
+        """
+        for cube, probes in self.recorded.items():
+            refuse_changed(spec, probes, cube, _CHANGED)
+        if not self.trials:
+            return {}
+        with numerical_work():
+            return as_record(_new_probes(spec, self.trials))
 
 
 def _fresh(spec: Spec) -> Spec:

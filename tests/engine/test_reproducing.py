@@ -68,7 +68,7 @@ STUDIES = {
 @pytest.mark.parametrize("kind", STUDIES)
 def test_the_recipe_in_the_message_raises_it_again(run, saved, monkeypatch, kind, in_a_probe):
     if not in_a_probe:
-        monkeypatch.setattr(vetting.Vetting, "do", lambda *_: vetting.Verdict(None, {}))
+        monkeypatch.setattr(vetting.Vetting, "do", lambda *_: {})
     spec = STUDIES[kind](saved(random_table()))
     with pytest.raises(sweep.RunError) as stopped:
         run(spec)

@@ -54,7 +54,7 @@ def test_a_task_hands_back_what_it_has_no_time_for():
     loaded = spec.load(outliers(problem=Slow(), **ONE_CURVE))
     region = dict.fromkeys(ONE_CURVE, range(1))
     pieces = [task.Piece(region, range(start, start + 32), None) for start in (0, 32)]
-    first, second = task.perform(loaded, task.Task(pieces, seconds=0), is_cancelled=lambda: False)
+    first, second = task.Task(pieces, seconds=0).do(loaded)
     assert (list(first.blocks), second.blocks) == ([range(1)], {})
 
 
@@ -110,6 +110,6 @@ def test_an_error_in_a_task_is_not_taken_for_the_schedulers(run, monkeypatch):
     def full(*_):
         raise OSError("Disk quota exceeded")
 
-    monkeypatch.setattr(task, "perform", full)
+    monkeypatch.setattr(task.Task, "do", full)
     with pytest.raises(sweep.RunError, match=r"n=20, .*Disk quota exceeded"):
         run(small())

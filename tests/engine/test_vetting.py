@@ -82,13 +82,18 @@ def study(trials=16, problem=1.0, regularizer=1.0, metric=1.0, rule=1.0, **grid)
 
 def probes_of(written):
     spec = specs.load(written).prepared()
-    record = vetting.Vetting({}, spec.trials).do(spec).accepted()
+    record = vetting.Vetting({}, spec.trials).do(spec)
     return probes.from_record(json.loads(json.dumps(record)))
 
 
 def refusal(before, after):
     check = vetting.Vetting({"cube": probes_of(before)}, trials=0)
-    return check.do(specs.load(after).prepared()).refusal
+    spec = specs.load(after).prepared()
+    try:
+        check.do(spec)
+    except sweep.InputError as error:
+        return str(error)
+    return None
 
 
 @pytest.fixture(scope="module")
