@@ -13,7 +13,7 @@ from sweep.trials import BATCHES, power_of_two
 from .goals import FIRST_STOP
 from .job import Job
 from .reuse import ReusedCube
-from .task import Outcome, Piece, Task
+from .task import Outcome, Subtask, Task
 from .tiles import Group, OpenTile
 
 SHORTEST_SECONDS = 0.1  # long enough to hide the scheduler
@@ -22,7 +22,7 @@ LONGEST_ON_A_CLUSTER = 20.0  # With the wait for a commit, a crash then loses ab
 SECONDS_FOR_EACH_THREAD = 0.1  # Tasks this long leave the driver idle for most of the time.
 LEAST_FOR_EACH_THREAD = 0.025  # Tasks much shorter would come back faster than it can take them.
 TASKS_TO_COME = 4  # for each thread, so that all of them finish at about the same time
-MOST_PIECES = 256
+MOST_PIECES = 256  # subtasks in one task
 MOST_CELLS = 2**15  # in the result of one task
 SHARE_FOR_SHOWING = 0.03  # of the driver's time, for storing the means of unfinished curves
 
@@ -35,7 +35,7 @@ class Owner(NamedTuple):
 
 
 class Assignment(NamedTuple):
-    """A task, and the owner of each of its pieces."""
+    """A task, and the owner of each of its subtasks."""
 
     task: Task
     owners: list[Owner]
@@ -103,9 +103,9 @@ class Backlog:
     def assign(self, threads: int) -> Assignment | None:
         """The next task, or None if all the work has been handed out."""
         seconds = task_seconds(self.seconds_left(), threads, sum(self._spent.values()))
-        pieces: list[Piece] = []
+        subtasks: list[Subtask] = []
         owners, planned, cells = [], 0.0, 0
-        while planned < seconds / 2 and cells < MOST_CELLS and len(pieces) < MOST_PIECES:
+        while planned < seconds / 2 and cells < MOST_CELLS and len(subtasks) < MOST_PIECES:
             if not (owner := self._next_group()):
                 break
             job = owner.group.job
@@ -117,10 +117,10 @@ class Backlog:
             else:  # A few trials find the pace, and a few are left for every other thread.
                 trials = _take(job, min(self._left.total() / threads, BATCHES))
                 planned += seconds
-            pieces.append(Piece(job.region, trials, each))
+            subtasks.append(Subtask(job.region, trials, each))
             owners.append(owner)
             cells += job.cells.responses * job.cells.settings
-        return Assignment(Task(pieces, seconds), owners) if pieces else None
+        return Assignment(Task(subtasks, seconds), owners) if subtasks else None
 
     def _seconds_a_trial(self, job: Job) -> float | None:
         """The job's own pace, or else that of the latest job of its regularizer."""
@@ -163,12 +163,12 @@ class Backlog:
     def settle(self, assignment: Assignment, outcomes: list[Outcome]) -> None:
         """Take in what a task did, and take back what it had no time for."""
         task, owners = assignment
-        results = list(zip(task.pieces, owners, outcomes, strict=True))
+        results = list(zip(task.subtasks, owners, outcomes, strict=True))
         # Last first, since what is taken back goes to the front of its queue.
-        for piece, (tile, group), outcome in reversed(results):
+        for subtask, (tile, group), outcome in reversed(results):
             job, done = group.job, sum(map(len, outcome.blocks))
             assert job
-            if rest := piece.trials[done:]:
+            if rest := subtask.trials[done:]:
                 job.unassigned.appendleft(rest)
                 self._ready.appendleft(Owner(tile, group))
             if done:

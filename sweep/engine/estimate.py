@@ -20,7 +20,7 @@ from .api import prepare, vetting_for
 from .backlog import MOST_CELLS, MOST_PIECES, task_seconds
 from .job import Job, JobPlan
 from .reuse import ReusedCube, ReusedTile
-from .task import Piece, Task
+from .task import Subtask, Task
 
 MOST_SAMPLES = 32  # groups that are timed for each regularizer
 SAMPLE_SECONDS = 0.05  # for each of them
@@ -108,7 +108,7 @@ def _compile(spec: Spec, region: Region) -> None:
     """Do one step of a group's first curve, at a single setting."""
     one_cell = {axis: places[:1] for axis, places in region.items()}
     one_cell |= {axis: [-1] for axis in spec.tuning}
-    Task([Piece(one_cell, range(BATCHES), None)], 0.0).do(spec)
+    Task([Subtask(one_cell, range(BATCHES), None)], 0.0).do(spec)
 
 
 def _seconds_a_curve(spec: Spec, region: Region, trials: float) -> float:
@@ -116,7 +116,7 @@ def _seconds_a_curve(spec: Spec, region: Region, trials: float) -> float:
     count, started = math.ceil(trials / BATCHES) * BATCHES, time.perf_counter()
     curves = list(range(math.prod(map(len, region.values()))))
     job = Job(spec, region, JobPlan(curves, 0, count))
-    task = Task([Piece(region, range(count), None)], SAMPLE_SECONDS)
+    task = Task([Subtask(region, range(count), None)], SAMPLE_SECONDS)
     (outcome,) = task.do(spec)
     job.tree.blocks = outcome.blocks
     if total := job.unbroken_total(more_than=0):

@@ -48,11 +48,11 @@ def groups(spec: Spec, layout: Layout, tile: Tile) -> list[Region]:
     sizes = {axis: region[axis].stop - region[axis].start for axis in spec.shared_axes}
     shape = even_cut(sizes, _group_size(spec, tile))
 
-    def pieces(axis: str) -> list[range]:
+    def spans(axis: str) -> list[range]:
         whole, step = region[axis], shape.get(axis, 1)
         return [range(i, min(i + step, whole.stop)) for i in range(whole.start, whole.stop, step)]
 
-    return [dict(zip(region, each, strict=True)) for each in product(*map(pieces, region))]
+    return [dict(zip(region, each, strict=True)) for each in product(*map(spans, region))]
 
 
 def _group_size(spec: Spec, tile: Tile) -> float:

@@ -35,7 +35,7 @@ _latest: list[Spec] = []  # keeps a remote worker's copy alive between tasks
 _lock = threading.Lock()
 
 
-class Piece(NamedTuple):
+class Subtask(NamedTuple):
     """Some trials of one group."""
 
     region: Region
@@ -44,13 +44,13 @@ class Piece(NamedTuple):
 
 
 class Task(NamedTuple):
-    """Pieces to do in order. What is not done soon after `seconds` goes back to the driver."""
+    """Subtasks to do in order. What is not done soon after `seconds` goes back to the driver."""
 
-    pieces: list[Piece]
+    subtasks: list[Subtask]
     seconds: float
 
     def do(self, spec: Spec, is_cancelled: Callable[[], bool] = lambda: False) -> "list[Outcome]":
-        """Sum the pieces, until they are done or the time is up. At least one step is done."""
+        """Sum the subtasks, until they are done or the time is up. At least one step is done."""
         spec, deadline = (
             spec.with_code(UserCode.private_copy),
             time.monotonic() + 1.25 * self.seconds,
@@ -61,15 +61,15 @@ class Task(NamedTuple):
 
         outcomes: list[Outcome] = []
         with numerical_work():
-            for piece in self.pieces:
+            for subtask in self.subtasks:
                 is_late = bool(outcomes) and must_stop()
-                outcomes.append(Outcome({}, 0.0) if is_late else _sum(spec, piece, must_stop))
+                outcomes.append(Outcome({}, 0.0) if is_late else _sum(spec, subtask, must_stop))
         return outcomes
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The first trials of a piece, which may be all or none of them."""
+    """The first trials of a subtask, which may be all or none of them."""
 
     blocks: dict[range, Sums]
     seconds_a_trial: float  # in the last step, by when everything had been compiled
@@ -104,10 +104,14 @@ def receive(run: str, pickled_spec: bytes | None, pickled_task: bytes) -> object
         return str(error)
 
 
-def _sum(spec: Spec, piece: Piece, must_stop: Callable[[], bool]) -> Outcome:
-    summation, tree, trials = Summation(spec, spec.cells_in(piece.region)), SumTree(), piece.trials
+def _sum(spec: Spec, subtask: Subtask, must_stop: Callable[[], bool]) -> Outcome:
+    summation, tree, trials = (
+        Summation(spec, spec.cells_in(subtask.region)),
+        SumTree(),
+        subtask.trials,
+    )
     # The guess may come from a far quicker group, so the first step stays short.
-    step = min(STEP_SECONDS / piece.seconds_a_trial, BATCHES) if piece.seconds_a_trial else 1
+    step = min(STEP_SECONDS / subtask.seconds_a_trial, BATCHES) if subtask.seconds_a_trial else 1
     while True:
         block = next(aligned_blocks(trials, max(power_of_two(step), summation.shortest_block)))
         started = time.perf_counter()

@@ -53,8 +53,8 @@ def test_one_curve_fills_the_workers_with_few_tasks_in_flight(run, monkeypatch):
 def test_a_task_hands_back_what_it_has_no_time_for():
     loaded = spec.load(outliers(problem=Slow(), **ONE_CURVE))
     region = dict.fromkeys(ONE_CURVE, range(1))
-    pieces = [task.Piece(region, range(start, start + 32), None) for start in (0, 32)]
-    first, second = task.Task(pieces, seconds=0).do(loaded)
+    subtasks = [task.Subtask(region, range(start, start + 32), None) for start in (0, 32)]
+    first, second = task.Task(subtasks, seconds=0).do(loaded)
     assert (list(first.blocks), second.blocks) == ([range(1)], {})
 
 
@@ -62,7 +62,7 @@ def test_trials_that_came_out_of_order_survive_a_stop(run, path, monkeypatch, ti
     written, settle, seen = small(128, regularizer="lasso"), backlog.Backlog.settle, []
 
     def lose_the_first_task(self, assignment, outcomes):
-        if assignment.task.pieces[0].trials.start:
+        if assignment.task.subtasks[0].trials.start:
             settle(self, assignment, outcomes)
             seen.extend(n for outcome in outcomes for block in outcome.blocks for n in block)
         if len(seen) >= 48:
