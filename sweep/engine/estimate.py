@@ -94,10 +94,12 @@ def _computing_seconds(spec: Spec, manifest: Manifest, trials_left: dict[Tile, f
     samples: list[float] = []
     deadline = time.monotonic() + SAMPLING_SECONDS
     while len(samples) < MOST_SAMPLES and (not samples or time.monotonic() < deadline):
+        # Pick a point of all the work, then the tile that it falls in, and then the group.
         at = (0.5 + len(samples) * _GOLDEN) % 1 * bounds[-1]
         place = int(np.searchsorted(bounds, at, side="right")) - 1
+        share_of_tile = (at - bounds[place]) / (bounds[place + 1] - bounds[place])
         groups = plan.groups(spec, layout, tiles[place])
-        region = groups[int((at - bounds[place]) / np.diff(bounds)[place] * len(groups))]
+        region = groups[int(share_of_tile * len(groups))]
         if str(region) not in paces:
             paces[str(region)] = _seconds_a_curve(spec, region, trials_left[tiles[place]])
         samples.append(paces[str(region)])

@@ -35,7 +35,8 @@ class OpenTile:
     """The state of one tile in memory. It starts from the tile's last commit, if there is one.
 
     With a `source`, its curves only catch up with those of that cube. Otherwise they go on to the
-    cube's goal.
+    cube's goal. To catch up, a curve is copied if the source has it whole. If not, a job *patches*
+    it: the source's trials are run again, for the cells that the source lacks.
     """
 
     def __init__(
@@ -161,10 +162,10 @@ class OpenTile:
         rows[job.kept] = group.rows[job.plan.curves]
         values = {}
         for name, chunk in self._by_curve.items():
-            last = [
-                self._layout.sizes[d] for d in self._inner_dims(name) if d in ("batch", "component")
-            ]
-            values[name] = chunk[(rows, *self._own_cells(name, job))].reshape(len(rows), -1, *last)
+            own = chunk[(rows, *self._own_cells(name, job))]
+            per_cell = [dim for dim in self._inner_dims(name) if dim in ("batch", "component")]
+            cell_shape = [self._layout.sizes[dim] for dim in per_cell]
+            values[name] = own.reshape(len(rows), -1, *cell_shape)
         return averaging.sums_behind(self._spec, values, job.plan.start)
 
     def _show(self, group: Group, job: Job) -> None:
@@ -180,7 +181,7 @@ class OpenTile:
             values, dims = finished[name], self._inner_dims(name)
             shape = list(np.shape(chunk[(0, *self._own_cells(name, job))]))
             where: Any = rows
-            if axis in dims:
+            if axis in dims:  # The job has only these places along it.
                 shape[dims.index(axis)] = len(places)
                 along = [np.arange(self._layout.sizes[dim]) for dim in dims]
                 along[dims.index(axis)] = np.array(places)
@@ -196,7 +197,8 @@ class OpenTile:
         job.tree.add(block, sums)
         if job.is_done:
             self._end_job(group, job)
-            self._groups_left -= not self.is_busy(group)
+            if not self.is_busy(group):
+                self._groups_left -= 1
 
     def _end_job(self, group: Group, job: Job) -> None:
         rows, ended = group.rows[job.plan.curves], self._before_the_stage(group, job.plan)
