@@ -14,6 +14,7 @@ plugins:
       handlers:
         python:
           options:
+            extensions: [docs/hooks.py]
             docstring_style: numpy
             docstring_options: { warnings: false }
             heading_level: 3

@@ -3,12 +3,13 @@
 import math
 import warnings
 from enum import StrEnum
+from inspect import Parameter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from sweep import fitting, tables
+from sweep import fitting, schema, tables
 from sweep.analysis.curves import ROUNDING_NOISE
 from sweep.analysis.wording import PLUS_MINUS, with_error
 from sweep.engine.progress import say
@@ -16,6 +17,7 @@ from sweep.errors import TableWarning
 from sweep.files import check_output, local_path
 from sweep.fitting import Model
 from sweep.fitting.model import SCORE_NAMES
+from sweep.fitting.options import OPTIONS
 
 from .output import aligned, to_json, write_csv
 
@@ -27,115 +29,42 @@ class Format(StrEnum):
     json = "json"
 
 
-def _column(help: str) -> object:
-    return Option(metavar="COLUMN", help=help)
-
-
 Table = Annotated[Path, Argument(metavar="TABLE", help="A text file, workbook or Parquet.")]
-Identifiers = Annotated[
-    list[str] | None, _column("Keep this beside predictions, and never fit it.")
-]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file, such as cp1250.")]
-Quotes = Annotated[bool | None, Option(help="Whether double quotes enclose cells.")]
-Comments = Annotated[bool | None, Option(help="Whether lines that start with # are comments.")]
-Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")]
-DateFormat = Annotated[str | None, Option(metavar="FORMAT", help="Such as %d/%m/%Y.")]
-Missing = Annotated[list[str] | None, Option(metavar="VALUE", help="A code for a missing value.")]
-Accept = Annotated[
-    list[str] | None, Option(metavar="DOUBT", help="What a refusal doubts is right as written.")
-]
+_ONLY_IN_PYTHON = "cross_validate", "seed", "client", "progress"
 
 
+def _as_flag(option: schema.Option) -> Parameter:
+    """The parameter from which Typer makes an option's flag. One that takes several is repeated."""
+    # A switch that is off unless it is given needs no `--no-` form.
+    names = ["--" + option.name.replace("_", "-")] if option.default is False else []
+    flag = Option(*names, metavar=option.help.metavar, help=option.help.text)
+    kind: Any = option.kind
+    if option.takes_several:
+        return option.as_keyword().replace(annotation=Annotated[list[kind], flag], default=None)
+    return option.as_keyword().replace(annotation=Annotated[kind, flag])
+
+
+@schema.takes([each for each in OPTIONS.values() if each.name not in _ONLY_IN_PYTHON], _as_flag)
 def fit(
     table: Table,
-    y: Annotated[str, _column("The column to predict.")],
-    x: Annotated[list[str] | None, _column("An input. Default: numbers and categories.")] = None,
-    ignore: Annotated[list[str] | None, _column("Leave this out.")] = None,
-    id: Identifiers = None,
-    category: Annotated[list[str] | None, _column("Take its values as levels.")] = None,
-    group: Annotated[str | None, _column("Keep each group on one side of a split.")] = None,
-    time: Annotated[str | None, _column("Train on the past, and score the future.")] = None,
-    split_copies: Annotated[
-        bool, Option("--split-copies", help="Split copies, and rows that share an identifier.")
-    ] = False,
-    impute: Annotated[
-        bool | None, Option(help="Fill a missing number with the mean. Default: if many lack one.")
-    ] = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    quotes: Quotes = None,
-    comments: Comments = None,
-    decimal: Decimal = None,
-    date_format: DateFormat = None,
-    missing: Missing = None,
-    accept: Accept = None,
-    degree: Annotated[list[int] | None, Option(help="A degree to try. Default: 1.")] = None,
-    regularizer: Annotated[
-        list[str] | None, Option(help="A regularizer to try. Default: ridge and lasso.")
-    ] = None,
-    lam: Annotated[float | None, Option(help="Fix λ.")] = None,
-    budget: Annotated[float | None, Option(help="Fix the budget C on Ω(w).")] = None,
-    one_se: Annotated[
-        bool, Option("--one-se", help="The largest λ within one standard error of the best.")
-    ] = False,
-    l1_ratio: Annotated[
-        list[float] | None, Option(help="The elastic net's share of L1 to try.")
-    ] = None,
-    gamma: Annotated[list[float] | None, Option(help="The relaxed lasso's γ to try.")] = None,
-    basis: Annotated[str, Option(help="legendre, orthonormal or monomial.")] = "legendre",
-    standardize: Annotated[bool, Option(help="Scale features to mean 0, variance 1.")] = True,
-    penalize_intercept: Annotated[
-        bool, Option("--penalize-intercept", help="Shrink the intercept too.")
-    ] = False,
-    test: Annotated[Path | None, Option(metavar="TABLE", help="Score the model on this.")] = None,
+    *,
     predict: Annotated[
         Path | None, Option(metavar="TABLE", help="Print predictions for this, as CSV.")
     ] = None,
-    save: Annotated[Path | None, Option(metavar="MODEL", help="Save the model as JSON.")] = None,
     report: Annotated[Path | None, Option(metavar="PAGE", help="Write the λ explorer.")] = None,
     format: Annotated[Format, Option(case_sensitive=False)] = Format.table,
+    **options: Any,
 ) -> None:
     """Choose λ for your own table by cross-validation, and print the model."""
+    given = {name: value for name, value in options.items() if value is not None}
+    save = given.pop("save", None)
     if report:
         check_output(local_path(report), ".html", ".htm")
     if save:
         check_output(local_path(save), ".json")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", TableWarning)  # The summary says the same.
-        model = fitting.fit(
-            table,
-            y,
-            x or None,
-            ignore=ignore or None,
-            id=id or None,
-            category=category or None,
-            group=group,
-            time=time,
-            split_copies=split_copies,
-            impute=impute,
-            sheet=sheet,
-            encoding=encoding,
-            quotes=quotes,
-            comments=comments,
-            decimal=decimal,
-            date_format=date_format,
-            accept=accept or None,
-            missing=missing or None,
-            degree=degree or 1,
-            regularizer=regularizer or None,
-            lam=lam,
-            budget=budget,
-            one_se=one_se,
-            l1_ratio=l1_ratio or None,
-            gamma=gamma or None,
-            basis=basis,
-            standardize=standardize,
-            penalize_intercept=penalize_intercept,
-            test=test,
-            cross_validate=bool(report),
-            progress=True,
-        )
+        model = fitting.fit(table, **given, cross_validate=bool(report), progress=True)
     new = tables.read_new(predict, model.schema, tables.Dialect()) if predict else None
     for path, write in (save, model.save), (report, model.report):
         if path:
@@ -149,25 +78,17 @@ def fit(
         _print_predictions(model, new)
 
 
+@schema.takes([OPTIONS[name] for name in ("id", *tables.Dialect.model_fields)], _as_flag)
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="What `sweep fit --save` wrote.")],
     table: Table,
-    id: Identifiers = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    quotes: Quotes = None,
-    comments: Comments = None,
-    decimal: Decimal = None,
-    date_format: DateFormat = None,
-    missing: Missing = None,
-    accept: Accept = None,
+    **options: Any,
 ) -> None:
     """Print a saved model's predictions for a table, as CSV."""
-    of_the_file = {"sheet": sheet, "encoding": encoding, "quotes": quotes, "comments": comments}
-    of_cells = {"decimal": decimal, "date_format": date_format, "missing": missing}
-    dialect = tables.Dialect.read(of_the_file | of_cells | {"accept": accept})
+    identifiers = options.pop("id")
+    dialect = tables.Dialect.read(options)
     loaded = fitting.load(model)
-    _print_predictions(loaded, tables.read_new(table, loaded.schema, dialect, id))
+    _print_predictions(loaded, tables.read_new(table, loaded.schema, dialect, identifiers))
 
 
 def _print_predictions(model: Model, new: tables.NewRows) -> None:

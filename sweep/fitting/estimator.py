@@ -10,8 +10,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sweep import tables
 from sweep.arrays import Floats
 from sweep.problems.table.splitting import FEWEST_ROWS
+from sweep.schema import takes
 
-from .api import Request, checked, fit_rows, table_spec
+from .api import fit_rows
+from .options import OPTIONS, planned
+
+_TAKEN = "regularizer degree lam l1_ratio gamma one_se basis standardize seed"
+_OPTIONS = {name: OPTIONS[name] for name in _TAKEN.split()}
 
 
 class SweepRegressor(RegressorMixin, BaseEstimator):
@@ -41,37 +46,25 @@ class SweepRegressor(RegressorMixin, BaseEstimator):
     array([2.])
     """
 
-    def __init__(
-        self,
-        regularizer: Any = None,
-        *,
-        degree: Any = 1,
-        lam: float | None = None,
-        l1_ratio: Any = None,
-        gamma: Any = None,
-        one_se: bool = False,
-        basis: str = "legendre",
-        standardize: bool = True,
-        seed: int = 0,
-    ) -> None:
-        self.regularizer, self.degree, self.lam = regularizer, degree, lam
-        self.l1_ratio, self.gamma, self.one_se = l1_ratio, gamma, one_se
-        self.basis, self.standardize, self.seed = basis, standardize, seed
+    @takes(_OPTIONS.values())
+    def __init__(self, regularizer: Any = None, **options: Any) -> None:
+        self.regularizer = regularizer
+        for name, value in options.items():
+            setattr(self, name, value)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Choose and fit, as `sweep.fit` would on these columns."""
         x, response = validate_data(
             self, X, y, dtype=float, order="C", y_numeric=True, ensure_min_samples=FEWEST_ROWS
         )
-        grid = {key: getattr(self, key) for key in ("regularizer", "degree", "l1_ratio", "gamma")}
-        data = {"path": "DataFrame", "y": "y", "standardize": self.standardize}
-        spec = table_spec(grid, {"basis": self.basis}, data, self.seed)
+        options = {name: getattr(self, name) for name in _OPTIONS}
+        spec, request = planned(options | {"y": "y"}, "DataFrame")
         names = [*map(str, getattr(self, "feature_names_in_", ()))]
         terms = ["intercept", *_terms(names, spec.grid["degree"][-1])]
         if not names or len(set(terms)) < len(terms):
             names = [f"x{j}" for j in range(x.shape[1])]
         rows = _table(np.array(x), np.array(response, float), names, getattr(y, "name", None))
-        model = fit_rows(spec, rows, checked(spec, Request(self.lam, one_se=self.one_se)))
+        model = fit_rows(spec, rows, request)
         self.coef_ = np.array([model.coefficients.get(t, 0.0) for t in _terms(names, model.degree)])
         self.model_, self.lam_, self.intercept_ = model, model.lam, model.coefficients["intercept"]
         return self

@@ -1,6 +1,7 @@
 """The parts from which problems and regularizers declare their share of a spec."""
 
 from .axis import LAM, REGULARIZER, Axis, Role, read_grid
+from .options import Help, Option, options_of, takes
 from .section import Listed, Lowercase, Section, Whole, listed
 from .values import Numbers
 
@@ -8,12 +9,16 @@ __all__ = [
     "LAM",
     "REGULARIZER",
     "Axis",
+    "Help",
     "Listed",
     "Lowercase",
     "Numbers",
+    "Option",
     "Role",
     "Section",
     "Whole",
     "listed",
+    "options_of",
     "read_grid",
+    "takes",
 ]

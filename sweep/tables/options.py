@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from sweep.errors import InputError
-from sweep.schema import Listed, Lowercase, Section
+from sweep.schema import Help, Listed, Lowercase, Section
 
 Doubt = Literal["codes", "commas", "formulas", "ragged", "totals", "years"]
 """What a table can be refused for, though it may be just as it is written."""
@@ -28,33 +28,58 @@ def _known_encoding(name: str) -> str:
 
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[list[Text], Listed]
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
+Doubts = Annotated[list[Annotated[Doubt, Lowercase]], Listed]
+
+
+def _columns(text: str) -> Help:
+    return Help(text, "COLUMN")
 
 
 class Dialect(Section):
     """How a table is written. What is not given is found from the table, or else asked for."""
 
-    sheet: Text | None = None
-    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
-    quotes: StrictBool | None = None
-    comments: StrictBool | None = None
-    decimal: Literal[".", ","] | None = None
-    date_format: str | None = None
-    missing: Texts | None = None
-    accept: Annotated[list[Annotated[Doubt, Lowercase]], Listed] | None = None
+    sheet: Annotated[Text | None, Help("The sheet of a workbook.", "NAME")] = None
+    encoding: Annotated[
+        Encoding | None,
+        Help("That of a text file, such as cp1250. Default: Unicode, or Windows-1252.", "NAME"),
+    ] = None
+    quotes: Annotated[StrictBool | None, Help("Whether double quotes enclose cells.")] = None
+    comments: Annotated[StrictBool | None, Help("Whether a leading # marks a comment.")] = None
+    decimal: Annotated[Literal[".", ","] | None, Help("The decimal mark: . or ,", "MARK")] = None
+    date_format: Annotated[str | None, Help("Such as %d/%m/%Y.", "FORMAT")] = None
+    missing: Annotated[
+        Texts | None, Help("A text or number that marks a missing value, as NA does.", "VALUE")
+    ] = None
+    accept: Annotated[
+        Doubts | None, Help("What a refusal doubts, such as totals, is right as written.", "DOUBT")
+    ] = None
 
 
 class Options(Dialect):
     """The keywords of `sweep.fit` and of `[data]` that bear on reading a table."""
 
-    y: Text
-    x: Annotated[Texts, Field(min_length=1)] | None = None
-    ignore: Texts | None = None
-    id: Texts | None = None
-    category: Texts | None = None
-    group: Text | None = None
-    time: Text | None = None
-    impute: StrictBool | None = None
-    split_copies: StrictBool | None = None
+    y: Annotated[Text, _columns("The column to predict.")]
+    x: Annotated[
+        Annotated[Texts, Field(min_length=1)] | None,
+        _columns("An input. Default: every other column of numbers or categories but identifiers."),
+    ] = None
+    ignore: Annotated[Texts | None, _columns("A column to leave out.")] = None
+    id: Annotated[Texts | None, _columns("A column to keep beside predictions, unfitted.")] = None
+    category: Annotated[Texts | None, _columns("A column whose values are levels.")] = None
+    group: Annotated[Text | None, _columns("Keep each group on one side of a split.")] = None
+    time: Annotated[Text | None, _columns("Train on the past, and score the future.")] = None
+    impute: Annotated[
+        StrictBool | None,
+        Help(
+            "Put the training rows' mean in place of a missing number, and so keep its row. "
+            "Default: if over a tenth of the rows would be dropped."
+        ),
+    ] = None
+    split_copies: Annotated[
+        StrictBool | None,
+        Help("Let copies, and rows that share an identifier, fall on both sides of a split."),
+    ] = None
 
     @model_validator(mode="after")
     def _one_kind_of_split(self) -> Self:

@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Annotated, Any, Self, get_args
 
 import numpy as np
 from pydantic import StrictBool
@@ -14,7 +14,7 @@ from sweep import tables
 from sweep.arrays import Floats, Ints
 from sweep.errors import InputError
 from sweep.files import local_path
-from sweep.schema import Axis, Numbers, Role, Section
+from sweep.schema import Axis, Help, Numbers, Role, Section
 from sweep.tables import Table
 from sweep.tails import Tails, TailTraits
 from sweep.trials import BATCHES, Cells, Draws, Trials
@@ -37,14 +37,16 @@ POINTS = Axis(
 
 
 class Model(Section):
-    basis: Basis = "legendre"
-    penalize_intercept: StrictBool = False
+    basis: Annotated[Basis, Help("legendre, orthonormal or monomial.")] = "legendre"
+    penalize_intercept: Annotated[StrictBool, Help("Shrink the intercept too.")] = False
 
 
 class Data(tables.Options):
     path: Path
     test: Path | None = None
-    standardize: StrictBool = True
+    standardize: Annotated[
+        StrictBool, Help("Scale each feature to mean 0 and variance 1 on the training rows.")
+    ] = True
     penalize_intercept: StrictBool | None = None  # as in [model], under the name that `fit` takes
     sha256: str | None = None  # of the numbers in use; a run fills it in
 
