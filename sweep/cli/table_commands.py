@@ -16,8 +16,8 @@ from sweep.engine.progress import say
 from sweep.errors import TableWarning
 from sweep.files import check_output, local_path
 from sweep.fitting import Model
-from sweep.fitting.model import SCORE_NAMES
 from sweep.fitting.options import OPTIONS
+from sweep.fitting.outcome import SCORE_NAMES
 
 from .output import aligned, to_json, write_csv
 

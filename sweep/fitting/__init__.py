@@ -1,7 +1,6 @@
 """Choosing λ for a user's table, and the model that results."""
 
 from .api import fit
-from .model import Model, predictions
-from .saving import load
+from .model import Model, load, predictions
 
 __all__ = ["Model", "fit", "load", "predictions"]

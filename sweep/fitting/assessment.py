@@ -21,8 +21,7 @@ from sweep.problems.table.sample_noise import allowance_for_few
 from sweep.problems.table.splitting import FEWEST_RELIABLE_GROUPS
 from sweep.trials import COMPONENTS, Trials
 
-from .model import Search
-from .search import Choice, baseline_error
+from .search import Choice, Search, baseline_error
 from .whole import WholeTable
 
 _FEWEST_FOLDS, _MOST_FOLDS = 5, 32

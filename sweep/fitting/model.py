@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 from warnings import warn
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpy.typing import ArrayLike
 
 from sweep import tables
@@ -16,20 +15,14 @@ from sweep.arrays import Floats
 from sweep.errors import InputError, TableWarning, listing
 from sweep.files import local_path
 from sweep.problems.table.features import Features
-from sweep.spec import Spec
 
-SCORE_NAMES = {"rmse": "RMSE", "r2": "R²"}
-
-
-class Search(NamedTuple):
-    """The sweep behind a choice. It holds the table's rows, so it is never saved or copied."""
-
-    spec: Spec
-    cube: xr.Dataset
+from . import saving
+from .outcome import Outcome, fields_of
+from .search import Search
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Model:
+class Model(Outcome):
     """What `sweep.fit` and `sweep.load` return. Errors are mean squared, in the units of y².
 
     Attributes
@@ -67,31 +60,6 @@ class Model:
     2.0
     """
 
-    regularizer: str
-    degree: int
-    lam: float | None  # None for a budget of a penalty that is not convex
-    budget: float | None = None  # if one was given
-    parameters: dict[str, float] = field(default_factory=dict)
-    coefficients: dict[str, float]
-    ein: float
-    omega: float
-    d_eff: float
-    rows_used: int
-    rows_dropped: int
-    baseline_error: float
-    cv_error: float | None = None
-    cv_error_se: float | None = None
-    scores: dict[str, float] = field(default_factory=dict)
-    cv_error_least: float | None = None
-    cv_error_unregularized: float | None = None  # at λ = 0 and the chosen degree
-    cv_error_forward: float | None = None
-    cv_error_forward_se: float | None = None
-    reliable: bool | None = None
-    why_unreliable: str | None = None
-    test_error: float | None = None
-    test_rows_used: int | None = None
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
     schema: tables.Schema
     features: Features
     weights: Floats  # of the features as fitted
@@ -165,9 +133,7 @@ class Model:
         --------
         >>> sweep.fit(table, y="y").save("model.json")
         """
-        from .saving import save
-
-        save(self, local_path(path))
+        saving.save(local_path(path), self, self.schema, self.features, self.weights)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the λ explorer for this table.
@@ -181,7 +147,7 @@ class Model:
         --------
         >>> sweep.fit(table, y="y").report("table.html")
         """
-        from .page import write_page
+        from .page import write_page  # The plotting libraries are slow to import.
 
         if self.cv_error is None:
             raise InputError("the page shows a search: call sweep.fit with cross_validate=True")
@@ -190,7 +156,7 @@ class Model:
                 "the page shows a search and its rows, which a saved, pickled or copied model "
                 "leaves out: call `report` on the model that sweep.fit returns"
             )
-        write_page(self, self.search, path)
+        write_page(path, self, self.schema, self.weights, self.search)
 
     def summary(self) -> dict[str, Any]:
         """The model as plain data, as the command prints it in JSON.
@@ -205,19 +171,37 @@ class Model:
         >>> sweep.fit(table, y="y", regularizer="ridge", lam=1).summary()["columns_used"]
         ['x']
         """
-        always = "regularizer degree lam coefficients ein omega d_eff rows_used rows_dropped"
-        if_known = (
-            "baseline_error cv_error cv_error_se cv_error_least cv_error_unregularized reliable "
-            "why_unreliable cv_error_forward cv_error_forward_se test_error test_rows_used"
-        )
-        summary = {name: getattr(self, name) for name in always.split()} | self.parameters
+        known = {name: v for name, v in fields_of(self).items() if v not in (None, {})}
+        summary: dict[str, Any] = dict.fromkeys(["regularizer", "degree", "lam"]) | known
+        summary.pop("budget", None)
+        summary |= summary.pop("parameters", {})
         summary["columns_used"] = [each.name for each in self.schema.inputs]
         summary["columns_left_out"] = {each.name: each.reason for each in self.schema.left_out}
         summary["column_types"] = {each.name: str(each.kind) for each in self.schema.fields}
-        known = {name: getattr(self, name) for name in if_known.split()}
-        summary |= {name: value for name, value in known.items() if value is not None}
-        summary |= {"scores": self.scores} if self.scores else {}
-        return summary | {"notes": self.notes, "warnings": self.warnings}
+        return summary
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` or ``sweep fit --save`` wrote.
+
+    Parameters
+    ----------
+    path : str or path
+        The JSON file. Nothing in it is run.
+
+    Returns
+    -------
+    Model
+        It predicts and summarizes as the saved one did. It has no rows, so it cannot `report`.
+
+    Examples
+    --------
+    >>> sweep.fit(table, y="y", regularizer="ridge", lam=0).save("model.json")
+    >>> sweep.load("model.json").predict([10]).round()
+    array([21.])
+    """
+    outcome, schema, features, weights = saving.read(local_path(path))
+    return Model(**fields_of(outcome), schema=schema, features=features, weights=weights)
 
 
 def predictions(model: Model, new: tables.NewRows) -> Floats:

@@ -5,33 +5,38 @@ import os
 from dataclasses import replace
 
 from sweep.analysis.wording import UNRELIABLE, with_error
+from sweep.arrays import Floats
 from sweep.plots import report
 from sweep.problems.table import TableProblem
+from sweep.tables import Schema
 
-from .model import SCORE_NAMES, Model, Search
+from .outcome import SCORE_NAMES, Outcome
+from .search import Search
 
 
-def write_page(model: Model, search: Search, path: str | os.PathLike[str]) -> None:
+def write_page(
+    path: str | os.PathLike[str], model: Outcome, schema: Schema, weights: Floats, search: Search
+) -> None:
     problem, at_budget = search.spec.problem, None
     assert isinstance(problem, TableProblem)
     if model.lam is None and model.budget is not None:
-        at_budget = report.AtBudget(model.budget, model.weights, model.ein)
+        at_budget = report.AtBudget(model.budget, weights, model.ein)
     chosen = report.Chosen(
         labels={"regularizer": model.regularizer, "degree": model.degree} | model.parameters,
         lam=model.lam,
         at_budget=at_budget,
         whole=replace(search.spec, problem=problem.on_all_rows()),
-        sentence=_sentence(model),
-        meaning=_meaning(model),
+        sentence=_sentence(model, schema),
+        meaning=_meaning(model, schema),
     )
     report.write(search.cube, path, search.spec, chosen)
 
 
-def _sentence(model: Model) -> str:
+def _sentence(model: Outcome, schema: Schema) -> str:
     strengths = {"a budget of": model.budget, "λ =": model.lam}
     strengths |= {f"{name} =": value for name, value in model.parameters.items()}
     given = " and ".join(f"{name} {v:.4g}" for name, v in strengths.items() if v is not None)
-    text = f"The model for {model.schema.response.name} is {model.regularizer}"
+    text = f"The model for {schema.response.name} is {model.regularizer}"
     text += f" at degree {model.degree} with {given}"
     if model.cv_error is None or math.isnan(model.cv_error):
         return f"{text}."
@@ -44,10 +49,10 @@ def _in_words(scores: dict[str, float]) -> str:
     return ", ".join(f"{SCORE_NAMES[name]} {value:.3g}" for name, value in scores.items())
 
 
-def _meaning(model: Model) -> str:
+def _meaning(model: Outcome, schema: Schema) -> str:
     if model.cv_error is None or math.isnan(model.cv_error):
         return "Errors are mean squared, on rows that the fit did not see."
-    rows = "later rows" if model.schema.time else "rows that the fit did not see"
+    rows = "later rows" if schema.time else "rows that the fit did not see"
     text = (
         f"That is the mean squared error on {rows}: a typical prediction is off by about "
         f"{model.scores['rmse']:.3g}, against {math.sqrt(model.baseline_error):.3g} for "
@@ -55,7 +60,7 @@ def _meaning(model: Model) -> str:
     )
     if not model.reliable:
         text += f" The error is {UNRELIABLE} because {model.why_unreliable}."
-    if model.cv_error_forward is not None and not model.schema.time:
+    if model.cv_error_forward is not None and not schema.time:
         forward = with_error(model.cv_error_forward, model.cv_error_forward_se or 0.0)
         text += f" The rows may be in time order, and on later ones the error is {forward}."
     return text

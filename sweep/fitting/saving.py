@@ -1,71 +1,39 @@
 """A model as a JSON file. What a release wrote, every later release must read."""
 
 import json
-import os
+from dataclasses import fields
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import (
-    AliasChoices,
     BaseModel,
     ConfigDict,
-    Field,
     FiniteFloat,
     ValidationError,
+    field_validator,
     model_validator,
 )
 
 from sweep import tables
+from sweep.arrays import Floats
 from sweep.errors import InputError
-from sweep.files import check_output, local_path, read_text, write_output
+from sweep.files import check_output, read_text, write_output
 from sweep.problems.polynomial.bases import Basis
 from sweep.problems.table.features import Features, Terms
 from sweep.problems.table.stand_ins import StandIns
 from sweep.version import __version__
 
-from .model import Model
+from .outcome import Outcome, fields_of
 
 FORMAT_VERSION = 1
 _MOST_BYTES = 10**8
 _HIGHEST_ORDER = 1_000
+_LATER_KEYS = {"budget", "scores", "cv_error_least", "why_unreliable"}  # not in the first files
 
 
 class _Stored(BaseModel):
     model_config = ConfigDict(ser_json_inf_nan="strings")
-
-
-class _Fit(_Stored):
-    """What was chosen, and how well it did. Predictions need none of it."""
-
-    regularizer: str
-    degree: int
-    lam: float | None
-    budget: float | None = None
-    parameters: dict[str, float]
-    coefficients: dict[str, float]
-    ein: float
-    omega: float
-    d_eff: float
-    rows_used: int
-    rows_dropped: int
-    baseline_error: float
-    cv_error: float | None
-    cv_error_se: float | None
-    scores: dict[str, float] = {}
-    # The first files have no such key, and their `cv_error` is the lowest point.
-    cv_error_least: float | None = Field(
-        validation_alias=AliasChoices("cv_error_least", "cv_error")
-    )
-    cv_error_unregularized: float | None
-    cv_error_forward: float | None
-    cv_error_forward_se: float | None
-    reliable: bool | None
-    why_unreliable: str | None = None
-    test_error: float | None
-    test_rows_used: int | None
-    notes: list[str]
-    warnings: list[str]
 
 
 class _Predictor(_Stored):
@@ -83,9 +51,18 @@ class _File(_Stored):
     format: Literal["lambda-sweep model"]
     format_version: Literal[1]
     written_by: str
-    fit: _Fit
+    fit: Outcome
     table: tables.Schema
     predictor: _Predictor
+
+    @field_validator("fit", mode="before")
+    @classmethod
+    def _has_the_first_keys(cls, fit: Any) -> Any:
+        if not isinstance(fit, dict):
+            return fit
+        if lacking := {each.name for each in fields(Outcome)} - _LATER_KEYS - fit.keys():
+            raise ValueError(f"{min(lacking)} is missing")
+        return {"cv_error_least": fit["cv_error"]} | fit  # In the first files, they were the same.
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -99,17 +76,19 @@ class _File(_Stored):
         return self
 
 
-def save(model: Model, path: Path) -> None:
+def save(
+    path: Path, outcome: Outcome, schema: tables.Schema, features: Features, weights: Floats
+) -> None:
     check_output(path, ".json")
-    features, terms = model.features, model.features.terms
-    intercept, *weights = features.unscale(model.weights).tolist()
-    each_term = zip(terms.columns[1:].tolist(), terms.orders[1:].tolist(), weights, strict=True)
+    terms = features.terms
+    intercept, *unscaled = features.unscale(weights).tolist()
+    each_term = zip(terms.columns[1:].tolist(), terms.orders[1:].tolist(), unscaled, strict=True)
     stored = _File(
         format="lambda-sweep model",
         format_version=1,
         written_by=__version__,
-        fit=_Fit.model_validate(model, from_attributes=True),
-        table=model.schema,
+        fit=fields_of(outcome),  # type: ignore[arg-type]
+        table=schema,
         predictor=_Predictor(
             basis=terms.basis,
             intercept=intercept,
@@ -122,26 +101,9 @@ def save(model: Model, path: Path) -> None:
     write_output(path, stored.model_dump_json(indent=1).encode())
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `Model.save` or ``sweep fit --save`` wrote.
-
-    Parameters
-    ----------
-    path : str or path
-        The JSON file. Nothing in it is run.
-
-    Returns
-    -------
-    Model
-        It predicts and summarizes as the saved one did. It has no rows, so it cannot `report`.
-
-    Examples
-    --------
-    >>> sweep.fit(table, y="y", regularizer="ridge", lam=0).save("model.json")
-    >>> sweep.load("model.json").predict([10]).round()
-    array([21.])
-    """
-    stored = _read(local_path(path))
+def read(path: Path) -> tuple[Outcome, tables.Schema, Features, Floats]:
+    """What `save` was given, but with weights for features that are not standardized."""
+    stored = _validated(path)
     predictor = stored.predictor
     in_order = sorted(predictor.terms, key=lambda term: term[1])
     columns, orders, weights = map(
@@ -155,10 +117,10 @@ def load(path: str | os.PathLike[str]) -> Model:
         scale=np.ones(len(weights)),
         stand_ins=StandIns(np.array(predictor.stand_ins)) if predictor.stand_ins else None,
     )
-    return Model(**dict(stored.fit), schema=stored.table, features=features, weights=weights)
+    return stored.fit, stored.table, features, weights
 
 
-def _read(path: Path) -> _File:
+def _validated(path: Path) -> _File:
     try:
         written = json.loads(read_text(path, _MOST_BYTES))
     except (json.JSONDecodeError, RecursionError):

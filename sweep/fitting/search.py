@@ -16,14 +16,19 @@ from sweep.spec import Spec
 from sweep.tails.error_bars import FEWEST_TRIALS, Spread, reliable
 from sweep.trials import BATCHES, Trials, power_of_two
 
-from .model import Search
-
 if TYPE_CHECKING:
     from distributed import Client
 
 _SEARCH_OPERATIONS = 4e9  # a second or two, which a cluster would take to start
 _USUAL_SPLITS = 256
 MOST_SPLITS = 2048  # for when the usual ones leave the least error unsettled
+
+
+class Search(NamedTuple):
+    """The sweep behind a choice. It holds the table's rows, so it is never saved or copied."""
+
+    spec: Spec
+    cube: xr.Dataset
 
 
 class Score(NamedTuple):

@@ -82,6 +82,7 @@ def test_a_model_of_format_1_predicts_as_it_did(command):
         (lambda m: m.pop("format"), "not a whole model"),
         (lambda m: m["predictor"]["terms"].append([99, 1, 1.0]), "damaged"),
         (lambda m: m["predictor"]["middle"].pop(), "damaged"),
+        (lambda m: m["fit"].pop("cv_error"), "damaged: in fit.*cv_error"),
         (lambda m: m.pop("table"), "damaged: in table"),
     ],
 )
