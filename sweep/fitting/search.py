@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 _SEARCH_OPERATIONS = 4e9  # a second or two, which a cluster would take to start
+_OVERHEAD = 3e5  # the operations that a fit is worth, however small it is
 _USUAL_SPLITS = 256
 MOST_SPLITS = 2048  # for when the usual ones leave the least error unsettled
 
@@ -60,12 +61,8 @@ def search(
 ) -> Search:
     """Sweep over `lam`, with fewer splits the larger the table is, but more than any `earlier`."""
     assert isinstance(spec.problem, TableProblem)
-    problem, rows = spec.problem.with_tables(table), len(table.y)
-    assert problem.terms
-    widths = np.array([len(problem.terms[degree].orders) for degree in spec.grid["degree"]])
-    rank = np.minimum(widths, rows)
-    reducing_and_scoring = rows * widths * (2 + rank / 30 + len(lam) / 100)
-    a_split = len(spec.regularizers) * (reducing_and_scoring + widths * rank**2 / 8 + 3e5).sum()
+    problem = spec.problem.with_tables(table)
+    a_split = len(spec.regularizers) * _operations(problem, len(lam))
     # A user's code may be slow, and a count that followed the clock would vary.
     most = FEWEST_TRIALS if any(spec.user_code()) else most_splits
     splits = int(np.clip(power_of_two(_SEARCH_OPERATIONS / a_split), FEWEST_TRIALS, most))
@@ -79,6 +76,23 @@ def search(
         engine.Runner(Path(folder, "cube.zarr"), engine.Workers(client), progress) as runner,
     ):
         return Search(spec, runner.run(spec).load())
+
+
+def _operations(problem: TableProblem, lams: int) -> float:
+    """About how much work one regularizer does on one split, over all of the degrees.
+
+    The divisors allow for each step's speed. They only set how many splits a search can afford.
+    """
+    assert problem.terms
+    rows = len(problem.table.y)
+    features = np.array([len(problem.terms[degree].orders) for degree in problem.grid["degree"]])
+    rank = np.minimum(features, rows)
+    entries = rows * features
+    building = 2 * entries  # the matrix of features
+    factoring = entries * rank / 30  # it, by QR
+    solving = features * rank**2 / 8  # along the path of λ
+    scoring = entries * lams / 100
+    return float((building + factoring + solving + scoring + _OVERHEAD).sum())
 
 
 def choose(cube: xr.Dataset, lam: float | None, one_se: bool) -> Choice:

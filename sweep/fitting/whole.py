@@ -20,6 +20,8 @@ from sweep.spec import Spec, lam_between
 
 from .model import Model
 
+_DECADES = np.arange(-60.0, 61)  # The powers of ten at which λ is probed.
+
 
 class WholeTable:
     def __init__(self, spec: Spec, table: tables.Table) -> None:
@@ -45,21 +47,15 @@ class WholeTable:
 
     def lam_range(self) -> set[float]:
         """0, and every λ on a log scale between least squares and an all but constant fit."""
-        decades = np.arange(-60.0, 61)
         found: set[float] = set()
         choices = (r.at_each(self._tuning) for r in self.regularizers.values())
         probes = [probe for each in chain(*choices) for probe in _probes(each)]
+        lams = np.r_[0, 10**_DECADES, np.inf]
         for terms in self.terms.values():
             _, z, y = self._problem(terms)
             for probe in probes:
-                rss = probe.path(
-                    z, y, np.r_[0, 10**decades, np.inf], self._factors(probe, terms)
-                ).loss
-                lost, span = rss[1:-1] - rss[0], rss[-1] - rss[0]
-                if span > 1e-24 * (y @ y):
-                    first = np.argmax(lost > min(1e-5 * rss[0] + 1e-11 * span, 1e-3 * span)) - 1
-                    last = np.flatnonzero(lost < 0.995 * span).max(initial=0) + 1
-                    found.update(lam_between(decades[0] + first, decades[0] + last + 0.2))
+                rss = probe.path(z, y, lams, self._factors(probe, terms)).loss
+                found.update(_lams_that_matter(rss, float(y @ y)))
         return {0.0, *(found or [1.0])}
 
     def _chosen(self, choice: Mapping[str, Any]) -> tuple[Regularizer, Terms]:
@@ -140,11 +136,24 @@ class WholeTable:
         return features.powers(found.weights[0]) if unique else otherwise
 
 
+def _lams_that_matter(rss: Floats, sum_of_squares: float) -> list[float]:
+    """The λ over which the fit changes, from its RSS at 0, at each of the decades and at ∞."""
+    rise, whole_rise = rss[1:-1] - rss[0], rss[-1] - rss[0]
+    if not whole_rise > 1e-24 * sum_of_squares:  # The penalty changes nothing but the rounding.
+        return []
+    # A rise counts from 1e-5 of the least RSS. An exact fit has none, so rounding sets a floor,
+    # and a weak signal may rise by little more in all, so a thousandth of that is enough.
+    least_rise = min(1e-5 * rss[0] + 1e-11 * whole_rise, 1e-3 * whole_rise)
+    last_unchanged = np.argmax(rise > least_rise) - 1
+    first_flat = np.flatnonzero(rise < 0.995 * whole_rise).max(initial=0) + 1
+    return lam_between(_DECADES[0] + last_unchanged, _DECADES[0] + first_flat + 0.2)
+
+
 def _probes(regularizer: Regularizer) -> list[Regularizer]:
     """The regularizers to find the range of λ with.
 
     The search tries λ from 1e-60 to 1e60. A user's code might fail on those, so ridge and lasso
     are tried in its place.
     """
-    stand_ins = [linear(built_in()[name]) for name in ("ridge", "lasso")]
-    return stand_ins if regularizer.code else [regularizer]
+    safe = [linear(built_in()[name]) for name in ("ridge", "lasso")]
+    return safe if regularizer.code else [regularizer]
