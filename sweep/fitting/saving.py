@@ -21,7 +21,7 @@ from sweep.errors import InputError
 from sweep.files import check_output, read_text, write_output
 from sweep.problems.polynomial.bases import Basis
 from sweep.problems.table.features import Features, Terms
-from sweep.problems.table.stand_ins import StandIns
+from sweep.problems.table.imputation import Imputation
 from sweep.version import __version__
 
 from .outcome import Outcome, fields_of
@@ -44,7 +44,7 @@ class _Predictor(_Stored):
     terms: list[tuple[int, int, FiniteFloat]]  # encoded column, order and weight
     middle: list[FiniteFloat]
     stretch: list[FiniteFloat]
-    stand_ins: list[FiniteFloat] | None
+    stand_ins: list[FiniteFloat] | None  # the means to impute, under their name in format 1
 
 
 class _File(_Stored):
@@ -95,7 +95,7 @@ def save(
             terms=[(column, order, weight) for column, order, weight in each_term if weight],
             middle=features.middle.tolist(),
             stretch=features.stretch.tolist(),
-            stand_ins=features.stand_ins.means.tolist() if features.stand_ins else None,
+            stand_ins=features.imputation.means.tolist() if features.imputation else None,
         ),
     )
     write_output(path, stored.model_dump_json(indent=1).encode())
@@ -115,7 +115,7 @@ def read(path: Path) -> tuple[Outcome, tables.Schema, Features, Floats]:
         np.array(predictor.stretch),
         mean=np.zeros(len(weights)),
         scale=np.ones(len(weights)),
-        stand_ins=StandIns(np.array(predictor.stand_ins)) if predictor.stand_ins else None,
+        imputation=Imputation(np.array(predictor.stand_ins)) if predictor.stand_ins else None,
     )
     return stored.fit, stored.table, features, weights
 

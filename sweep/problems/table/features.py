@@ -13,7 +13,7 @@ from sweep.regularizers import Columns
 from sweep.tables import Table
 
 from ..polynomial.bases import Basis
-from .stand_ins import StandIns
+from .imputation import Imputation
 
 MOST_FEATURES = 50_000
 MOST_FEATURES_OF_A_TALL_TABLE = 2_000  # with more rows than this, since a fit takes their cube
@@ -101,7 +101,7 @@ class Features:
     stretch: Floats
     mean: Floats
     scale: Floats
-    stand_ins: StandIns | None = None  # if any row may have a gap or an unseen level
+    imputation: Imputation | None = None  # if any row may have a gap or an unseen level
 
     def unscaled(self, x: Floats, rows: Ints, y: Floats | None = None) -> Floats:
         """The polynomials on some rows, as (row, feature), and beside them y if it is given."""
@@ -109,8 +109,8 @@ class Features:
         out = np.empty((len(rows), len(self.scale) + (y is not None)))
         if y is not None:
             out[:, -1] = y[rows]
-        if self.stand_ins:
-            x, rows = self.stand_ins.filled(x[rows]), np.arange(len(rows))
+        if self.imputation:
+            x, rows = self.imputation.filled(x[rows]), np.arange(len(rows))
         values = np.ones((len(recurrence) + 2, len(self.middle)))
         kernels.columns.polynomials(
             x, rows, self.middle, self.stretch, recurrence, places, values, out
@@ -166,8 +166,8 @@ def learn(
     """
     p, width = len(terms.orders), table.x.shape[1]
     x, y = table.x, table.y
-    if stand_ins := StandIns.learnt(table, rows):
-        x, y, rows = stand_ins.filled(x[rows]), y[rows], np.arange(len(rows))
+    if imputation := Imputation.learnt(table, rows):
+        x, y, rows = imputation.filled(x[rows]), y[rows], np.arange(len(rows))
     middle, stretch = np.zeros(width), np.ones(width)
     if terms.basis != "monomial":
         low, high = np.full(width, np.inf), np.full(width, -np.inf)
@@ -188,12 +188,12 @@ def learn(
         if standardize:
             z[:, 1:] -= mean[1:]
     if not standardize:
-        return replace(features, stand_ins=stand_ins), z, y
+        return replace(features, imputation=imputation), z, y
     spread = np.sqrt(np.einsum("ij,ij->j", z, z) / len(rows))
     scale = 1 / np.where(spread > _ROUNDING * abs(mean), spread, np.inf)
     mean[0], scale[0] = 0.0, 1.0
     z *= scale
-    return Features(terms, middle, stretch, mean, scale, stand_ins), z, y
+    return Features(terms, middle, stretch, mean, scale, imputation), z, y
 
 
 def _factor(x: Floats, y: Floats, rows: Ints, features: Features) -> Floats:

@@ -1,4 +1,4 @@
-"""What stands in for a missing value or an unseen level: the mean of the training rows."""
+"""The mean of the training rows takes the place of a missing value or an unseen level."""
 
 from dataclasses import dataclass
 
@@ -9,14 +9,14 @@ from sweep.tables import Table
 
 
 @dataclass(frozen=True)
-class StandIns:
+class Imputation:
     means: Floats  # of each encoded column
 
     unseen: tuple[tuple[int, slice], ...] = ()
     """The column of each level that no training row has, and the columns of its category."""
 
     @classmethod
-    def learnt(cls, table: Table, rows: Ints) -> "StandIns | None":
+    def learnt(cls, table: Table, rows: Ints) -> "Imputation | None":
         """From some rows of a table, or None if no row could need one."""
         schema = table.schema
         if not (schema.impute or schema.has_categories):
