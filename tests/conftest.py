@@ -89,7 +89,7 @@ def tiny_tasks(monkeypatch):
     """Tasks of at most a round of trials, or of a shortcut's block, each of which is committed."""
     take = backlog._take
     monkeypatch.setattr(backlog, "_take", lambda job, wanted: take(job, 16))
-    monkeypatch.setattr(backlog, "MOST_PIECES", 1)
+    monkeypatch.setattr(backlog, "MOST_SUBTASKS", 1)
     monkeypatch.setattr(driver, "COMMIT_SECONDS", 0.0)
 
 

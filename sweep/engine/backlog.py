@@ -22,7 +22,7 @@ LONGEST_ON_A_CLUSTER = 20.0  # With the wait for a commit, a crash then loses ab
 SECONDS_FOR_EACH_THREAD = 0.1  # Tasks this long leave the driver idle for most of the time.
 LEAST_FOR_EACH_THREAD = 0.025  # Tasks much shorter would come back faster than it can take them.
 TASKS_TO_COME = 4  # for each thread, so that all of them finish at about the same time
-MOST_PIECES = 256  # subtasks in one task
+MOST_SUBTASKS = 256  # subtasks in one task
 MOST_CELLS = 2**15  # in the result of one task
 SHARE_FOR_SHOWING = 0.03  # of the driver's time, for storing the means of unfinished curves
 
@@ -105,7 +105,7 @@ class Backlog:
         seconds = task_seconds(self.seconds_left(), threads, sum(self._spent.values()))
         subtasks: list[Subtask] = []
         owners, planned, cells = [], 0.0, 0
-        while planned < seconds / 2 and cells < MOST_CELLS and len(subtasks) < MOST_PIECES:
+        while planned < seconds / 2 and cells < MOST_CELLS and len(subtasks) < MOST_SUBTASKS:
             if not (owner := self._next_group()):
                 break
             job = owner.group.job

@@ -17,7 +17,7 @@ from sweep.trials import BATCHES
 
 from . import plan
 from .api import prepare, vetting_for
-from .backlog import MOST_CELLS, MOST_PIECES, task_seconds
+from .backlog import MOST_CELLS, MOST_SUBTASKS, task_seconds
 from .job import Job, JobPlan
 from .reuse import ReusedCube, ReusedTile
 from .task import Subtask, Task
@@ -51,7 +51,7 @@ def estimate(spec: Spec, path: PathLike, reuse: PathLike | None, overwrite: bool
             groups += len(tiles) * len(plan.groups(spec, layout, next(iter(tiles))))
     cells = sum(map(layout.cells, left))
     tasks = math.ceil(
-        max(seconds / task_seconds(seconds, 1), cells / MOST_CELLS, groups / MOST_PIECES)
+        max(seconds / task_seconds(seconds, 1), cells / MOST_CELLS, groups / MOST_SUBTASKS)
     )
     seconds += tasks * SCHEDULER_SECONDS
     if left:
