@@ -107,7 +107,8 @@ class PolynomialTheory(Theory):
         limit = crowd.growth_that_resolves(len(free) - 1, self.qf)
         marked = marked | crowd.is_missed(1.0, limit, ROUNDING)
         if not shrinkage.selects:
-            return marked
+            # Where real noise would make the mean infinite, they take it far into the tail.
+            return marked | self.diverges(shrinkage, free, 1.0)
         rarity = worst_rarity(self.n, top)
         needs_rare_noise = self.lam > self.sigma2  # Below σ², ordinary noise lets a weight in.
         if rarity > _SELECTION_RARITY:

@@ -49,3 +49,12 @@ def test_loud_noise_on_a_crowded_design_has_no_bound_on_its_cost():
     ds = in_memory(written).squeeze()
     assert (ds.eout_se < 0.05 * ds.eout).all()
     assert ds.reliable.values.tolist() == [False, False, True]
+
+
+def test_shrunk_orders_act_as_noise_on_free_ones_that_too_few_points_hold():
+    """At N = 7 the mean is near 0.08, and the runs that look precise give 0.06 ± 0.002."""
+    written = cells(4096, "symmetry", degree=5, n=[7, 20], qf=5, sigma2=0, lam=1e-4)
+    for seed in range(8):
+        ds = in_memory(written | {"seed": seed}).squeeze()
+        assert not ds.reliable.sel(n=7)
+    assert ds.reliable.sel(n=20)
