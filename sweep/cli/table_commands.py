@@ -37,7 +37,8 @@ def _as_flag(option: schema.Option) -> Parameter:
     """The parameter from which Typer makes an option's flag. One that takes several is repeated."""
     # A switch that is off unless it is given needs no `--no-` form.
     names = ["--" + option.name.replace("_", "-")] if option.default is False else []
-    flag = Option(*names, metavar=option.help.metavar, help=option.help.text)
+    by_kind = {str: "NAME", int: "INTEGER", float: "NUMBER"}.get(option.kind)
+    flag = Option(*names, metavar=option.help.metavar or by_kind, help=option.help.text)
     kind: Any = option.kind
     if option.takes_several:
         return option.as_keyword().replace(annotation=Annotated[list[kind], flag], default=None)
@@ -134,10 +135,11 @@ def _errors(model: Model) -> list[tuple[str, str]]:
 
     doubt = " (unreliable)" * (model.reliable is False)
     forward = "" if model.schema.time else shown(model.cv_error_forward, model.cv_error_forward_se)
+    scores = {} if shown(model.cv_error) == "0" else model.scores  # They would be rounding noise.
     rows = {
         "training error": shown(model.ein),
         "cross-validated error": shown(model.cv_error, model.cv_error_se) + doubt,
-        **{f"  as {SCORE_NAMES[name]}": f"{value:.4g}" for name, value in model.scores.items()},
+        **{f"  as {SCORE_NAMES[name]}": f"{value:.4g}" for name, value in scores.items()},
         "on later rows": forward,
         "lowest point of the search": shown(model.cv_error_least),
         "with no regularization": shown(model.cv_error_unregularized),

@@ -204,11 +204,15 @@ def test_answers_do_not_depend_on_the_units_of_y(lecture, unit, lam):
 
 
 def test_a_fit_explains_its_plus_minus_and_prints_no_rounding_noise(command, tmp_path):
-    rows = "".join(f"{x / 7},{3 * x / 7 + 1}\n" for x in range(20))
-    (tmp_path / "line.csv").write_text(f"x,y\n{rows}")
-    _, out, _ = command("fit", tmp_path / "line.csv", "--y", "y", "--regularizer", "ridge")
-    assert "± is one standard error" in out
-    assert ["training", "error", "0"] in [line.split() for line in out.splitlines()]
+    def printed(noise):
+        rows = "".join(f"{x / 7},{3 * x / 7 + 1 + noise * (x % 3)}\n" for x in range(20))
+        (tmp_path / "line.csv").write_text(f"x,y\n{rows}")
+        return command("fit", tmp_path / "line.csv", "--y", "y", "--regularizer", "ridge")[1]
+
+    assert "± is one standard error" in printed(0.1)
+    exact = printed(0)
+    assert ["training", "error", "0"] in [line.split() for line in exact.splitlines()]
+    assert "e-1" not in exact and "±" not in exact
 
 
 def test_an_exact_fit_is_not_at_an_edge():
