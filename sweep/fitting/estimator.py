@@ -54,6 +54,7 @@ class SweepRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Choose and fit, as `sweep.fit` would on these columns."""
+        X = _in_pandas(X)
         x, response = validate_data(
             self, X, y, dtype=float, order="C", y_numeric=True, ensure_min_samples=FEWEST_ROWS
         )
@@ -72,8 +73,13 @@ class SweepRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> Floats:
         """Predict y for each row."""
         check_is_fitted(self)
-        x = validate_data(self, X, dtype=float, reset=False)
+        x = validate_data(self, _in_pandas(X), dtype=float, reset=False)
         return self.model_.features.predict(np.array(x), self.model_.weights)
+
+
+def _in_pandas(x: Any) -> Any:
+    """Another library's frame as one of pandas, whose names every scikit-learn can see."""
+    return x.to_pandas() if tables.is_frame(x) and hasattr(x, "to_pandas") else x
 
 
 def _terms(names: list[str], degree: int) -> list[str]:

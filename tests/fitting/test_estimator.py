@@ -25,6 +25,8 @@ def test_a_frames_names_reach_the_model(kind, tmp_path):
     for each in model, sweep.load(tmp_path / "model.json"):
         predicted = each.predict(table[["age", "price", "area", "y"]])
         np.testing.assert_allclose(predicted, estimator.predict(kind(X)))
+    with pytest.raises(ValueError, match="same order"):
+        estimator.predict(table[["age", "area", "y"]])
 
 
 def test_an_unnamed_y_takes_no_inputs_name_and_a_refit_forgets_the_names():
