@@ -42,9 +42,10 @@ _WEIGHT_OF_LUCK = 3.5
 none of the weights on offer, the two effects add up to this many times the first. Where it uses all
 of them, they cancel."""
 
-_SKEW = 3.0
+_SKEW = 2.0
 """A mean of losses that comes out low has a standard error that comes out low too. So an error that
-is the share s of its mean is widened by 1 + s times this."""
+is the share s of its mean is widened by 1 + √s times this. Under heavy tails the
+need for that fades slowly, and hence the root."""
 
 
 class Assessment(NamedTuple):
@@ -78,7 +79,7 @@ def assess(whole: WholeTable, search: Search, choice: Choice, d_eff: float) -> A
         luck = winners_luck(choice.rivals, choice.slack, 1 / widening)
         error *= math.exp(_WEIGHT_OF_LUCK * unused * luck)
         share = searched.se / searched.error
-        se = error * share * (1 + _SKEW * share / widening)
+        se = error * share * (1 + _SKEW * math.sqrt(share / widening))
     why = None if is_exact else _why_unreliable(problem, losses)
     scores = {"rmse": math.sqrt(error), "r2": 1 - error / baseline if baseline else math.nan}
     return Assessment(error, se, baseline, scores, why is None, why)

@@ -21,7 +21,7 @@ from sweep.trials import COMPONENTS, Trials
 from tests.oracles import scikit_learn
 from tests.support import ROOT, random_table
 
-TABLES, NEW_ROWS = 100, 4000
+NEW_ROWS = 4000
 SIGNALS = {
     "none": lambda x: 0 * x[:, 0],
     "weak": lambda x: 0.25 * x.sum(axis=1),
@@ -42,6 +42,7 @@ class Population(NamedTuple):
     tails: float = 1e6  # the degrees of freedom of the noise, which is Student's t
     bounded: bool = False
     dependence: str = ""
+    tables: int = 100
 
     def draw(self, seed):
         """A table, the options to fit it with, its noise, and new inputs."""
@@ -82,7 +83,7 @@ POPULATIONS = {
     "30 × 8, noise, 3 degrees": Population(30, 8, "none", {"degree": [1, 2, 3]}),
     "30 × 60, sparse": Population(30, 60, "sparse"),
     "30 × 15, dense": Population(30, 15, "dense"),
-    "100 × 5, t(4) noise": Population(100, 5, "sparse", tails=4),
+    "100 × 5, t(4) noise": Population(100, 5, "sparse", tails=4, tables=400),
     "30 × 3": Population(30, 3, "sparse"),
     "30 × 8, noise": Population(30, 8, "none"),
     "30 × 8, weak": Population(30, 8, "weak"),
@@ -117,7 +118,8 @@ def study(name):
 
     How noisy a table happens to be has mean 0, so taking it out only sharpens the two ratios.
     """
-    found = [POPULATIONS[name].printed_and_true(seed) for seed in range(TABLES)]
+    population = POPULATIONS[name]
+    found = [population.printed_and_true(seed) for seed in range(population.tables)]
     printed, se, least, luck_of_noise, true = np.transpose(found)
     over_least, over_printed = (true.mean() / np.mean(e - luck_of_noise) for e in (least, printed))
     return over_least, over_printed, np.mean(true > printed + 2 * se)
@@ -203,4 +205,4 @@ def test_an_unreliable_error_says_why(frame, options, why):
 if __name__ == "__main__":
     for name in sys.argv[1:] or POPULATIONS:
         over_least, over_printed, above = study(name)
-        print(f"| {name} | {over_least:.2f} | {over_printed:.2f} | {above:.0%} |", flush=True)
+        print(f"| {name} | {over_least:.2f} | {over_printed:.2f} | {above:.1%} |", flush=True)
