@@ -51,7 +51,7 @@ def _lower_median(values: Floats, rank: Floats, out: Floats) -> None:
 
 @kernel
 def spread(batches: Floats, mean: Floats, error: Floats, skewness: Floats, has_ties: Bools) -> None:
-    """Fill in what `averaging.error_bars.Spread` holds, for each row of independent batches."""
+    """Fill in what `tails.error_bars.Spread` holds, for each row of independent batches."""
     count = batches.shape[1]
     for row in range(len(batches)):
         total, squares, cubes, least_step = 0.0, 0.0, 0.0, np.inf
