@@ -58,9 +58,10 @@ def estimates(ds: xr.Dataset, dims: list[str], prefix: str = "") -> Estimates:
         for name in ds.data_vars
         if "component" in ds[name].dims and name in companions
     ]
+    deviations = np.concatenate([deviations, *components], axis=-1) if components else deviations
     with np.errstate(invalid="ignore", over="ignore"):
         margin = _margin(eout * _relative_error(ds, dims, prefix), deviations)
-    return Estimates(eout, np.concatenate([deviations, *components, margin], axis=-1), reliable)
+    return Estimates(eout, np.concatenate([deviations, margin], axis=-1), reliable)
 
 
 def _relative_error(ds: xr.Dataset, dims: list[str], prefix: str) -> Floats | float:
@@ -73,9 +74,10 @@ def _relative_error(ds: xr.Dataset, dims: list[str], prefix: str) -> Floats | fl
 
 
 def _margin(error: Floats, deviations: Floats) -> Floats:
-    """What the cube's error bar adds to its batches' spread, as one more deviation.
+    """What the cube's error bar exceeds the error of some deviations by, as one more of them.
 
-    It stands for rare trials. Cells share their trials, so in a difference it partly cancels.
+    It stands for rare trials. Cells share their trials, so in a difference it partly cancels. A
+    finite sample has no rare trial but on its own rows, so its error may cover the margin already.
     """
     plain_error = standard_error(deviations)
     is_wider = error > (1 + _ROUNDING) * plain_error
