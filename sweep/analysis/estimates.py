@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from sweep.arrays import Bools, Floats
+from sweep.arrays import Bools, Floats, blocks
 from sweep.errors import InputError
 from sweep.trials import BATCHES
 from sweep.trials import T_95 as T_95
@@ -112,7 +111,7 @@ def blockwise(
     """Cut a selection along `dims`, and join the arrays of `query`, whose axes start with those."""
     shape = shape_of(ds, dims)
     results: dict[str, Any] = {}
-    for block in _blocks(shape, _most_rows(ds, dims)):
+    for block in blocks(shape, _most_rows(ds, dims)):
         for name, values in query(ds.isel(dict(zip(dims, block, strict=True))), block).items():
             if name not in results:
                 results[name] = np.empty(shape + values.shape[len(dims) :], values.dtype)
@@ -123,21 +122,12 @@ def blockwise(
 def pieces(ds: xr.Dataset, whole: list[str]) -> Iterator[xr.Dataset]:
     """A selection in row-major order, in parts that are quick to answer. Some axes stay `whole`."""
     dims = [dim for dim in axes(ds) if dim not in whole]
-    for block in _blocks(shape_of(ds, dims), min(_most_rows(ds, dims), _ROWS_AT_ONCE)):
+    for block in blocks(shape_of(ds, dims), min(_most_rows(ds, dims), _ROWS_AT_ONCE)):
         yield ds.isel(dict(zip(dims, block, strict=True)))
 
 
 def _most_rows(ds: xr.Dataset, dims: list[str]) -> int:
     return _CELLS_AT_ONCE // math.prod(ds.sizes[dim] for dim in axes(ds) if dim not in dims)
-
-
-def _blocks(shape: tuple[int, ...], most: int) -> Iterator[Block]:
-    """Cut an array into blocks of at most `most` elements, or of one."""
-    cuts = []
-    for axis, size in enumerate(shape):
-        step = max(most // math.prod(shape[axis + 1 :]), 1)
-        cuts.append([slice(start, start + step) for start in range(0, size, step)])
-    return product(*cuts)
 
 
 def shape_of(ds: xr.Dataset, dims: list[str]) -> tuple[int, ...]:
