@@ -18,7 +18,7 @@ from sweep.problems import Problem, Size, WrappedProblem
 from sweep.regularizers import Method, parameter_axes
 from sweep.rules import Rule, WrappedRule
 from sweep.schema import LAM, REGULARIZER, Axis
-from sweep.trials import Cells
+from sweep.trials.cells import Cells, path_length
 from sweep.user_code import UserCode
 
 MOST_CELLS = 200_000_000
@@ -124,8 +124,8 @@ class Spec:
 
     @property
     def path_length(self) -> int:
-        """How many labels the last tuning axis has. An optimum is sought along that axis."""
-        return [1, *map(len, self.tuning.values())][-1]
+        """That of the cube's last tuning axis, along which an optimum is sought."""
+        return path_length(self.tuning)
 
     def _corners(self) -> Iterator[dict[str, Any]]:
         """The first and the last label of each axis that is not shared, in every combination."""

@@ -1,7 +1,7 @@
 """Cells that are computed together."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +18,12 @@ from .slabs import solve_in_slabs
 
 MOST_WEIGHTS = 2**24
 """A path's weights are held whole up to this many (134 MB), or up to the size of its design."""
+
+
+def path_length(tuning: Mapping[str, Sized]) -> int:
+    """How many labels the last tuning axis has. With no such axis, a path is one setting."""
+    lengths = [len(labels) for labels in tuning.values()]
+    return lengths[-1] if lengths else 1
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,7 @@ class Cells:
 
     @property
     def path_length(self) -> int:
-        return [1, *map(len, self.tuning.values())][-1]
+        return path_length(self.tuning)
 
     @property
     def paths(self) -> int:
