@@ -75,15 +75,15 @@ def test_a_cube_holds_no_absolute_path_and_finds_its_tables(run, saved, tmp_path
 @pytest.mark.parametrize(
     ("cube", "table", "stored"),
     [
-        ("/people/ann/work/c.zarr", "/people/ann/work/t.csv", "t.csv"),
-        ("/people/ann/work/out/c.zarr", "/people/ann/work/data/t.csv", "../data/t.csv"),
-        ("/scratch/c.zarr", "/people/ann/t.csv", "t.csv"),
-        ("/people/shared/c.zarr", "/people/ann/t.csv", "t.csv"),
-        (None, "/people/ann/t.csv", "t.csv"),
+        ("/people/user/study/c.zarr", "/people/user/study/t.csv", "t.csv"),
+        ("/people/user/study/out/c.zarr", "/people/user/study/data/t.csv", "../data/t.csv"),
+        ("/scratch/c.zarr", "/people/user/t.csv", "t.csv"),
+        ("/people/shared/c.zarr", "/people/user/t.csv", "t.csv"),
+        (None, "/people/user/t.csv", "t.csv"),
     ],
 )
 def test_a_stored_path_never_leads_through_the_root_or_a_home(cube, table, stored, monkeypatch):
-    monkeypatch.setenv("HOME", "/people/ann")
+    monkeypatch.setenv("HOME", "/people/user")
     found = locations.as_stored({"data": {"path": table}}, ["data.path"], cube and Path(cube))
     assert found == {"data": {"path": stored}}
 
