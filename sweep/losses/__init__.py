@@ -2,10 +2,22 @@
 
 from sweep.discovery import declared
 
-from .base import Loss
+from .base import ClassLoss, Likelihood, Loss
+from .logistic import LOSS as LOGISTIC
+from .multinomial import LOSS as MULTINOMIAL
+from .poisson import LOSS as POISSON
 from .squared import LOSS as SQUARED
 
-__all__ = ["SQUARED", "Loss", "built_in"]
+__all__ = [
+    "LOGISTIC",
+    "MULTINOMIAL",
+    "POISSON",
+    "SQUARED",
+    "ClassLoss",
+    "Likelihood",
+    "Loss",
+    "built_in",
+]
 
 
 def built_in() -> dict[str, Loss]:

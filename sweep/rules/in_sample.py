@@ -15,7 +15,6 @@ from sweep.regularizers import Need
 from .base import Evidence, Rule
 
 _NO_FREEDOM = 1e-9  # A fit that leaves this share of N as degrees of freedom interpolates.
-_NO_RESIDUAL = 1e-14  # A residual under this share of the path's largest is rounding.
 
 
 class GeneralizedCrossValidation(Rule):
@@ -32,17 +31,16 @@ class GeneralizedCrossValidation(Rule):
 
 @dataclass(frozen=True)
 class InformationCriterion(Rule):
-    """N·log(RSS/N) + price·d_eff, which is undefined for an exact fit."""
+    """The deviance + price·d_eff. For squared error it is undefined at an exact fit."""
 
     price: Callable[[int], float] = float
 
-    needs = Need.D_EFF, Need.SQUARED_LOSS
+    needs = (Need.D_EFF,)
 
     def criterion(self, evidence: Evidence) -> Floats:
-        paths, n = evidence.fits.paths, evidence.fits.draws.points
-        is_defined = paths.loss > _NO_RESIDUAL * paths.loss.max(axis=2, keepdims=True)
-        fit = np.log(paths.loss / n, out=np.full(paths.loss.shape, np.inf), where=is_defined)
-        return n * fit + self.price(n) * paths.d_eff
+        paths, draws = evidence.fits.paths, evidence.fits.draws
+        deviance = draws.cells.regularizer.loss.deviance(paths.loss, draws.points)
+        return deviance + self.price(draws.points) * paths.d_eff
 
 
 RULE = [
