@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from sweep.arrays import Floats
 from sweep.errors import InputError, unknown
+from sweep.observations import Observations
 from sweep.regularizers import (
     Columns,
     Regularizer,
@@ -57,10 +58,10 @@ def solve(
     """
     if (lam is None) == (budget is None):
         raise InputError("give exactly one of lam and budget")
-    solver, z, response, factors = _problem(Z, y, regularizer, parameters)
+    solver, data, factors = _problem(Z, y, regularizer, parameters)
     if budget is not None:
-        return solver.constrained(z, response, strengths("budget", budget), factors).weights
-    return solver.path(z, response, strengths("lam", lam), factors).weights
+        return solver.constrained(data, strengths("budget", budget), factors).weights
+    return solver.path(data, strengths("lam", lam), factors).weights
 
 
 def lam_for_budget(
@@ -90,8 +91,8 @@ def lam_for_budget(
     >>> sweep.lam_for_budget([[1, 0], [0, 1]], [3, 0.5], [2, 10], "lasso").round(3)
     array([2., 0.])
     """
-    solver, z, response, factors = _problem(Z, y, regularizer, parameters)
-    return solver.lam_for_budget(z, response, strengths("budget", budget), factors)
+    solver, data, factors = _problem(Z, y, regularizer, parameters)
+    return solver.lam_for_budget(data, strengths("budget", budget), factors)
 
 
 def strengths(name: str, values: ArrayLike | None) -> Floats:
@@ -106,7 +107,7 @@ def strengths(name: str, values: ArrayLike | None) -> Floats:
 
 def _problem(
     Z: ArrayLike, y: ArrayLike, choice: object, parameters: dict[str, float]
-) -> tuple[Regularizer, Floats, Floats, Floats]:
+) -> tuple[Regularizer, Observations, Floats]:
     z, response = _numbers("Z", Z), _numbers("y", y)
     if z.ndim != 2 or not z.size:
         raise InputError(f"Z must be a matrix with a row for each point, not of shape {z.shape}")
@@ -123,7 +124,8 @@ def _problem(
     regularizer, *others = regularizer.at_each(checked_parameters(parameters, [regularizer]))
     if others:
         raise InputError(f"give one value of {' and '.join(parameters)}")
-    return regularizer, z, response, regularizer.factors(Columns.by_order(z.shape[1]))
+    factors = regularizer.factors(Columns.by_order(z.shape[1]))
+    return regularizer, Observations.of(z, response), factors
 
 
 def _numbers(name: str, values: ArrayLike | None) -> Floats:

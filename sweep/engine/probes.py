@@ -15,6 +15,7 @@ import numpy as np
 
 from sweep.arrays import Floats
 from sweep.errors import InputError, RunError
+from sweep.observations import Observations
 from sweep.predictors import Paths
 from sweep.regularizers import Columns
 from sweep.spec import Spec
@@ -189,7 +190,7 @@ def _comparable(spec: Spec, probe: Probe) -> list[UserCode]:
     return found
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _JitteredCells(Cells):
     """Cells whose every fit is to data that are off by a rounding in single precision."""
 
@@ -199,8 +200,10 @@ class _JitteredCells(Cells):
     def of(cls, cells: Cells, rng: np.random.Generator) -> Cells:
         return cls(**{field.name: getattr(cells, field.name) for field in fields(Cells)}, rng=rng)
 
-    def fit(self, design: Floats, y: Floats, columns: Columns) -> Paths:
+    def fit(self, data: Observations, columns: Columns) -> Paths:
         def jittered(values: Floats) -> Floats:
             return values * (1 + _SINGLE_PRECISION * self.rng.standard_normal(values.shape))
 
-        return super().fit(jittered(design), jittered(y), columns)
+        is_whole = (data.y % 1 == 0).all()  # Classes and counts have no rounding.
+        y = data.y if is_whole else jittered(data.y)
+        return super().fit(data._replace(design=jittered(data.dense()), y=y), columns)

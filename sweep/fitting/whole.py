@@ -12,6 +12,7 @@ import numpy as np
 from sweep import tables
 from sweep.arrays import Floats
 from sweep.errors import InputError
+from sweep.observations import Observations
 from sweep.problems.table import TableProblem
 from sweep.problems.table.features import Features, Terms, checked_terms, learn
 from sweep.problems.table.splitting import Split
@@ -54,7 +55,7 @@ class WholeTable:
         for terms in self.terms.values():
             _, z, y = self._problem(terms)
             for probe in probes:
-                rss = probe.path(z, y, lams, self._factors(probe, terms)).loss
+                rss = probe.path(Observations.of(z, y), lams, self._factors(probe, terms)).loss
                 found.update(_lams_that_matter(rss, float(y @ y)))
         return {0.0, *(found or [1.0])}
 
@@ -74,7 +75,7 @@ class WholeTable:
             features, z, y = learn(
                 table, np.flatnonzero(training), terms, self.standardize, condense
             )
-            (weights,) = regularizer.path(z, y, np.array([lam]), factors).weights
+            (weights,) = regularizer.path(Observations.of(z, y), np.array([lam]), factors).weights
             total[held_out] += (
                 features.predict(table.x[held_out], weights) - table.y[held_out]
             ) ** 2
@@ -90,11 +91,13 @@ class WholeTable:
         is_built_in, factors = not regularizer.code, self._factors(regularizer, terms)
         features, z, y = self._problem(terms, condense=not regularizer.needs_rows)
         if budget is None:
-            found = regularizer.path(z, y, np.array([lam]), factors)
+            found = regularizer.path(Observations.of(z, y), np.array([lam]), factors)
         else:
-            found = regularizer.constrained(z, y, np.array([budget]), factors)
+            found = regularizer.constrained(Observations.of(z, y), np.array([budget]), factors)
             with suppress(InputError):  # No λ need amount to the budget of a non-convex penalty.
-                lam = regularizer.lam_for_budget(z, y, np.array([budget]), factors).item()
+                lam = regularizer.lam_for_budget(
+                    Observations.of(z, y), np.array([budget]), factors
+                ).item()
         powers = features.powers(found.weights[0])
         if lam == 0 and terms.basis == "monomial" and is_built_in:
             powers = self._least_squares(terms, otherwise=powers)
@@ -131,7 +134,7 @@ class WholeTable:
         """A unique least-squares fit is the same in any basis, and raw powers cost it digits."""
         features, z, y = self._problem(replace(terms, basis="legendre"))
         ridge = linear(built_in()["ridge"])
-        found = ridge.path(z, y, np.zeros(1), self._factors(ridge, terms))
+        found = ridge.path(Observations.of(z, y), np.zeros(1), self._factors(ridge, terms))
         unique = round(found.d_eff.item()) == len(terms.orders)
         return features.powers(found.weights[0]) if unique else otherwise
 

@@ -2,7 +2,7 @@
 
 from .base import Functions, Predictor, Predictors
 from .paths import Path, Paths
-from .weights import Blends, Weights, as_weights
+from .weights import Blends, Weights, as_weights, linear_predictions
 
 __all__ = [
     "Blends",
@@ -13,4 +13,5 @@ __all__ = [
     "Predictors",
     "Weights",
     "as_weights",
+    "linear_predictions",
 ]

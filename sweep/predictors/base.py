@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sweep.arrays import Floats, Ints
 from sweep.losses import Loss
+from sweep.observations import Observations
 
 Predictor = Callable[[Floats], Floats]
 """One fit. It gives a prediction for each row of a Z (point, column)."""
@@ -19,7 +20,7 @@ class Predictors(ABC):
 
     @abstractmethod
     def predict(self, trial: int, response: int, z: Floats) -> Floats:
-        """The predictions (setting, point) of one path, for a Z (point, column)."""
+        """The predictions (setting, point, any classes) of one path, for a Z (point, column)."""
 
     @abstractmethod
     def pick(self, settings: Ints) -> "Predictors":
@@ -30,13 +31,16 @@ class Predictors(ABC):
     def joined(parts: Sequence[Any], axis: int) -> "Predictors":
         """The fits of several calls, side by side along the trials or the settings."""
 
-    def total_loss(self, loss: Loss, design: Floats, y: Floats) -> Floats:
-        """Each fit's summed loss, for Z (trial, column, point) and y (trial, response, point)."""
-        totals = [
-            loss.total(y[trial, response], self.predict(trial, response, design[trial].T))
-            for trial, response in np.ndindex(y.shape[:2])
-        ]
-        return np.reshape(totals, (*y.shape[:2], -1))
+    def total_loss(self, loss: Loss, data: Observations) -> Floats:
+        """Each fit's summed loss on some points of its own trial."""
+        totals = []
+        for trial, response in np.ndindex(data.y.shape[:2]):
+            prediction = data.with_offset(
+                trial, self.predict(trial, response, data.design[trial].T)
+            )
+            weight = None if data.weight is None else data.weight[trial]
+            totals.append(loss.total(data.y[trial, response], prediction, weight))
+        return np.reshape(totals, (*data.y.shape[:2], -1))
 
     def slabs(self) -> Iterator[Any]:
         """The fits in parts that are small enough to hold. Most are one part."""

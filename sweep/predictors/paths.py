@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats
+from sweep.arrays import Bools, Floats
 
 from .base import Predictors
 from .weights import Weights, as_weights
@@ -20,7 +20,10 @@ class Path(NamedTuple):
 
 
 class Paths(NamedTuple):
-    """Fits, shaped (trial, response, setting). A measure that a method does not know is NaN."""
+    """Fits, shaped (trial, response, setting). A measure that a method does not know is NaN.
+
+    A fit that *failed* has NaN for every measure. Its predictions are finite, and mean nothing.
+    """
 
     predictors: Predictors
     loss: Floats  # summed over the training points
@@ -30,6 +33,10 @@ class Paths(NamedTuple):
     @property
     def weights(self) -> Weights:
         return as_weights(self.predictors)
+
+    @property
+    def failed(self) -> Bools:
+        return np.isnan(self.loss)
 
     @classmethod
     def joined(cls, parts: list["Paths"], axis: int) -> "Paths":

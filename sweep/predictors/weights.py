@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from sweep import kernels
 from sweep.arrays import Bools, Floats, Ints, blocks
 from sweep.errors import InputError
 from sweep.losses import SQUARED, Loss
+from sweep.observations import Observations
 
 from .base import Predictors
 
@@ -24,6 +26,7 @@ class Weights(Predictors):
     `values` is (trial, response, setting, place). `support` is (trial, response, place), and gives
     the column at each place, in rising order. Places that a path does not need come last, and have
     the column `columns` and the value 0. With no `support`, the places are the columns.
+    A fit to several classes has all the weights of its first class, then those of the next.
     """
 
     def __init__(self, values: Floats, support: Ints | None = None, columns: int = 0) -> None:
@@ -40,12 +43,12 @@ class Weights(Predictors):
         return self.values.shape[2]
 
     def predict(self, trial: int, response: int, z: Floats) -> Floats:
-        return self.of(trial, response) @ z.T
+        return linear_predictions(self.of(trial, response), z)
 
-    def total_loss(self, loss: Loss, design: Floats, y: Floats) -> Floats:
-        if loss == SQUARED:
-            return self.squared_error(design, y)
-        return self.each(lambda slab: Predictors.total_loss(slab, loss, design, y))
+    def total_loss(self, loss: Loss, data: Observations) -> Floats:
+        if loss == SQUARED and not data.is_sparse:
+            return self.squared_error(*data.least_squares())
+        return self.each(lambda slab: Predictors.total_loss(slab, loss, data))
 
     def with_values(self, values: Floats) -> "Weights":
         """Other weights on the same support."""
@@ -115,6 +118,14 @@ class Weights(Predictors):
         values = np.concatenate([_widened(part.values, width, 0) for part in parts], axis)
         support = np.concatenate([_widened(each, width, columns) for each in supports], axis)
         return Weights(values, support, columns)
+
+
+def linear_predictions(w: Floats, z: Any) -> Floats:
+    """Predictions (fit, point, any classes) from weights (fit, column) and a Z (point, column)."""
+    if w.shape[1] == z.shape[1]:
+        return w @ z.T
+    by_class = w.reshape(-1, z.shape[1]) @ z.T
+    return by_class.reshape(len(w), -1, z.shape[0]).swapaxes(1, 2)
 
 
 def as_weights(fits: Predictors) -> Weights:

@@ -14,6 +14,7 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Floats, Ints
+from sweep.observations import Observations
 from sweep.predictors import Predictors
 from sweep.regularizers import Columns, Method
 from sweep.schema import Axis, Section, read_grid
@@ -148,7 +149,8 @@ class Problem(ABC):
             for points in (kept, rows)
         )
         rest = replace(draws, design=fitted[0], y=fitted[1], points=kept.shape[1])
-        return rest.fit().predictors.total_loss(draws.cells.regularizer.loss, *scored)
+        fold = Observations(scored[0], scored[1])
+        return rest.fit().predictors.total_loss(draws.cells.regularizer.loss, fold)
 
     def validation(self, draws: Draws) -> Validation:
         """Fresh points of the same targets."""

@@ -1,7 +1,4 @@
-"""What a regularizer is: a method whose fits are linear, and are held back by λ.
-
-The arrays are those that a solver takes: see `solvers/base.py`.
-"""
+"""What a regularizer is: a method whose fits are linear, and are held back by λ."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -13,6 +10,7 @@ import numpy as np
 from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError
 from sweep.losses import SQUARED
+from sweep.observations import Observations
 from sweep.predictors import Path, Paths
 from sweep.schema import LAM, Axis
 
@@ -72,7 +70,7 @@ class Regularizer(Method):
             raise InputError(f"regularizer {self.name!r} cannot fit the {self.loss.name} loss")
 
     @abstractmethod
-    def paths(self, design: Floats, y: Floats, lam: Floats, factors: Floats) -> Paths:
+    def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
         """Solve every problem at every λ. λ = 0 means the limit from above."""
 
     @property
@@ -82,9 +80,9 @@ class Regularizer(Method):
     def offers(self) -> set[Need]:
         return super().offers() | {Need.WEIGHTS, Need.D_EFF}
 
-    def fit(self, tuning: Mapping[str, Any], design: Floats, y: Floats, columns: Columns) -> Paths:
+    def fit(self, tuning: Mapping[str, Any], data: Observations, columns: Columns) -> Paths:
         factors = self.factors(columns)
-        solved = [each.paths(design, y, tuning["lam"], factors) for each in self.at_each(tuning)]
+        solved = [each.paths(data, tuning["lam"], factors) for each in self.at_each(tuning)]
         return Paths.joined(solved, axis=2)
 
     def term_weights(self, orders: Ints) -> Floats:
@@ -122,30 +120,28 @@ class Regularizer(Method):
         if columns.orders is not None and len(self.weights) <= (top := columns.orders.max()):
             raise InputError(f"{has}, but degree {top} needs {top + 1}")
 
-    def path(self, z: Floats, y: Floats, lam: Floats, factors: Floats) -> Path:
-        """Solve one problem, with Z as (point, column), at λ in any order, ∞ included."""
+    def path(self, data: Observations, lam: Floats, factors: Floats) -> Path:
+        """Solve one problem at λ in any order, ∞ included."""
         distinct, places = np.unique(lam, return_inverse=True)
-        design, responses = np.ascontiguousarray(z.T)[None], np.array([[y]])
         parts = []
         if (finite := distinct[distinct < np.inf]).size:
-            parts.append(self.paths(design, responses, finite, factors))
+            parts.append(self.paths(data, finite, factors))
         if distinct[-1] == np.inf:
-            only_free = design * (factors == 0)[:, None]
-            parts.append(self.paths(only_free, responses, np.ones(1), factors))
+            parts.append(self.paths(data.zeroed(factors > 0), np.ones(1), factors))
         return Path(*(part[places] for part in Paths.joined(parts, axis=2).first()))
 
-    def constrained(self, z: Floats, y: Floats, budget: Floats, factors: Floats) -> Path:
-        """Minimize ‖Zw − y‖² subject to Ω(w) <= each budget."""
-        return self.path(z, y, self.lam_for_budget(z, y, budget, factors), factors)
+    def constrained(self, data: Observations, budget: Floats, factors: Floats) -> Path:
+        """Minimize the summed loss subject to Ω(w) <= each budget."""
+        return self.path(data, self.lam_for_budget(data, budget, factors), factors)
 
-    def lam_for_budget(self, z: Floats, y: Floats, budget: Floats, factors: Floats) -> Floats:
+    def lam_for_budget(self, data: Observations, budget: Floats, factors: Floats) -> Floats:
         """The least λ whose solution is within each budget. Ω never rises with λ, so bisect."""
         low, high = np.full(len(budget), 1e-150), np.full(len(budget), 1e150)
-        unconstrained, tightest = self.path(z, y, np.array([0.0, high[0]]), factors).omega
+        unconstrained, tightest = self.path(data, np.array([0.0, high[0]]), factors).omega
         each, steps = np.arange(len(budget)), np.linspace(0, 1, _PROBES + 1)
         for _ in range(_PROBES):
             probes = np.minimum(low[:, None] * (high / low)[:, None] ** steps, high[:, None])
-            omega = self.path(z, y, probes.ravel(), factors).omega.reshape(probes.shape)
+            omega = self.path(data, probes.ravel(), factors).omega.reshape(probes.shape)
             within = omega[:, 1:] <= budget[:, None]
             first = np.where(within.any(axis=1), within.argmax(axis=1) + 1, _PROBES)
             low, high = probes[each, first - 1], probes[each, first]

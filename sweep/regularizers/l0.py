@@ -5,6 +5,7 @@ import numpy as np
 from sweep import kernels
 from sweep.arrays import Floats, Ints
 from sweep.errors import InputError
+from sweep.observations import Observations
 from sweep.predictors import Path, Paths, Weights
 
 from .method import Columns
@@ -16,13 +17,13 @@ MOST_COLUMNS = 21
 class BestSubset(Selection):
     """Each λ picks among the best subsets of each size."""
 
-    def paths(self, design: Floats, y: Floats, lam: Floats, factors: Floats) -> Paths:
-        w, rss = kernels.subsets.best(design, y, factors == 0)
+    def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
+        w, rss = kernels.subsets.best(*data.least_squares(), factors == 0)
         costs = rss[:, :, None] + lam[:, None] * np.arange(rss.shape[2])
         return _of_sizes(w, rss, factors, costs.argmin(axis=3))
 
-    def constrained(self, z: Floats, y: Floats, budget: Floats, factors: Floats) -> Path:
-        w, rss = kernels.subsets.best(z.T[None], y[None, None], factors == 0)
+    def constrained(self, data: Observations, budget: Floats, factors: Floats) -> Path:
+        w, rss = kernels.subsets.best(*data.least_squares(), factors == 0)
         sizes = np.minimum(budget, rss.shape[2] - 1).astype(int)
         return _of_sizes(w, rss, factors, sizes[None, None]).first()
 

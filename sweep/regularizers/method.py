@@ -11,6 +11,7 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 from sweep.losses import SQUARED, Loss
+from sweep.observations import Observations
 from sweep.predictors import Functions, Paths, Predictor
 from sweep.schema import Axis
 from sweep.user_code import UserCode
@@ -22,6 +23,7 @@ class Columns(NamedTuple):
     size: int
     orders: Ints | None = None  # the polynomial order of each, where that has a meaning
     free_intercept: bool = False  # column 0 is constant, and no penalty applies to it
+    outputs: int = 1  # weights of each column: one, or one for each of several classes
 
     @classmethod
     def by_order(cls, size: int, free_intercept: bool = False) -> "Columns":
@@ -48,8 +50,8 @@ class Method(ABC):
     code: UserCode | None = None  # if it is a user's own
 
     @abstractmethod
-    def fit(self, tuning: Mapping[str, Any], design: Floats, y: Floats, columns: Columns) -> Paths:
-        """Fit designs (trial, column, point) to y (trial, response, point) at every *setting*.
+    def fit(self, tuning: Mapping[str, Any], data: Observations, columns: Columns) -> Paths:
+        """Fit each training set at every *setting*.
 
         A setting is one combination of the labels in `tuning`. They count row-major.
         """
@@ -115,11 +117,11 @@ class Learner(Method):
     def train(self, z: Floats, y: Floats) -> Predictor:
         """Fit one Z (point, column), at the values that its parameters have."""
 
-    def fit(self, tuning: Mapping[str, Any], design: Floats, y: Floats, columns: Columns) -> Paths:
-        learners = self.at_each(tuning)
+    def fit(self, tuning: Mapping[str, Any], data: Observations, columns: Columns) -> Paths:
+        learners, design, y = self.at_each(tuning), data.design, data.y
         functions = np.empty((*y.shape[:2], len(learners)), object)
         for trial, response, setting in np.ndindex(functions.shape):
             predictor = learners[setting].train(design[trial].T, y[trial, response])
             functions[trial, response, setting] = predictor
         fits, unknown = Functions(functions), np.full(functions.shape, np.nan)
-        return Paths(fits, fits.total_loss(self.loss, design, y), unknown, unknown)
+        return Paths(fits, fits.total_loss(self.loss, data), unknown, unknown)

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from sweep import solvers
 from sweep.arrays import Floats
+from sweep.observations import Observations
 from sweep.penalties import L2, ElasticNet, Penalty
 from sweep.predictors import Paths
 
@@ -25,8 +26,8 @@ class Penalized(Regularizer):
     def solver(self) -> solvers.Solver:
         return solvers.fastest(self.loss, self.penalty)
 
-    def paths(self, design: Floats, y: Floats, lam: Floats, factors: Floats) -> Paths:
-        return self.solver.paths(design, y, lam, factors)
+    def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
+        return self.solver.paths(data, lam, factors)
 
     def at(self, **values: Any) -> Self:
         return replace(self, penalty=replace(self.penalty, **values)) if values else self

@@ -9,6 +9,7 @@ import numpy as np
 from sweep import kernels
 from sweep.arrays import Floats
 from sweep.errors import InputError
+from sweep.observations import Observations
 from sweep.predictors import Blends, Paths, Weights
 from sweep.schema import Axis, Numbers
 from sweep.solvers import lasso
@@ -31,14 +32,14 @@ class RelaxedLasso(Regularizer):
 
     gamma: float = 0.5
 
-    def paths(self, design: Floats, y: Floats, lam: Floats, factors: Floats) -> Paths:
-        return _blends(design, y, lam, factors, np.array([self.gamma], float))
+    def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
+        return _blends(data, lam, factors, np.array([self.gamma], float))
 
-    def fit(self, tuning: Mapping[str, Any], design: Floats, y: Floats, columns: Columns) -> Paths:
+    def fit(self, tuning: Mapping[str, Any], data: Observations, columns: Columns) -> Paths:
         gamma = np.array(tuning.get("gamma", [self.gamma]), float)
-        return _blends(design, y, tuning["lam"], self.factors(columns), gamma)
+        return _blends(data, tuning["lam"], self.factors(columns), gamma)
 
-    def lam_for_budget(self, z: Floats, y: Floats, budget: Floats, factors: Floats) -> Floats:
+    def lam_for_budget(self, data: Observations, budget: Floats, factors: Floats) -> Floats:
         raise InputError(f"{self.name} is not convex, so it takes no budget; give λ instead")
 
     def shrinkage(self, factors: Floats) -> Shrinkage:
@@ -48,8 +49,9 @@ class RelaxedLasso(Regularizer):
         return _FITS_HELD * LASSO.numbers_held(points, columns, 1)
 
 
-def _blends(design: Floats, y: Floats, lam: Floats, factors: Floats, gamma: Floats) -> Paths:
+def _blends(data: Observations, lam: Floats, factors: Floats, gamma: Floats) -> Paths:
     """The fits at every γ and λ. All γ share one lasso path."""
+    design, y = data.least_squares()
     fit, refit, measures = _lasso_and_refit(design, y, lam, factors)
     paths = y.shape[0] * y.shape[1]
     by_path = (each.values.reshape(paths, len(lam), -1) for each in (fit, refit))

@@ -4,6 +4,7 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats
 from sweep.errors import InputError
+from sweep.observations import Observations
 from sweep.predictors import Paths, Weights
 
 from .base import Regularizer, Shrinkage
@@ -14,7 +15,7 @@ class Selection(Regularizer):
 
     takes_weights = False
 
-    def lam_for_budget(self, z: Floats, y: Floats, budget: Floats, factors: Floats) -> Floats:
+    def lam_for_budget(self, data: Observations, budget: Floats, factors: Floats) -> Floats:
         raise InputError(f"{self.name} is not convex, so a budget need not amount to any λ")
 
     def shrinkage(self, factors: Floats) -> Shrinkage:

@@ -7,6 +7,7 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats
 from sweep.errors import FitError, InputError
+from sweep.observations import Observations
 from sweep.predictors import Paths, Weights
 from sweep.user_code import UserCode
 
@@ -42,27 +43,32 @@ class WrappedRegularizer(Regularizer):
         lacks_d_eff = self.code.instance is not None and not hasattr(self.code.instance, "d_eff")
         return super().offers() - ({Need.D_EFF} if lacks_d_eff else set())
 
-    def paths(self, design: Floats, y: Floats, lam: Floats, factors: Floats) -> Paths:
+    def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
+        design, y = data._replace(weight=None).least_squares()
         w = np.empty((*y.shape[:2], len(lam), len(factors)))
         rss, omega, d_eff = np.empty((3, *w.shape[:3]))
         for trial, response in np.ndindex(y.shape[:2]):
             z, at = design[trial].T, (trial, response)
+            weight = None if data.weight is None else data.weight[trial]
             try:
-                w[at], omega[at], d_eff[at] = self._fit(z, y[at], lam, factors[0] == 0)
+                w[at], omega[at], d_eff[at] = self._fit(z, y[at], weight, lam, factors[0] == 0)
             except FitError as error:
                 error.response = response
                 raise
-            rss[at] = ((w[at] @ z.T - y[at]) ** 2).sum(axis=1)
+            rss[at] = ((w[at] @ z.T - y[at]) ** 2 * (1 if weight is None else weight)).sum(axis=1)
         return Paths(Weights(w), rss, omega, d_eff)
 
     def _fit(
-        self, z: Floats, y: Floats, lam: Floats, free_intercept: bool
+        self, z: Floats, y: Floats, weight: Floats | None, lam: Floats, free_intercept: bool
     ) -> tuple[Floats, Floats, Floats]:
         # Centring fits a free intercept exactly, and leaves its column as zeros.
-        code, z_mean, y_mean = self.code, free_intercept * z.mean(axis=0), free_intercept * y.mean()
+        z_mean, y_mean = (free_intercept * np.average(each, 0, weight) for each in (z, y))
+        code, root = self.code, np.ones(len(y)) if weight is None else np.sqrt(weight)
 
         def solved_by(method: str, *columns: int) -> Floats:
-            result = code.call(method, z - z_mean, y - y_mean, lam.copy())
+            result = code.call(
+                method, (z - z_mean) * root[:, None], (y - y_mean) * root, lam.copy()
+            )
             return code.for_each_lam(method, result, lam, *columns)
 
         w = solved_by("path", z.shape[1])
@@ -75,7 +81,7 @@ class WrappedRegularizer(Regularizer):
         w[:, 0] += y_mean - w @ z_mean
         return w, omega, d_eff
 
-    def lam_for_budget(self, z: Floats, y: Floats, budget: Floats, factors: Floats) -> Floats:
+    def lam_for_budget(self, data: Observations, budget: Floats, factors: Floats) -> Floats:
         raise InputError("a budget needs a built-in regularizer")
 
     def unshrunk(self, factors: Floats, lam: float) -> Bools:

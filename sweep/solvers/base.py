@@ -1,7 +1,6 @@
 """What a solver is.
 
-Solvers take many problems at once. `design` is (trial, column, point), the transpose of each Z,
-and `y` is (trial, response, point). `lam` rises strictly, and `factors` are the penalty factors.
+Solvers take many problems at once. `lam` rises strictly, and `factors` are the penalty factors.
 """
 
 import math
@@ -11,6 +10,7 @@ from typing import ClassVar
 
 from sweep.arrays import Floats
 from sweep.losses import SQUARED, Loss
+from sweep.observations import Observations
 from sweep.penalties import ElasticNet, Penalty
 from sweep.predictors import Paths
 
@@ -29,7 +29,7 @@ class Solver(ABC):
         """Whether it can solve its loss with its penalty."""
 
     @abstractmethod
-    def paths(self, design: Floats, y: Floats, lam: Floats, factors: Floats) -> Paths:
+    def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
         """Solve every problem at every λ. λ = 0 means the limit from above."""
 
     def weights_held(self, points: int, columns: int, paths: int) -> int:

@@ -2,6 +2,7 @@
 
 from sweep import kernels
 from sweep.arrays import Floats
+from sweep.observations import Observations
 from sweep.penalties import ElasticNet
 from sweep.predictors import Paths, Weights
 
@@ -18,9 +19,9 @@ class Newton(Solver):
     def applies(self) -> bool:
         return 0 < self.l1_ratio < 1
 
-    def paths(self, design: Floats, y: Floats, lam: Floats, factors: Floats) -> Paths:
-        solve = _wide_paths if is_wide(*design.shape[1:]) else _dense_paths
-        return solve(design, y, lam, *self.penalty.parts(factors))
+    def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
+        solve = _wide_paths if is_wide(data.columns, data.points) else _dense_paths
+        return solve(*data.least_squares(), lam, *self.penalty.parts(factors))
 
 
 def is_wide(columns: int, points: int) -> bool:

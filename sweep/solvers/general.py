@@ -9,7 +9,8 @@ import numpy as np
 
 from sweep.arrays import Floats
 from sweep.errors import FitError
-from sweep.predictors import Paths, Weights
+from sweep.observations import Observations
+from sweep.predictors import Paths, Weights, linear_predictions
 
 from .base import Solver
 
@@ -23,29 +24,33 @@ class ProximalGradient(Solver):
     def applies(self) -> bool:
         return True
 
-    def paths(self, design: Floats, y: Floats, lam: Floats, factors: Floats) -> Paths:
-        trials, responses, _ = y.shape
+    def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
+        design, (trials, responses, _) = data.dense(), data.y.shape
         if lam[0] == 0 and (np.linalg.matrix_rank(design) < len(factors)).any():
             raise FitError("at λ = 0 the columns do not determine the fit; use a λ above 0")
-        factors_by_fit = np.tile(np.outer(lam, factors), (responses, 1))
+        factors = np.tile(factors, data.outputs)
         w = np.empty((trials, responses, len(lam), len(factors)))
-        for trial in range(trials):
-            y_by_fit = y[trial].repeat(len(lam), axis=0)
-            w[trial] = self._minimize(design[trial], y_by_fit, factors_by_fit).reshape(w.shape[1:])
+        for path in np.ndindex(trials, responses):
+            w[path] = self._minimize(
+                data._replace(design=design).one(*path), np.outer(lam, factors)
+            )
         weights, omega = Weights(w), self.penalty.omega(w, factors)
         no_d_eff = np.full(omega.shape, np.nan)
-        return Paths(weights, weights.total_loss(self.loss, design, y), omega, no_d_eff)
+        return Paths(weights, weights.total_loss(self.loss, data), omega, no_d_eff)
 
-    def _minimize(self, design: Floats, y: Floats, factors: Floats) -> Floats:
-        """The weights (fit, column) on one design. Each fit has its own y, and factors times λ."""
+    def _minimize(self, data: Observations, factors: Floats) -> Floats:
+        """The weights (fit, column) on one training set. Each fit has its own factors times λ."""
+        design, y = data.design[0], data.y[0, 0]
+        weighted = design if data.weight is None else design * data.weight
 
         def gradient(w: Floats) -> Floats:
-            return self.loss.slope(y, w @ design) @ design.T
+            slope = self.loss.slope(y, data.with_offset(0, linear_predictions(w, design.T)))
+            return (np.moveaxis(slope, 1, -1) @ weighted.T).reshape(w.shape)
 
         w, ahead = np.zeros((2, *factors.shape))
         tolerance = _TOLERANCE * abs(gradient(w)).max(axis=1, keepdims=True)
         # The first step is too long for the usual losses, and is halved as need be.
-        step = np.full(tolerance.shape, 8 / (np.vecdot(design, design).max() or 1.0))
+        step = np.full(tolerance.shape, 8 / (np.vecdot(design, weighted).max() or 1.0))
         run, is_open = np.zeros(tolerance.shape), np.ones(tolerance.shape, bool)
         for _ in range(_MOST_STEPS):
             slope = gradient(ahead)

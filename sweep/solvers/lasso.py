@@ -6,6 +6,7 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Floats, Ints
+from sweep.observations import Observations
 from sweep.predictors import Paths, Weights
 
 from .base import Solver
@@ -21,8 +22,8 @@ class Homotopy(Solver):
     def applies(self) -> bool:
         return self.l1_ratio == 1
 
-    def paths(self, design: Floats, y: Floats, lam: Floats, factors: Floats) -> Paths:
-        weights, measures, _ = solve(design, y, lam, factors)
+    def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
+        weights, measures, _ = solve(*data.least_squares(), lam, factors)
         return Paths(weights, *measures)
 
     def weights_held(self, points: int, columns: int, paths: int) -> int:

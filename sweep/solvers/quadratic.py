@@ -4,6 +4,7 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Bools, Floats
+from sweep.observations import Observations
 from sweep.predictors import Paths, Weights
 
 from .base import Solver
@@ -19,7 +20,8 @@ class Spectral(Solver):
     def applies(self) -> bool:
         return self.l1_ratio == 0
 
-    def paths(self, design: Floats, y: Floats, lam: Floats, factors: Floats) -> Paths:
+    def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
+        design, y = data.least_squares()
         p, n = design.shape[1:]
         if p <= max(2 * n, _FEW_COLUMNS):
             w, rss, d_eff = _by_reduction(design, y, lam, factors)

@@ -15,7 +15,7 @@ from sweep.errors import InputError, listing
 from sweep.losses import SQUARED, Loss
 from sweep.metrics import Metric
 from sweep.problems import Problem, Size, WrappedProblem
-from sweep.regularizers import Method, parameter_axes
+from sweep.regularizers import Method, Need, parameter_axes
 from sweep.rules import Rule, WrappedRule
 from sweep.schema import LAM, REGULARIZER, Axis
 from sweep.trials.cells import Cells, path_length
@@ -173,7 +173,8 @@ class Spec:
         """The cells of a region that has one place on each axis that is not shared."""
         labels = {axis: [self.grid[axis][i] for i in places] for axis, places in region.items()}
         single = {axis: labels[axis][0] for axis in ("regularizer", *self.unshared_axes)}
-        return self.cells(labels | single)
+        uses_d_eff = any(Need.D_EFF in rule.needs or rule.code for rule in self.rules.values())
+        return replace(self.cells(labels | single), needs_each_d_eff=uses_d_eff)
 
     def with_lam(self, lam: list[float]) -> "Spec":
         return replace(self, tuning=self.tuning | {"lam": lam})

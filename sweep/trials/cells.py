@@ -11,6 +11,7 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats
 from sweep.errors import FitError, RunError, SweepError
+from sweep.observations import Observations
 from sweep.predictors import Paths
 from sweep.regularizers import Columns, Method, Regularizer, linear
 
@@ -39,6 +40,7 @@ class Cells:
     labels: dict[str, Any]  # one on each of the problem's axes that is not shared
     shared: dict[str, Any]  # an array of rising labels on each shared axis
     tuning: dict[str, Any]  # the same on each tuning axis that changes the method's fit
+    needs_each_d_eff: bool = True  # as a rule does, and not only its mean
 
     @cached_property
     def response_shape(self) -> tuple[int, ...]:
@@ -80,14 +82,14 @@ class Cells:
         places = np.unravel_index(np.arange(self.responses), self.response_shape)
         return self.shared[axis][places[list(self.shared).index(axis)]]
 
-    def fit(self, design: Floats, y: Floats, columns: Columns) -> Paths:
-        """Fit designs (trial, column, point) to y (trial, response, point) at every setting."""
+    def fit(self, data: Observations, columns: Columns) -> Paths:
+        """Fit each training set at every setting."""
 
         def fit(slab: Cells) -> Paths:
-            return self.regularizer.fit(slab.tuning, design, y, columns)
+            return self.regularizer.fit(slab.tuning, data, columns)
 
-        most = max(MOST_WEIGHTS, design[0].size)
-        return solve_in_slabs(self, fit, design.shape[2], columns.size, most)
+        most = max(MOST_WEIGHTS, data.design[0].size)
+        return solve_in_slabs(self, fit, data.points, columns.size * data.outputs, most)
 
     def describe(self, response: int = 0) -> str:
         """Name the curve of one response."""

@@ -7,12 +7,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from sweep.arrays import Floats
+from sweep.arrays import Bools, Floats
+from sweep.observations import Observations
 from sweep.predictors import Paths, Predictors, Weights, as_weights
 from sweep.regularizers import Columns
+from sweep.scores import Predicted
 
 from .cells import Cells
-from .streams import Trials
+from .streams import BATCHES, Trials
 from .trial import Trial
 
 COMPONENTS = 64
@@ -73,6 +75,11 @@ class Draws(ABC):
         cut: dict[str, Any] = {k: v[part] for k, v in values.items() if isinstance(v, by_trial)}
         return replace(self, **cut)
 
+    @property
+    def wants_d_eff(self) -> Bools:
+        """Where d_eff may cost more than the fit. It varies little, so one batch gives its mean."""
+        return (np.array(self.trials.numbers) % BATCHES == 0) | self.cells.needs_each_d_eff
+
     @abstractmethod
     def fit(self) -> Paths:
         """Solve every trial at every setting of the cells."""
@@ -87,6 +94,10 @@ class Draws(ABC):
 
     def eout_and_sample_noise(self, fits: Predictors) -> tuple[Floats, SampleNoise]:
         """For one round of trials of a problem that has a finite sample."""
+        raise NotImplementedError
+
+    def predicted(self, fits: Predictors, trial: int) -> Predicted:
+        """The predictions of a trial's fits on the rows that score them, where it has such rows."""
         raise NotImplementedError
 
     def column_names(self) -> tuple[str, list[Any]]:
@@ -124,12 +135,18 @@ class DesignDraws(Draws):
     design: Floats  # (trial, column, point)
     y: Floats  # (trial, response, point)
 
+    @property
+    def observations(self) -> Observations:
+        return Observations(
+            self.design, self.y, outputs=self.columns.outputs, wants_d_eff=self.wants_d_eff
+        )
+
     def fit(self) -> Paths:
-        return self.cells.fit(self.design, self.y, self.columns)
+        return self.cells.fit(self.observations, self.columns)
 
     def total_loss(self, fits: Predictors) -> Floats:
         """Each fit's summed loss on these points."""
-        return fits.total_loss(self.cells.regularizer.loss, self.design, self.y)
+        return fits.total_loss(self.cells.regularizer.loss, self.observations)
 
     def trial(self, trial: int, response: int) -> Trial:
         return Trial(self.design[trial].T.copy(), self.y[trial, response].copy())

@@ -11,6 +11,7 @@ from scipy.optimize import linprog
 
 import sweep
 from sweep.fitting.estimator import _table
+from sweep.observations import Observations
 from sweep.problems.table.features import checked_terms, learn
 from sweep.regularizers import built_in
 from sweep.rules.leave_one_out import by_leverages
@@ -54,7 +55,9 @@ class Case:
         self.fitted = self.z @ least_squares(self.z, self.y)
 
     def path(self, name, **fields):
-        found = built_in()[name].at(**fields).path(*self.given, self.lam, self.penalty)
+        found = (
+            built_in()[name].at(**fields).path(Observations.of(*self.given), self.lam, self.penalty)
+        )
         rss = ((found.weights @ self.z.T - self.y) ** 2).sum(axis=1)
         np.testing.assert_allclose(found.loss, rss, atol=1e-9 * self.size**2)
         np.testing.assert_allclose(self.z @ found.weights[0], self.fitted, atol=1e-6 * self.size)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.polynomial.legendre import legvander
 
 import sweep
+from sweep.observations import Observations
 from sweep.regularizers import Columns, built_in
 from tests import oracles
 
@@ -22,7 +23,7 @@ def path(name, z, y, lam, weights=None):
     """The weights with their residual, Ω and d_eff."""
     regularizer = replace(built_in()[name], weights=weights)
     penalty = regularizer.factors(Columns.by_order(z.shape[1]))
-    return regularizer.path(z, y, np.array(lam, float), penalty)
+    return regularizer.path(Observations.of(z, y), np.array(lam, float), penalty)
 
 
 @st.composite

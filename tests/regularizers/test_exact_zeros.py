@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sweep
+from sweep.observations import Observations
 from sweep.regularizers import built_in
 
 LAM = np.array([0, 0.25, 0.5, 1, 2, 3, 4, 6, 8, 12])  # Integer data have their kinks at such λ.
@@ -21,7 +22,7 @@ def tied_problems(draw):
 
 
 def path(name, z, y, lam=LAM):
-    return built_in()[name].path(z, y, lam, np.ones(z.shape[1]))
+    return built_in()[name].path(Observations.of(z, y), lam, np.ones(z.shape[1]))
 
 
 @settings(max_examples=250)

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from sweep import solvers
 from sweep.errors import FitError
 from sweep.losses import SQUARED, Loss
+from sweep.observations import Observations
 from sweep.penalties import L1, L2, ElasticNet
 from sweep.solvers.general import ProximalGradient
 from tests.seams import capped, huber
@@ -36,7 +37,7 @@ class Poisson(Loss):
 
 def solved(solver, z, y, lam=LAM):
     design = np.ascontiguousarray(z.T)[None]
-    return solver.paths(design, y[None, None], lam, np.ones(z.shape[1])).first()
+    return solver.paths(Observations(design, y[None, None]), lam, np.ones(z.shape[1])).first()
 
 
 @pytest.mark.parametrize("penalty", [L1, L2, ElasticNet(0.3)], ids=str)

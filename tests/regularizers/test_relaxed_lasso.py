@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sweep
+from sweep.observations import Observations
 from sweep.regularizers import Columns, built_in
 from sweep.solvers import lasso
 from tests.support import data_spec, gaussian, in_memory, outliers, random_table, small
@@ -22,10 +23,10 @@ GAMMA = np.array([0, 0.25, 0.9, 1])
 
 
 def assert_is_the_blend(z, y, lam, penalty, tolerance=1e-8):
-    problem = np.ascontiguousarray(z.T)[None], y[None, None].astype(float), lam, penalty
-    plain = built_in()["lasso"].paths(*problem).first()
+    data = Observations.of(z, y)
+    plain = built_in()["lasso"].paths(data, lam, penalty).first()
     weighted = replace(built_in()["relaxed_lasso"], weights=tuple(penalty))
-    found = weighted.fit({"gamma": GAMMA, "lam": lam}, *problem[:2], Columns(len(penalty))).first()
+    found = weighted.fit({"gamma": GAMMA, "lam": lam}, data, Columns(len(penalty))).first()
     weights = found.weights.reshape(len(GAMMA), len(lam), -1)
     np.testing.assert_array_equal(weights[-1], plain.weights)
     for w, refit in zip(plain.weights, weights[0], strict=True):

@@ -8,6 +8,7 @@ from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LinearRegression
 
 import sweep
+from sweep.observations import Observations
 from sweep.regularizers import built_in
 from tests import oracles
 
@@ -29,10 +30,10 @@ def test_every_size_and_every_lambda_against_brute_force(n, p, free):
     z *= np.geomspace(1e-3, 1e3, p)
     steps = np.array(list(oracles.forward_steps(z, y, free)))[: min(n - 1, p) - len(free) + 1]
     sizes, rss = np.arange(len(steps)), ((steps @ z.T - y) ** 2).sum(axis=1)
-    found = built_in()["stepwise"].constrained(z, y, sizes + 0.5, penalty)
+    found = built_in()["stepwise"].constrained(Observations.of(z, y), sizes + 0.5, penalty)
     np.testing.assert_allclose(found.weights, steps, rtol=1e-7)
     np.testing.assert_allclose([found.omega, found.d_eff], [sizes, sizes + len(free)])
-    found = built_in()["stepwise"].path(z, y, LAM[1:], penalty)
+    found = built_in()["stepwise"].path(Observations.of(z, y), LAM[1:], penalty)
     best = (rss + LAM[1:, None] * sizes).argmin(axis=1)
     np.testing.assert_allclose(found.weights, steps[best], rtol=1e-7)
     np.testing.assert_allclose(found.loss, rss[best], rtol=1e-7)

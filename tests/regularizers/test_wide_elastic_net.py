@@ -10,6 +10,7 @@ from sklearn.linear_model import enet_path
 
 from sweep import kernels
 from sweep.errors import RunError
+from sweep.observations import Observations
 from sweep.regularizers import built_in
 from sweep.solvers.elastic_net import is_wide
 from tests import oracles
@@ -29,7 +30,7 @@ def elastic_net(l1_ratio=0.5):
 def wide_path(z, y, lam, l1_ratio=0.5, penalty=None):
     assert is_wide(*z.T.shape)
     penalty = np.ones(z.shape[1]) if penalty is None else penalty
-    return elastic_net(l1_ratio).path(z, y, np.array(lam, float), penalty)
+    return elastic_net(l1_ratio).path(Observations.of(z, y), np.array(lam, float), penalty)
 
 
 def among_zeros(z):
@@ -218,9 +219,9 @@ def test_a_trial_has_the_same_bits_in_any_company(n, p):
     y[0] *= 1e3
     design[1, :, 0] = design[1, :, 1]
     lam, penalty = np.r_[0, drawn[0][2]], np.ones(p)
-    together = elastic_net().paths(design, y, lam, penalty)
+    together = elastic_net().paths(Observations(design, y), lam, penalty)
     for t in range(len(design)):
-        alone = elastic_net().paths(design[t : t + 1], y[t : t + 1], lam, penalty)
+        alone = elastic_net().paths(Observations(design[t : t + 1], y[t : t + 1]), lam, penalty)
         np.testing.assert_array_equal(alone.weights.dense()[0], together.weights.dense()[t])
         np.testing.assert_array_equal(np.array(alone[1:])[:, 0], np.array(together[1:])[:, t])
 
@@ -233,7 +234,7 @@ def test_fifty_thousand_columns_take_little_memory(repeated_rows):
     design, lam = np.ascontiguousarray(z.T)[None], np.r_[0, lam]
     tracemalloc.start()
     try:
-        weights = elastic_net().paths(design, y[None], lam, np.ones(50_000)).weights
+        weights = elastic_net().paths(Observations(design, y[None]), lam, np.ones(50_000)).weights
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

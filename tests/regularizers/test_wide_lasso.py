@@ -9,6 +9,7 @@ from sklearn.linear_model import LassoLars
 
 import sweep
 from sweep import kernels
+from sweep.observations import Observations
 from sweep.predictors import Weights
 from sweep.regularizers import Columns, built_in
 from sweep.solvers import lasso
@@ -51,7 +52,7 @@ def test_the_homotopy_alone_reaches_zero_with_the_measures_of_its_weights(
     no_fallback, n, p, settings
 ):
     (design, y), lam = wide(n, p, responses=2), np.r_[0, 1e-9, np.geomspace(0.1, 500, settings)]
-    paths = LASSO.paths(design, y, lam, np.ones(p))
+    paths = LASSO.paths(Observations(design, y), lam, np.ones(p))
     assert paths.weights.values.shape[3] <= kernels.simd.padded(3 * n)
     w, z = paths.weights.of(0, 1), design[0].T
     for m in range(0, len(lam), 1 + p // 5000):
@@ -67,7 +68,7 @@ def test_a_stage_that_misses_columns_is_taken_again(no_fallback):
     design, y = wide(40, 1000, trials=8, responses=10)
     design = design + 4 * np.random.default_rng(1).normal(size=(8, 1, 40))
     y, lam = y + 5 * design[:, :1], np.array([1.0, 30, 1000])
-    w = LASSO.paths(design, y, lam, np.ones(1000)).weights.dense()
+    w = LASSO.paths(Observations(design, y), lam, np.ones(1000)).weights.dense()
     for trial, response, m in np.ndindex(w.shape[:3]):
         problem = design[trial].T, y[trial, response], lam[m]
         assert oracles.violation(*problem, w[trial, response, m]) <= 1e-9 * lam[m]
@@ -96,7 +97,9 @@ def hard_wide_inputs():
 def test_hard_inputs_with_more_columns_than_are_watched(case, unit):
     (z, y, penalty), lams = hard_wide_inputs()[case], np.r_[0, np.geomspace(1e-7, 100, 30)]
     regularizer = replace(LASSO, weights=tuple(penalty))
-    for lam, w in zip(lams, regularizer.path(z, unit * y, unit * lams, penalty)[0], strict=True):
+    for lam, w in zip(
+        lams, regularizer.path(Observations.of(z, unit * y), unit * lams, penalty)[0], strict=True
+    ):
         allowed = 1e-8 * lam + 1e-12 * (1 + abs(w / unit).sum())
         assert oracles.violation(z, y, lam, w / unit, penalty) <= allowed
 

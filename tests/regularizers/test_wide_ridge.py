@@ -8,6 +8,7 @@ from hypothesis import given
 from sklearn.linear_model import Ridge
 
 import sweep
+from sweep.observations import Observations
 from sweep.regularizers import built_in
 from sweep.solvers import quadratic
 
@@ -20,7 +21,7 @@ def test_against_scikit_learn_at_two_thousand_columns():
     expected = [np.linalg.pinv(z) @ y, Ridge(7, fit_intercept=False, solver="svd").fit(z, y).coef_]
     np.testing.assert_allclose(sweep.solve(z, y, [0, 7]), expected, atol=1e-12)
     with_intercept = built_in()["ridge"].path(
-        np.c_[np.ones(50), z], y, np.array([7.0]), np.r_[0, np.ones(2000)]
+        Observations.of(np.c_[np.ones(50), z], y), np.array([7.0]), np.r_[0, np.ones(2000)]
     )
     peer = Ridge(7, solver="svd").fit(z, y)
     np.testing.assert_allclose(

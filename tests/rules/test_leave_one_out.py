@@ -7,6 +7,7 @@ from numpy.polynomial.legendre import legvander
 
 import sweep
 from sweep import spec
+from sweep.observations import Observations
 from sweep.regularizers import built_in
 from sweep.rules import Evidence, leave_one_out
 from sweep.trials import Fits, Trials
@@ -38,7 +39,10 @@ def both_ways(z, y, weights, lam=LAM):
     ridge, penalty = built_in()["ridge"], np.array(weights, float)
     refits = [
         (
-            ridge.path(np.delete(z, i, 0), np.delete(y, i), np.array(lam), penalty).weights @ z[i]
+            ridge.path(
+                Observations.of(np.delete(z, i, 0), np.delete(y, i)), np.array(lam), penalty
+            ).weights
+            @ z[i]
             - y[i]
         )
         ** 2

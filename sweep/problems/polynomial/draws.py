@@ -1,7 +1,6 @@
 """Trials of the polynomial problem, and how their fits are scored and shown."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.polynomial import legendre
 
 from sweep import kernels
 from sweep.arrays import Floats
+from sweep.observations import Observations
 from sweep.predictors import Paths, Weights
 from sweep.trials import KnownTargetDraws, View
 
@@ -31,7 +31,10 @@ class PolynomialDraws(KnownTargetDraws):
         return change_of_basis(self.basis, self.columns.size - 1)[0]
 
     def fit(self) -> Paths:
-        return solve_or_perturb(partial(self.cells.fit, columns=self.columns), self.design, self.y)
+        def fit(design: Floats, y: Floats) -> Paths:
+            return self.cells.fit(Observations(design, y), self.columns)
+
+        return solve_or_perturb(fit, self.design, self.y)
 
     def excess(self, w: Weights) -> Floats:
         return self._distance(w.dense(), self.within_model, self.beyond)

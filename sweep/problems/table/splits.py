@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
+from sweep.observations import Observations
 from sweep.predictors import Paths, Predictors, Weights
 from sweep.tables import Table
 from sweep.trials import NUMBERS_AT_ONCE, Cells, Draws, SampleNoise, Trial, View
@@ -66,7 +67,7 @@ class Splits(Draws):
             features, z, y = zip(*problems, strict=True)
             learnt.extend(features)
             design = np.ascontiguousarray(np.array(z).mT)
-            paths.append(cells.fit(design, np.array(y)[:, None], self.columns))
+            paths.append(cells.fit(Observations(design, np.array(y)[:, None]), self.columns))
         return learnt, Paths.joined(paths, axis=0)
 
     @property

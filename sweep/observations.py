@@ -1,0 +1,102 @@
+"""What a method is fitted to."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sweep.arrays import Bools, Floats
+from sweep.errors import InputError
+
+MOST_DENSE_NUMBERS = 10**8
+"""A sparse design is made dense, for a method that needs that, up to this size (800 MB)."""
+
+
+class Observations(NamedTuple):
+    """The training sets of many trials.
+
+    A *design* is the transpose of a trial's Z. Sparse designs are a list of SciPy's `csr_array`.
+    """
+
+    design: Any  # (trial, column, point)
+    y: Floats  # (trial, response, point); classes count from 0
+    weight: Floats | None = None  # (trial, point): how many times each point's loss counts
+    offset: Floats | None = None  # (trial, point): a known part of each prediction
+    outputs: int = 1  # numbers in one prediction, which has one for each of several classes
+    wants_d_eff: Bools | None = None  # (trial): where it is worth a cost of its own; by default all
+
+    @classmethod
+    def of(
+        cls,
+        z: Any,
+        y: Floats,
+        weight: Floats | None = None,
+        offset: Floats | None = None,
+        outputs: int = 1,
+    ) -> "Observations":
+        """One training set, with Z as (point, column), dense or sparse."""
+        from scipy.sparse import csr_array, issparse
+
+        design = [csr_array(z.T, dtype=float)] if issparse(z) else np.ascontiguousarray(z.T)[None]
+        weight, offset = (None if each is None else each[None] for each in (weight, offset))
+        return cls(design, np.array([[y]], float), weight, offset, outputs)
+
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.design, list)
+
+    @property
+    def columns(self) -> int:
+        return int(self.design[0].shape[0])
+
+    @property
+    def points(self) -> int:
+        return self.y.shape[2]
+
+    def one(self, trial: int, response: int) -> "Observations":
+        """One of the training sets."""
+
+        def of_trial(values: Any) -> Any:
+            return None if values is None else values[trial : trial + 1]
+
+        y = of_trial(self.y)[:, response : response + 1]
+        design, weight, offset = map(of_trial, (self.design, self.weight, self.offset))
+        return Observations(design, y, weight, offset, self.outputs, of_trial(self.wants_d_eff))
+
+    def on_columns(self, chosen: Bools) -> "Observations":
+        """The same points, without the other columns."""
+        if self.is_sparse:
+            return self._replace(design=[each[np.flatnonzero(chosen)] for each in self.design])
+        return self._replace(design=self.design[:, chosen])
+
+    def zeroed(self, columns: Bools) -> "Observations":
+        """The same points, with zeros in some columns."""
+        kept = ~columns[:, None]
+        if self.is_sparse:
+            return self._replace(design=[each.multiply(kept).tocsr() for each in self.design])
+        return self._replace(design=self.design * kept)
+
+    def with_offset(self, trial: int, prediction: Floats) -> Floats:
+        """Predictions (fit, point) of a trial, with their known part. Several outputs have none."""
+        return prediction if self.offset is None else prediction + self.offset[trial]
+
+    def dense(self) -> Floats:
+        """The designs as one array."""
+        if not self.is_sparse:
+            return self.design
+        if self.columns * self.points > MOST_DENSE_NUMBERS:
+            raise InputError(
+                f"this needs the sparse {self.points:,} × {self.columns:,} matrix as a dense one, "
+                f"and the limit is {MOST_DENSE_NUMBERS:,} numbers; ridge, the lasso and the "
+                "elastic net keep it sparse at any λ above 0"
+            )
+        return np.array([each.toarray() for each in self.design])
+
+    def least_squares(self) -> tuple[Floats, Floats]:
+        """Dense designs and y whose plain squared error is that with the weights and offsets."""
+        design, y = self.dense(), self.y
+        if self.offset is not None:
+            y = y - self.offset[:, None]
+        if self.weight is None:
+            return design, y
+        root = np.sqrt(self.weight)[:, None]
+        return design * root, y * root
