@@ -6,6 +6,7 @@ A problem must define `name`, `axes`, `size` and `draw`. The rest has defaults.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
@@ -14,6 +15,7 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Floats, Ints
+from sweep.losses import SQUARED, Loss
 from sweep.observations import Observations
 from sweep.predictors import Predictors
 from sweep.regularizers import Columns, Method
@@ -100,6 +102,7 @@ class Problem(ABC):
     """Where the colours of those maps end."""
 
     code: UserCode | None = None  # if it is a user's own
+    loss: Loss | None = SQUARED  # None until a problem that infers it has read its files
     settings: Any
     grid: dict[str, list[Any]]
 
@@ -107,6 +110,12 @@ class Problem(ABC):
         """Check the problem's tables and axes. Paths in them start from `folder`."""
         self.settings = self.Settings.read(dict(tables))
         self.grid = read_grid(self.axes, grid)
+
+    def under(self, loss: Loss | None) -> Self:
+        """The problem with the loss that the spec names, if any. Refuses one with no meaning."""
+        scored = copy(self)
+        scored.loss = loss or SQUARED
+        return scored
 
     @abstractmethod
     def size(self, labels: Mapping[str, Any]) -> Size | None:

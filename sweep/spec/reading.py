@@ -1,7 +1,6 @@
 """From what the user wrote to a `Spec`. Each part is checked by whoever owns it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +9,6 @@ from pydantic import AfterValidator, ConfigDict, Field, model_validator
 from sweep import losses, metrics, problems, regularizers, rules
 from sweep.discovery import look_up
 from sweep.errors import InputError, unknown
-from sweep.losses import SQUARED, Loss
 from sweep.metrics import Metric
 from sweep.problems import Problem, WrappedProblem
 from sweep.regularizers import Method
@@ -37,7 +35,7 @@ class _Written(Section):
     model_config = ConfigDict(extra="allow")
 
     problem: Any = None
-    loss: str = SQUARED.name
+    loss: str | None = None
     trials: Annotated[Whole, Field(ge=1, le=MOST_TRIALS), AfterValidator(_whole_rounds)] = 4096
     precision: Annotated[float, Field(gt=0, lt=1, strict=True)] | None = None
     seed: Annotated[Whole, Field(ge=0)] = 0
@@ -68,8 +66,8 @@ def load(source: sources.Source, trials: int | None = None, precision: float | N
     if tables.get("precision") is not None:
         tables.setdefault("trials", DEFAULT_CAP)
     written = _Written.read(tables)
-    problem, loss = _problem(written, folder), look_up("loss", written.loss, losses.built_in())
-    methods = _regularizers(written, loss)
+    loss = None if written.loss is None else look_up("loss", written.loss, losses.built_in())
+    problem, methods = _problem(written, folder).under(loss), _regularizers(written)
     needs_lam = any(LAM in method.axes for method in methods.values())
     finds_lam = needs_lam and written.grid.get("lam") is None
     return Spec(
@@ -84,7 +82,6 @@ def load(source: sources.Source, trials: int | None = None, precision: float | N
         rules=_by_name("rules", map(rules.resolve, written.rules), rules.built_in_named),
         trials=written.trials,
         seed=written.seed,
-        loss=loss,
         precision=written.precision,
         finds_lam=finds_lam,
     )
@@ -130,7 +127,7 @@ def _problem(written: _Written, folder: Path) -> Problem:
     return WrappedProblem(code, axes, written.grid)
 
 
-def _regularizers(written: _Written, loss: Loss) -> dict[str, Method]:
+def _regularizers(written: _Written) -> dict[str, Method]:
     """The grid's regularizers by name, in the order given."""
     if "regularizer" not in written.grid:
         raise InputError("grid.regularizer is missing")
@@ -138,7 +135,6 @@ def _regularizers(written: _Written, loss: Loss) -> dict[str, Method]:
     chosen = [regularizers.resolve(each, variants) for each in listed(written.grid["regularizer"])]
     if not chosen:
         raise InputError("grid.regularizer: the axis is empty")
-    chosen = [replace(method, loss=loss) for method in chosen]
     return _by_name("grid.regularizer", chosen, regularizers.built_in().get)
 
 

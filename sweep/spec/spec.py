@@ -54,18 +54,20 @@ class Spec:
     rules: dict[str, Rule]
     trials: int  # the cap, if there is a precision
     seed: int
-    loss: Loss
     precision: float | None = None
     finds_lam: bool = False  # `lam` was left out, so its values are only a start
 
     def __post_init__(self) -> None:
+        if loss := self.problem.loss:
+            methods = {name: replace(each, loss=loss) for name, each in self.regularizers.items()}
+            object.__setattr__(self, "regularizers", methods)
+            self._check_needs("rule", self.rules.values())
+            self._check_needs("metric", self.metrics.values())
         for size in self.extreme_sizes():
             for regularizer in self.regularizers.values():
                 regularizer.check(size.columns)
             for rule in self.rules.values():
                 rule.check_size(size)
-        self._check_needs("rule", self.rules.values())
-        self._check_needs("metric", self.metrics.values())
         for metric in self.metrics.values():
             if metric.needs_target and not self.problem.may_know_target:
                 raise InputError(
@@ -90,6 +92,11 @@ class Spec:
     def _check_count(self, axes: list[str], what: str, limit: int) -> None:
         if (count := math.prod(len(self.grid[axis]) for axis in axes)) > limit:
             raise InputError(f"the grid has {count:,} {what}; the limit is {limit:,}")
+
+    @property
+    def loss(self) -> Loss:
+        """What every method minimizes, and is scored by."""
+        return self.problem.loss or SQUARED
 
     @cached_property
     def grid(self) -> dict[str, list[Any]]:
@@ -199,7 +206,9 @@ class Spec:
             return self
         problem = self.problem
         if problem.code:
-            problem = WrappedProblem(change(problem.code), problem.axes, problem.grid)
+            problem = WrappedProblem(change(problem.code), problem.axes, problem.grid).under(
+                self.loss
+            )
         return replace(
             self,
             problem=problem,

@@ -168,7 +168,9 @@ def test_operations_on_weights_are_those_on_dense_arrays(name, p):
     (design, y), lam = wide(25, p, trials=3, responses=2), np.geomspace(0.5, 300, 7)
     values = {"gamma": np.array([0, 0.3, 0.8, 1])} if name == "relaxed_lasso" else {}
     first, second = (
-        built_in()[name].fit(values | {"lam": lam}, design[..., rows], y[..., rows], Columns(p))[0]
+        built_in()[name].fit(
+            values | {"lam": lam}, Observations(design[..., rows], y[..., rows]), Columns(p)
+        )[0]
         for rows in (slice(14), slice(5, None))
     )
     w, rng = first.dense(), np.random.default_rng(0)

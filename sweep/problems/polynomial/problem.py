@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Floats
 from sweep.errors import InputError
+from sweep.losses import Loss
 from sweep.regularizers import Columns, Method
 from sweep.schema import Axis, Numbers, Role
 from sweep.tails import Tails
@@ -79,6 +80,14 @@ class PolynomialProblem(Problem):
             raise InputError("give density in [grid] or in [target], not in both")
         if target.parity == "odd" and self.grid["qf"][0] == 0:
             raise InputError("an odd target needs qf of at least 1, since order 0 is even")
+
+    def under(self, loss: Loss | None) -> Self:
+        if loss and loss.fault(np.array([-0.5])):
+            raise InputError(
+                f"the polynomial problem's y is any real number, so it takes no {loss.name} loss; "
+                'use problem = "gaussian", a table or a problem of your own'
+            )
+        return super().under(loss)
 
     def size(self, labels: Mapping[str, Any]) -> Size:
         free_intercept = not self.settings.model.penalize_intercept
