@@ -56,7 +56,8 @@ def require_free(ds: xr.Dataset, names: Iterable[str]) -> None:
 
 
 def with_rising_lam(ds: xr.Dataset) -> xr.Dataset:
-    return ds if ds.indexes["lam"].is_monotonic_increasing else ds.sortby("lam")
+    is_unsorted = "lam" in ds.indexes and not ds.indexes["lam"].is_monotonic_increasing
+    return ds.sortby("lam") if is_unsorted else ds
 
 
 def show(label: Any) -> str:
@@ -69,6 +70,8 @@ def show(label: Any) -> str:
 def locate(ds: xr.Dataset, axis: str, label: Any) -> int:
     """Where a label is on an axis. It may be text, in any letter case."""
     labels = np.atleast_1d(ds[axis].values).tolist()
+    if not labels:
+        raise InputError("the selection is empty")
     if isinstance(labels[0], str):
         matches = [x == label for x in labels]
         if not any(matches):

@@ -120,6 +120,7 @@ def test_rounding_noise_decides_nothing_between_exact_fits():
         (lambda ds: ds.sel(rule="aic").sweep.best(rule="cv10_1se"), "it has aic"),
         (lambda ds: ds.sweep.best("regularizer", rule=[]), "empty"),
         (lambda ds: ds.sweep.compare("ridge", "lasso", rule=[]), "empty"),
+        (lambda ds: ds.isel(regularizer=[]).sweep.compare("ridge", "lasso"), "empty"),
         (lambda ds: ds.drop_dims("rule").sweep.best("rule"), "lists some `rules`"),
         (lambda ds: ds.sel(rule="aic").drop_vars("rule_eout_batch").sweep.best(), "keeps their"),
         (lambda ds: ds.drop_vars("rule_reliable").sweep.best(rule="aic"), "rule_reliable"),
