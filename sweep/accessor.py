@@ -28,7 +28,12 @@ class Accessor:
             interval, `lam_low` to `lam_high`; `eout` there; `eout_se`, one standard error, which
             covers what the grid can hide; `at_edge`, true where the optimum may lie beyond the
             grid; and `reliable`. A cube of one λ has no optimum, so the three λ are NaN, and
-            `eout` is that of the cell.
+            `eout` is that of the cell. So it is for a method that has no λ.
+
+        Raises
+        ------
+        InputError
+            If no method of the selection has a λ. `best` chooses along any other axis.
 
         Examples
         --------
@@ -88,7 +93,8 @@ class Accessor:
             dimensions, and is true for each setting that may be the best, at 95% for all
             together. `decided` is true where only one is, and it is reliable and not at an edge.
             A regularizer that lacks a parameter is one setting along it, and has no best value of
-            it. The attribute `tuning` names the rule, or the oracle.
+            it, as one that lacks λ has no `lam_opt`. The attribute `tuning` names the rule, or the
+            oracle.
 
         Examples
         --------
@@ -101,14 +107,14 @@ class Accessor:
         return analysis.best(self._ds, *dims, rule=rule)
 
     def regret(self) -> xr.Dataset:
-        """What each of the cube's rules loses against the best fixed λ.
+        """What each of the cube's rules loses against the best fixed setting.
 
         Returns
         -------
         xarray.Dataset
             With `rule` in place of λ and the regularizers' parameters: the rule's `eout` and
             `eout_se`; its `regret`, which can be negative, and `regret_se`; `reliable`; and
-            `at_edge`, true where the best fixed λ may lie beyond the grid.
+            `at_edge`, true where that setting's λ may lie beyond the grid.
 
         Examples
         --------

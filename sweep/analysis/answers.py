@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from .estimates import T_95
@@ -46,7 +47,7 @@ def _about_one_comparison(winners: Winners) -> str:
         rivalry = ""
     elif winners.is_clear.item():
         parameters = [axis for axis in winners.compared if axis not in winners.rivals]
-        its_own = [axis for axis in parameters if not math.isnan(row[f"best_{axis}"])]
+        its_own = [axis for axis in parameters if pd.notna(row[f"best_{axis}"])]
         rivalry = f", but another {' or '.join(its_own)} may be as good"
     else:
         rivalry = ", but another may be as good"
@@ -81,14 +82,16 @@ def about_optima(optima: xr.Dataset) -> str:
         return _NOTHING
     if optima.eout.size == 1:
         row = _only_row(optima)
-        subject = "The fit is at its one λ" if math.isnan(row["lam_opt"]) else "The best fit is"
+        subject = "There is one fit" if math.isnan(row["lam_opt"]) else "The best fit is"
         return f"{subject}{_at_lam(row)}.{_doubted(row)}"
     sound = optima[["lam_opt", "eout"]].where(is_conclusive(optima))
     if sound.eout.isnull().all():
-        return "No optimum is both reliable and inside the grid; run more trials, or widen lam."
+        remedy = "run more trials" + ", or widen lam" * bool(optima.at_edge.any())
+        return f"No optimum is both reliable and inside the grid; {remedy}."
     if sound.lam_opt.isnull().all():
         return f"The expected Eout {_range(sound.eout)}."
-    return f"The optimal λ {_range(sound.lam_opt)}, and the Eout there {_range(sound.eout)}."
+    there = sound.eout.where(sound.lam_opt.notnull())
+    return f"The optimal λ {_range(sound.lam_opt)}, and the Eout there {_range(there)}."
 
 
 def _range(values: xr.DataArray) -> str:

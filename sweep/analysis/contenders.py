@@ -11,11 +11,12 @@ from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError, unknown
 from sweep.trials import BATCHES
 
-from .copies import lacks, original_places
+from .copies import original_places
 from .estimates import Block, blockwise, coords_along, named, shape_of, standard_error
 from .optimum import Optima, loses_in_every_batch
+from .paths import lacks, parameters
 from .selection import axes, require_free
-from .tuning import RuleChoice, Tuning, parameters
+from .tuning import RuleChoice, Tuning
 
 _RISK = 0.05  # The chance that any truly best setting is left out.
 # Settings are tested against this many of the most promising, so that time grows only in

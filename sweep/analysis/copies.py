@@ -6,23 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .trials import spec_of
-from .tuning import parameters
-
-
-def lacks(ds: xr.Dataset, parameter: str) -> xr.DataArray:
-    """For each regularizer of a selection, whether this parameter leaves it as it is."""
-    if "spec" in ds.attrs and "regularizer" in ds.coords:
-        spec = spec_of(ds)
-        takers = [
-            name for name, r in spec.regularizers.items() if parameter in r.swept(spec.tuning)
-        ]
-        return xr.DataArray(~np.isin(ds.regularizer.values, takers), dims=ds.regularizer.dims)
-    # The selection does not say what its regularizers are, so their numbers must.
-    eout = ds.eout_batch.isel(batch=0)
-    differs = eout.max(parameter) > eout.min(parameter) * (1 + 1e-9)
-    differs = differs.any([dim for dim in differs.dims if dim != "regularizer"])
-    return xr.DataArray(~differs.variable.compute() & (ds.sizes[parameter] > 1))
+from .paths import lacks, parameters
 
 
 def original_places(ds: xr.Dataset, axis: str) -> xr.Variable:
@@ -39,6 +23,6 @@ def without_copies(rows: pd.DataFrame, ds: xr.Dataset, along: Collection[str]) -
     for axis in parameters(ds):
         if axis in along and "regularizer" in rows:
             is_lacked = rows["regularizer"].isin(ds.regularizer.values[lacks(ds, axis).values])
-            is_copy = is_lacked & (rows[axis] != ds[axis].values[0])
+            is_copy = is_lacked & rows[axis].notna() & (rows[axis] != ds[axis].values[0])
             rows = rows.assign(**{axis: rows[axis].mask(is_lacked)})[~is_copy]
     return rows

@@ -9,6 +9,7 @@ from sweep.arrays import Bools, Floats, Ints
 from sweep.averaging.variables import RULE
 
 from .estimates import estimates
+from .paths import lacks
 from .selection import axes, with_rising_lam
 
 ROUNDING_NOISE = 1e-20
@@ -27,6 +28,7 @@ class Curves(NamedTuple):
     ein: Floats  # NaN if the selection has dropped it
     omega: Floats  # the same
     scale: Floats  # (curve,): the size of Eout in this curve's units, to judge rounding by
+    has_lam: Bools  # (curve,): false where the method has none, so that its cells are copies
 
     def take(self, rows: Ints) -> "Curves":
         """Only these curves."""
@@ -34,7 +36,7 @@ class Curves(NamedTuple):
 
 
 def with_lam_axis(ds: xr.Dataset) -> xr.Dataset:
-    """Treat a selection at one λ as a cube of one λ, whether or not it kept the label."""
+    """Treat a selection at one λ, or with none, as a cube of one λ whose label is NaN."""
     if "lam" in axes(ds):
         return ds
     return ds.drop_vars("lam", errors="ignore").expand_dims(lam=[np.nan])
@@ -42,8 +44,7 @@ def with_lam_axis(ds: xr.Dataset) -> xr.Dataset:
 
 def load_curves(ds: xr.Dataset, dims: list[str]) -> Curves:
     """One curve for each combination of `dims`, in row-major order."""
-    if ds.sizes["lam"] > 1:
-        ds = with_rising_lam(ds)
+    ds = with_rising_lam(ds)
     order, shape = [*dims, "lam"], (-1, ds.sizes["lam"])
     loaded = estimates(ds, order)
     eout, reliable = loaded.eout.reshape(shape), loaded.reliable.reshape(shape)
@@ -57,7 +58,9 @@ def load_curves(ds: xr.Dataset, dims: list[str]) -> Curves:
     ein, omega = optional("ein"), optional("omega")
     scale = _scale(eout, reliable, ein, omega)
     lam = ds.lam.values.astype(float)
-    return _without_noise(Curves(lam, eout, deviations, reliable, ein, omega, scale))
+    lacking = lacks(ds, "lam").variable.set_dims({dim: ds.sizes[dim] for dim in dims})
+    has_lam = ~lacking.values.ravel()
+    return _without_noise(Curves(lam, eout, deviations, reliable, ein, omega, scale, has_lam))
 
 
 def load_choices(ds: xr.Dataset, dims: list[str]) -> Curves:
@@ -73,7 +76,9 @@ def load_choices(ds: xr.Dataset, dims: list[str]) -> Curves:
     scale = largest.set_dims({dim: ds.sizes[dim] for dim in dims}).values.ravel()
 
     unknown, no_lam = np.full(eout.shape, np.nan), np.array([np.nan])
-    return _without_noise(Curves(no_lam, eout, deviations, reliable, unknown, unknown, scale))
+    has_lam = np.zeros(len(eout), bool)
+    choices = Curves(no_lam, eout, deviations, reliable, unknown, unknown, scale, has_lam)
+    return _without_noise(choices)
 
 
 def _without_noise(curves: Curves) -> Curves:

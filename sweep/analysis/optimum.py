@@ -9,10 +9,11 @@ import xarray as xr
 from sweep.arrays import Bools, Floats, Ints
 from sweep.trials import BATCHES
 
-from .curves import Curves, load_curves
+from .curves import Curves, load_curves, with_lam_axis
 from .estimates import T_95, named, piecewise, shape_of, standard_error
 from .floors import floor_above, floor_below, floors_between
 from .interpolation import interpolate
+from .paths import having_lam
 from .selection import require, require_free
 
 # Two solvers that find the same fit agree to within these shares of Eout and of the curve's scale.
@@ -63,9 +64,17 @@ def optimal_lambda(ds: xr.Dataset) -> xr.Dataset:
     `lam_opt` is refined between grid points, and `lam_low` to `lam_high` is a 95% interval.
     `eout_se` covers what the grid can hide. `at_edge` is true where the optimum may lie beyond
     the grid, and `reliable` is false where a cell that it rests on is unreliable. One λ has no
-    optimum: the three λ are then NaN, and `eout` is that of the cell.
+    optimum: the three λ are then NaN, and `eout` is that of the cell. Nor has a method that
+    lacks λ, and a selection of only such methods is refused.
     """
+    having_lam(ds, "optimal_lambda")
     require(ds, "lam")
+    return curve_optima(ds)
+
+
+def curve_optima(ds: xr.Dataset) -> xr.Dataset:
+    """`optimal_lambda` for any selection. Where there is no λ to choose, it is of single cells."""
+    ds = with_lam_axis(ds)
     long_names = {
         "lam_opt": "optimal λ",
         "lam_low": "lower end of the 95% interval for λ",
@@ -107,16 +116,23 @@ def _minimize(curves: Curves) -> Optima:
     finite = np.isfinite(curves.eout)
     best = np.where(finite, curves.eout, np.inf).argmin(axis=1)
     found = _at_grid_point(curves, best)
-    if len(curves.lam) == 1:
-        found.lam_opt[:] = found.lam_low[:] = found.lam_high[:] = np.nan
-    else:
-        _refine(found, curves, best)
-        _widen_to_rivals(found, curves, best)
-        _look_past_the_ends(found, curves)
+    found.lam_opt[:] = found.lam_low[:] = found.lam_high[:] = np.nan
+    if len(curves.lam) > 1:
+        rows = np.flatnonzero(curves.has_lam)
+        for field, values in zip(found, _along_lam(curves.take(rows), best[rows]), strict=True):
+            field[rows] = values
     empty = ~finite.any(axis=1)
     for field in found:
         field[empty] = False if field.dtype == bool else np.nan
     found.unfinished[:] = empty & np.isnan(curves.eout).any(axis=1)
+    return found
+
+
+def _along_lam(curves: Curves, best: Ints) -> Optima:
+    found = _at_grid_point(curves, best)
+    _refine(found, curves, best)
+    _widen_to_rivals(found, curves, best)
+    _look_past_the_ends(found, curves)
     return found
 
 

@@ -9,9 +9,10 @@ from sweep.tails.error_bars import FEWEST_TRIALS, LARGEST_RELATIVE_ERROR, allowe
 
 from .curves import with_lam_axis
 from .estimates import named, pieces
+from .paths import is_best_on_path, parameters, tuning_axes
 from .selection import require_free, require_variables, with_rising_lam
 from .trials import spec_of
-from .tuning import Tuning, parameters, without_rules
+from .tuning import Tuning, without_rules
 
 _NO_TRIALS = "the run has not reached it; run the sweep again"
 _INFINITE = "its mean is infinite; use a larger λ or more points, or take medians of `sample`"
@@ -33,7 +34,8 @@ def why_unreliable(ds: xr.Dataset) -> xr.Dataset:
     if f"{RULE}reliable" in ds:
         choices = [dim for dim in of_cells.dims if dim not in ds[f"{RULE}reliable"].dims]
         otherwise = xr.where((of_cells == undersampled).all(choices), undersampled, _WILD_CHOICE)
-        wide_error = f"{_WIDE_ERROR}, or leave the smallest λ out of the grid"
+        has_lam = "lam" in tuning_axes(ds)
+        wide_error = _WIDE_ERROR + ", or leave the smallest λ out of the grid" * has_lam
         found[f"{RULE}why"] = _reasons(ds, RULE, wide_error, otherwise)
         titles[f"{RULE}why"] = "why the rule's mean is unreliable"
     return named(found, **titles)
@@ -80,4 +82,5 @@ def _at_optima(ds: xr.Dataset, why: xr.DataArray) -> np.ndarray:
     eout = ds.eout.compute().fillna(np.inf)
     steps_from_best = abs(xr.DataArray(range(ds.sizes["lam"]), dims="lam") - eout.argmin("lam"))
     counts = (steps_from_best == 0) | (steps_from_best == 1) & np.isfinite(eout)
+    counts = counts & is_best_on_path(ds, eout.min("lam"))
     return why.values[counts.transpose(*why.dims).values]

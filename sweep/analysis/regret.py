@@ -1,4 +1,4 @@
-"""What it costs to choose λ from the data, against the best fixed λ."""
+"""What it costs to choose a setting from the data, against the best fixed one."""
 
 from typing import Any
 
@@ -8,13 +8,14 @@ import xarray as xr
 from .contenders import leaders
 from .estimates import named, piecewise, standard_error
 from .optimum import Optima
+from .paths import parameters
 from .selection import require_free
-from .tuning import Tuning, parameters
+from .tuning import Tuning
 
 _LONG_NAMES = {
     "eout": "expected Eout of the fit that the rule chooses",
     "eout_se": "standard error of that Eout",
-    "regret": "its excess over Eout at the best fixed λ",
+    "regret": "its excess over Eout at the best fixed setting",
     "regret_se": "standard error of the regret",
     "reliable": "the rule's mean and the optimum are both reliable",
     "at_edge": "the best fixed λ may lie beyond the grid",

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from sweep import spec as specs
 from sweep.engine import probes
 from sweep.engine.sampling import plain_fits, realized_errors
 from sweep.errors import InputError, listing
-from sweep.regularizers import Need, linear
+from sweep.regularizers import linear
 from sweep.schema import listed
 from sweep.solving import strengths
 from sweep.spec import Spec, locations
@@ -62,11 +63,9 @@ def with_objects(spec: Spec, choices: Mapping[str, Any]) -> tuple[Spec, dict[str
 
 
 def can_draw(spec: Spec, regularizer: str) -> bool:
-    """Whether this regularizer has weights to show, and the spec has all the code for them."""
-    method = spec.regularizers[regularizer]
-    codes = spec.problem.code, method.code
-    has_code = all(code.instance is not None for code in codes if code)
-    return has_code and Need.WEIGHTS in method.offers()
+    """Whether the spec has all the code for single trials of this regularizer."""
+    codes = spec.problem.code, spec.regularizers[regularizer].code
+    return all(code.instance is not None for code in codes if code)
 
 
 def _require_code(ds: xr.Dataset, spec: Spec, regularizers: list[str]) -> None:
@@ -148,6 +147,7 @@ def replay(ds: xr.Dataset, trials: int = 1000, **cell: Any) -> xr.Dataset:
     _check_count(trials)
     spec, cell = with_objects(spec_of(ds), cell)
     cells = cells_at(ds, spec, cell)
+    linear(cells.regularizer)
     parts = []
     for fits in plain_fits(spec.prepared(), cells, range(trials)):
         _check_replayed(trials * cells.settings * fits.draws.columns.size)  # the weights alone
@@ -193,15 +193,12 @@ def _replayed(fits: Fits) -> xr.Dataset:
 
 
 def cells_at(ds: xr.Dataset, spec: Spec, cell: Mapping[str, Any]) -> Cells:
-    """The cells along λ that some labels pick. λ may be any values, and defaults to the cube's."""
+    """The cells along a method's path that some labels pick. λ need not be on the grid."""
     cell = dict(cell)
     given_lam = cell.pop("lam", None)
     labels = _labels(
         ds if given_lam is None else ds.assign_coords(lam=ds.get("lam", 0.0)), spec, cell
     )
-    lam = np.unique(strengths("lam", labels.lam.values if given_lam is None else given_lam))
-    if np.isinf(lam[-1]):
-        raise InputError("lam must be finite")
 
     def only(axis: str) -> Any:
         values = np.atleast_1d(labels[axis].values).tolist()
@@ -211,8 +208,20 @@ def cells_at(ds: xr.Dataset, spec: Spec, cell: Mapping[str, Any]) -> Cells:
 
     name = only("regularizer")
     _require_code(ds, spec, [name])
-    parameters = [a for a in linear(spec.regularizers[name]).swept(spec.tuning) if a != "lam"]
-    return spec.curve({a: only(a) for a in ("regularizer", *spec.problem.grid, *parameters)}, lam)
+    own = spec.regularizers[name].swept(spec.tuning)
+    path = {axis: np.atleast_1d(labels[axis].values) for axis in own[-1:]}
+    if "lam" in path:
+        path["lam"] = np.unique(strengths("lam", path["lam"] if given_lam is None else given_lam))
+        if np.isinf(path["lam"][-1]):
+            raise InputError("lam must be finite")
+    held = {axis: only(axis) for axis in ("regularizer", *spec.problem.grid, *own[:-1])}
+    return cells_along(spec, held, path)
+
+
+def cells_along(spec: Spec, held: Mapping[str, Any], path: Mapping[str, Any]) -> Cells:
+    """The cells at these labels along a path, and at one label on each other axis that matters."""
+    cells = spec.curve(held, path.get("lam", np.empty(0)))
+    return replace(cells, tuning=cells.tuning | dict(path))
 
 
 def _check_count(trials: object) -> None:

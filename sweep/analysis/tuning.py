@@ -14,12 +14,11 @@ import xarray as xr
 
 from sweep.averaging.variables import RULE
 from sweep.errors import InputError
-from sweep.regularizers import parameter_axes
 
 from .curves import load_choices, with_lam_axis
 from .optimum import Optima, optima
+from .paths import lacks, parameters
 from .selection import NAMES_ITS_RULES, axes, select
-from .trials import spec_of
 
 ORACLE, FIXED = "oracle", "fixed"
 UNNAMED_RULE = "the selected rule"
@@ -64,8 +63,8 @@ class Tuning(NamedTuple):
 
     @property
     def has_optimum(self) -> bool:
-        """Whether each method has an optimal λ. It has none under a rule, or with only one λ."""
-        return not self.rules and self.ds.sizes["lam"] > 1
+        """Whether any method has an optimal λ. None has under a rule, or with only one λ."""
+        return not self.rules and self.ds.sizes["lam"] > 1 and not lacks(self.ds, "lam").all()
 
     @property
     def name(self) -> str:
@@ -98,12 +97,6 @@ class Tuning(NamedTuple):
         if self.drops_rule and "rule" in answer.dims:
             answer = answer.squeeze("rule", drop=self.rules == [UNNAMED_RULE])
         return answer.assign_attrs(tuning=self.name)
-
-
-def parameters(ds: xr.Dataset) -> list[str]:
-    """The selection's dimensions that are parameters of regularizers, such as gamma."""
-    known = spec_of(ds).tuning if "spec" in ds.attrs else parameter_axes()
-    return [axis for axis in axes(ds) if axis in known and axis != "lam"]
 
 
 def has_chosen_rules(ds: xr.Dataset) -> bool:

@@ -11,9 +11,10 @@ import xarray as xr
 from sweep.schema import Role
 
 from .contenders import best
-from .optimum import is_conclusive, optimal_lambda
+from .optimum import curve_optima, is_conclusive
+from .paths import parameter_paths, parameters
 from .selection import axes, axis_with
-from .tuning import Tuning, parameters, without_rules
+from .tuning import Tuning, without_rules
 
 
 class Winners(NamedTuple):
@@ -29,7 +30,8 @@ class Winners(NamedTuple):
     def of(cls, ds: xr.Dataset, rivals: Sequence[str]) -> "Winners":
         tuning = Tuning.of(ds, over=rivals)
         found = best(ds, *rivals, *parameters(ds))
-        left = found.contender.any([axis for axis in parameters(ds) if axis in found.dims])
+        searched = [axis for axis in parameters(ds) if axis in found.dims and axis not in rivals]
+        left = found.contender.any(searched)
         is_clear = (left.sum(list(rivals)) == 1) & is_conclusive(found)
         waiting = unfinished(ds)
         waiting = waiting.any([dim for dim in waiting.dims if dim not in found.eout.dims])
@@ -43,7 +45,7 @@ class Winners(NamedTuple):
     def settings(self) -> xr.Dataset:
         """Every setting's own result, beside the verdict on it."""
         ds, rules = self.tuning.ds, self.tuning.rules
-        own = best(ds, rule=rules) if rules else optimal_lambda(ds)
+        own = best(ds, rule=rules) if rules else curve_optima(ds)
         return own.assign(contender=self.found.contender, decided=self.found.decided)
 
     def at(self, places: Mapping[str, Any]) -> "Winners":
@@ -55,9 +57,10 @@ class Winners(NamedTuple):
 
 
 def usual_rivals(ds: xr.Dataset) -> list[str]:
-    """What a cube's user chooses between: the regularizers, and the sizes of model."""
+    """What a cube's user chooses between: the methods and the sizes of model, or else a path."""
     candidates = "regularizer", axis_with(ds, Role.COMPLEXITY)
-    return [axis for axis in candidates if axis in axes(ds) and ds.sizes[axis] > 1]
+    rivals = [axis for axis in candidates if axis in axes(ds) and ds.sizes[axis] > 1]
+    return rivals or parameter_paths(ds)
 
 
 def unfinished(ds: xr.Dataset) -> xr.DataArray:

@@ -7,6 +7,10 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from sweep.errors import listing
+
+from .copies import without_copies
+from .paths import is_best_on_path, lacks, parameter_paths, paths
 from .selection import show
 from .tuning import UNNAMED_RULE, Tuning
 
@@ -39,9 +43,11 @@ def tuning_note(tuning: Tuning) -> str:
         rule = f"the rule {tuning.name}" if len(tuning.rules) == 1 else "its rule"
         rule = UNNAMED_RULE if tuning.name == UNNAMED_RULE else rule
         return f"Each is tuned by {rule}, which chooses from the whole grid by a trial's own data."
-    if tuning.ds.sizes["lam"] == 1:
-        return f"With only one λ there is no optimum: Eout is at λ = {show(tuning.ds.lam.item())}."
-    return "Each is tuned by the oracle, which knows its optimal λ."
+    if tuning.has_optimum:
+        return "Each is tuned by the oracle, which knows its optimal λ."
+    if lacks(tuning.ds, "lam").all():
+        return "Settings are judged by their expected Eout, which only the oracle knows."
+    return f"With only one λ there is no optimum: Eout is at λ = {show(tuning.ds.lam.item())}."
 
 
 def setting_name(row: Mapping[Any, Any], compared: Sequence[str]) -> str:
@@ -50,6 +56,10 @@ def setting_name(row: Mapping[Any, Any], compared: Sequence[str]) -> str:
     regularizer, rule = labels.pop("regularizer", ""), labels.pop("rule", "")
     sizes = " and ".join(f"{axis} {show(label)}" for axis, label in labels.items())
     return " tuned by ".join(filter(None, [" at ".join(filter(None, [regularizer, sizes])), rule]))
+
+
+def rounded(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.4g}"
 
 
 def with_error(value: float, error: float) -> str:
@@ -70,6 +80,21 @@ def optima_frame(optima: xr.Dataset) -> pd.DataFrame:
     return optima.to_dataframe(list(widest.dims)).reset_index()
 
 
+def curve_rows(ds: xr.Dataset, optima: xr.Dataset) -> pd.DataFrame:
+    """Of a selection's optima over λ, a row for each curve along its method's own path."""
+    is_best = is_best_on_path(ds, optima.eout).transpose(*optima.eout.dims)
+    return without_copies(optima_frame(optima)[is_best.values.ravel()], ds, parameter_paths(ds))
+
+
+def curves_note(tuning: Tuning) -> str:
+    """What to say under a table of `curve_rows`."""
+    ds, notes = tuning.ds, [optima_note(tuning)]
+    for axis in parameter_paths(ds):
+        names = listing(ds.regularizer.values[paths(ds).values == axis].tolist())
+        notes.append(f"For {names}, {axis} is the best of those that were tried.")
+    return "\n".join(notes)
+
+
 def optima_headings(has_optimum: bool) -> tuple[str, ...]:
     """The headings of `describe_optimum`."""
     return ("optimal λ", "95% interval", "Eout", "") if has_optimum else ("Eout", "")
@@ -85,7 +110,7 @@ def describe_optimum(row: Mapping[Any, Any], has_optimum: bool) -> tuple[str, ..
     if not has_optimum:
         return describe_eout(row)
     place = f"{row['lam_opt']:.4g}", f"{row['lam_low']:.4g} to {row['lam_high']:.4g}"
-    return *(("-", "-") if math.isnan(row["eout"]) else place), *describe_eout(row)
+    return *(("-", "-") if math.isnan(row["lam_opt"]) else place), *describe_eout(row)
 
 
 def describe_eout(row: Mapping[Any, Any]) -> tuple[str, str]:

@@ -36,7 +36,7 @@ def rows(tuning: Tuning, best: xr.Dataset, varying: list[str], shown: Ints | Non
         cells, verdict = ["-"] * len(headings), ""
         if not math.isnan(row["eout"]):
             cells = [show(row[f"best_{axis}"]) for axis in over]
-            cells += [f"{row['lam_opt']:.4g}"] * tuning.has_optimum
+            cells += [wording.rounded(row["lam_opt"])] * tuning.has_optimum
             verdict = "decided" if row["decided"] else _undecided(contenders[number])
         labels = (show(row[axis]) for axis in varying)
         table.append((*labels, *cells, eout, "; ".join(filter(None, [verdict, doubts]))))

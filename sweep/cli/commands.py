@@ -143,9 +143,10 @@ def best(
     ] = False,
     format: Annotated[Format, Option(case_sensitive=False)] = Format.table,
 ) -> None:
-    """Print the optimal λ and its Eout for every curve, or the best setting over some axes.
+    """Print every curve's optimum and its Eout, or the best setting over some axes.
 
-    The answer is the oracle's, at the optimal λ, unless --sel rule=NAME or --over rule is given.
+    A curve runs along λ, or along the last tuning axis of a method that has no λ.
+    The answer is the oracle's, unless --sel rule=NAME or --over rule is given.
     """
     ds = _open(path, sel)
     if rules and over:

@@ -1,41 +1,46 @@
 """What `sweep best` prints. A large cube is answered and printed a piece at a time."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
+from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from sweep import analysis
 from sweep.analysis import wording
 from sweep.analysis.copies import without_copies
 from sweep.analysis.estimates import pieces
+from sweep.analysis.optimum import curve_optima
+from sweep.analysis.paths import path_axes
 from sweep.analysis.selection import axes
-from sweep.analysis.tuning import Tuning
+from sweep.analysis.tuning import FIXED, ORACLE, Tuning
 from sweep.engine.progress import say
 
 from . import best_table, output
 
-Rows = Callable[[xr.Dataset, list[str]], output.Rows]
+Rows = Callable[[Any, list[str]], output.Rows]  # of a table, from an answer and its varying axes
 
 
 def print_optima(ds: xr.Dataset, format: str) -> None:
-    tuning, missing = Tuning.of(ds), 0
+    tuning, counts = Tuning.of(ds), Counter[str]()
 
-    def answers() -> Iterator[xr.Dataset]:
-        nonlocal missing
-        for answer in map(analysis.optimal_lambda, pieces(ds, ["lam"])):
-            missing += int(answer.eout.isnull().sum())
-            yield answer.assign(tuning=tuning.name) if "rule" in ds.dims else answer
+    def answer(piece: xr.Dataset) -> pd.DataFrame:
+        curves = wording.curve_rows(piece, curve_optima(piece))
+        counts.update(all=len(curves), missing=int(curves["eout"].isna().sum()))
+        name = ORACLE if path_axes(ds) else FIXED
+        return curves.assign(tuning=name) if "rule" in ds.dims else curves
 
-    def rows(answer: xr.Dataset, varying: list[str]) -> output.Rows:
-        curves = without_copies(wording.optima_frame(answer), ds, varying)
-        return output.optima_rows(tuning, curves, varying)
+    def rows(curves: pd.DataFrame, varying: list[str]) -> output.Rows:
+        return output.optima_rows(tuning, without_copies(curves, ds, varying), varying)
 
-    _print(ds, tuning.dims, answers(), rows, wording.optima_note(tuning), format)
-    if missing:
-        curves = ds.eout.size // ds.sizes["lam"]
-        say(f"{missing:,} of {curves:,} curves are unfinished or have no finite mean")
+    kept = [axis for axis in axes(ds) if axis != "lam"]
+    answers = map(answer, pieces(ds, ["lam", *path_axes(ds)]))
+    _print(ds, kept, answers, rows, wording.curves_note(tuning), format)
+    if missing := counts["missing"]:
+        say(f"{missing:,} of {counts['all']:,} curves are unfinished or have no finite mean")
 
 
 def print_best(ds: xr.Dataset, over: list[str], format: str) -> None:
@@ -63,15 +68,16 @@ def print_rules(ds: xr.Dataset, format: str) -> None:
 def _print(
     ds: xr.Dataset,
     kept: list[str],
-    answers: Iterable[xr.Dataset],
+    answers: Iterable[xr.Dataset | pd.DataFrame],
     rows: Rows,
     note: str,
     format: str,
 ) -> None:
+    frames = (a if isinstance(a, pd.DataFrame) else wording.optima_frame(a) for a in answers)
     if format == "csv":
-        _print_csv(answers)
+        _print_csv(frames)
     elif format == "json":
-        _print_json(answers)
+        _print_json(frames)
     else:
         varying, fixed = output.varying_and_fixed(ds, kept)
         widths: list[int] = []
@@ -82,18 +88,17 @@ def _print(
         print(f"\n{note}")
 
 
-def _print_csv(answers: Iterable[xr.Dataset]) -> None:
-    frames = map(wording.optima_frame, answers)
+def _print_csv(frames: Iterator[pd.DataFrame]) -> None:
     first = next(frames)
     rows = (row for frame in chain([first], frames) for row in frame.itertuples(index=False))
     output.write_csv(list(first), rows)
 
 
-def _print_json(answers: Iterable[xr.Dataset]) -> None:
+def _print_json(frames: Iterator[pd.DataFrame]) -> None:
     """One array of objects."""
     before = "[\n"
-    for answer in answers:
-        records = output.to_json(wording.optima_frame(answer).to_dict("records"))
+    for frame in frames:
+        records = output.to_json(frame.to_dict("records"))
         sys.stdout.write(before + records.removeprefix("[\n").removesuffix("\n]"))
         before = ",\n"
     print("\n]")

@@ -13,7 +13,7 @@ import xarray as xr
 
 from sweep.analysis import precision, wording
 from sweep.analysis.copies import without_copies
-from sweep.analysis.selection import axes, show
+from sweep.analysis.selection import show
 from sweep.analysis.tuning import Tuning
 from sweep.analysis.wording import optima_frame, with_error
 from sweep.cube import Manifest, Survey
@@ -22,15 +22,16 @@ from sweep.engine.progress import duration
 from sweep.files import escape_formula
 
 SUMMARY_ROWS = 24
-REGRET_NOTE = "A rule's regret is its Eout minus that of the best fixed λ."
+REGRET_NOTE = "A rule's regret is its Eout minus that of the best fixed setting."
 
 Rows = list[tuple[str, ...]]
 
 
 def shortfall(ds: xr.Dataset, goal: float) -> str:
     """Name the curves whose best Eout is not known to the precision, and say why."""
-    varying, _ = varying_and_fixed(ds, [axis for axis in axes(ds) if axis != "lam"])
-    curves = without_copies(optima_frame(precision.shortfall(ds, goal)), ds, varying)
+    found = precision.shortfall(ds, goal)
+    varying, _ = varying_and_fixed(found)
+    curves = without_copies(wording.curve_rows(ds, found), ds, varying)
     short = curves[curves[precision.REMEDY] != ""]
     trials = f"with {int(ds.trials.min()):,} to {int(ds.trials.max()):,} trials"
     if short.empty:

@@ -10,9 +10,11 @@ import xarray as xr
 from sweep import analysis
 from sweep.analysis import answers, wording
 from sweep.analysis.copies import without_copies
+from sweep.analysis.optimum import curve_optima
+from sweep.analysis.paths import parameters, path_axes
 from sweep.analysis.reasons import unreliable_notes
 from sweep.analysis.selection import axes, axis_with, show
-from sweep.analysis.tuning import Tuning, parameters
+from sweep.analysis.tuning import Tuning
 from sweep.analysis.winners import Winners, usual_rivals
 from sweep.schema import Role
 
@@ -22,8 +24,8 @@ from .output import SUMMARY_ROWS
 
 def summary(ds: xr.Dataset, path: str, precision: float | None) -> str:
     rivals = usual_rivals(ds)
-    curves = math.prod(ds.sizes[axis] for axis in axes(ds) if axis != "lam")
-    if rivals == [axis_with(ds, Role.COMPLEXITY)] and ds.sizes["lam"] == 1:
+    curves = math.prod(ds.sizes[a] for a in axes(ds) if a not in ("lam", *path_axes(ds)))
+    if rivals == [axis_with(ds, Role.COMPLEXITY)] and not path_axes(ds):
         leads, tables = _overfitting(ds, rivals[0])
     elif (rivals or parameters(ds)) and curves > SUMMARY_ROWS:
         leads, tables = _best_settings(ds, rivals, path)
@@ -42,13 +44,13 @@ def summary(ds: xr.Dataset, path: str, precision: float | None) -> str:
 
 
 def _optima(ds: xr.Dataset, rivals: list[str], path: str) -> tuple[list[str], list[str]]:
-    optima, tuning = analysis.optimal_lambda(ds), Tuning.of(ds)
+    optima, tuning = curve_optima(ds), Tuning.of(ds)
     leads = _about(Winners.of(ds, rivals)) if rivals else [answers.about_optima(optima)]
     varying, fixed = output.varying_and_fixed(optima)
-    curves = without_copies(wording.optima_frame(optima), ds, varying)
+    curves = without_copies(wording.curve_rows(ds, optima), ds, varying)
     shown = curves.iloc[_evenly(len(curves))]
     table = output.aligned(output.optima_rows(tuning, shown, varying))
-    note = wording.optima_note(tuning)
+    note = wording.curves_note(tuning)
     if len(shown) < len(curves):
         note += _the_rest(curves, len(shown), "optima" if tuning.has_optimum else "cells", path)
     return leads, [output.paragraphs(fixed, table, note)]

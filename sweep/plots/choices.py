@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sweep.analysis.paths import idle_axes, tuning_axes
 from sweep.analysis.selection import axes, axis_with, is_axis, select, with_rising_lam
 from sweep.analysis.trials import spec_of
 from sweep.analysis.tuning import with_rule_axis
 from sweep.arrays import Floats
 from sweep.errors import InputError, unknown
 from sweep.problems import Problem
-from sweep.regularizers import parameter_axes
 from sweep.schema import Role
 
 
@@ -35,12 +35,14 @@ def all_axes(ds: xr.Dataset) -> list[str]:
 def prepared(ds: xr.Dataset, choices: dict[str, Any]) -> xr.Dataset:
     """Apply the user's choices, and bring back axes that an earlier selection made scalar."""
     axes(ds)  # It refuses a selection that has lost its batches.
+    needed = ["regularizer"]
     if "spec" in ds.attrs:  # An axis of one label is known, even if a selection has dropped it.
         spec = spec_of(ds)
+        needed += list(spec.tuning)[-1:]
         for name, labels in spec.grid.items():
             if name not in ds.coords and len(labels) == 1:
                 ds = ds.assign_coords({name: ((), labels[0], spec.axes[name].attributes())})
-    for name in "regularizer", "lam":
+    for name in needed:
         if name not in ds.coords:
             raise InputError(f"a figure needs the {name}, which the selection has dropped")
     ds = select(with_rule_axis(ds), choices)
@@ -51,13 +53,12 @@ def prepared(ds: xr.Dataset, choices: dict[str, Any]) -> xr.Dataset:
     untuned = [axis for axis in scalar if axis not in tuning_axes(ds)]
     by_rule = {name: ds[name].expand_dims(untuned).variable for name in of_rules}
     ds = ds.drop_vars(of_rules).expand_dims(scalar).assign(by_rule)
-    return with_rising_lam(ds.transpose(*order, ...))
+    return without_idle(with_rising_lam(ds.transpose(*order, ...)))
 
 
-def tuning_axes(ds: xr.Dataset) -> list[str]:
-    """λ, and those parameters of regularizers that the cube has as axes."""
-    known = spec_of(ds).tuning if "spec" in ds.attrs else [*parameter_axes(), "lam"]
-    return [axis for axis in known if axis in ds.coords]
+def without_idle(ds: xr.Dataset) -> xr.Dataset:
+    """Keep one label of each tuning axis along which all of a selection's cells are copies."""
+    return ds.isel({axis: [0] for axis in idle_axes(ds) if axis in ds.dims})
 
 
 def varying(ds: xr.Dataset, but: Collection[str] = ()) -> list[str]:
@@ -71,7 +72,8 @@ def is_numeric(ds: xr.Dataset, axis: str) -> bool:
 def metrics(ds: xr.Dataset) -> list[str]:
     """The variables of the cube that are its metrics."""
     with_error = (name for name in ds if ds[name].attrs.get("ancillary_variables") == f"{name}_se")
-    return [str(name) for name in with_error if name != "eout" and "lam" in ds[name].dims]
+    of_cells = (name for name in with_error if set(ds[name].dims) == set(axes(ds)))
+    return [str(name) for name in of_cells if name != "eout"]
 
 
 def longest(ds: xr.Dataset, count: int, but: Collection[str] = ()) -> list[str]:

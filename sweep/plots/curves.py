@@ -3,10 +3,14 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from sweep.analysis import optimal_lambda
-from sweep.analysis.winners import at_best
+from sweep.analysis import best
+from sweep.analysis.optimum import is_conclusive
+from sweep.analysis.paths import path_axes
+from sweep.analysis.selection import axes
+from sweep.analysis.tuning import without_rules
 from sweep.analysis.wording import UNFINISHED
 from sweep.errors import InputError
 from sweep.problems import Panel
@@ -14,9 +18,18 @@ from sweep.schema import listed
 
 from . import panels, style
 from .choices import is_numeric, longest, one_of, problem_of, spread
-from .lines import Line, draw
+from .lines import Line, Optimum, draw
 from .panels import Part
-from .quantities import OF_TWO_MODELS, Quantity, as_tuned, drawable_axes, held_for, names, quantity
+from .quantities import (
+    OF_TWO_MODELS,
+    Quantity,
+    as_tuned,
+    drawable_axes,
+    having,
+    held_for,
+    names,
+    quantity,
+)
 from .scales import Look
 
 _IN_UNITS_OF_EOUT = {"eout", "ein", "eaug", "bias2", "variance", "median"}
@@ -35,6 +48,7 @@ def curves(
     """`Plots.curves`, of a `prepared` selection."""
     given = [one_of("variable", each, names(ds)) for each in listed(variable)]
     variables = [as_tuned(ds, each, (x, hue, col)) for each in given]
+    ds = having(ds, variables)
     # Variables in one unit share a panel, where they take the place of the hue.
     shares_a_panel = len(variables) > 1 and hue is None and set(variables) <= _IN_UNITS_OF_EOUT
     each_allows = [drawable_axes(ds, each) for each in variables]
@@ -42,9 +56,15 @@ def curves(
     given = [axis for axis in (x, hue, col) if axis]
     if len(set(given)) < len(given):
         raise InputError("`x`, `hue` and `col` must be different axes")
-    x = one_of("x axis", x, allowed) if x else _usual_x(ds, [a for a in allowed if a not in given])
-    free = [axis for axis in allowed if axis not in (x, col)]
-    own = _problems_panels(ds, free) if x == "lam" and not hue else ()
+    if x:
+        one_of("x axis", x, allowed)
+    across = [x] if x else _usual_x(ds, [axis for axis in allowed if axis not in given])
+    free = [axis for axis in allowed if axis not in (*across, col)]
+    own = (
+        _problems_panels(ds, free)
+        if len(across) == 1 and across == path_axes(ds) and not hue
+        else ()
+    )
     if own and col is None and len(variables) == 1 and (ax is None or np.size(ax) == len(own)):
         parts = [panels.declared(ds, panel) for panel in own]
     else:
@@ -55,11 +75,12 @@ def curves(
         parts = panels.by_label(ds, col, hue, allowed)
 
     groups = [variables] if shares_a_panel else [[each] for each in variables]
-    plan = [(group, part) for group in groups for part in parts]
+    by_path = [each for part in parts for each in panels.by_path(part, across)]
+    plan = [(group, part, axis) for group in groups for part, axis in by_path]
     ax = panels.figure_axes(ax, len(plan), (5.0 if len(plan) < 3 else 4.1, 4.6))
-    for each, (group, part) in zip(np.ravel(ax), plan, strict=True):
-        _panel(each, part, group, x, look)
-    if col and len(groups) == 1:
+    for each, (group, part, axis) in zip(np.ravel(ax), plan, strict=True):
+        _panel(each, part, group, axis, look, ds.regularizer.values.tolist())
+    if (col or len(across) > 1) and len(groups) == 1:
         style.share_heights(np.ravel(ax))
     return ax
 
@@ -67,9 +88,10 @@ def curves(
 def _usual_hue(
     ds: xr.Dataset, free: list[str], own: tuple[Panel, ...], has_chosen_lam: bool
 ) -> str | None:
-    """The first axis that varies. It is λ only if the user has picked some values of it."""
+    """The first axis that varies. It is no path, but λ if the user has picked some values of it."""
     preferred = ["lam"] if has_chosen_lam else []
-    preferred += ["rule", *(panel.along for panel in own), *(a for a in free if a != "lam")]
+    preferred += ["rule", *(panel.along for panel in own)]
+    preferred += [axis for axis in free if axis not in path_axes(ds)]
     varied = [axis for axis in preferred if axis in free and ds.sizes[axis] > 1]
     return varied[0] if varied else "regularizer" if "regularizer" in free else None
 
@@ -81,18 +103,20 @@ def _problems_panels(ds: xr.Dataset, free: list[str]) -> tuple[Panel, ...]:
     return own if all(panel.along in free and ds.sizes[panel.along] > 1 for panel in own) else ()
 
 
-def _usual_x(ds: xr.Dataset, allowed: list[str]) -> str:
-    if "lam" in allowed and ds.sizes["lam"] > 1:
-        return "lam"
+def _usual_x(ds: xr.Dataset, allowed: list[str]) -> list[str]:
+    """The methods' own paths, or else one axis for them all."""
+    if own := [axis for axis in path_axes(ds) if axis in allowed]:
+        return own
     if not allowed:
         raise InputError("no axis is left to draw along")
     if "rule" in allowed and ds.sizes["rule"] == max(ds.sizes[axis] for axis in allowed):
-        return "rule"
-    along = longest(ds, 1, but=[str(axis) for axis in ds.dims if axis not in allowed])
-    return along[0] if along else allowed[0]
+        return ["rule"]
+    return longest(ds, 1, but=[str(axis) for axis in ds.dims if axis not in allowed]) or allowed[:1]
 
 
-def _panel(ax: Any, part: Part, variables: list[str], x: str, look: Look) -> None:
+def _panel(
+    ax: Any, part: Part, variables: list[str], x: str, look: Look, methods: list[str]
+) -> None:
     hue, drawn = part.along, [x, *filter(None, [part.along])]
     ds = held_for(part.ds, variables, drawn)
     left_out = ""
@@ -104,10 +128,10 @@ def _panel(ax: Any, part: Part, variables: list[str], x: str, look: Look) -> Non
     if x == "rule":  # From the best rule to the worst.
         order = found[0].values.mean([dim for dim in drawn if dim != x]).values.argsort()
         ds, found = ds.isel(rule=order), [_part_of(each, {"rule": order}) for each in found]
-    lines = _by_hue(ds, found[0], hue) if hue else _by_variable(found)
+    lines = _by_hue(ds, found[0], hue, methods) if hue else _by_variable(found)
     remark = found[0].remark
-    if x == "lam" and ds.sizes["lam"] > 1:
-        lines = _with_optima(ds, lines, hue, variables)
+    if x in path_axes(ds):
+        lines = _with_optima(ds, lines, x, hue, variables)
     elif len(lines) == 1 and variables == ["eout"] and "lam" not in drawn and _starts_at_zero(ds):
         ds = ds.squeeze(hue) if hue else ds
         unregularized = Line(
@@ -120,7 +144,7 @@ def _panel(ax: Any, part: Part, variables: list[str], x: str, look: Look) -> Non
 
 
 def _starts_at_zero(ds: xr.Dataset) -> bool:
-    return ds.lam.size > 1 and ds.lam.values[0] == 0
+    return ds.sizes.get("lam", 1) > 1 and ds.lam.values[0] == 0
 
 
 def _part_of(found: Quantity, places: dict[str, Any]) -> Quantity:
@@ -128,9 +152,11 @@ def _part_of(found: Quantity, places: dict[str, Any]) -> Quantity:
     return found._replace(**arrays)  # type: ignore[arg-type]
 
 
-def _by_hue(ds: xr.Dataset, found: Quantity, hue: str) -> list[Line]:
-    lines = []
-    for i, colour in enumerate(style.colours(ds.sizes[hue], ordered=is_numeric(ds, hue))):
+def _by_hue(ds: xr.Dataset, found: Quantity, hue: str, methods: list[str]) -> list[Line]:
+    lines, colours = [], style.colours(ds.sizes[hue], ordered=is_numeric(ds, hue))
+    if hue == "regularizer" and len(methods) <= len(style.OKABE_ITO):  # the same in every panel
+        colours = [style.OKABE_ITO[methods.index(name)] for name in ds.regularizer.values]
+    for i, colour in enumerate(colours):
         is_unfinished = (ds.trials.isel({hue: i}, missing_dims="ignore") == 0).any()
         name = style.label(ds[hue], ds[hue].values[i]) + f" ({UNFINISHED})" * bool(is_unfinished)
         lines.append(Line(name, colour, _part_of(found, {hue: i})))
@@ -143,17 +169,16 @@ def _by_variable(found: list[Quantity]) -> list[Line]:
 
 
 def _with_optima(
-    ds: xr.Dataset, lines: list[Line], hue: str | None, variables: list[str]
+    ds: xr.Dataset, lines: list[Line], x: str, hue: str | None, variables: list[str]
 ) -> list[Line]:
-    if variables[0] in OF_TWO_MODELS:  # Each of the two has an optimum of its own.
+    if variables[0] in OF_TWO_MODELS or hue == "lam":  # Such a line has no one optimum.
         return lines
-    if parameters := [str(dim) for dim in ds.eout.dims if dim not in ("lam", hue)]:
-        ds = at_best(ds, parameters)
-    optima = optimal_lambda(ds)
-    return [
-        line._replace(
-            optimum=optima.isel({hue: i} if hue else {}),
-            is_eout=variables[0 if hue else i] == "eout",
-        )
-        for i, line in enumerate(lines)
-    ]
+    optima = best(without_rules(ds), *(axis for axis in axes(ds) if axis != hue))
+    marked = []
+    for i, line in enumerate(lines):
+        found = optima.isel({hue: i} if hue else {})
+        label = found["lam_opt" if x == "lam" else f"best_{x}"].item()
+        optimum = Optimum(label, found.eout.item(), bool(is_conclusive(found)))
+        is_eout = variables[0 if hue else i] == "eout"
+        marked.append(line._replace(optimum=optimum, is_eout=is_eout) if pd.notna(label) else line)
+    return marked

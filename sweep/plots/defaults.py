@@ -4,17 +4,18 @@ from typing import Any
 
 import xarray as xr
 
+from sweep.analysis.paths import path_axes, tuning_axes
 from sweep.analysis.selection import axis_with
 from sweep.schema import Role
 
-from .choices import metrics, tuning_axes, varying
+from .choices import metrics, varying
 
 _A_LEARNING_CURVE = 8  # values of N
 _MOST_METRICS = 3
 
 
 def usual_kind(ds: xr.Dataset) -> str:
-    return "surface" if ds.sizes["lam"] == 1 and len(varying(ds)) > 1 else "curves"
+    return "surface" if not path_axes(ds) and len(varying(ds)) > 1 else "curves"
 
 
 def usual_options(ds: xr.Dataset) -> dict[str, Any]:

@@ -73,8 +73,9 @@ class Plots:
         variable : str or list of str
             Such as "eout", a metric, "lam_opt" or "regret". Errors share a panel.
         x, hue, col : str, optional
-            The horizontal axis, by default λ, and the axes that have a line and a panel for each
-            label. With none, a problem's own figure is drawn, such as the lecture's two panels.
+            The horizontal axis, and the axes that have a line and a panel for each label. By
+            default each method is drawn along λ, or else along its own last tuning axis. With
+            none, a problem's own figure is drawn, such as the lecture's two panels.
         xscale, yscale : str, optional
             "linear" or "log".
         vmin, vmax : float, optional
@@ -175,7 +176,8 @@ class Plots:
         Parameters
         ----------
         lam : float or list of float, optional
-            It need not be on the grid. By default, from no penalty to too much.
+            It need not be on the grid. By default, from no penalty to too much. A method that has
+            no λ is shown at up to four labels of its last tuning axis, without weights.
         trial : int
             Which trial to show.
         ax : array of matplotlib.axes.Axes, optional

@@ -11,57 +11,57 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 
 from sweep.analysis import optimal_lambda
+from sweep.analysis.paths import having_lam, path_axes, paths
 from sweep.analysis.trials import cells_at, spec_of, with_objects
+from sweep.analysis.tuning import without_rules
+from sweep.analysis.winners import places_of_best
 from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.solving import strengths
 from sweep.spec import Spec
 
 from . import panels, scales, style
-from .choices import held, prepared
+from .choices import held, keeping, prepared
 from .picture import Picture
 
-_MOST_PANELS = 8
+_USUAL_PANELS, _MOST_PANELS = 4, 8
 _MOST_NAMED = 12
 
 
 def fits(ds: xr.Dataset, lam: Any, trial: int, ax: Any, choices: dict[str, Any]) -> Any:
-    spec, ds = _one_curve(ds, trial, choices)
-    captions = (
-        _usual_lams(ds) if lam is None else dict.fromkeys(np.unique(strengths("lam", lam)), "")
-    )
-    shown = np.array(list(captions))
-    if len(shown) > _MOST_PANELS:
-        raise InputError(f"fits shows at most {_MOST_PANELS} values of lam, not {len(shown)}")
-    spec, cells = spec.prepared(), cells_at(ds, spec, {"lam": shown})
+    spec, ds = _one_curve(ds, trial, choices, needs_lam="`lam`" if lam is not None else "")
+    axis = paths(ds).item()
+    captions = _captions(ds, axis, lam)
+    if len(captions) > _MOST_PANELS:
+        raise InputError(f"fits shows at most {_MOST_PANELS} values of lam, not {len(captions)}")
+    shown, count = np.array(list(captions)), len(captions)
+    cells = cells_at(ds, spec, {axis: shown} if axis else {})
+    spec = spec.prepared()
     picture = Picture.of(spec, cells, trial)
+    has_weights = axis == "lam" and picture.weights is not None
     if ax is None:
-        figure = plt.figure(figsize=(max(3.0 * len(shown), 7), 6.4), layout="constrained")
-        mosaic = [[*range(len(shown))], [len(shown)] * len(shown)]
+        size = max(3.0 * count, 7), 6.4 if has_weights else 3.6
+        figure = plt.figure(figsize=size, layout="constrained")
+        mosaic = [[*range(count)], *[[count] * count] * has_weights]
         ax = np.array(list(figure.subplot_mosaic(mosaic).values()))
         figure.suptitle(f"{style.held_text(ds)},  trial {trial}", fontsize=10.5, color=style.GREY)
     given = np.ravel(ax)
-    if len(given) - len(shown) not in (0, 1):
-        raise InputError(
-            f"fits needs {len(shown)} axes, and one more for the weights, not {len(given)}"
-        )
+    if len(given) not in (count, count + has_weights):
+        more = ", and one more for the weights" * has_weights
+        raise InputError(f"fits needs {count} axes{more}, not {len(given)}")
     for i, (value, caption) in enumerate(captions.items()):
         _panel(given[i], picture, i)
-        given[i].set_title(style.label(ds.lam, value) + caption, fontsize=11)
-    if len(given) > len(shown):
+        given[i].set_title(style.label(ds[axis], value) + caption if axis else "", fontsize=11)
+    if len(given) > count:
         positive = shown[shown > 0] if shown[-1] > 0 else np.ones(1)
         dense = np.geomspace(positive[0] / 3, positive[-1] * 3, 160)
-        _weights(
-            given[-1],
-            Picture.of(spec, replace(cells, tuning=cells.tuning | {"lam": dense}), trial),
-            dense,
-            positive,
-        )
+        along = replace(cells, tuning=cells.tuning | {"lam": dense})
+        _weights(given[-1], Picture.of(spec, along, trial), dense, positive)
     return ax
 
 
 def path(ds: xr.Dataset, trial: int, ax: Any, choices: dict[str, Any]) -> Any:
-    spec, ds = _one_curve(ds, trial, choices)
+    spec, ds = _one_curve(ds, trial, choices, needs_lam="the figure `path`")
     positive = ds.lam.values[ds.lam.values > 0]
     low, high = positive[[0, -1]] if len(positive) > 1 else (1e-3, 1e3)
     lam = np.geomspace(low, high, 160)
@@ -73,12 +73,32 @@ def path(ds: xr.Dataset, trial: int, ax: Any, choices: dict[str, Any]) -> Any:
     return ax
 
 
-def _one_curve(ds: xr.Dataset, trial: int, choices: dict[str, Any]) -> tuple[Spec, xr.Dataset]:
-    """The spec with any objects of the user's, and the cube with every axis but λ held."""
+def _one_curve(
+    ds: xr.Dataset, trial: int, choices: dict[str, Any], needs_lam: str
+) -> tuple[Spec, xr.Dataset]:
+    """The spec with any objects of the user's, and one method with all but its path held.
+
+    `needs_lam` names whatever limits that to the methods that have a λ.
+    """
     if trial not in range(2**34):
         raise InputError(f"trial must be a whole number from 0 on, not {trial}")
     spec, choices = with_objects(spec_of(ds), choices)
-    return spec, held(prepared(ds, choices), but=["lam"])
+    ds = prepared(ds, choices)
+    ds = (having_lam(ds, needs_lam) if needs_lam else ds).isel(regularizer=0)
+    return spec, held(ds, but=[paths(ds).item()])
+
+
+def _captions(ds: xr.Dataset, axis: str, lam: Any) -> dict[Any, str]:
+    """The labels to show along a path, each with the words that follow it."""
+    if lam is not None:
+        return dict.fromkeys(np.unique(strengths("lam", lam)), "")
+    if axis == "lam":
+        return _usual_lams(ds)
+    if axis not in path_axes(ds):
+        return {ds[axis].item() if axis else "": ""}
+    best = places_of_best(without_rules(ds), [axis])[axis].item()
+    places = keeping(best, ds.sizes[axis], _USUAL_PANELS)
+    return {ds[axis].values[place]: ": optimal" * (place == best) for place in places}
 
 
 def _usual_lams(ds: xr.Dataset) -> dict[float, str]:
@@ -121,6 +141,8 @@ def _weights(ax: Axes, picture: Picture, lam: Floats, marked: Floats) -> None:
     scales.log_axis(ax.xaxis, lam)
     ax.set_xlabel(style.LAM_TITLE)
     names, weights = picture.names, picture.weights
+    if weights is None:
+        raise InputError("this figure shows weights, and the method has none")
     if names[0] == "intercept" and len(names) > 1:  # It is not penalized, and would set the scale.
         names, weights = names[1:], weights[:, 1:]
     for value in marked:

@@ -7,7 +7,6 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from sweep.analysis.optimum import is_conclusive
 from sweep.analysis.wording import INFINITE, UNRELIABLE
 from sweep.arrays import Bools, Floats
 
@@ -25,12 +24,20 @@ _MARKS: dict[str, dict[str, Any]] = {
     "off the scale": _ARROW | {"markerfacecolor": "white"},
 }
 
+_Mark = tuple[str, Any, Any, dict[str, Any]]  # its kind, places and heights, and how to draw it
+
+
+class Optimum(NamedTuple):
+    label: Any  # It may lie between those of λ.
+    eout: float
+    is_conclusive: bool
+
 
 class Line(NamedTuple):
     name: str
     colour: Any
     found: Quantity
-    optimum: xr.Dataset | None = None  # of its curve, if it runs along λ
+    optimum: Optimum | None = None  # of its curve, if it runs along its method's path
     is_eout: bool = False
 
     @property
@@ -56,7 +63,10 @@ def draw(
         offset = 0 if is_numeric else (i - (len(lines) - 1) / 2) * min(0.5 / len(lines), 0.15)
         legend[_draw_line(ax, line, places + offset, joined)] = line.name
         arrow_height = 0.985 - 0.03 * i  # Each line has a row of its own under the top.
-        for kind, xs, ys, options in _marks(ax, line, places + offset, joined, top, arrow_height):
+        marks = _marks(ax, line, places + offset, joined, top, arrow_height)
+        if line.optimum:
+            marks.append(_optimum_mark(ax, line, line.optimum, x.values, places + offset))
+        for kind, xs, ys, options in marks:
             if np.isfinite(ys).any():
                 used.add(kind)
                 ax.plot(xs, ys, color=line.colour, zorder=3, **_MARKS[kind], **options)
@@ -67,9 +77,12 @@ def draw(
 
 
 def _draw_line(ax: Axes, line: Line, places: Floats, joined: Bools) -> Line2D:
-    values, look = line.sound, {"color": line.colour, "markersize": 4 if joined.any() else 6}
+    size = 4 if joined.any() or line.optimum else 6
+    values, look = line.sound, {"color": line.colour, "markersize": size}
     band = np.where(np.isnan(values), np.nan, [line.found.low, line.found.high])
-    low, high = band.clip(*ax.get_ylim())
+    bottom, top = ax.get_ylim()
+    room = 100 * (top - bottom) * (ax.get_yscale() == "linear")  # Panels may yet share a range.
+    low, high = band.clip(bottom - room, top + room)
     marker = "o" if joined.sum() < 12 else ""
     (handle,) = ax.plot(places[joined], values[joined], marker=marker, **look)
     ax.plot(places[~joined], values[~joined], **_DOT, **look)
@@ -83,14 +96,13 @@ def _draw_line(ax: Axes, line: Line, places: Floats, joined: Bools) -> Line2D:
 
 def _marks(
     ax: Axes, line: Line, places: Floats, joined: Bools, top: float, height: float
-) -> list[tuple[str, Any, Any, dict[str, Any]]]:
-    """Each kind of mark, with its places, its heights and how to draw it."""
+) -> list[_Mark]:
     values, is_sound = line.found.values.values, ~np.isnan(line.sound)
     doubtful = np.where(~is_sound & (values <= top), values, np.nan)
     is_beyond = np.isfinite(values) & (values > top) & (~joined | (not is_sound.any()))
     at_the_top = {"transform": ax.get_xaxis_transform(), "clip_on": False}
     at_edge = np.where(line.found.at_edge, line.sound, np.nan)
-    marks = [
+    return [
         (UNRELIABLE, places, np.where(joined, doubtful, np.nan), {}),
         *(
             (UNRELIABLE, [x], [y], {})
@@ -100,13 +112,14 @@ def _marks(
         ("off the scale", places, np.where(is_beyond, height, np.nan), at_the_top),
         ("optimum in doubt", places, at_edge, {}),
     ]
-    if (best := line.optimum) is not None:
-        at = best.lam_opt.item() or places[0]
-        level = best.eout.item() if line.is_eout else _height_at(ax, at, places, line.sound)
-        kind = "optimum" if is_conclusive(best) else "optimum in doubt"
-        is_shown = ax.get_ylim()[0] <= level <= top
-        marks.append((kind, [at], [level if is_shown else np.nan], {"clip_on": False}))
-    return marks
+
+
+def _optimum_mark(ax: Axes, line: Line, best: Optimum, labels: Any, places: Floats) -> _Mark:
+    at = dict(zip(labels.tolist(), places, strict=True)).get(best.label, best.label)
+    level = best.eout if line.is_eout else _height_at(ax, at, places, line.sound)
+    bottom, top = ax.get_ylim()
+    kind = "optimum" if best.is_conclusive else "optimum in doubt"
+    return kind, [at], [level if bottom <= level <= top else np.nan], {"clip_on": False}
 
 
 def _height_at(ax: Axes, at: float, places: Floats, values: Floats) -> float:

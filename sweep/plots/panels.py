@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
 
+from sweep.analysis.paths import paths
 from sweep.errors import InputError
 from sweep.problems import Panel
 
@@ -36,6 +37,20 @@ def by_label(ds: xr.Dataset, col: str | None, along: str | None, allowed: list[s
     return [
         Part(style.label(ds[col], label), ds.sel({col: [label]}), along) for label in ds[col].values
     ]
+
+
+def by_path(part: Part, across: list[str]) -> list[tuple[Part, str]]:
+    """A panel for each of these horizontal axes, with the methods whose path it is.
+
+    A method whose path is none of them is a level line in each.
+    """
+    own = paths(part.ds).values
+    others = np.flatnonzero(~np.isin(own, across))
+    drawn = [axis for axis in across if axis in own]
+    if len(drawn) < 2:
+        return [(part, (drawn or across)[0])]
+    members = {axis: [*np.flatnonzero(own == axis), *others] for axis in drawn}
+    return [(part._replace(ds=part.ds.isel(regularizer=members[axis])), axis) for axis in drawn]
 
 
 def declared(ds: xr.Dataset, panel: Panel) -> Part:

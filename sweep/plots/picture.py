@@ -1,4 +1,4 @@
-"""One trial with its fits along λ, for the figures and the page alike."""
+"""One trial with its fits along a method's path, for the figures and the page alike."""
 
 from typing import NamedTuple
 
@@ -6,38 +6,41 @@ import numpy as np
 
 from sweep.arrays import Floats
 from sweep.engine.sampling import plain_fits
+from sweep.regularizers import Need
 from sweep.spec import Spec
 from sweep.trials import Cells, View
 
 
 class Picture(NamedTuple):
     view: View
-    fits: Floats  # (λ, along)
+    fits: Floats  # (setting, along)
     column: str  # what a column of Z is called
     names: list[str]  # of the columns
     has_names: bool  # whether those are a user's own, and not numbers
-    weights: Floats  # (λ, column)
+    weights: Floats | None  # (setting, column), if the method has any
     ein: Floats
     omega: Floats
-    complexity: Floats  # (λ/N)·Ω
+    complexity: Floats  # (λ/N)·Ω, or NaN without a penalty
 
     @classmethod
     def of(cls, spec: Spec, cells: Cells, trial: int) -> "Picture":
-        """A plain trial of cells that differ only in λ."""
+        """A plain trial of cells that differ only along their path."""
         (fits,) = plain_fits(spec, cells, range(trial, trial + 1))
         with cells.named_in_errors():
-            view, weights = fits.draws.view(), fits.paths.weights.of(0, 0)
+            view = fits.draws.view()
+            predictions = fits.paths.predictors.predict(0, 0, view.design)
+        has_weights = Need.WEIGHTS in cells.regularizer.offers()
         column, labels = fits.draws.column_names()
         return cls(
             view,
-            fits=weights @ view.design.T,
+            fits=predictions,
             column=column,
             names=[each if isinstance(each, str) else f"{column} {each}" for each in labels],
             has_names=isinstance(labels[0], str),
-            weights=weights,
+            weights=fits.paths.weights.of(0, 0) if has_weights else None,
             ein=fits.ein[0, 0],
             omega=fits.paths.omega[0, 0],
-            complexity=cells.lam / fits.draws.points * fits.paths.omega[0, 0],
+            complexity=cells.tuning.get("lam", np.nan) / fits.draws.points * fits.paths.omega[0, 0],
         )
 
     def frame(self) -> tuple[float, float]:

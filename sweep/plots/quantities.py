@@ -8,8 +8,9 @@ import xarray as xr
 
 from sweep import analysis
 from sweep.analysis.cells import measured
-from sweep.analysis.copies import lacks
 from sweep.analysis.estimates import T_95
+from sweep.analysis.optimum import curve_optima
+from sweep.analysis.paths import having_lam, idle_axes, tuning_axes
 from sweep.analysis.selection import axes, axis_with, select
 from sweep.analysis.tuning import has_chosen_rules, without_rules
 from sweep.analysis.winners import Winners, at_best, at_best_cell
@@ -17,7 +18,7 @@ from sweep.errors import InputError
 from sweep.schema import Role
 
 from . import style
-from .choices import between_lams, held, metrics, tuning_axes
+from .choices import between_lams, held, metrics, without_idle
 
 SAMPLED_TRIALS = 1_000
 _OF_EVERY_CUBE = {
@@ -29,6 +30,7 @@ _OF_EVERY_CUBE = {
 }
 OF_TWO_MODELS = "overfit", "overfit_median", "overfit_chance"
 WINNERS = "winner", "rule_winner"
+_OF_A_PENALTY = "eaug", "d_eff", "omega", "lam_opt", "rule_lam"
 
 
 class Quantity(NamedTuple):
@@ -62,6 +64,12 @@ def names(ds: xr.Dataset) -> list[str]:
     return [*_OF_EVERY_CUBE, *metrics(ds), "lam_opt", "median", *OF_TWO_MODELS, *rules]
 
 
+def having(ds: xr.Dataset, variables: list[str]) -> xr.Dataset:
+    """The methods for which these variables have a meaning."""
+    of_a_penalty = [variable for variable in variables if variable in _OF_A_PENALTY]
+    return without_idle(having_lam(ds, of_a_penalty[0])) if of_a_penalty else ds
+
+
 def is_of_rules(variable: str) -> bool:
     return variable == "regret" or variable.startswith("rule_")
 
@@ -92,6 +100,7 @@ def held_for(ds: xr.Dataset, variables: list[str], drawn: Collection[str]) -> xr
     for variable in variables:
         kept |= set(axes(ds)) - set(drawable_axes(ds, variable))
     ds = held(ds, but=kept)
+    ds = held(ds, but=[axis for axis in axes(ds) if axis in drawn or axis not in idle_axes(ds)])
     holds_rule = is_of_rules(variables[0]) and "rule" in ds.dims and "rule" not in drawn
     return ds.isel(rule=0) if holds_rule else ds
 
@@ -106,7 +115,7 @@ def quantity(ds: xr.Dataset, variable: str, drawn: Collection[str]) -> Quantity:
     if variable == "lam_opt" and ds.sizes.get("lam", 1) < 2:
         raise InputError("with only one λ there is no optimum to draw")
     parameters = [axis for axis in searched if axis != "lam"]
-    words = [f"the best {style.symbol(ds[a])}" for a in parameters if not lacks(ds, a).all()]
+    words = [f"the best {style.symbol(ds[a])}" for a in parameters]
     if parameters:
         ds = at_best(ds, parameters)
     is_at_optimum = "lam" in searched
@@ -146,7 +155,7 @@ def _of_cells(ds: xr.Dataset, variable: str) -> Quantity:
 
 
 def _at_optimum(ds: xr.Dataset, variable: str) -> Quantity:
-    best = analysis.optimal_lambda(ds)
+    best = curve_optima(ds)
     if variable == "lam_opt":
         interval = best.lam_low, best.lam_high
         return Quantity(r"Optimal $\lambda$", best.lam_opt, *interval, best.reliable, best.at_edge)
@@ -154,7 +163,8 @@ def _at_optimum(ds: xr.Dataset, variable: str) -> Quantity:
         return Quantity.of(_title(ds, "eout"), best.eout, best.eout_se, best.reliable, best.at_edge)
     along = _of_cells(ds, variable)
     arrays = along.values, along.low, along.high
-    values, low, high = (_interpolated(each, best.lam_opt) for each in arrays)
+    lam = best.lam_opt.fillna(ds.lam.values[0])  # Any will do for a method that has none.
+    values, low, high = (_interpolated(each, lam).where(best.eout.notnull()) for each in arrays)
     return Quantity(along.title, values, low, high, best.reliable, best.at_edge)
 
 
@@ -174,7 +184,7 @@ def _augmented_error(ds: xr.Dataset) -> xr.DataArray:
 def _of_rules(ds: xr.Dataset, variable: str) -> Quantity:
     if variable == "regret":
         found = analysis.regret(ds)
-        title = f"Regret: {style.EOUT} above the best fixed $\\lambda$"
+        title = f"Regret: {style.EOUT} above the best fixed setting"
         return Quantity.of(title, found.regret, found.regret_se, found.reliable, found.at_edge)
     if variable == "rule_lam":
         return Quantity.of(r"Typical $\lambda$ chosen", *measured(ds, variable))
@@ -198,9 +208,7 @@ def _sampled_or_compared(ds: xr.Dataset, variable: str) -> Quantity:
     low, high = ds[axis].values[[0, -1]]
     larger, smaller = (f"{style.EOUT}({style.label(ds[axis], size)})" for size in (high, low))
     if variable == "overfit":
-        found = analysis.overfit_measure(
-            ds.drop_vars("lam") if ds.lam.dims != ("lam",) else ds, high, low
-        )
+        found = analysis.overfit_measure(ds.drop_vars(_own_places(ds)), high, low)
         return Quantity.of(
             f"{larger} − {smaller}", found.difference, found.difference_se, found.reliable
         )
@@ -214,11 +222,14 @@ def _sampled_or_compared(ds: xr.Dataset, variable: str) -> Quantity:
     return Quantity.of(f"Chance that {larger} > {smaller}", chance, error, chance.notnull())
 
 
+def _own_places(ds: xr.Dataset) -> list[str]:
+    """The tuning axes on which each curve stands at a place of its own."""
+    return [axis for axis in tuning_axes(ds) if ds[axis].dims not in ((), (axis,))]
+
+
 def _sampled_eout(ds: xr.Dataset) -> xr.DataArray:
-    """Single trials in some cells. Each curve may stand at its own place on the tuning axes."""
-    own = {
-        a: ds[a].reset_coords(drop=True) for a in tuning_axes(ds) if ds[a].dims not in ((), (a,))
-    }
+    """Single trials in some cells."""
+    own = {axis: ds[axis].reset_coords(drop=True) for axis in _own_places(ds)}
     grid = xr.Dataset(coords=ds.drop_vars(own).coords, attrs=ds.attrs)
     grid = grid.assign_coords({axis: np.unique(labels) for axis, labels in own.items()})
     return analysis.sample(grid, SAMPLED_TRIALS).eout.compute().sel(own).drop_vars(own)

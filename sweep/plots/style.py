@@ -9,6 +9,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
+from sweep.analysis.paths import idle_axes
 from sweep.analysis.selection import show
 
 from .choices import all_axes
@@ -58,7 +59,8 @@ def label(axis: xr.DataArray, value: Any) -> str:
 
 def held_text(ds: xr.Dataset) -> str:
     """Say which values are held fixed."""
-    fixed = [ds[axis] for axis in all_axes(ds) if not ds[axis].ndim]
+    idle = idle_axes(ds)
+    fixed = [ds[axis] for axis in all_axes(ds) if not ds[axis].ndim and axis not in idle]
     return ",  ".join(label(axis, axis.item()) for axis in fixed)
 
 

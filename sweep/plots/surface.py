@@ -10,6 +10,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.patches import Patch
 
 from sweep.analysis.contrasts import UNDECIDED
+from sweep.analysis.paths import path_axes
 from sweep.analysis.selection import axis_with
 from sweep.analysis.tuning import has_chosen_rules
 from sweep.analysis.wording import AT_EDGE, INFINITE, UNFINISHED, UNRELIABLE
@@ -26,6 +27,7 @@ from .quantities import (
     Quantity,
     as_tuned,
     drawable_axes,
+    having,
     held_for,
     names,
     quantity,
@@ -55,7 +57,7 @@ def surface(
     """`Plots.surface`, of a `prepared` selection."""
     variable = one_of("variable", variable or _usual_variable(ds, x, y), [*names(ds), "winner"])
     variable = as_tuned(ds, variable, (x, y, col))
-    x, parts, limit = _layout(ds, variable, x, y, col, ax)
+    x, parts, limit = _layout(having(ds, [variable]), variable, x, y, col, ax)
     if limit and variable in _SIGNED and (look.vmin, look.vmax, look.cscale) == (None, None, None):
         look = look._replace(vmin=-limit, vmax=limit)
     parts = [part._replace(ds=_cells(part, variable, x)) for part in parts]
@@ -75,10 +77,10 @@ def surface(
 
 
 def _usual_variable(ds: xr.Dataset, x: str | None, y: str | None) -> str:
-    if ds.sizes["lam"] == 1:
+    if not path_axes(ds):
         compares_models = axis_with(ds, Role.COMPLEXITY) in varying(ds, but=[x or "", y or ""])
         return "overfit" if compares_models else "eout"
-    if has_chosen_rules(ds):
+    if has_chosen_rules(ds) or path_axes(ds) != ["lam"]:
         return "eout"
     return "lam_opt" if len(varying(ds)) > 2 and not {"lam", "rule"} & {x, y} else "eout"
 
@@ -108,12 +110,13 @@ def _two_axes(ds: xr.Dataset, allowed: list[str], x: str | None, y: str | None) 
     wanted = 2 - len(given)
     if wanted and "rule" in allowed and "rule" not in given and ds.sizes["rule"] > 1:
         rest = [*longest(ds, wanted - 1, but=barred), "rule"]
-    else:  # λ is drawn only if too few other axes vary.
-        needs_lam = len(varying(ds, but=[*barred, "lam"])) < wanted
-        rest = longest(ds, wanted, but=barred if needs_lam else [*barred, "lam"])
+    else:  # A path is drawn only if too few other axes vary.
+        with_paths = [*barred, *path_axes(ds)]
+        needs_a_path = len(varying(ds, but=with_paths)) < wanted
+        rest = longest(ds, wanted, but=barred if needs_a_path else with_paths)
     if len(rest) < wanted:
         raise InputError("a surface needs two axes to draw over, and this cube has too few")
-    rest.sort(key=lambda axis: (not is_numeric(ds, axis), axis != "lam"))
+    rest.sort(key=lambda axis: (not is_numeric(ds, axis), axis not in path_axes(ds)))
     return x or rest.pop(0), y or rest.pop(0)
 
 

@@ -5,26 +5,30 @@ from typing import Any
 
 import altair as alt
 
+from ..choices import place_of_zero, spread
 from ..style import GREY, OKABE_ITO
 from .content import Content
+from .sliders import Slider
 
 BLUE, ORANGE = OKABE_ITO[:2]
 
 
 def specs(content: Content) -> dict[str, Any]:
-    charts = {
-        "fit": _fit(content),
-        "cost": _cost(),
-        "eout": _eout(content, len(content.data["scenes"][0]["curves"])),
-        "rivals": _eout(content, len(content.data["pickers"][0]["labels"])),
-        "surface": _surface(content),
-    }
+    """The charts of Eout are numbered, as the sliders are."""
+    charts = {"fit": _fit(content), "cost": _cost()}
+    models, methods = content.data["scenes"][0]["curves"], content.data["pickers"][0]["labels"]
+    for number, slider in enumerate(content.sliders):
+        charts[f"eout{number}"] = _eout(content, slider, len(models))
+        charts[f"rivals{number}"] = _eout(content, slider, len(methods))
+    if content.data["surface"]:
+        charts["surface"] = _surface(content)
     return {name: _finished(chart) for name, chart in charts.items()}
 
 
 def _finished(chart: Any) -> dict[str, Any]:
+    texts = [alt.param(name=name, value=[""]) for name in ("lines", "named", "labels")]
     spec = (
-        chart.add_params(alt.param(name="range", value=[0, 1]), alt.param(name="lines", value=[""]))
+        chart.add_params(alt.param(name="range", value=[0, 1]), *texts)
         .properties(
             width="container", autosize={"type": "fit-x", "contains": "padding", "resize": True}
         )
@@ -92,9 +96,17 @@ def _cost() -> Any:
     return bars.properties(height=20)
 
 
-def _eout(content: Content, lines: int) -> Any:
-    """The x axis is log10 λ, with a place of its own for 0."""
-    lam, zero = content.data["lam"], math.log10(content.data["zero"])
+def _along_labels(slider: Slider) -> Any:
+    """Labels stand at even steps. The script fills in their text."""
+    count = len(slider.grid)
+    axis = alt.Axis(values=spread(count, 12), labelExpr="labels[datum.value]", labelOverlap=True)
+    scale = alt.Scale(domain=[-0.3, count - 0.7], nice=False)
+    return alt.X("x:Q", title=slider.symbol[:40] or "no tuning axis", scale=scale, axis=axis)
+
+
+def _along_lam(lam: list[float]) -> Any:
+    """log10 λ, with a place of its own for 0."""
+    zero = math.log10(place_of_zero(lam))
     low, high = math.log10(next(value for value in lam if value)), math.log10(lam[-1])
     decades = range(math.ceil(low - 1e-9), math.floor(high + 1e-9) + 1)
     ticks = [*decades[:: math.ceil(len(decades) / 6)]] if len(decades) > 1 else [low, high]
@@ -104,12 +116,17 @@ def _eout(content: Content, lines: int) -> Any:
         labelExpr=f"datum.value < {(zero + low) / 2} ? '0' : format(pow(10, datum.value), {form})",
     )
     scale = alt.Scale(domain=[zero if lam[0] == 0 else low, high], nice=False, padding=10)
-    x = alt.X("x:Q", title="λ", scale=scale, axis=axis)
+    return alt.X("x:Q", title="λ", scale=scale, axis=axis)
+
+
+def _eout(content: Content, slider: Slider, lines: int) -> Any:
+    x = _along_lam(slider.usual.tolist()) if slider.labels is None else _along_labels(slider)
+    legend = alt.Legend(title=None, symbolOpacity=1, columns=3, values=alt.ExprRef("named"))
     title = "Mean squared error" if content.data["isOfAFit"] else "Expected Eout"
     y = alt.Y("y:Q", title=title, scale=_range(), axis=_numbers(6))
     colour = alt.Color(
         "model:N",
-        legend=alt.Legend(title=None, symbolOpacity=1, columns=3) if lines > 1 else None,
+        legend=legend if lines > 1 else None,
         scale=alt.Scale(domain=alt.ExprRef("lines"), range=[BLUE, *OKABE_ITO[2:], ORANGE]),
     )
     band = alt.Y("low:Q", title=title, scale=_range()), alt.Y2("high")

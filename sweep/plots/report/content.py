@@ -6,32 +6,32 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import xarray as xr
 
 from sweep.analysis import answers, wording
 from sweep.analysis.estimates import T_95
+from sweep.analysis.paths import lacks, parameters, paths, tuning_axes
 from sweep.analysis.reasons import unreliable_notes
 from sweep.analysis.selection import axes, axis_with, locate, show
-from sweep.analysis.tuning import has_chosen_rules, parameters, without_rules
+from sweep.analysis.tuning import has_chosen_rules, without_rules
 from sweep.analysis.winners import Winners, places_of_best, unfinished
-from sweep.arrays import Floats
 from sweep.errors import InputError, listing
 from sweep.schema import Role
 from sweep.spec import Spec
 
-from ..choices import keeping, place_of_zero, prepared, spread, usual
+from ..choices import keeping, prepared, spread, usual
 from .pictures import Pictures
 from .results import results
 from .scenes import MODEL, MOST_MODELS, Chosen, Scenes, side_by_side
+from .sliders import MOST_STOPS, Slider
 from .surface import described, surface
 
-_MOST_LAMS = 72
 _MEANING = "Eout is the mean squared error on new data."
 
 
 class Content(NamedTuple):
     data: dict[str, Any]  # for the page's script
+    sliders: list[Slider]
     answer: str
     meaning: str
     labels: tuple[str, str]  # of the pictures' axes
@@ -51,17 +51,20 @@ def gather(cube: xr.Dataset, spec: Spec, chosen: Chosen | None) -> Content:
     if size_axis == MODEL:
         cube = cube.expand_dims({MODEL: [0]})
     rivals = [axis for axis in ("regularizer", size_axis, "rule") if cube.sizes.get(axis, 1) > 1]
-    pickers = [axis for axis in axes(cube) if axis not in (size_axis, "lam")]
+    pickers = [axis for axis in axes(cube) if axis != size_axis and _is_picked(cube, axis)]
     settings = [axis for axis in pickers if axis not in ("regularizer", *parameters(cube))]
     first = _first_places(cube, settings, rivals, chosen)
 
-    lam, points = _slider_lams(cube.lam.values), axis_with(cube, Role.POINTS)
+    sliders = {axis: Slider.along(cube, axis) for axis in paths(cube).values}
+    points = axis_with(cube, Role.POINTS)
     all_rows = {points: chosen.whole.grid[points][0]} if chosen and points else {}
     pictures = Pictures(chosen.whole if chosen else spec, size_axis, all_rows)
     sizes = cube[size_axis].values[spread(cube.sizes[size_axis], MOST_MODELS)].tolist()
-    offered = _offered(cube, pickers, first, pictures.room(cube, lam, side_by_side(sizes, chosen)))
+    room = pictures.room(cube, sliders, side_by_side(sizes, chosen))
+    offered = _offered(cube, pickers, first, room)
     ds = cube.isel(offered)
-    scenes = Scenes(ds, size_axis, lam, pictures, chosen)
+    sliders = {axis: Slider.along(ds, axis) for axis in paths(ds).values}  # for what is offered
+    scenes = Scenes(ds, size_axis, pickers, sliders, pictures, chosen)
 
     # The page may offer only some settings, but each is judged between all of the cube's rivals.
     judged = cube.isel({axis: offered[axis] for axis in settings})
@@ -74,30 +77,31 @@ def gather(cube: xr.Dataset, spec: Spec, chosen: Chosen | None) -> Content:
     starts = {axis: offered[axis].index(first[axis]) for axis in pickers}
     tuning = winners.tuning
     has_rivals = ds.sizes["regularizer"] > 1 and not tuning.rules
-    data = {
+    data: dict[str, Any] = {
         "pickers": [
             described(ds, axis) | {"start": starts[axis], "isRival": axis not in settings}
             for axis in pickers
         ],
-        "lam": lam.tolist(),
-        "zero": place_of_zero(lam),
+        "sliders": [slider.described() for slider in sliders.values()],
         "answers": sentences,
-        "hasOptimum": cube.sizes["lam"] > 1,
+        "hasOptimum": any(len(slider.grid) > 1 for slider in sliders.values()),
         "isOfAFit": bool(chosen),
         "isByRule": bool(tuning.rules),
         "errorsInBand": T_95,
         "meanings": list(wording.MEANINGS.items()),
         "scenes": [scenes.at(places) for places in _every_choice(ds, pickers)],
         "rivals": [scenes.rivals(places) for places in every_setting if has_rivals],
-        "surface": surface(cube, ds, size_axis, first[size_axis]),
+        "surface": surface(cube, ds, pickers, size_axis, first[size_axis]),
     }
-    table = results(winners, settings)
+    table = results(winners, settings, pickers)
     table["note"] = wording.PLUS_MINUS if chosen else wording.optima_note(tuning)
     reasons = unreliable_notes(judged, of_optima=not tuning.rules, of_rules=bool(tuning.rules))
     table["note"] = " ".join([table["note"], *reasons])
+    surface_notes = data["surface"].pop("notes") if data["surface"] else []
     view = pictures.sample and pictures.sample.view
     return Content(
         data,
+        list(sliders.values()),
         sentences[every_setting.index({axis: starts[axis] for axis in settings})],
         chosen.meaning if chosen else f"{wording.tuning_note(tuning)} {_MEANING}",
         view.labels if view else ("", ""),
@@ -105,7 +109,7 @@ def gather(cube: xr.Dataset, spec: Spec, chosen: Chosen | None) -> Content:
         view.rows if view else "",
         table,
         _spec(spec),
-        _left_out(cube, ds, size_axis) + data["surface"].pop("notes") + table.pop("notes"),
+        _left_out(cube, ds, size_axis, sliders) + surface_notes + table.pop("notes"),
     )
 
 
@@ -130,10 +134,9 @@ def _sentence(winners: Winners, setting: str) -> str:
     return f"At {setting}, {text[0].lower()}{text[1:]}" if setting else text
 
 
-def _slider_lams(swept: Floats) -> Floats:
-    if len(swept) > 2:
-        return swept[spread(len(swept), _MOST_LAMS)]
-    return np.union1d(swept, np.r_[0, np.logspace(-4, 2, 13)])
+def _is_picked(cube: xr.Dataset, axis: str) -> bool:
+    """Whether an axis has a picker. A tuning axis has none if it is only ever the slider's."""
+    return axis not in tuning_axes(cube) or bool((~lacks(cube, axis) & (paths(cube) != axis)).any())
 
 
 def _every_choice(ds: xr.Dataset, pickers: list[str]) -> list[dict[str, int]]:
@@ -148,8 +151,11 @@ def _setting(ds: xr.Dataset, places: dict[str, int]) -> str:
     )
 
 
-def _left_out(cube: xr.Dataset, ds: xr.Dataset, size_axis: str) -> list[str]:
-    offered = dict(ds.sizes) | {"lam": _MOST_LAMS, size_axis: MOST_MODELS}
+def _left_out(
+    cube: xr.Dataset, ds: xr.Dataset, size_axis: str, sliders: dict[str, Slider]
+) -> list[str]:
+    offered = dict(ds.sizes) | {size_axis: MOST_MODELS}
+    offered |= {axis: min(ds.sizes[axis], MOST_STOPS) for axis in sliders if axis}
     notes = [
         f"The page draws {offered[axis]:,} of the {cube.sizes[axis]:,} values of {axis}."
         for axis in axes(cube)

@@ -3,7 +3,7 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const charts = JSON.parse(byId("charts").textContent);
 const slider = byId("lam");
-const MARKS = ["", "!", "?", "–"]; // on the map, for each of its flags
+const MARKS = ["", "!", "?", "–", "·"]; // on the map, for each of its flags
 const ERRORS_ONLY = 1; // Vega warns of every chart whose data have not come yet.
 
 const capitalized = (words) => words[0].toUpperCase() + words.slice(1);
@@ -18,7 +18,9 @@ const text = (value) => {
   const rounded = Number(value.toPrecision(4));
   return rounded && (Math.abs(rounded) < 1e-4 || Math.abs(rounded) >= 1e7) ? rounded.toExponential() : String(rounded);
 };
-const position = (lam) => Math.log10(lam || data.zero);
+// A slider stops at values of λ, or at places among its labels.
+const position = (along, stop) => (along.labels ? stop : Math.log10(stop || along.zero));
+const stopText = (along, stop) => along.labels?.[stop] ?? text(stop);
 const embed = async (element, name) =>
   (await vegaEmbed(element, structuredClone(charts[name]), { actions: false, renderer: "svg", mode: "vega-lite", logLevel: ERRORS_ONLY })).view;
 
@@ -33,9 +35,13 @@ for (const element of document.querySelectorAll("#panels figure")) {
   const fit = await embed(element.querySelector(".fit-chart"), "fit");
   figures.push({ element, fit, cost: await embed(element.querySelector(".cost-chart"), "cost") });
 }
-const eoutView = await embed(byId("eout"), "eout");
-const rivalsView = await embed(byId("rivals"), "rivals");
-const surfaceView = await embed(byId("surface"), "surface");
+for (const [i, along] of data.sliders.entries()) {
+  for (const name of ["eout", "rivals"]) {
+    along[name] = await embed(byId(name).children[i], `${name}${i}`);
+    along[name].signal("labels", along.labels ?? []);
+  }
+}
+const surfaceView = data.surface && (await embed(byId("surface"), "surface"));
 
 const selectOf = (axis) => [...document.querySelectorAll("#pickers select")].find(({ name }) => name === axis);
 
@@ -43,45 +49,61 @@ const selectOf = (axis) => [...document.querySelectorAll("#pickers select")].fin
 const flatIndex = (pickers, instead = {}) =>
   pickers.reduce((index, { axis, labels }) => index * labels.length + (instead[axis] ?? selectOf(axis).selectedIndex), 0);
 const scene = () => data.scenes[flatIndex(data.pickers)];
+const sliderOf = ({ slider }) => data.sliders[slider];
 const setting = () => flatIndex(data.pickers.filter(({ isRival }) => !isRival));
 
 function points({ frame: [low, high] }, xs, heights) {
   return heights.map((height, i) => ({ x: xs[i], y: low + (height / 1000) * (high - low) }));
 }
 
-function cells(curve, lams) {
-  return lams.flatMap((lam, stop) => {
+function cells(curve) {
+  return curve.stops.flatMap((value, stop) => {
     const y = curve.states[stop] ? null : curve.eout[stop];
     const reach = data.errorsInBand * curve.se[stop];
     const [low, high] = y === null ? [null, null] : [y - reach, y + reach];
-    return curve.states[stop].startsWith("not swept") ? [] : [{ model: curve.model, stop, lam, x: position(lam), y, low, high }];
+    const cell = { model: curve.model, stop, value, x: position(sliderOf(curve), value), y, low, high };
+    return curve.states[stop].startsWith("not swept") ? [] : [cell];
   });
 }
 
-// Draws curves, each given with its λ, and returns the top of the chart.
-async function showCurves(view, curves) {
-  const each = curves.map(([curve, lams]) => cells(curve, lams));
-  const best = curves
-    .filter(([{ best }]) => best[0] !== null)
-    .map(([{ model, best }]) => ({ model, x: position(best[0]), y: best[1] }));
-  const heights = each.flat().map(({ y }) => y).filter((y) => y !== null);
+function curvesOfScene() {
+  const { curves, slider, stops } = scene();
+  return curves.map((curve) => ({ ...curve, slider, stops }));
+}
+
+const optima = (curves) =>
+  curves
+    .filter(({ best }) => best[0] !== null)
+    .map((curve) => ({ model: curve.model, x: position(sliderOf(curve), curve.best[0]), y: curve.best[1] }));
+
+// Draws each curve in its own slider's chart of this name. They share a top, which is returned.
+async function showCurves(name, curves) {
+  const heights = curves.flatMap(cells).map(({ y }) => y).filter((y) => y !== null);
   const [low, high] = heights.length ? [Math.min(...heights), Math.max(...heights)] : [0, 1];
   // Show the valleys and the underfitting side, however high the overfitting side climbs.
-  const worstBest = Math.max(low, ...best.map(({ y }) => y));
+  const worstBest = Math.max(low, ...curves.map(({ best }) => best[1] ?? low));
   const closeUp = worstBest + Math.max(3 * (worstBest - low), 0.1 * low) || high;
-  const top = Math.min(high, view === eoutView ? Math.max(2 * worstBest, heights.at(-1) ?? 1) : closeUp);
+  const top = Math.min(high, name === "eout" ? Math.max(2 * worstBest, heights.at(-1) ?? 1) : closeUp);
   const margin = 0.08 * (top - low) || 0.1 * top || 1;
-  const alone = ({ lam }) => lam === 0 || each[0].length < 3;
-  const datasets = { curves: each.flat().filter((cell) => !alone(cell)), dots: each.flat().filter(alone), best };
-  view.signal("lines", curves.map(([{ model }]) => model));
-  await update(view, datasets, [low - margin, top + margin]);
+  for (const [i, along] of data.sliders.entries()) {
+    const own = curves.filter(({ slider }) => slider === i);
+    byId(name).children[i].classList.toggle("unused", !own.length);
+    if (!own.length) continue;
+    const [all, isShort] = [own.flatMap(cells), cells(own[0]).length < 3];
+    const isAlone = ({ value }) => !along.labels && (value === 0 || isShort);
+    const datasets = { curves: all.filter((cell) => !isAlone(cell)), dots: along.labels ? all : all.filter(isAlone), best: optima(own) };
+    along[name].signal("lines", curves.map(({ model }) => model)).signal("named", own.map(({ model }) => model));
+    await update(along[name], datasets, [low - margin, top + margin]);
+  }
   return top + margin;
 }
 
 let chartTop = Infinity;
 
 async function showScene() {
-  const { models, panels, curves, lam, focus } = scene();
+  const { models, panels, focus } = scene();
+  byId("strength").hidden = !sliderOf(scene()).axis;
+  byId("to-optimum").textContent = `Go to the ${sliderOf(scene()).hasOptimum ? "optimum" : `cube’s ${sliderOf(scene()).symbol}`}`;
   byId("answer").textContent = data.answers[setting()];
   byId("no-code").hidden = panels.length > 0;
   byId("panels").style.display = panels.length ? "" : "none";
@@ -99,16 +121,11 @@ async function showScene() {
     await update(figures[i].fit, datasets, panel.frame);
     await update(figures[i].cost, {}, [0, dearest || 1]);
   }
-  chartTop = await showCurves(eoutView, curves.map((curve) => [curve, lam]));
-  if (data.rivals.length) await showRivals();
+  chartTop = await showCurves("eout", curvesOfScene());
+  if (data.rivals.length) await showCurves("rivals", data.rivals[setting()].curves);
   showTable();
-  await showSurface();
-  await showLam();
-}
-
-function showRivals() {
-  const { curves, lam } = data.rivals[setting()];
-  return showCurves(rivalsView, curves.map((curve) => [curve, lam]));
+  if (data.surface) await showSurface();
+  await showStop();
 }
 
 function showTable() {
@@ -157,7 +174,8 @@ function reading(curve, stop) {
   const [eout, state] = [curve.eout[stop], curve.states[stop]];
   const doubt = eout === null ? "" : state ? ", unreliable" : ` ± ${text(curve.se[stop])}`;
   const above = !state && eout > chartTop ? " (above the chart)" : "";
-  const best = curve.best[0] === null ? "" : `; least at λ = ${text(curve.best[0])}`;
+  const along = sliderOf(curve);
+  const best = curve.best[0] === null ? "" : `; least at ${along.symbol} = ${stopText(along, curve.best[0])}`;
   const item = made("li", `${curve.model}: `);
   item.append(made("b", eout === null ? state : text(eout)), doubt, above, best);
   return item;
@@ -179,12 +197,12 @@ function showWeights({ names, fitted, coefficients, more }, stop) {
   byId("weights-note").textContent = more ? ` ${more} smaller terms are not shown.` : "";
 }
 
-async function showLam() {
+async function showStop() {
   const place = slider.valueAsNumber;
-  const { panels, curves, budget, lam: lams } = scene();
-  const lam = lams[place];
+  const { panels, budget, stops } = scene();
+  const [along, curves] = [sliderOf(scene()), curvesOfScene()];
   const isBudget = budget?.stop === place;
-  const [name, value] = isBudget ? ["budget", text(budget.value)] : ["λ", text(lam)];
+  const [name, value] = isBudget ? ["budget", text(budget.value)] : [along.symbol, stopText(along, stops[place])];
   byId("lam-name").textContent = name;
   byId("lam-value").textContent = value;
   slider.setAttribute("aria-valuetext", `${name} = ${value}`);
@@ -196,7 +214,8 @@ async function showLam() {
     const { element, fit, cost } = figures[i];
     const [ein, penalty] = [panel.ein[place], panel.penalty[place]];
     element.querySelector(".ein").textContent = text(ein);
-    element.querySelector(".penalty").textContent = text(penalty);
+    element.querySelector(".penalty").textContent = text(penalty ?? 0);
+    element.querySelector(".of-a-penalty").hidden = penalty === null;
     await update(fit, { fit: points(panel, panel.along, panel.fits[place]) });
     await update(cost, {
       cost: [
@@ -205,27 +224,31 @@ async function showLam() {
       ],
     });
   }
-  const here = isBudget ? [] : curves.flatMap((curve) => cells(curve, lams)).filter(({ stop }) => stop === place);
+  const here = isBudget ? [] : curves.flatMap(cells).filter(({ stop }) => stop === place);
   const marker = here.filter(({ y }) => y !== null && y <= chartTop);
   const above = here.filter(({ y }) => y > chartTop).map((cell) => ({ ...cell, y: chartTop }));
-  await update(eoutView, { marker, above, rule: isBudget ? [] : [{ x: position(lam) }] });
+  await update(along.eout, { marker, above, rule: isBudget ? [] : [{ x: position(along, stops[place]) }] });
 }
 
 function moveTo(stop) {
-  slider.max = scene().lam.length - 1;
+  slider.max = scene().stops.length - 1;
   slider.value = stop;
 }
 
-function nearestStop(lam) {
-  const distances = scene().lam.map((value) => Math.abs(position(value) - position(lam)));
+function nearestStop(wanted) {
+  const along = sliderOf(scene());
+  const distances = scene().stops.map((value) => Math.abs(position(along, value) - position(along, wanted)));
   return distances.lastIndexOf(Math.min(...distances));
 }
 
 function writeAddress() {
-  const { lam, budget } = scene();
+  const { stops, budget } = scene();
+  const [along, stop] = [sliderOf(scene()), stops[slider.valueAsNumber]];
   const choices = data.pickers.filter(({ labels }) => labels.length > 1).map(({ axis }) => [axis, selectOf(axis).value]);
-  const strength = budget?.stop === slider.valueAsNumber ? "budget" : lam[slider.valueAsNumber];
-  history.replaceState(null, "", `#${new URLSearchParams([...choices, ["lam", strength]])}`);
+  const strength = budget?.stop === slider.valueAsNumber ? "budget" : (along.labels?.[stop] ?? stop);
+  const address = new URLSearchParams(choices);
+  if (along.axis) address.set(along.axis, strength);
+  history.replaceState(null, "", `#${address}`);
 }
 
 function readAddress() {
@@ -233,8 +256,9 @@ function readAddress() {
   for (const { axis, labels, start } of data.pickers) {
     selectOf(axis).selectedIndex = labels.includes(given.get(axis)) ? labels.indexOf(given.get(axis)) : start;
   }
-  const lam = Number.parseFloat(given.get("lam"));
-  moveTo(lam >= 0 && lam < Infinity ? nearestStop(lam) : scene().start);
+  const { axis, labels } = sliderOf(scene());
+  const stop = labels ? labels.indexOf(given.get(axis)) : Number.parseFloat(given.get(axis));
+  moveTo(stop >= 0 && stop < Infinity ? nearestStop(stop) : scene().start);
 }
 
 // Vega must finish one update before the next begins.
@@ -251,10 +275,11 @@ function draw(show) {
 
 let shownScene;
 function changeScene() {
-  // A slider at the optimum follows it to the new one. Elsewhere it keeps its λ.
-  const { start, optimum, lam } = shownScene;
+  // A slider at the optimum follows it to the new one. Elsewhere it stays, if its axis does.
+  const { start, optimum, stops } = shownScene;
   const stop = slider.valueAsNumber;
-  moveTo(stop === start || stop === optimum ? scene().start : nearestStop(lam[stop]));
+  const stays = stop !== start && stop !== optimum && shownScene.slider === scene().slider;
+  moveTo(stays ? nearestStop(stops[stop]) : scene().start);
   shownScene = scene();
   writeAddress();
   draw(showScene);
@@ -266,14 +291,14 @@ function open() {
   draw(showScene);
 }
 
-slider.addEventListener("input", () => draw(showLam));
+slider.addEventListener("input", () => draw(showStop));
 slider.addEventListener("change", writeAddress);
 byId("pickers").addEventListener("change", changeScene);
 byId("every-row").addEventListener("change", showTable);
 byId("to-optimum").addEventListener("click", () => {
   moveTo(scene().optimum);
   writeAddress();
-  draw(showLam);
+  draw(showStop);
 });
 addEventListener("hashchange", open);
 open();

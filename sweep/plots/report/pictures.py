@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from sweep.analysis.trials import can_draw
+from sweep.analysis.paths import paths
+from sweep.analysis.trials import can_draw, cells_along
 from sweep.arrays import Floats
 from sweep.spec import Spec
 
 from ..picture import Picture
+from .sliders import Slider
 
 _PICTURE_BYTES = 6.5e6
 _PICTURE_SECONDS = 15.0
@@ -30,30 +32,32 @@ class AtBudget(NamedTuple):
 
 
 class Pictures:
-    """The first trial of a cell at each λ, for each of some models that stand side by side."""
+    """The first trial of a cell along its path, for each of some models that stand side by side."""
 
     def __init__(self, spec: Spec, size_axis: str, fixed: dict[str, Any]) -> None:
         """`fixed` has labels that take the place of a cell's own."""
         self._spec, self._size_axis, self._fixed = spec, size_axis, fixed
         self.sample: Picture | None = None  # any one of those that were drawn
 
-    def room(self, ds: xr.Dataset, lam: Floats, models: list[Any]) -> int:
+    def room(self, ds: xr.Dataset, sliders: dict[str, Slider], models: list[Any]) -> int:
         """How many cells' pictures fit in the page, and in a reasonable wait."""
         largest = {str(axis): ds[axis].values[-1] for axis in self._spec.grid}
         sizes, seconds = [], []
-        for name in ds.regularizer.values:
-            arguments = largest | {"regularizer": name}, lam, models, models[-1]
+        for name, axis in zip(ds.regularizer.values, paths(ds).values, strict=True):
+            path = sliders[axis].path(sliders[axis].usual)
+            arguments = largest | {"regularizer": name}, path, models, models[-1]
             sizes.append(len(json.dumps(self.at(*arguments))))  # This one may also compile.
             started = time.perf_counter()
             self.at(*arguments)
             seconds.append(time.perf_counter() - started + _SECONDS_BESIDE_PICTURES)
-        size = 1.2 * max(sizes) + 60 * len(models) * len(lam)
+        stops = max(len(slider.usual) for slider in sliders.values())
+        size = 1.2 * max(sizes) + 60 * len(models) * stops
         return max(int(min(_PICTURE_BYTES / size, _PICTURE_SECONDS / np.mean(seconds))), 1)
 
     def at(
         self,
         labels: dict[str, Any],
-        lam: Floats,
+        path: dict[str, Any],
         models: list[Any],
         focus: Any,
         at_budget: AtBudget | None = None,
@@ -61,11 +65,11 @@ class Pictures:
         """The panels of a cell, or none if they need a user's code, and the place of a budget."""
         spec, pictures, stop = self._spec, {}, None
         for size in models if can_draw(spec, labels["regularizer"]) else ():
-            cells = spec.curve(labels | self._fixed | {self._size_axis: size}, lam)
+            cells = cells_along(spec, labels | self._fixed | {self._size_axis: size}, path)
             self.sample = pictures[size] = Picture.of(spec, cells, 0)
         if at_budget and pictures:
             is_within = pictures[focus].omega <= at_budget.budget
-            stop = int(is_within.argmax()) if is_within.any() else len(lam) - 1
+            stop = int(is_within.argmax()) if is_within.any() else len(is_within) - 1
             pictures = {
                 size: _with_stop(picture, stop, at_budget if size == focus else None)
                 for size, picture in pictures.items()
@@ -91,7 +95,7 @@ def _with_stop(picture: Picture, stop: int, at_budget: AtBudget | None) -> Pictu
 
 def _weights(picture: Picture) -> dict[str, Any] | None:
     """The largest terms of a table, without the intercept."""
-    if not (in_own_units := picture.view.in_own_units):
+    if picture.weights is None or not (in_own_units := picture.view.in_own_units):
         return None
     size = abs(picture.weights[:, 1:]).sum(axis=0)
     shown = 1 + np.sort(np.argsort(-size, kind="stable")[:_MOST_WEIGHTS])

@@ -8,7 +8,6 @@ import pandas as pd
 from sweep.analysis import wording
 from sweep.analysis.copies import without_copies
 from sweep.analysis.selection import show
-from sweep.analysis.tuning import parameters
 from sweep.analysis.winners import Winners
 
 from .scenes import MODEL
@@ -17,12 +16,12 @@ _MOST_ROWS = 6_000
 _NUMBER = "number of the setting"  # No axis can have this name.
 
 
-def results(winners: Winners, settings: list[str]) -> dict[str, Any]:
+def results(winners: Winners, settings: list[str], pickers: list[str]) -> dict[str, Any]:
     """The header and the rows. A setting with too many rivals keeps its contenders and its best."""
     ds, has_optimum = winners.tuning.ds, winners.tuning.has_optimum
     dims = [dim for dim in winners.tuning.dims if dim != MODEL]
     shown = [dim for dim in dims if ds.sizes[dim] > 1 or dim in ("regularizer", "rule")]
-    picked = [dim for dim in dims if dim in ("regularizer", *parameters(ds))]
+    picked = [dim for dim in dims if dim in pickers and dim not in settings]
     has_rivals = winners.found.contender.size > winners.found.eout.size
 
     every = without_copies(wording.optima_frame(winners.settings()), ds, dims)

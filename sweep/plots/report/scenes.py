@@ -1,23 +1,23 @@
 """What the page shows for each choice of its pickers."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from sweep.analysis import optimal_lambda
-from sweep.analysis.curves import load_curves
+from sweep.analysis.curves import load_curves, with_lam_axis
 from sweep.analysis.estimates import standard_error
-from sweep.analysis.selection import show
-from sweep.analysis.tuning import parameters
-from sweep.analysis.winners import at_best, places_of_best
+from sweep.analysis.paths import parameters, paths, tuning_axes
+from sweep.analysis.selection import axes, show
+from sweep.analysis.tuning import without_rules
+from sweep.analysis.winners import places_of_best
 from sweep.analysis.wording import INFINITE, UNFINISHED, UNRELIABLE
 from sweep.arrays import Floats
 from sweep.spec import Spec
 
 from ..choices import between_lams, keeping
 from .pictures import AtBudget, Pictures, rounded
+from .sliders import Slider
 
 MODEL = "model size"
 """Stands in where a problem has no axis for the size of the model. No axis can have this name."""
@@ -51,17 +51,25 @@ class Scenes:
     """`ds` has every size of model, so that each scene shows the best of them all."""
 
     def __init__(
-        self, ds: xr.Dataset, size_axis: str, lam: Floats, pictures: Pictures, chosen: Chosen | None
+        self,
+        ds: xr.Dataset,
+        size_axis: str,
+        pickers: list[str],
+        sliders: dict[str, Slider],
+        pictures: Pictures,
+        chosen: Chosen | None,
     ) -> None:
-        self._ds, self._size_axis, self._lam = ds, size_axis, lam
+        self._ds, self._size_axis, self._sliders = without_rules(ds), size_axis, sliders
         self._pictures, self._chosen = pictures, chosen
         rules = ["rule"] if "rule" in ds.dims else []
-        self._best_size = places_of_best(ds, [size_axis, *rules])[size_axis]
+        searched = [axis for axis in parameters(ds) if axis not in pickers]
+        self._best_size = places_of_best(ds, [size_axis, *searched, *rules])[size_axis]
 
     def at(self, places: dict[str, int]) -> dict[str, Any]:
         """The slider's stops, which include the optimum, and all that is drawn at each."""
-        size_axis, cell = self._size_axis, self._ds.isel(places)
-        labels = {axis: cell[axis].item() for axis in places}
+        slider = self._sliders[paths(self._ds).values[places["regularizer"]]]
+        size_axis, cell = self._size_axis, _along(self._ds, slider, places)
+        labels = {axis: cell[axis].item() for axis in places if axis != slider.axis}
         every_size, chosen = cell[size_axis].values.tolist(), self._chosen
         focus = every_size[self._best_size.isel(places, missing_dims="ignore").item()]
         if chosen and any(chosen.labels.get(axis, v) != v for axis, v in labels.items()):
@@ -72,19 +80,22 @@ class Scenes:
             {size_axis: keeping(every_size.index(focus), len(every_size), MOST_MODELS)}
         )
         swept = cell[size_axis].values.tolist()
-        models, optima = side_by_side(swept, self._chosen), optimal_lambda(cell.load())
+        models, optima = side_by_side(swept, self._chosen), slider.optima(cell.load())
 
-        optimum = optima.lam_opt.values[swept.index(focus)]
-        optimum = cell.lam.values[0] if np.isnan(optimum) else optimum
+        optimum = optima.stop.values[swept.index(focus)]
+        optimum = slider.grid[0] if np.isnan(optimum) else optimum
         start, at_budget = (chosen.lam, chosen.at_budget) if chosen else (optimum, None)
-        stops = self._stops(optimum, start)
-        panels, budget_stop = self._pictures.at(labels, stops, models, focus, at_budget)
+        stops = slider.stops(optimum, start)
+        panels, budget_stop = self._pictures.at(
+            labels, slider.path(stops), models, focus, at_budget
+        )
         if budget_stop is not None:
             stops = np.insert(stops, budget_stop, stops[budget_stop])
         first = min(int(np.searchsorted(stops, start or 0)), len(stops) - 1)
         names = [model_name(size_axis, size) for size in swept]
         return {
-            "lam": stops.tolist(),
+            "slider": list(self._sliders).index(slider.axis),
+            "stops": stops.tolist(),
             "start": first if budget_stop is None else budget_stop,
             "optimum": int(np.searchsorted(stops, optimum, "right")) - 1,
             "budget": at_budget and {"stop": budget_stop, "value": at_budget.budget},
@@ -93,44 +104,50 @@ class Scenes:
                 {"name": model_name(size_axis, size), "isSwept": size in swept} for size in models
             ],
             "panels": panels,
-            "curves": _curves(cell, optima, names, stops),
+            "curves": _curves(cell, slider, optima, names, stops),
         }
 
     def rivals(self, setting: dict[str, int]) -> dict[str, Any]:
-        """Each regularizer's curve, at its best size of model and its best parameters."""
-        cell = self._ds.isel(setting)
-        cell = at_best(cell, [self._size_axis, *parameters(cell)])
-        optima = optimal_lambda(cell)
-        stops, names = self._stops(*optima.lam_opt.values), cell.regularizer.values
-        names = [show(name)[:80] for name in names]
-        return {"lam": stops.tolist(), "curves": _curves(cell, optima, names, stops)}
+        """Each regularizer's curve, at its best size of model and its best other parameters."""
+        ds, found = self._ds.isel(setting).compute(), []
+        for number, slider in enumerate(self._sliders.values()):
+            own = ds.isel(regularizer=paths(ds).values == slider.axis)
+            cell = _along(own, slider, places_of_best(own, [self._size_axis, *parameters(own)]))
+            optima = slider.optima(cell)
+            stops = slider.stops(*optima.stop.values)
+            names = [show(name)[:80] for name in cell.regularizer.values]
+            along = {"slider": number, "stops": stops.tolist()}
+            found += [curve | along for curve in _curves(cell, slider, optima, names, stops)]
+        return {"curves": found}
 
-    def _stops(self, *more: float | None) -> Floats:
-        return np.union1d(
-            self._lam, [lam for lam in more if lam is not None and math.isfinite(lam)]
-        )
+
+def _along(ds: xr.Dataset, slider: Slider, places: dict[str, Any]) -> xr.Dataset:
+    """The curves along a slider at these places. Their methods lack the other tuning axes."""
+    held = dict.fromkeys(tuning_axes(ds), 0) | places
+    return ds.isel({axis: place for axis, place in held.items() if axis != slider.axis})
 
 
 def _curves(
-    cell: xr.Dataset, optima: xr.Dataset, names: list[str], stops: Floats
+    cell: xr.Dataset, slider: Slider, optima: xr.Dataset, names: list[str], stops: Floats
 ) -> list[dict[str, Any]]:
     """Expected Eout at each stop, for each curve along the one dimension of their optima."""
     (dim,) = map(str, optima.eout.dims)
-    curves, found = load_curves(cell, [dim]), []
+    others = [axis for axis in axes(cell) if axis not in (dim, "lam")]
+    curves, grid, found = load_curves(with_lam_axis(cell), [dim, *others]), slider.grid, []
+    shape = len(names), len(grid)
+    means, reliable = curves.eout.reshape(shape), curves.reliable.reshape(shape)
+    errors = standard_error(curves.deviations).reshape(shape)
     states = np.select(
-        [np.isnan(curves.eout), np.isinf(curves.eout), ~curves.reliable],
-        [UNFINISHED, INFINITE, UNRELIABLE],
-        "",
+        [np.isnan(means), np.isinf(means), ~reliable], [UNFINISHED, INFINITE, UNRELIABLE], ""
     )
-    lam, errors = cell.lam.values, standard_error(curves.deviations)
-    after = np.searchsorted(lam, stops).clip(max=len(lam) - 1)
-    before = np.where(lam[after] == stops, after, (after - 1).clip(min=0))
-    is_swept = (lam[after] == stops) | ((len(lam) > 2) & (lam[0] < stops) & (stops < lam[-1]))
+    after = np.searchsorted(grid, stops).clip(max=len(grid) - 1)
+    before = np.where(grid[after] == stops, after, (after - 1).clip(min=0))
+    is_swept = (grid[after] == stops) | ((len(grid) > 2) & (grid[0] < stops) & (stops < grid[-1]))
     for i, name in enumerate(names):
         best = optima.isel({dim: i})
-        eout, se = (between_lams(stops, lam, each[i]) for each in (curves.eout, errors))
+        eout, se = (between_lams(stops, grid, each[i]) for each in (means, errors))
         state = np.where(states[i, before] == "", states[i, after], states[i, before])
-        is_optimum = stops == best.lam_opt.item()
+        is_optimum = stops == best.stop.item()
         eout[is_optimum], se[is_optimum] = best.eout.item(), best.eout_se.item()
         state = np.where(is_optimum, "" if best.reliable else UNRELIABLE, state)
         found.append(
@@ -139,7 +156,7 @@ def _curves(
                 "eout": rounded(np.where(is_swept, eout, np.nan)),
                 "se": rounded(se, 2),
                 "states": np.where(is_swept, state, "not swept at this λ").tolist(),
-                "best": rounded(np.array([best.lam_opt.item(), best.eout.item()])),
+                "best": rounded(np.array([best.stop.item(), best.eout.item()])),
             }
         )
     return found

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis import optimal_lambda
+from sweep.analysis.paths import parameters, path_axes
 from sweep.analysis.selection import axes, show
 from sweep.analysis.wording import AT_EDGE, NO_MEAN, UNRELIABLE
 
@@ -30,30 +31,36 @@ def described(ds: xr.Dataset, axis: str) -> dict[str, Any]:
     }
 
 
-def surface(cube: xr.Dataset, ds: xr.Dataset, size_axis: str, size: int) -> dict[str, Any]:
-    """The optimal λ over the two longest axes, for each choice on the others."""
+def surface(
+    cube: xr.Dataset, ds: xr.Dataset, pickers: list[str], size_axis: str, size: int
+) -> dict[str, Any] | None:
+    """The optimal λ over the two longest axes, for each choice on the others, if there is a map."""
+    if "lam" not in path_axes(ds):
+        return None
+    cube = cube.isel({axis: 0 for axis in parameters(cube) if axis not in pickers})
     too_few = len(axes(cube)) < 4
     x, y = longest(cube, 2, but=["lam"] if too_few else ["lam", MODEL])
     x, y = sorted([x, y], key=lambda axis: not is_numeric(cube, axis))
-    others = [axis for axis in axes(ds) if axis not in (x, y, size_axis, "lam")]
+    others = [axis for axis in pickers if axis not in (x, y)]
     layers = math.prod(ds.sizes[axis] for axis in others)
     side = min(_MOST_ALONG_A_SIDE, math.isqrt(_MOST_CELLS // layers))
     part = cube.sel({axis: ds[axis] for axis in others}).isel(
         {size_axis: size} | {axis: spread(cube.sizes[axis], side) for axis in (x, y)}
     )
+    if all(part.sizes[axis] == 1 for axis in (x, y) if axis != "regularizer"):
+        return None
     best = optimal_lambda(part).transpose(*others, x, y)
-    flags = np.select([best.lam_opt.isnull(), ~best.reliable, best.at_edge], [3, 2, 1], 0)
+    doubts = [best.eout.isnull(), best.lam_opt.isnull(), ~best.reliable, best.at_edge]
+    flags = np.select(doubts, [3, 4, 2, 1], 0)
     return {
         "axes": [described(part, axis) for axis in (x, y)],
         "others": others,
         "held": [f"{size_axis} {show(part[size_axis].item())}"]
         if size_axis not in (x, y, MODEL)
         else [],
-        "isShown": cube.sizes["lam"] > 1
-        and any(part.sizes[a] > 1 for a in (x, y) if a != "regularizer"),
         "lam": rounded(best.lam_opt.values.ravel(), 4),
         "flags": flags.ravel().tolist(),
-        "flagged": ["", AT_EDGE, UNRELIABLE, NO_MEAN],
+        "flagged": ["", AT_EDGE, UNRELIABLE, NO_MEAN, "the method has no λ"],
         "notes": [
             f"The surface shows {part.sizes[axis]} of the {cube.sizes[axis]:,} values of {axis}."
             for axis in (x, y)

@@ -1,0 +1,102 @@
+"""The tuning axes that each method takes. The last of them is its *path*, which is λ if it has one.
+
+A method is the same all along a tuning axis that it lacks. Its optimum is sought along its path.
+"""
+
+import json
+from functools import lru_cache
+
+import numpy as np
+import xarray as xr
+
+from sweep import spec as specs
+from sweep.errors import InputError, listing
+from sweep.regularizers import parameter_axes
+
+from .selection import axes
+
+
+@lru_cache(maxsize=16)
+def _declared(record: str) -> tuple[list[str], dict[str, list[str]]]:
+    """A recorded spec's tuning axes, and those of each of its methods."""
+    spec = specs.from_record(json.loads(record))
+    own = {name: method.swept(spec.tuning) for name, method in spec.regularizers.items()}
+    return list(spec.tuning), own
+
+
+def tuning_axes(ds: xr.Dataset) -> list[str]:
+    """Those of a selection, in the cube's order, with any that it has made scalar."""
+    known = _declared(ds.attrs["spec"])[0] if "spec" in ds.attrs else [*parameter_axes(), "lam"]
+    return [axis for axis in known if axis in ds.coords or axis in ds.dims]
+
+
+def parameters(ds: xr.Dataset) -> list[str]:
+    """The selection's tuning dimensions but λ, such as gamma. Nothing lies between their labels."""
+    known = tuning_axes(ds)
+    return [axis for axis in axes(ds) if axis in known and axis != "lam"]
+
+
+def _own_axes(ds: xr.Dataset) -> list[list[str]]:
+    """For each method. One that the spec does not name is taken to have them all."""
+    own = _declared(ds.attrs["spec"])[1] if "spec" in ds.attrs else {}
+    every = tuning_axes(ds)
+    return [own.get(name, every) for name in ds.regularizer.values.flat]
+
+
+def _by_method(ds: xr.Dataset, values: list[bool] | list[str], dtype: type) -> xr.DataArray:
+    methods = ds.regularizer
+    return xr.DataArray(np.array(values, dtype).reshape(methods.shape), dims=methods.dims)
+
+
+def lacks(ds: xr.Dataset, axis: str) -> xr.DataArray:
+    """For each method of a selection, whether this tuning axis leaves it as it is."""
+    if "spec" in ds.attrs and "regularizer" in ds.coords:
+        return _by_method(ds, [axis not in own for own in _own_axes(ds)], bool)
+    # The selection does not say what its methods are, so their numbers must. They cannot for λ,
+    # since a curve is also flat where every λ is too large.
+    if axis == "lam" or axis not in ds.dims:
+        return xr.DataArray(False)
+    eout = ds.eout_batch.isel(batch=0)
+    differs = eout.max(axis) > eout.min(axis) * (1 + 1e-9)
+    differs = differs.any([dim for dim in differs.dims if dim != "regularizer"])
+    return xr.DataArray(~differs.variable.compute() & (ds.sizes[axis] > 1))
+
+
+def idle_axes(ds: xr.Dataset) -> list[str]:
+    """The tuning axes that all of a selection's methods lack."""
+    return [axis for axis in tuning_axes(ds) if lacks(ds, axis).all()]
+
+
+def paths(ds: xr.Dataset) -> xr.DataArray:
+    """The name of each method's path, or "" if it has no tuning axis."""
+    return _by_method(ds, [own[-1] if own else "" for own in _own_axes(ds)], object)
+
+
+def path_axes(ds: xr.Dataset) -> list[str]:
+    """The paths along which a selection leaves a choice, in the order of its methods."""
+    return [axis for axis in dict.fromkeys(paths(ds).values.flat) if ds.sizes.get(axis, 1) > 1]
+
+
+def parameter_paths(ds: xr.Dataset) -> list[str]:
+    """Those of them that are not λ."""
+    return [axis for axis in path_axes(ds) if axis != "lam"]
+
+
+def is_best_on_path(ds: xr.Dataset, eout: xr.DataArray) -> xr.DataArray:
+    """Whether each of some optima over λ is also the least along its own method's path."""
+    found = xr.ones_like(eout, bool)
+    for axis in parameter_paths(ds):
+        places = xr.DataArray(np.arange(ds.sizes[axis]), dims=axis)
+        found = found & ((places == eout.fillna(np.inf).argmin(axis)) | (paths(ds) != axis))
+    return found
+
+
+def having_lam(ds: xr.Dataset, user: str) -> xr.Dataset:
+    """The methods that have a λ, for a `user` that means nothing without one."""
+    lacking = lacks(ds, "lam")
+    if lacking.size and lacking.all():
+        names = listing(ds.regularizer.values.ravel().tolist())
+        own = " or ".join(parameter_paths(ds))
+        hint = f"; `best` chooses along {own}" * bool(own)
+        raise InputError(f"{user} needs a λ, and there is none in {names}{hint}")
+    return ds.isel(regularizer=~lacking.values) if lacking.any() else ds
