@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import accessor as accessor
-from .errors import DamagedCubeError, InputError, RunError, SweepError, TableWarning
+from .errors import DamagedCubeError, FitFailed, InputError, RunError, SweepError, TableWarning
 from .version import __version__
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Axis",
     "DamagedCubeError",
+    "FitFailed",
     "InputError",
     "Model",
     "RunError",

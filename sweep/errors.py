@@ -41,6 +41,29 @@ class UserCodeError(FitError):
         return super().__str__() + ("" if self.trial is None else f", in trial {self.trial}")
 
 
+class FitFailed(SweepError):
+    """Raise this from your own problem, regularizer or estimator where a trial has no fit.
+
+    The run goes on. The cube's `failed` is the share of such trials in each cell, its means are
+    those of the other trials, and the cell is not `reliable`. The message is shown after the run.
+
+    Examples
+    --------
+    >>> class LeastSquares:
+    ...     name, version = "least_squares", "1"
+    ...     def path(self, Z, y, lam):
+    ...         if len(Z) < Z.shape[1]:
+    ...             raise sweep.FitFailed("fewer points than columns")
+    ...         return [np.linalg.lstsq(Z, y)[0]] * len(lam)
+    ...     def omega(self, w):
+    ...         return 0.0
+    >>> grid = dict(regularizer=LeastSquares(), n=[5, 30], p=10, snr=2, lam=0)
+    >>> spec = {"problem": "gaussian", "trials": 64, "grid": grid}
+    >>> sweep.run(spec, "least.zarr", progress=False).failed.values.ravel().tolist()
+    [1.0, 0.0]
+    """
+
+
 class DamagedCubeError(SweepError):
     """Stored results do not match their checksums."""
 

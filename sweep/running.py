@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from sweep import cube
+from sweep import cube, notes
 from sweep import spec as specs
 from sweep.analysis.lam_range import rules_at_largest_lam, wider_lam
 from sweep.engine import Runner, Workers
 from sweep.engine.api import WAIT_SECONDS, PathLike
+from sweep.engine.progress import say
 from sweep.engine.reproducing import run_alone
 from sweep.engine.task import numerical_work
 from sweep.errors import InputError, UserCodeError, listing, unknown
@@ -100,6 +101,8 @@ def run(
             ds = _run_finding_lam(runner, spec, reuse, overwrite)
         else:
             ds = runner.run(spec, reuse, overwrite)
+        for note, count in sorted(runner.notes.items()):
+            runner.tell(note if count == 1 else f"{note} ({count:,} times)")
         for note in rules_at_largest_lam(ds):
             runner.tell(note)
         return ds
@@ -120,7 +123,7 @@ def run_trial(spec: specs.Source, trial: int, cell: Mapping[str, Any]) -> None:
     """Run one trial of a sweep in this thread, to debug your own objects. It needs no cube.
 
     A run that your code stops prints this call. Your exception comes through as it was raised, so
-    a traceback and a debugger show its frames.
+    a traceback and a debugger show its frames. Where it raises `FitFailed`, the reason is printed.
 
     Parameters
     ----------
@@ -142,11 +145,13 @@ def run_trial(spec: specs.Source, trial: int, cell: Mapping[str, Any]) -> None:
     for code in loaded.user_code():
         code.require()
     try:
-        with numerical_work():
+        with numerical_work(), notes.collected() as noted:
             run_alone(loaded, _curve_at(loaded, cell), int(trial))
     except UserCodeError as error:
         failure = error.__cause__ or error
     else:
+        for note in noted:
+            say(note)
         return
     raise failure  # Outside the handler, so that the traceback shows nothing else.
 

@@ -12,7 +12,8 @@ import cloudpickle
 import numpy as np
 
 from sweep.arrays import Floats
-from sweep.errors import InputError, UserCodeError
+from sweep.errors import FitFailed, InputError, UserCodeError
+from sweep.notes import note_failure
 
 
 @dataclass(frozen=True)
@@ -79,27 +80,30 @@ class UserCode:
             raise InputError(f"{self} cannot be sent to workers: {error}") from error
 
     def call(self, method: str, /, *arguments: Any, **keywords: Any) -> Any:
-        """Call a method of the object."""
+        """Call a method of the object. `FitFailed` is noted, and is left for the caller."""
         try:
             return getattr(self.instance, method)(*arguments, **keywords)
+        except FitFailed as failure:
+            note_failure(self, failure)
+            raise
         except (Exception, SystemExit) as error:
             what = f"raised {type(error).__name__}: {error}{_where(error)}"
             raise self.fault(method, what) from error
 
     def for_each_lam(
-        self, method: str, result: Any, lam: Floats, *columns: int, may_skip: bool = False
+        self, method: str, result: Any, lam: Floats, *columns: int, allowed: tuple[float, ...] = ()
     ) -> Floats:
-        """Check that the result of a method is finite, with a row for each λ.
-
-        If it `may_skip` a λ, that is marked by +∞.
-        """
+        """Check that the result of a method has a row for each λ, and is finite or `allowed`."""
         try:
             values = np.array(result, float)
         except (TypeError, ValueError):
             raise self.fault(method, f"gave {result!r:.80}, which is not an array") from None
         if values.shape != (len(lam), *columns):
             raise self.fault(method, f"gave shape {values.shape}, not {(len(lam), *columns)}")
-        if not (is_allowed := np.isfinite(values) | (may_skip and values == np.inf)).all():
+        is_allowed = np.isfinite(values)
+        for special in allowed:
+            is_allowed |= np.isnan(values) if np.isnan(special) else values == special
+        if not is_allowed.all():
             place = tuple(np.argwhere(~is_allowed)[0])
             value = "NaN" if np.isnan(values[place]) else "an infinite value"
             raise self.fault(method, f"returned {value} at lam={lam[place[0]]:g}")

@@ -1,7 +1,15 @@
 """From trials to the cube's variables: what is summed, summing it, and finishing the means."""
 
-from .means import finish, sums_behind
-from .summing import Summation
+from .means import check_room_for_losses, finish, sums_behind
+from .summing import Summation, drawn_in_turn
 from .variables import coordinates, variables
 
-__all__ = ["Summation", "coordinates", "finish", "sums_behind", "variables"]
+__all__ = [
+    "Summation",
+    "check_room_for_losses",
+    "coordinates",
+    "drawn_in_turn",
+    "finish",
+    "sums_behind",
+    "variables",
+]

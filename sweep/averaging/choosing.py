@@ -6,7 +6,7 @@ import numpy as np
 
 from sweep.arrays import Floats
 from sweep.problems import Size
-from sweep.rules import Evidence
+from sweep.rules import NO_CHOICE, Evidence
 from sweep.spec import Spec
 from sweep.trials import Fits
 
@@ -34,6 +34,8 @@ def choose(spec: Spec, fits: Fits, measured: dict[str, Floats]) -> Choices:
     for rule in rules:  # A user's problem shows its sizes only as it draws.
         rule.check_size(Size(draws.points, draws.columns))
     settings = np.stack([rule.choose(evidence) for rule in rules], axis=2)
+    has_failed = settings == NO_CHOICE
+    settings[has_failed] = 0
     scored = [(rule.scorer(evidence), settings[..., [i]]) for i, rule in enumerate(rules)]
     chosen = [(scorer, fits.paths.predictors.pick(setting)) for scorer, setting in scored]
     summed = {}
@@ -50,4 +52,6 @@ def choose(spec: Spec, fits: Fits, measured: dict[str, Floats]) -> Choices:
     lams = draws.cells.tuning.get("lam", np.zeros(1))  # Only a λ above 0 enters the mean.
     lam = lams[settings % len(lams)]
     pooled = {LOG_LAM: np.log(np.where(lam > 0, lam, 1.0)), POSITIVE_LAM: (lam > 0).astype(float)}
+    for values in *by_batch.values(), *pooled.values():
+        values[has_failed] = np.nan
     return Choices(by_batch, pooled, summed)

@@ -4,22 +4,41 @@ With importance weights, a mean is the ratio ΣS/ΣW of two sums over all batche
 ratios r = S/W are biased, and do not average to it. So a batch's value is c + (r − c)·W/mean(W),
 where c is the median ratio. These values do average to the mean, and to first order their spread
 gives its standard error. With the mean in place of c, one wild batch would spoil all the others.
+
+A trial in which a value is undefined is counted out of that value's mean: its weight is *lost*, and
+W is what is left. Batches may then be empty, and have no ratio, so there c is the mean itself.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 from sweep import kernels
 from sweep.arrays import Bools, Floats
+from sweep.errors import RunError
 from sweep.metrics import Metric
 from sweep.spec import Spec
 from sweep.tails import Tails, unseen_cost
 from sweep.tails.error_bars import Spread, reliable, standard_error
-from sweep.trials import BATCHES, Cells, Sums
+from sweep.trials import BATCHES, T_95, Cells, Sums
 
-from .variables import COSTLIEST, LOG_LAM, POSITIVE_LAM, RULE, TRAINING_NOISE, Tally, tallies
+from .variables import (
+    COSTLIEST,
+    FAILED,
+    LOG_LAM,
+    LOST,
+    METRIC_WEIGHT,
+    POSITIVE_LAM,
+    RULE,
+    TRAINING_NOISE,
+    WEIGHT,
+    Tally,
+    tallies,
+)
+
+_ROUNDING = 1e-12  # No more than this share of a weight is left if all of it was lost.
 
 
 def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
@@ -29,9 +48,12 @@ def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
         values: dict[str, Any] = {
             tally.stored_as: _mean(tally, sums, trials) for tally in tallies(spec)
         }
+        for lost in (tally.lost for tally in tallies(spec) if tally.weight):
+            is_any_lost = lost.name in _sums_like(lost, sums)
+            values[lost.stored_as] = _mean(lost, sums, trials) if is_any_lost else np.zeros(())
         batches = values["eout_batch"]
         for known, value in (tails.infinite, np.inf), (tails.zero, 0.0):
-            batches[np.broadcast_to(known, batches.shape[:2])] = value
+            batches[known & ~np.isnan(batches[..., 0])] = value
         values |= _eout("", values, trials, tails.unseen, tails.undersampled)
         for name, metric in spec.metrics.items():
             values[name], values[f"{name}_se"] = _metric(metric, values)
@@ -45,12 +67,42 @@ def _eout(
 ) -> dict[str, Any]:
     """Eout, its standard error, and whether that can be trusted."""
     spread = Spread.of(values[f"{prefix}eout_batch"])
-    error = standard_error(spread, trials, unseen, values.get(prefix + COSTLIEST, np.nan))
+    weight, lost = (
+        values[f"{METRIC_WEIGHT if prefix else WEIGHT}_batch"],
+        values[f"{LOST}{prefix}eout_batch"],
+    )
+    failed = np.zeros(())
+    if lost.any():
+        failed = np.where(np.isnan(spread.mean), 1.0, lost.sum(axis=-1) / weight.sum(axis=-1))
+    costliest = values.get(prefix + COSTLIEST, np.nan)
+    error = standard_error(spread, trials * (1 - failed), unseen, costliest)
+    error *= _allowance_for_lost(weight, lost)
     return {
         f"{prefix}eout": spread.mean,
         f"{prefix}eout_se": error,
-        f"{prefix}reliable": reliable(spread.mean, error, trials) & ~undersampled,
+        f"{prefix}reliable": reliable(spread.mean, error, trials) & ~undersampled & (failed == 0),
+        prefix + FAILED: failed,
     }
+
+
+def _allowance_for_lost(weight: Floats, lost: Floats) -> Floats:
+    """How much to widen an error, so that its 95% interval holds though some batches are thin.
+
+    Uneven batches count as fewer even ones. A single one shows no spread, so its error is NaN.
+    """
+    if not lost.any():
+        return np.ones(())
+    left = _left(weight, lost)
+    batches = left.sum(axis=-1) ** 2 / np.square(left).sum(axis=-1)
+    freedom = np.where(np.count_nonzero(left, axis=-1) > 1, np.maximum(batches - 1, 1), np.nan)
+    unbias = np.sqrt(batches / (batches - 1) * (BATCHES - 1) / BATCHES)
+    return np.where(lost.any(axis=-1), unbias * stdtrit(freedom, 0.975) / T_95, 1.0)
+
+
+def _left(weight: Floats, lost: Floats) -> Floats:
+    """The weight of the trials that have a value."""
+    left = weight - lost
+    return np.where(left > _ROUNDING * weight, left, 0.0)
 
 
 def _of_rules(spec: Spec, values: Mapping[str, Any], tails: Tails, trials: int) -> dict[str, Any]:
@@ -86,19 +138,60 @@ def sums_behind(spec: Spec, values: Mapping[str, Any], trials: int) -> Sums:
             continue
         mean = values[tally.stored_as]
         if tally.weight is None:
-            total = mean * _divisor(tally, trials)
-        elif tally.by_batch:
-            weight = _batches_last(sums.by_batch[tally.weight])
+            _put(sums, tally, mean * _divisor(tally, trials))
+            continue
+        weight = _weight(tally, sums)
+        # A cube that keeps no lost weight has lost all of it where it has no mean, and else none.
+        lost = values.get(tally.lost.stored_as, np.nan) * _divisor(tally.lost, trials)
+        lost = np.where(np.isnan(mean), weight, np.nan_to_num(lost))
+        if lost.any():
+            _put(sums, tally.lost, lost)
+            weight = _left(weight, lost)
+        if tally.by_batch:
             finite = np.where(np.isfinite(mean), mean, 0.0)  # `finish` marks infinite means again.
-            centre = _lower_median(finite)  # The batch at the median keeps its ratio as its value.
+            centre = np.where(
+                lost.any(axis=-1, keepdims=True),
+                finite.mean(axis=-1, keepdims=True),
+                _lower_median(finite),  # The batch at the median keeps its ratio as its value.
+            )
             total = (finite - centre) * weight.mean(axis=-1, keepdims=True) + centre * weight
         else:
-            total = mean * sums.by_batch[tally.weight].sum(axis=0)
-        if tally.by_batch:
-            sums.by_batch[tally.name] = np.moveaxis(total, -1, 0)
-        else:
-            sums.pooled[tally.name] = total
+            total = np.where(np.isnan(mean), 0.0, mean) * weight
+        _put(sums, tally, total)
     return sums
+
+
+def check_room_for_losses(values: Mapping[str, Any], kept: Collection[str]) -> None:
+    """Stop if trials were lost that a cube with only the variables in `kept` would forget."""
+    for name in values.keys() - kept:
+        if name.startswith(LOST) and values[name].any():
+            has_mean = ~np.isnan(values[name.removeprefix(LOST)])
+            if values[name][has_mean].any() or name.endswith("eout_batch"):
+                raise RunError(
+                    "a trial has no fit or no value of a metric, and this cube was started without "
+                    "a record of such trials. Choose a new path, where `reuse` copies its cells"
+                )
+
+
+def _sums_like(tally: Tally, sums: Sums) -> dict[str, Floats]:
+    return sums.by_batch if tally.by_batch else sums.pooled
+
+
+def _put(sums: Sums, tally: Tally, total: Floats) -> None:
+    _sums_like(tally, sums)[tally.name] = np.moveaxis(total, -1, 0) if tally.by_batch else total
+
+
+def _total(tally: Tally, sums: Sums) -> Floats:
+    """A tally's sum, with any batches last."""
+    total = _sums_like(tally, sums)[tally.name]
+    return _batches_last(total) if tally.by_batch else total
+
+
+def _weight(tally: Tally, sums: Sums) -> Floats:
+    """The weight of all of a tally's trials, lost or not, with any batches last."""
+    assert tally.weight
+    weight = sums.by_batch[tally.weight]
+    return _batches_last(weight) if tally.by_batch else weight.sum(axis=0)
 
 
 def _divisor(tally: Tally, trials: int) -> float:
@@ -111,15 +204,29 @@ def _divisor(tally: Tally, trials: int) -> float:
 def _mean(tally: Tally, sums: Sums, trials: int) -> Floats:
     if tally.is_largest:
         return sums.largest.get(tally.name, np.array(np.nan))
-    total = sums.by_batch[tally.name] if tally.by_batch else sums.pooled[tally.name]
     if tally.weight is None:
-        return (_batches_last(total) if tally.by_batch else total) / _divisor(tally, trials)
+        return _total(tally, sums) / _divisor(tally, trials)
+    is_any_lost = tally.lost.name in _sums_like(tally, sums)
+    lost = _total(tally.lost, sums) if is_any_lost else np.zeros(())
+    left = _left(_weight(tally, sums), lost)
     if not tally.by_batch:
-        return total / sums.by_batch[tally.weight].sum(axis=0)
+        return sums.pooled[tally.name] / np.where(left > 0, left, np.nan)
+    total = np.ascontiguousarray(sums.by_batch[tally.name])
     weight = np.ascontiguousarray(sums.by_batch[tally.weight][..., 0])
     values, work = np.empty((*total.shape[1:], BATCHES)), np.empty((BATCHES + 2, total.shape[2]))
-    kernels.batches.centred_values(np.ascontiguousarray(total), weight, work, values)
+    kernels.batches.centred_values(total, weight, work, values)
+    if is_any_lost:
+        thinned = lost.any(axis=-1)
+        values[thinned] = _centred_on_the_mean(_total(tally, sums)[thinned], left[thinned])
     return values
+
+
+def _centred_on_the_mean(total: Floats, weight: Floats) -> Floats:
+    """The batches' values, which are NaN if all of the batches are empty."""
+    mean_weight = weight.mean(axis=-1, keepdims=True)
+    mean = total.mean(axis=-1, keepdims=True) / np.where(mean_weight > 0, mean_weight, np.nan)
+    centre = np.where(np.isinf(mean), 0.0, mean)
+    return centre + (total - centre * weight) / mean_weight
 
 
 def _batches_last(sums: Floats) -> Floats:
@@ -135,16 +242,21 @@ def _metric(
 ) -> tuple[Floats, Floats]:
     """A metric, and its standard error by the jackknife, which leaves out each batch in turn."""
     batches = {"eout": values[f"{prefix}eout_batch"]}
+    weight = values[f"{METRIC_WEIGHT if prefix else WEIGHT}_batch"]
+    allowance = _allowance_for_lost(weight, values[f"{LOST}{prefix}eout_batch"])
     for measure in metric.measures:
         # A measure of the trial, such as its noise, is the same whichever fit a rule chooses.
         owner = prefix if measure.of_each_fit else ""
-        batches[measure.name] = values[f"{owner}measure_{measure.name}_batch"]
+        name = f"{owner}measure_{measure.name}_batch"
+        batches[measure.name] = values[name]
+        of_measure = _allowance_for_lost(values[f"{METRIC_WEIGHT}_batch"], values[LOST + name])
+        allowance = np.maximum(allowance, of_measure)
     means = {name: each.mean(axis=-1, keepdims=True) for name, each in batches.items()}
     without_one = {name: _mean_of_the_others(each, means[name]) for name, each in batches.items()}
     # Leaving out a batch moves a mean by 1/15 of that batch's deviation, so this undoes the 15.
     as_batches = Spread.of((BATCHES - 1) * metric.finish(without_one))
     error = np.hypot(as_batches.plain_error, as_batches.margin_for_skew)
-    return metric.finish(means)[..., 0], error
+    return metric.finish(means)[..., 0], error * allowance
 
 
 def _mean_of_the_others(batches: Floats, mean: Floats) -> Floats:

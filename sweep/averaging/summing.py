@@ -1,12 +1,13 @@
 """Summing trials: by drawing, fitting and measuring each one, or by the problem's shortcut."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Floats
-from sweep.errors import FitError
+from sweep.errors import FitError, FitFailed
 from sweep.spec import Spec
 from sweep.trials import (
     BATCHES,
@@ -24,12 +25,15 @@ from sweep.trials import (
 from .choosing import choose
 from .variables import (
     COSTLIEST,
+    LOST,
     METRIC_WEIGHT,
     RULE,
     SCORING_NOISE,
     TRAINING_NOISE,
     WEIGHT,
+    may_fail,
     measures,
+    tallies,
 )
 
 _FITTED_NUMBERS = 4 * NUMBERS_AT_ONCE  # They are written once and read once, so may be more.
@@ -64,14 +68,27 @@ class Summation:
         return sums.beside(self._shortcut.expand(sums)) if self._shortcut else sums
 
     def _drawn_sums(self, block: range) -> Iterator[tuple[range, Sums]]:
-        trials = Trials(self._spec.seed, block)
-        while trials:
-            draws = self._problem.draw(self.cells, trials, plain=False)
-            drawn = draws.trials.numbers
+        for drawn, draws in drawn_in_turn(self._spec, self.cells, block):
+            if draws is None:
+                yield drawn, self._of_a_failed_draw()
+                continue
             for part in aligned_blocks(drawn, self._fitted_at_once(draws)):
                 some = draws[part.start - drawn.start : part.stop - drawn.start]
                 yield part, self._measure(Fits(some, self._problem.redraw))
-            trials = trials[len(drawn) :]
+
+    def _of_a_failed_draw(self) -> Sums:
+        """The sums of one trial that has no data, and so is lost to every mean."""
+        sums, cells = Sums.empty(), self.cells
+        for tally in tallies(self._spec):
+            if tally.weight:
+                width = cells.settings if tally.inner_dims else 1
+                if tally.inner_dims == ("rule",):
+                    width = len(self._spec.rules)
+                undefined = np.full((1, cells.responses, width), np.nan)
+                weight = np.ones((1, cells.responses))
+                sums.by_batch[tally.weight] = _total_weight(weight)
+                _add(sums, {tally.name: undefined}, weight, tally.by_batch)
+        return sums
 
     def _fitted_at_once(self, draws: Draws) -> int:
         cells, columns = self.cells, draws.columns.size
@@ -90,39 +107,74 @@ class Summation:
             metric.check(fits.draws)
         if self._spec.needs_fits:
             sums.by_batch[METRIC_WEIGHT] = _total_weight(weight)
-        measured = {
-            name: measure.compute(fits).reshape(*weight.shape, -1)
-            for name, measure in measures(self._spec).items()
-        }
+        measured = {}
+        for name, measure in measures(self._spec).items():
+            values = measure.compute(fits).reshape(*weight.shape, -1)
+            measured[name] = fits.where_fitted(values) if measure.of_each_fit else values
         if self._spec.rules:
             choices = choose(self._spec, fits, measured)
             measured |= choices.by_batch
-            sums.pooled.update({name: _tree_sum(v, weight) for name, v in choices.pooled.items()})
+            _add(sums, choices.pooled, weight, by_batch=False)
             sums.pooled.update(choices.summed)
             sums.largest.update(self._costliest(RULE, choices.by_batch[f"{RULE}eout"]))
-        sums.by_batch.update({name: _by_batch(v, weight) for name, v in measured.items()})
+        _add(sums, measured, weight, by_batch=True)
         return sums
 
     def _errors(self, fits: Fits) -> Sums:
         """The sums that every cube has."""
-        weight, paths = fits.draws.weight, fits.paths
-        pooled = {
-            "ein": _tree_sum(paths.loss, weight / fits.draws.points),
-            "omega": _tree_sum(paths.omega, weight),
-            "d_eff": _tree_sum(paths.d_eff, weight),
-        }
+        weight, paths, sums = fits.draws.weight, fits.paths, Sums.empty()
         if self._problem.has_finite_sample:
             eout, noise = fits.draws.eout_and_sample_noise(paths.predictors)
-            pooled |= {SCORING_NOISE: noise.scoring, TRAINING_NOISE: noise.training}
+            eout = fits.where_fitted(eout)
+            sums.pooled.update({SCORING_NOISE: noise.scoring, TRAINING_NOISE: noise.training})
         else:
             eout = fits.eout
-        by_batch = {"eout": _by_batch(eout, weight), WEIGHT: _total_weight(weight)}
-        if np.isnan(by_batch["eout"].sum()):
+        sums.by_batch[WEIGHT] = _total_weight(weight)
+        sums.largest.update(self._costliest("", eout))
+        _add(sums, {"eout": eout}, weight, by_batch=True)
+        self._check_overflow(fits, eout, sums)
+        _add(sums, {"omega": paths.omega, "d_eff": paths.d_eff}, weight, by_batch=False)
+        _add(sums, {"ein": paths.loss}, weight, by_batch=False, divisor=fits.draws.points)
+        return sums
+
+    def _check_overflow(self, fits: Fits, eout: Floats, sums: Sums) -> None:
+        """A linear regression always has an Eout. Another method may fail as it predicts."""
+        is_sound = not np.isnan(sums.by_batch["eout"].sum())
+        if LOST + "eout" in sums.by_batch and self.cells.regularizer.is_linear_regression:
+            is_sound &= may_fail(self._spec) and np.array_equal(np.isnan(eout), fits.failed)
+        if not is_sound:
             raise FitError("the fit overflowed")
-        return Sums(by_batch, pooled, self._costliest("", eout))
 
     def _costliest(self, prefix: str, eout: Floats) -> dict[str, Floats]:
-        return {} if self._spec.knows_its_tails else {prefix + COSTLIEST: eout.max(axis=0)}
+        return {} if self._spec.knows_its_tails else {prefix + COSTLIEST: np.fmax.reduce(eout)}
+
+
+def drawn_in_turn(
+    spec: Spec, cells: Cells, numbers: range, plain: bool = False
+) -> Iterator[tuple[range, Draws | None]]:
+    """Some trials, a few at a time, by their numbers. One whose draw fails comes alone, as None."""
+    left = Trials(spec.seed, numbers)
+    while left:
+        draws = None
+        for some in left, left[:1]:
+            with suppress(FitFailed):
+                draws = draws or spec.problem.draw(cells, some, plain)
+        count = len(draws.trials) if draws else 1
+        yield left.numbers[:count], draws
+        left = left[count:]
+
+
+def _add(
+    sums: Sums, measured: dict[str, Floats], weight: Floats, by_batch: bool, divisor: int = 1
+) -> None:
+    """Sum some values (trial, response, setting). Where one is NaN, its trial's weight is lost."""
+    found, summed = (sums.by_batch, _by_batch) if by_batch else (sums.pooled, _tree_sum)
+    for name, values in measured.items():
+        found[name] = summed(values, weight / divisor)
+        if np.isnan(found[name].sum()):
+            is_lost = np.isnan(values)
+            found[name] = summed(np.where(is_lost, 0.0, values), weight / divisor)
+            found[LOST + name] = summed(is_lost.astype(float), weight)
 
 
 def _merged(parts: Iterator[tuple[range, Sums]]) -> Sums:

@@ -23,6 +23,14 @@ COSTLIEST = "eout_costliest"
 
 A cube that was started without it goes on without it, and then it is NaN."""
 
+LOST = "lost_"
+"""Starts the name of the weight of the trials in which a tally's value was undefined (NaN).
+
+Such a trial adds nothing to that tally, and its weight is taken off the divisor."""
+
+FAILED = "failed"
+"""The share of the trials that have no Eout."""
+
 RULE = "rule_"
 """Starts the name of what is measured of the rules' choices."""
 
@@ -57,6 +65,25 @@ class Tally(NamedTuple):
     @property
     def stored_as(self) -> str:
         return f"{self.name}_batch" if self.by_batch else self.name
+
+    @property
+    def lost(self) -> "Tally":
+        return Tally(LOST + self.name, self.inner_dims, self.by_batch, None)
+
+
+def may_fail(spec: Spec) -> bool:
+    """Whether a trial may have no fit, no choice by a rule or no value of a metric."""
+    is_linear = all(method.is_linear_regression for method in spec.regularizers.values())
+    return any(spec.user_code()) or not is_linear
+
+
+def _kept_losses(spec: Spec) -> list[Tally]:
+    """The lost weights that a cube has room for. They would double one in which nothing fails."""
+    means = [tally for tally in tallies(spec) if tally.weight]
+    if may_fail(spec):
+        return [tally.lost for tally in means]
+    has_every_d_eff = all(method.is_quadratic for method in spec.regularizers.values())
+    return [tally.lost for tally in means if tally.name == "d_eff" and not has_every_d_eff]
 
 
 def measures(spec: Spec) -> dict[str, Measure]:
@@ -145,7 +172,7 @@ def variables(spec: Spec) -> dict[str, Variable]:
         "eout": ["reliable", "ein", "omega", "eout", "eout_se", *noise],
         f"{RULE}eout": [RULE + name for name in ("reliable", "eout", "eout_se", *noise)],
     }
-    for tally in tallies(spec):
+    for tally in *tallies(spec), *_kept_losses(spec):
         dims = tally.inner_dims + ("batch",) * tally.by_batch
         attributes = {"long_name": tally.long_name}
         if tally.name in companions:
@@ -166,6 +193,7 @@ def _estimates(
         yield prefix + name, Variable(dims, attributes)
         yield f"{prefix}{name}_se", Variable(dims, {"long_name": f"standard error of {title}"})
     yield f"{prefix}reliable", Variable(dims, trusted, "bool")
+    yield prefix + FAILED, Variable(dims, {"long_name": "share of trials that have no fit"})
 
 
 def _check_against_results(spec: Spec) -> None:

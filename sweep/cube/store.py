@@ -215,6 +215,8 @@ class Store:
         """Whether a curve has trials but an empty cell, as an interrupted growth could leave it."""
         trials, ein, eout = (self.chunk(name, tile, record) for name in ("trials", "ein", "eout"))
         is_empty = np.isnan(ein) & np.isnan(eout)
+        if "failed" in self.manifest.layout.variables:  # A cell has no mean if all trials failed.
+            is_empty &= np.isnan(self.chunk("failed", tile, record))
         return bool(is_empty[trials > 0].any())
 
     def _damaged(self, key: str, how: str) -> DamagedCubeError:

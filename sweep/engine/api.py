@@ -1,6 +1,6 @@
 """Filling a cube: taking over what is there, and then computing the rest."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import xarray as xr
 
-from sweep import cube
+from sweep import cube, notes
 from sweep.cube import Manifest, Store, Writer
 from sweep.errors import InputError
 from sweep.files import PathLike, local_path
@@ -69,6 +69,9 @@ class Runner(ExitStack):
     def __init__(self, path: PathLike, workers: Workers, progress: bool) -> None:
         super().__init__()
         self._path, self._workers, self._is_visible = path, workers, progress
+
+        self.notes = Counter[str]()
+        """What the trials of all its runs have had to say, and how often."""
 
     @cached_property
     def _pool(self) -> "Pool":
@@ -148,7 +151,7 @@ class Runner(ExitStack):
 
         if backlog.has_work():
             with Progress(self._is_visible) as shown:
-                drive(spec, backlog, self._pool, shown)
+                notes.add(self.notes, drive(spec, backlog, self._pool, shown))
         backlog.commits.wait()
 
 

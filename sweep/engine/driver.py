@@ -7,6 +7,7 @@ import pickle
 import sys
 import time
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from queue import Empty, SimpleQueue
@@ -16,6 +17,7 @@ from uuid import uuid4
 import cloudpickle
 from distributed import KilledWorker
 
+from sweep import notes
 from sweep.errors import InputError, RunError
 from sweep.spec import Spec
 
@@ -32,9 +34,9 @@ _MOST_BYTES_IN_A_TASK = 20_000
 _POLL_SECONDS = 0.2
 
 
-def drive(spec: Spec, backlog: Backlog, pool: Pool, progress: Progress) -> None:
-    """Work off the backlog. However that ends, what has come back is committed."""
-    committed_at = time.monotonic()
+def drive(spec: Spec, backlog: Backlog, pool: Pool, progress: Progress) -> Counter[str]:
+    """Work off the backlog, and give the trials' notes. However it ends, results are committed."""
+    committed_at, noted = time.monotonic(), Counter[str]()
     try:
         with closing(Dispatcher(spec, pool)) as dispatcher, _crash_reports(spec, pool.in_process):
             while True:
@@ -44,9 +46,11 @@ def drive(spec: Spec, backlog: Backlog, pool: Pool, progress: Progress) -> None:
                         break
                     dispatcher.submit(assignment)
                 if not dispatcher:
-                    return
+                    return noted
                 if finished := dispatcher.next_result():
                     backlog.settle(*finished)
+                    for outcome in finished[1]:
+                        notes.add(noted, outcome.notes)
                 if time.monotonic() - committed_at >= COMMIT_SECONDS:
                     backlog.commit()
                     committed_at = time.monotonic()

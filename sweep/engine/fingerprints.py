@@ -5,7 +5,6 @@ the results is reduced to a sum with fixed random signs, which moves as little a
 and to a sum of squares, which says how much of a move is rounding.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import fields
 
@@ -46,7 +45,8 @@ def fingerprints(
     """What each object gives in some trials of one curve, by the object's `identity`."""
     codes = codes_at(spec, cells.regularizer.name)
     codes = [code for code in codes if only is None or code.identity in only]
-    found: dict[str, Fingerprint] = defaultdict(lambda: np.zeros(()))
+    # A fingerprint stays 0 if every draw fails.
+    found: dict[str, Fingerprint] = {code.identity: np.zeros((2, 1)) for code in codes}
     for block in blocks(numbers):
         with reproducible_errors(spec, cells, block):
             for fits in fits_of(spec, cells, block):
@@ -54,7 +54,7 @@ def fingerprints(
                     parts = _results(spec, code, fits)
                     sums = [_reduced(part, fits.draws.trials.numbers) for part in parts]
                     found[code.identity] = found[code.identity] + np.transpose(sums)
-    return dict(found)
+    return found
 
 
 def excess(first: Fingerprint, second: Fingerprint, tolerance: float) -> Floats:

@@ -21,11 +21,15 @@ _MARGIN = 0.95  # The optimum lies between grid points, where the error may be a
 _FORECAST_MARGIN = 0.9  # It keeps the stage's own half-width from deciding often.
 
 
-def relative_half_width(eout: Floats, error: Floats, reliable: Bools) -> Floats:
+def relative_half_width(eout: Floats, error: Floats, reliable: Bools, failed: Floats) -> Floats:
     """For arrays (curve, parameter, λ): at the best λ, and for the worst value of the parameter.
 
     It is ∞ where that cell is unreliable, and 0 where no mean is finite, since no trials can help.
+    Nor do they make a cell with failures reliable, so its error alone counts. The best λ is among
+    those that fail least.
     """
+    eout = np.where((failed == 1) | (failed > failed.min(axis=2, keepdims=True)), np.inf, eout)
+    reliable = reliable | (failed > 0) & np.isfinite(error)
     best = np.nan_to_num(eout, nan=np.inf, posinf=np.inf).argmin(axis=2, keepdims=True)
     eout, error = np.take_along_axis(eout, best, 2), np.take_along_axis(error, best, 2)
     reliable = np.take_along_axis(reliable, best, 2)

@@ -3,24 +3,24 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from sweep.averaging import drawn_in_turn
 from sweep.errors import RunError, UserCodeError
 from sweep.rules import Evidence
 from sweep.spec import Spec
-from sweep.trials import Cells, Fits, Trials
+from sweep.trials import Cells, Fits
 
 
 def fits_of(spec: Spec, cells: Cells, numbers: range) -> Iterator[Fits]:
-    """Some trials as a run draws them, a few at a time."""
-    left = Trials(spec.seed, numbers)
-    while left:
-        draws = spec.problem.draw(cells, left, plain=False)
-        yield Fits(draws, spec.problem.redraw)
-        left = left[len(draws.trials) :]
+    """Some trials as a run draws them, a few at a time, without those whose draw fails."""
+    for _, draws in drawn_in_turn(spec, cells, numbers):
+        if draws:
+            yield Fits(draws, spec.problem.redraw)
 
 
 def run_alone(spec: Spec, cells: Cells, number: int) -> None:
     """Make every call to a user's code that a run makes for one trial."""
-    (fits,) = fits_of(spec, cells, range(number, number + 1))
+    if not (fits := next(fits_of(spec, cells, range(number, number + 1)), None)):
+        return
     evidence = Evidence(spec.problem, fits)
     fits.paths  # noqa: B018  It is computed when it is first asked for.
     for metric in spec.metrics.values():

@@ -8,7 +8,7 @@ import numpy as np
 
 from sweep import cube
 from sweep.arrays import Bools, Ints
-from sweep.averaging.variables import RULE
+from sweep.averaging.variables import FAILED, LOST, RULE
 from sweep.cube import Manifest, Store, Tile
 from sweep.errors import DamagedCubeError
 from sweep.spec import Spec
@@ -23,6 +23,10 @@ class ReusedCube:
     def __init__(self, old: Store, spec: Spec, new: Manifest) -> None:
         self.spec, self.new, self.old = spec, new, old.manifest
         self.data = cube.open_with_state(old)
+        for prefix in "", RULE:  # No trial has failed in a cube that keeps no record of that.
+            eout = self.data.get(f"{prefix}eout")
+            if eout is not None and prefix + FAILED not in self.data:
+                self.data[prefix + FAILED] = eout.dims, np.broadcast_to(0.0, eout.shape)
 
         self.obstacles = [
             change
@@ -62,7 +66,7 @@ class ReusedCube:
 
     def has(self, name: str) -> bool:
         """Whether a variable of the new cube means the same in the old one."""
-        stem = name.removeprefix(RULE).removeprefix("measure_")
+        stem = name.removeprefix(LOST).removeprefix(RULE).removeprefix("measure_")
         stems = {stem, stem.removesuffix("_se"), stem.removesuffix("_batch")}
         return name in self.data and not stems & self.changed_metrics
 
@@ -80,7 +84,8 @@ class ReusedTile:
         swept = regularizer.swept(spec.tuning)
         self._source, self._places = source, _old_places(source, swept)
 
-        lacks_a_variable = not all(map(source.has, layout.variables))
+        needed = (name for name in layout.variables if not name.startswith(LOST))
+        lacks_a_variable = not all(map(source.has, needed))
         lacks_a_rule = bool(spec.rules) and _ABSENT in self._places["rule"]
         grown_axes = [axis for axis in swept if _ABSENT in self._places[axis]]
 
@@ -130,7 +135,8 @@ class ReusedTile:
         self._values = {name: read(name) for name in layout.variables if source.has(name)}
         is_steady = read_counts() == counts
 
-        has_every_cell = ~np.isnan(self._values["ein"]).reshape(len(rows), -1).any(axis=1)
+        is_filled = ~np.isnan(self._values["ein"]) | (self._values[FAILED] == 1)
+        has_every_cell = is_filled.reshape(len(rows), -1).all(axis=1)
         is_usable = is_steady & has_every_cell & (counts <= source.new.trials)
         self.trials[rows] = np.where(is_usable, counts, 0)
         self._rows = rows

@@ -7,9 +7,10 @@ from uuid import uuid4
 import numpy as np
 
 from sweep.arrays import Floats, even_cut
+from sweep.averaging import drawn_in_turn
 from sweep.errors import InputError, listing
 from sweep.spec import Spec
-from sweep.trials import NUMBERS_AT_ONCE, Cells, Fits, Trials
+from sweep.trials import NUMBERS_AT_ONCE, Cells, Fits
 from sweep.user_code import UserCode
 
 from .plan import most_responses
@@ -20,15 +21,18 @@ MOST_CHUNK_NUMBERS = 10**8  # A curve's trials stay in one chunk, since quantile
 
 
 def plain_fits(spec: Spec, cells: Cells, trials: range) -> Iterator[Fits]:
-    """Plain, unweighted trials of some cells with their fits, a few at a time."""
-    left = Trials(spec.seed, trials)
-    while left:
-        with cells.named_in_errors():
-            draws = spec.problem.draw(cells, left, plain=True)
-        step = max(NUMBERS_AT_ONCE // (cells.responses * cells.settings * draws.columns.size), 1)
-        for start in range(0, len(draws.trials), step):
-            yield Fits(draws[start : start + step], spec.problem.redraw)
-        left = left[len(draws.trials) :]
+    """Plain, unweighted trials of some cells with their fits, a few at a time.
+
+    A trial whose draw fails is left out.
+    """
+    with cells.named_in_errors():
+        for draws in filter(
+            None, (each for _, each in drawn_in_turn(spec, cells, trials, plain=True))
+        ):
+            numbers = cells.responses * cells.settings * draws.columns.size
+            step = max(NUMBERS_AT_ONCE // numbers, 1)
+            for start in range(0, len(draws.trials), step):
+                yield Fits(draws[start : start + step], spec.problem.redraw)
 
 
 def realized_errors(spec: Spec, grid: dict[str, Any], trials: int) -> Any:
@@ -65,7 +69,7 @@ def _errors(spec: Spec, labels: dict[str, Any], trials: int) -> Floats:
     """One chunk, whose cells share their designs."""
     single = {axis: labels[axis][0] for axis in ("regularizer", *spec.unshared_axes)}
     cells = spec.cells(labels | single)
-    errors = np.empty((2, cells.responses, cells.settings, trials))
+    errors = np.full((2, cells.responses, cells.settings, trials), np.nan)
     with numerical_work():
         for fits in plain_fits(spec, cells, range(trials)):
             numbers = fits.draws.trials.numbers

@@ -4,10 +4,10 @@ import pickle
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from sweep import notes
 from sweep.averaging import Summation
 from sweep.errors import InputError, SweepError
 from sweep.spec import Region, Spec
@@ -63,7 +64,9 @@ class Task(NamedTuple):
         with numerical_work():
             for subtask in self.subtasks:
                 is_late = bool(outcomes) and must_stop()
-                outcomes.append(Outcome({}, 0.0) if is_late else _sum(spec, subtask, must_stop))
+                with notes.collected() as noted:
+                    outcome = Outcome({}, 0.0) if is_late else _sum(spec, subtask, must_stop)
+                outcomes.append(replace(outcome, notes=noted))
         return outcomes
 
 
@@ -73,6 +76,7 @@ class Outcome:
 
     blocks: dict[range, Sums]
     seconds_a_trial: float  # in the last step, by when everything had been compiled
+    notes: Mapping[str, int] = field(default_factory=dict)  # and how often each was made
 
 
 def through_the_gate(*work: Any) -> tuple[Any, ...]:

@@ -124,7 +124,9 @@ class OpenTile:
         parts = (
             self._by_curve[name][rows].reshape(shape) for name in ("eout", "eout_se", "reliable")
         )
-        return goals.relative_half_width(*parts)
+        failed = self._by_curve["failed"][rows].reshape(shape) if "failed" in self.chunks else 0.0
+        eout, error, reliable = parts
+        return goals.relative_half_width(eout, error, reliable, np.broadcast_to(failed, eout.shape))
 
     def _catch_up(self, group: Group) -> JobPlan | None:
         """Copy what the source has whole, and plan to patch what it has in part."""
@@ -177,6 +179,7 @@ class OpenTile:
         trials, sums = total
         axis, places = job.plan.only or ("", [])
         finished = averaging.finish(self._spec, job.cells, sums, trials)
+        averaging.check_room_for_losses(finished, self._by_curve)
         for name, chunk in self._by_curve.items():
             values, dims = finished[name], self._inner_dims(name)
             shape = list(np.shape(chunk[(0, *self._own_cells(name, job))]))

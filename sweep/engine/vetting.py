@@ -93,11 +93,12 @@ def _check_applicable(spec: Spec, cells: Cells) -> None:
     if not (spec.problem.code and spec.needs_fits):
         return
     with reproducible_errors(spec, cells, range(1)):
-        draws = next(fits_of(_fresh(spec), cells, range(1))).draws
+        if not (fits := next(fits_of(_fresh(spec), cells, range(1)), None)):
+            return  # The run checks each trial that it does draw.
         for metric in spec.metrics.values():
-            metric.check(draws)
+            metric.check(fits.draws)
     for rule in spec.rules.values():
-        rule.check_size(spec.problem.size_of(draws))
+        rule.check_size(spec.problem.size_of(fits.draws))
 
 
 def _check_repeats(spec: Spec, used: Spec, first: Probe) -> None:
@@ -151,7 +152,9 @@ def _only_trial(spec: Spec, cells: Cells, trials: int) -> Trial | None:
     first = None
     for number in range(min(trials, _TRIALS_TO_VARY)):
         with reproducible_errors(spec, cells, alone := range(number, number + 1)):
-            trial = next(fits_of(spec, cells, alone)).draws.trial(0, 0)
+            if not (fits := next(fits_of(spec, cells, alone), None)):
+                return None
+        trial = fits.draws.trial(0, 0)
         first = first or trial
         if not all(map(np.array_equal, vars(first).values(), vars(trial).values())):
             return None

@@ -28,8 +28,8 @@ def _pair_error(fits: Fits) -> Floats:
 
 
 def _twin_weight(fits: Fits) -> Floats:
-    """The second data set may be an importance sample too."""
-    return fits.twin.draws.weight[..., None]
+    """The second data set may be an importance sample too. If its fit failed, the pair is out."""
+    return fits.twin.where_fitted(fits.twin.draws.weight[..., None])
 
 
 def _variance(means: Mapping[str, Floats]) -> Floats:

@@ -148,7 +148,10 @@ class Problem(ABC):
         return shuffled
 
     def held_out_loss(self, draws: Draws, rows: Ints) -> Floats:
-        """Fit each trial without some `rows` (trial, row), and sum its losses on them."""
+        """Fit each trial without some `rows` (trial, row), and sum its losses on them.
+
+        The sum is NaN where that fit failed.
+        """
         assert isinstance(draws, DesignDraws)
         is_held_out = np.zeros((len(rows), draws.points), bool)
         np.put_along_axis(is_held_out, rows, True, axis=1)
@@ -159,7 +162,9 @@ class Problem(ABC):
         )
         rest = replace(draws, design=fitted[0], y=fitted[1], points=kept.shape[1])
         fold = Observations(scored[0], scored[1])
-        return rest.fit().predictors.total_loss(draws.cells.regularizer.loss, fold)
+        paths = rest.fit()
+        loss = paths.predictors.total_loss(draws.cells.regularizer.loss, fold)
+        return np.where(paths.failed, np.nan, loss)
 
     def validation(self, draws: Draws) -> Validation:
         """Fresh points of the same targets."""

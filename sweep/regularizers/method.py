@@ -4,13 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from enum import StrEnum
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from sweep.arrays import Floats, Ints
+from sweep.errors import FitFailed
 from sweep.losses import SQUARED, Loss
+from sweep.notes import note_failure
 from sweep.observations import Observations
 from sweep.predictors import Functions, Paths, Predictor
 from sweep.schema import Axis
@@ -115,13 +118,28 @@ class Learner(Method):
 
     @abstractmethod
     def train(self, z: Floats, y: Floats) -> Predictor:
-        """Fit one Z (point, column), at the values that its parameters have."""
+        """Fit one Z (point, column), at the values that its parameters have.
+
+        It raises `FitFailed` if there is no fit at these values.
+        """
 
     def fit(self, tuning: Mapping[str, Any], data: Observations, columns: Columns) -> Paths:
         learners, design, y = self.at_each(tuning), data.design, data.y
         functions = np.empty((*y.shape[:2], len(learners)), object)
+        has_failed = np.zeros(functions.shape, bool)
         for trial, response, setting in np.ndindex(functions.shape):
-            predictor = learners[setting].train(design[trial].T, y[trial, response])
+            try:
+                predictor = learners[setting].train(design[trial].T, y[trial, response])
+            except FitFailed as failure:
+                note_failure(f"regularizer {self.name!r}", failure)
+                predictor = partial(_no_prediction, data.outputs)
+                has_failed[trial, response, setting] = True
             functions[trial, response, setting] = predictor
         fits, unknown = Functions(functions), np.full(functions.shape, np.nan)
-        return Paths(fits, fits.total_loss(self.loss, data), unknown, unknown)
+        loss = np.where(has_failed, np.nan, fits.total_loss(self.loss, data))
+        return Paths(fits, loss, unknown, unknown)
+
+
+def _no_prediction(outputs: int, z: Floats) -> Floats:
+    """Stands in for a fit that failed."""
+    return np.zeros((len(z), outputs) if outputs > 1 else len(z))

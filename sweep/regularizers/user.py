@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from sweep.arrays import Bools, Floats
-from sweep.errors import FitError, InputError
+from sweep.errors import FitError, FitFailed, InputError
 from sweep.observations import Observations
 from sweep.predictors import Paths, Weights
 from sweep.user_code import UserCode
@@ -22,7 +22,11 @@ class UserRegularizer(Protocol):
     version: str
 
     def path(self, Z: Floats, y: Floats, lam: Floats) -> Floats:
-        """The weights at each λ, shaped (len(lam), columns)."""
+        """The weights at each λ, shaped (len(lam), columns).
+
+        If it raises `sweep.FitFailed`, it is asked for each λ alone, and only those that raise
+        again have failed.
+        """
 
     def omega(self, w: Floats) -> float:
         """The penalty of one weight vector."""
@@ -51,12 +55,28 @@ class WrappedRegularizer(Regularizer):
             z, at = design[trial].T, (trial, response)
             weight = None if data.weight is None else data.weight[trial]
             try:
-                w[at], omega[at], d_eff[at] = self._fit(z, y[at], weight, lam, factors[0] == 0)
+                w[at], omega[at], d_eff[at] = self._fit_what_can_be(
+                    z, y[at], weight, lam, factors[0] == 0
+                )
             except FitError as error:
                 error.response = response
                 raise
             rss[at] = ((w[at] @ z.T - y[at]) ** 2 * (1 if weight is None else weight)).sum(axis=1)
+        has_failed = np.isnan(w[..., 0])
+        w[has_failed] = 0.0
         return Paths(Weights(w), rss, omega, d_eff)
+
+    def _fit_what_can_be(
+        self, z: Floats, y: Floats, weight: Floats | None, lam: Floats, free_intercept: bool
+    ) -> tuple[Floats, ...]:
+        """The weights, Ω and d_eff at each λ, which are NaN where the fit fails."""
+        try:
+            return self._fit(z, y, weight, lam, free_intercept)
+        except FitFailed:
+            if len(lam) == 1:
+                return np.full((1, z.shape[1]), np.nan), *np.full((2, 1), np.nan)
+        alone = [self._fit_what_can_be(z, y, weight, one, free_intercept) for one in lam[:, None]]
+        return tuple(np.concatenate(part) for part in zip(*alone, strict=True))
 
     def _fit(
         self, z: Floats, y: Floats, weight: Floats | None, lam: Floats, free_intercept: bool

@@ -4,10 +4,11 @@ from sweep.discovery import declared
 from sweep.errors import InputError, unknown
 from sweep.user_code import UserCode
 
-from .base import Evidence, Rule
+from .base import NO_CHOICE, Evidence, Rule
 from .user import Training, UserRule, WrappedRule
 
 __all__ = [
+    "NO_CHOICE",
     "Evidence",
     "Rule",
     "Training",

@@ -16,6 +16,9 @@ from sweep.user_code import UserCode
 FOLDS = Stream(100)  # beyond the numbers of any problem's own streams
 _TIED = 1e-12  # Criteria within this share of each other differ only by rounding.
 
+NO_CHOICE = -1
+"""In place of a setting, where a rule has none that it may choose. Its trial then fails."""
+
 
 class FoldErrors(NamedTuple):
     """What cross-validation finds of each fit (trial, response, setting)."""
@@ -75,11 +78,15 @@ class Rule(ABC):
 
     @abstractmethod
     def criterion(self, evidence: Evidence) -> Floats:
-        """A number for each fit (trial, response, setting), or ∞ where it is undefined."""
+        """A number for each fit (trial, response, setting).
+
+        ∞ is chosen only as a last resort. NaN is never chosen, and nor is a fit that failed.
+        """
 
     def choose(self, evidence: Evidence) -> Ints:
-        """The setting of each (trial, response)."""
-        return least(self.criterion(evidence), evidence.fits.draws.cells.path_length)
+        """The setting of each (trial, response), or `NO_CHOICE`."""
+        fits = evidence.fits
+        return least(fits.where_fitted(self.criterion(evidence)), fits.draws.cells.path_length)
 
     def scorer(self, evidence: Evidence) -> Draws:
         """The trials that score the chosen fit."""
@@ -95,12 +102,13 @@ class Rule(ABC):
 
 def least(criterion: Floats, path_length: int) -> Ints:
     """The setting of least criterion along the last axis."""
-    lowest = criterion.min(axis=-1, keepdims=True)
-    return furthest(criterion <= lowest + _TIED * abs(lowest), criterion, path_length)
+    lowest = np.fmin.reduce(criterion, axis=-1, keepdims=True)
+    tied = np.where(np.isinf(lowest), 0.0, _TIED * abs(lowest))
+    return furthest(criterion <= lowest + tied, criterion, path_length)
 
 
 def furthest(allowed: Bools, criterion: Floats, path_length: int) -> Ints:
-    """The allowed setting furthest along the path, such as at the largest λ.
+    """The allowed setting furthest along the path, such as at the largest λ, or `NO_CHOICE`.
 
     Among several paths, it is the one of least criterion there.
     """
@@ -108,4 +116,5 @@ def furthest(allowed: Bools, criterion: Floats, path_length: int) -> Ints:
     allowed, criterion = allowed.reshape(by_path), criterion.reshape(by_path)
     place = path_length - 1 - np.flip(allowed.any(axis=-2), axis=-1).argmax(axis=-1)
     there = np.take_along_axis(criterion, place[..., None, None], axis=-1)[..., 0]
-    return there.argmin(axis=-1) * path_length + place
+    path = (there == np.fmin.reduce(there, axis=-1, keepdims=True)).argmax(axis=-1)
+    return np.where(allowed.any(axis=(-2, -1)), path * path_length + place, NO_CHOICE)

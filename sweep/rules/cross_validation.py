@@ -39,7 +39,9 @@ class OneStandardError(CrossValidation):
     def choose(self, evidence: Evidence) -> Ints:
         best = super().choose(evidence)[..., None]
         criterion, standard_error = evidence.fold_errors(self.folds)
-        allowed = criterion <= np.take_along_axis(criterion + standard_error, best, axis=2)
+        criterion = evidence.fits.where_fitted(criterion)
+        limit = np.fmax(criterion + standard_error, criterion)  # An infinite mean has no error.
+        allowed = criterion <= np.take_along_axis(limit, best, axis=2)
         return furthest(allowed, criterion, evidence.fits.draws.cells.path_length)
 
 

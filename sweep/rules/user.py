@@ -1,6 +1,7 @@
 """A user's own rule."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Protocol
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sweep.arrays import Floats
-from sweep.errors import UserCodeError
+from sweep.errors import FitFailed, UserCodeError
 from sweep.regularizers import Need
 from sweep.user_code import UserCode
 
@@ -27,10 +28,11 @@ class Training:
     Z, y : array
         The design (points, columns) and the response. Their rows need not be in random order.
     lam, rss, d_eff : array
-        Each λ in rising order, with its residual sum of squares and its effective dimension.
+        Each λ in rising order, with its summed loss, which for squared error is the residual sum of
+        squares, and its effective dimension. Both are NaN where the fit failed.
     held_out_error : callable
-        Takes some row numbers, fits the other rows, and gives the mean squared error on these at
-        each λ. On a table, all scaling is learnt again from the other rows.
+        Takes some row numbers, fits the other rows, and gives the mean loss on these at each λ, or
+        NaN where that fit failed. On a table, all scaling is learnt again from the other rows.
 
     Examples
     --------
@@ -61,7 +63,8 @@ class UserRule(Protocol):
     def __call__(self, training: Training, w: Floats) -> Floats:
         """One number for each λ, of which the least is chosen. `w` is (len(lam), columns).
 
-        +∞ skips a λ. Skipping all of them is an error.
+        +∞ skips a λ, and skipping all of them is an error. NaN is never chosen either, and nor is a
+        fit that failed. If that leaves none, the rule's trial fails.
         """
 
 
@@ -71,7 +74,7 @@ class WrappedRule(Rule):
 
     code: UserCode = field(kw_only=True)
 
-    needs = Need.WEIGHTS, Need.SQUARED_LOSS
+    needs = (Need.WEIGHTS,)
 
     @classmethod
     def of(cls, code: UserCode) -> "WrappedRule":
@@ -95,16 +98,21 @@ class WrappedRule(Rule):
         z, y = evidence.problem.training_data(draws, trial, response)
         weights = paths.weights.of(trial, response)
         rss, d_eff = paths.loss[trial, response].copy(), paths.d_eff[trial, response].copy()
-        criterion = np.empty(len(weights))
+        criterion = np.full(len(weights), np.nan)
         for start in range(0, len(weights), len(lam)):
             along = slice(start, start + len(lam))
+            if np.isnan(rss[along]).all():
+                continue
             error = _of_one_path(refit, response, along, len(y))
             training = Training(z.copy(), y.copy(), lam.copy(), rss[along], d_eff[along], error)
-            result = self.code.call("__call__", training, weights[along].copy())
-            criterion[along] = self.code.for_each_lam("__call__", result, lam, may_skip=True)
-        if np.isinf(criterion).all():
+            with suppress(FitFailed):
+                result = self.code.call("__call__", training, weights[along].copy())
+                criterion[along] = self.code.for_each_lam(
+                    "__call__", result, lam, allowed=(np.inf, np.nan)
+                )
+        if np.isinf(criterion).all() and not np.isnan(paths.loss[trial, response]).any():
             raise self.code.fault("__call__", "returned +∞ at every λ, and so chose none")
-        return criterion
+        return np.where(np.isinf(criterion), np.nan, criterion)
 
 
 def _of_one_path(

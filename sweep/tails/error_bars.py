@@ -62,7 +62,9 @@ class Spread(NamedTuple):
         return np.maximum(abs(self.skewness) - _SKEW_BY_CHANCE, 0.0) * self.plain_error
 
 
-def standard_error(spread: Spread, trials: int, unseen: Floats, costliest: Floats) -> Floats:
+def standard_error(
+    spread: Spread, trials: Floats | int, unseen: Floats, costliest: Floats
+) -> Floats:
     """The error of a mean of Eout.
 
     `unseen` is what the problem knows that rare trials could add to the mean. `costliest` is the

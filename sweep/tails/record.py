@@ -28,7 +28,7 @@ def is_too_rare(chance: Floats, trials: int) -> Bools:
     return (chance < 1) & (trials * chance < _FEWEST_EVENTS)
 
 
-def unseen_cost(cost: Floats | float, chance: Floats | float, trials: int) -> Floats:
+def unseen_cost(cost: Floats | float, chance: Floats | float, trials: Floats | int) -> Floats:
     """The least standard error that covers an event of this cost, and of at most this chance."""
     return cost * np.minimum(chance, UNSEEN_TRIALS / trials)
 

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sweep.arrays import Floats
+from sweep.arrays import Bools, Floats
 from sweep.predictors import Paths, Predictors, as_weights
 
 from .draws import DesignDraws, Draws, KnownTargetDraws
@@ -34,13 +34,21 @@ class Fits:
     def paths(self) -> Paths:
         return self.draws.fit()
 
+    @cached_property
+    def failed(self) -> Bools:
+        return self.paths.failed
+
+    def where_fitted(self, values: Floats) -> Floats:
+        """A value of each fit, with NaN for the fits that failed."""
+        return np.where(self.failed, np.nan, values) if self.failed.any() else values
+
     @property
     def ein(self) -> Floats:
         return self.paths.loss / self.draws.points
 
     @cached_property
     def eout(self) -> Floats:
-        return self.eout_of(self.paths.predictors, self.draws)
+        return self.where_fitted(self.eout_of(self.paths.predictors, self.draws))
 
     def eout_of(self, fits: Predictors, scorer: Draws) -> Floats:
         """The out-of-sample error of some fits to these trials."""

@@ -17,7 +17,7 @@ from .streams import BATCHES, power_of_two
 
 
 class Sums(NamedTuple):
-    """Sums over some consecutive trials, by name."""
+    """Sums over some consecutive trials, by name. One that is left out is 0."""
 
     by_batch: dict[str, Floats]  # with a first axis over the batches that the trials belong to
     pooled: dict[str, Floats]  # over all batches together
@@ -31,8 +31,8 @@ class Sums(NamedTuple):
         """Add the trials that come next. Those of one round all belong to different batches."""
         join = (lambda a, b: np.concatenate([a, b])) if in_one_round else np.add
         return Sums(
-            {name: join(sums, later.by_batch[name]) for name, sums in self.by_batch.items()},
-            {name: sums + later.pooled[name] for name, sums in self.pooled.items()},
+            {name: join(*pair) for name, pair in _pairs(self.by_batch, later.by_batch)},
+            {name: np.add(*pair) for name, pair in _pairs(self.pooled, later.pooled)},
             {
                 name: np.fmax(self.largest.get(name, np.nan), later.largest.get(name, np.nan))
                 for name in self.largest | later.largest
@@ -42,6 +42,16 @@ class Sums(NamedTuple):
     def beside(self, other: "Sums") -> "Sums":
         """Both sets of sums over the same trials."""
         return Sums(*(ours | theirs for ours, theirs in zip(self, other, strict=True)))
+
+
+def _pairs(
+    first: dict[str, Floats], second: dict[str, Floats]
+) -> Iterator[tuple[str, list[Floats]]]:
+    for name, sums in (first | second).items():
+        yield (
+            name,
+            [each[name] if name in each else np.zeros_like(sums) for each in (first, second)],
+        )
 
 
 def aligned_blocks(trials: range, longest: int = 2**62) -> Iterator[range]:

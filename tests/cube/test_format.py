@@ -40,6 +40,7 @@ def test_plain_xarray_opens_a_cube_without_warnings(lecture, lecture_path, tmp_p
         "eout_se",
         "eout_batch",
         "reliable",
+        "failed",
         "ein",
         "omega",
         "d_eff",

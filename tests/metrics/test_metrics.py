@@ -97,11 +97,11 @@ def metric(call=WorstWeight.__call__, **attributes):
         (lambda self, trial, w: trial.nothing, "raised AttributeError"),
         (lambda self, trial, w: w.max(), r"gave shape \(\), not \(6,\)"),
         (lambda self, trial, w: "text", "not an array"),
-        (lambda self, trial, w: w[:, 0] * (np.nan if trial.sigma2 else 1), "NaN at lam=0"),
+        (lambda self, trial, w: w[:, 0] * (np.inf if trial.sigma2 else 1), "value at lam=0"),
     ],
 )
 def test_a_failure_names_the_metric_and_the_cell(run, call, cause):
-    sigma2 = 0.5 if "NaN" in cause else 0
+    sigma2 = 0.5 if "value" in cause else 0
     with pytest.raises(
         sweep.RunError, match=f"qf=4, sigma2={sigma2}: metric 'worst_weight'.*{cause}"
     ):

@@ -280,7 +280,7 @@ def test_a_rule_that_cannot_apply_is_refused_before_the_run(run, saved, tmp_path
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda self, training, w: training.lam * np.nan, "returned NaN"),
+        (lambda self, training, w: training.lam - np.inf, "returned an infinite value"),
         (lambda self, training, w: 0, "gave shape"),
         (lambda self, training, w: training.held_out_error(range(20)), "from 1 to 19 rows"),
     ],

@@ -1,0 +1,167 @@
+"""Trials that have no fit are counted out of each mean, and the run goes on."""
+
+import shutil
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import sweep
+from sweep.trials import Trials
+from tests.support import ROOT, Outliers, Shrink, assert_same_bits, in_memory, outliers, whole
+
+LAM = [0.01, 1, 10, 100]
+
+
+class Brittle(Shrink):
+    """Always fails at the first λ, and at the second when y starts high."""
+
+    name = "brittle"
+
+    def path(self, Z, y, lam):
+        if lam.min() < 0.1 or (y[0] > 0.5 and 1 in lam):
+            raise sweep.FitFailed("too little penalty")
+        return super().path(Z, y, lam)
+
+    def d_eff(self, Z, y, lam):
+        squares = np.linalg.svd(Z, compute_uv=False) ** 2
+        return (squares / (squares + lam[:, None])).sum(axis=1)
+
+
+class Unlucky(Outliers):
+    """`share` of the draws fail."""
+
+    name = "unlucky"
+
+    def draw(self, rng, n, share):
+        if rng.random() < share:
+            raise sweep.FitFailed("no such sample")
+        return super().draw(rng, n, 0)
+
+
+class LargeFirstWeight:
+    """It is undefined where the first weight is small."""
+
+    name, version = "first", "1"
+
+    def __call__(self, trial, w):
+        return np.where(w[:, 0] > 0.6, w[:, 0], np.nan)
+
+
+class LeastRss:
+    """It would take the fits that fail. It has no opinion when y ends low."""
+
+    name, version = "least_rss", "1"
+
+    def __call__(self, training, w):
+        return training.lam * (np.nan if training.y[-1] < -1 else 1)
+
+
+def study(trials=64, **grid):
+    grid = {"regularizer": Brittle(), "n": 20, "share": [0, 0.3, 1], "lam": LAM} | grid
+    spec = outliers(trials, Unlucky(), [LargeFirstWeight(), "nonzeros"], **grid)
+    return spec | {"rules": [LeastRss(), "aic"]}
+
+
+def brute_force(trials, share):
+    """Every value of every trial, with NaN for what is undefined."""
+    found = {
+        name: np.full((trials, 4), np.nan) for name in ("eout", "ein", "omega", "d_eff", "first")
+    }
+    chosen = np.full((trials, 2), np.nan)
+    for t in range(trials):
+        try:
+            trial = Unlucky().draw(Trials(0, range(trials)).generator(t), 20, share)
+        except sweep.FitFailed:
+            continue
+        for i in range(1 + (trial.y[0] > 0.5), 4):
+            lam = np.array(LAM[i : i + 1])
+            (w,) = Shrink().path(trial.Z, trial.y, lam)
+            found["eout"][t, i] = ((w - trial.truth) ** 2).sum() + 1
+            found["ein"][t, i] = ((trial.Z @ w - trial.y) ** 2).mean()
+            found["omega"][t, i] = w @ w
+            found["d_eff"][t, i] = Brittle().d_eff(trial.Z, trial.y, lam)[0]
+            found["first"][t, i] = w[0] if w[0] > 0.6 else np.nan
+        if trial.y[-1] >= -1:
+            chosen[t, 0] = found["eout"][t, 1 + (trial.y[0] > 0.5)]
+        aic = 20 * np.log(found["ein"][t]) + 2 * found["d_eff"][t]
+        chosen[t, 1] = found["eout"][t, np.nanargmin(aic)]
+    return found | {"rule_eout": chosen}
+
+
+def assert_close(first, second):
+    for name in second.data_vars:
+        np.testing.assert_allclose(first[name], second[name], rtol=1e-9, atol=1e-12, err_msg=name)
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 1])
+def test_each_mean_is_over_the_trials_that_have_a_value(share):
+    ds, expected = in_memory(study(share=share)).squeeze(), brute_force(64, share)
+    for name, values in expected.items():
+        mean = xr.DataArray(values).mean("dim_0")
+        np.testing.assert_allclose(ds[name], mean, rtol=1e-10, err_msg=name)
+    for prefix in "", "rule_":
+        failed = np.isnan(expected[f"{prefix}eout"]).mean(axis=0)
+        np.testing.assert_allclose(ds[f"{prefix}failed"], failed, rtol=1e-14)
+        assert not ds[f"{prefix}reliable"].values[failed > 0].any()
+
+
+def test_the_run_goes_on_and_gives_each_reason_once(run, path, capsys):
+    ds = run(study(), path, progress=True)
+    said = capsys.readouterr().err
+    assert said.count("regularizer 'brittle' failed: too little penalty") == 1
+    assert said.count("problem 'unlucky' failed: no such sample") == 1
+    assert whole(path)
+    assert_same_bits(ds, in_memory(study())[list(ds)])
+
+
+def test_it_takes_more_trials_grows_and_is_reused(run, path, tmp_path, computed):
+    run(study(16), path)
+    assert_close(run(study(48), path), run(study(48)))
+    larger = study(48, lam=[*LAM, 3], regularizer=[Brittle(), "ridge"])
+    assert_close(run(larger, path), run(larger))
+    computed.clear()
+    assert_close(run(larger, tmp_path / "copy.zarr", reuse=path), sweep.open(path))
+    assert not computed
+
+
+def test_a_precision_is_met_though_cells_fail(run):
+    ds = run(study(2**20) | {"rules": [], "metrics": []}, precision=0.1)
+    assert ds.trials.max() <= 512
+
+
+def test_a_cube_in_which_nothing_can_fail_says_so_and_grows_into_one_that_can(run, path):
+    def spec(trials, *regularizers):
+        grid = {"regularizer": ["ridge", *regularizers], "n": 30, "qf": 5, "sigma2": 1, "lam": LAM}
+        return {"trials": trials, "grid": grid}
+
+    assert (run(spec(16), path).failed == 0).all()
+    assert_close(run(spec(32, Brittle()), path), run(spec(32, Brittle())))
+
+
+def test_a_released_cube_does_not_forget_failures(run, path, tmp_path):
+    class Later(Outliers):
+        def draw(self, rng, n, share):
+            if pickled(rng) == pickled(Trials(0, range(96)).generator(90)):
+                raise sweep.FitFailed
+            return super().draw(rng, n, share)
+
+    def pickled(rng):
+        return str(rng.bit_generator.state)
+
+    shutil.copytree(ROOT / "tests" / "cubes" / "v2-own.zarr", path)
+    spec = outliers(96, Later(), regularizer="lasso", n=20, lam=[1, 10, 100])
+    with pytest.raises(sweep.RunError, match="`reuse` copies"):
+        run(spec, path)
+    np.testing.assert_allclose(run(spec, tmp_path / "new.zarr", reuse=path).failed, 1 / 96)
+
+
+def test_a_sample_is_nan_where_there_is_no_fit(run):
+    objects = {"problem": Unlucky(), "regularizer": Brittle()}
+    ds, expected = run(study(16, share=0.3)), brute_force(16, 0.3)
+    np.testing.assert_allclose(ds.sweep.sample(16, **objects).eout.squeeze().T, expected["eout"])
+
+
+def test_one_trial_prints_why_it_failed(capsys):
+    sweep.run_trial(study(), 3, {"share": 1})
+    assert "no such sample" in capsys.readouterr().err
