@@ -43,8 +43,9 @@ class WholeTable:
     def _factors(self, regularizer: Regularizer, terms: Terms) -> Floats:
         return regularizer.factors(terms.as_columns(self.free_intercept))
 
-    def _problem(self, terms: Terms, condense: bool = True) -> tuple[Features, Floats, Floats]:
-        return learn(self.table, np.arange(len(self.table.y)), terms, self.standardize, condense)
+    def _problem(self, terms: Terms, condense: bool = True) -> tuple[Features, Observations]:
+        rows = np.arange(len(self.table.y))
+        return learn(self.table, rows, terms, self.standardize, condense, self.free_intercept)
 
     def lam_range(self) -> set[float]:
         """0, and every λ on a log scale between least squares and an all but constant fit."""
@@ -53,10 +54,10 @@ class WholeTable:
         probes = [probe for each in chain(*choices) for probe in _probes(each)]
         lams = np.r_[0, 10**_DECADES, np.inf]
         for terms in self.terms.values():
-            _, z, y = self._problem(terms)
+            _, data = self._problem(terms)
             for probe in probes:
-                rss = probe.path(Observations.of(z, y), lams, self._factors(probe, terms)).loss
-                found.update(_lams_that_matter(rss, float(y @ y)))
+                rss = probe.path(data, lams, self._factors(probe, terms)).loss
+                found.update(_lams_that_matter(rss, float((data.y**2).sum())))
         return {0.0, *(found or [1.0])}
 
     def _chosen(self, choice: Mapping[str, Any]) -> tuple[Regularizer, Terms]:
@@ -72,10 +73,15 @@ class WholeTable:
         factors, condense = self._factors(regularizer, terms), not regularizer.needs_rows
         total, times = np.zeros((2, len(table.y)))
         for training, held_out in folds:
-            features, z, y = learn(
-                table, np.flatnonzero(training), terms, self.standardize, condense
+            features, data = learn(
+                table,
+                np.flatnonzero(training),
+                terms,
+                self.standardize,
+                condense,
+                self.free_intercept,
             )
-            (weights,) = regularizer.path(Observations.of(z, y), np.array([lam]), factors).weights
+            (weights,) = regularizer.path(data, np.array([lam]), factors).weights
             total[held_out] += (
                 features.predict(table.x[held_out], weights) - table.y[held_out]
             ) ** 2
@@ -89,15 +95,13 @@ class WholeTable:
         name, degree = choice["regularizer"], choice["degree"]
         regularizer, terms = self._chosen(choice)
         is_built_in, factors = not regularizer.code, self._factors(regularizer, terms)
-        features, z, y = self._problem(terms, condense=not regularizer.needs_rows)
+        features, data = self._problem(terms, condense=not regularizer.needs_rows)
         if budget is None:
-            found = regularizer.path(Observations.of(z, y), np.array([lam]), factors)
+            found = regularizer.path(data, np.array([lam]), factors)
         else:
-            found = regularizer.constrained(Observations.of(z, y), np.array([budget]), factors)
+            found = regularizer.constrained(data, np.array([budget]), factors)
             with suppress(InputError):  # No λ need amount to the budget of a non-convex penalty.
-                lam = regularizer.lam_for_budget(
-                    Observations.of(z, y), np.array([budget]), factors
-                ).item()
+                lam = regularizer.lam_for_budget(data, np.array([budget]), factors).item()
         powers = features.powers(found.weights[0])
         if lam == 0 and terms.basis == "monomial" and is_built_in:
             powers = self._least_squares(terms, otherwise=powers)
@@ -132,9 +136,9 @@ class WholeTable:
 
     def _least_squares(self, terms: Terms, otherwise: Floats) -> Floats:
         """A unique least-squares fit is the same in any basis, and raw powers cost it digits."""
-        features, z, y = self._problem(replace(terms, basis="legendre"))
+        features, data = self._problem(replace(terms, basis="legendre"))
         ridge = linear(built_in()["ridge"])
-        found = ridge.path(Observations.of(z, y), np.zeros(1), self._factors(ridge, terms))
+        found = ridge.path(data, np.zeros(1), self._factors(ridge, terms))
         unique = round(found.d_eff.item()) == len(terms.orders)
         return features.powers(found.weights[0]) if unique else otherwise
 

@@ -4,16 +4,18 @@ from .dependence import copies, follow_each_other, is_sorted
 from .frames import is_frame
 from .later import NewRows, read_new, read_test
 from .options import Dialect, Doubt, Options
-from .reading import read
-from .schema import Field, Kind, Schema, Use
+from .reading import of_arrays, read
+from .response import stated_loss
+from .schema import Field, Kind, Label, Schema, Use
 from .sources import Source
-from .table import Table, Times, counted
+from .table import Table, Times, counted, dense
 
 __all__ = [
     "Dialect",
     "Doubt",
     "Field",
     "Kind",
+    "Label",
     "NewRows",
     "Options",
     "Schema",
@@ -23,10 +25,13 @@ __all__ = [
     "Use",
     "copies",
     "counted",
+    "dense",
     "follow_each_other",
     "is_frame",
     "is_sorted",
+    "of_arrays",
     "read",
     "read_new",
     "read_test",
+    "stated_loss",
 ]

@@ -11,9 +11,10 @@ from sweep.arrays import Bools, Floats
 from .cells import Cells
 from .codes import refuse_missing_codes
 from .dates import read_dates
-from .levels import distinct_labels
+from .levels import class_codes, distinct_labels
 from .numbers import Numerals, decimal_marks
 from .options import Dialect
+from .response import offsets, without_void_rows
 from .roles import names_an_identifier
 from .rows import check_values, encoded, gaps_of, usable_rows
 from .schema import Field, Kind, Schema, Use
@@ -25,27 +26,33 @@ from .table import Table
 def read_test(source: Source, schema: Schema) -> Table:
     """Read a table to score a model on."""
     sheet = open_sheet(source, schema.response.name, schema.dialect(Dialect()), schema)
-    fields = {sheet.find(each.name): each for each in (schema.response, *schema.inputs)}
-    (response, *inputs), values = fields, _values(sheet, fields)
+    beside_y = schema.named(schema.weight, schema.exposure, schema.offset)
+    fields = {sheet.find(f.name): f for f in (schema.response, *schema.inputs, *beside_y)}
+    response, *inputs = list(fields)[: 1 + len(schema.inputs)]
+    values = _values(sheet, fields)
+    if schema.response.levels:
+        values[response] = class_codes(sheet, response, schema.response.levels)
+    sheet = without_void_rows(sheet, schema, values)
     check_values(sheet, values, fields)
     group = sheet.find(schema.group) if schema.group and sheet.has(schema.group) else None
     gaps = gaps_of(sheet, values, group)
-    always_needed = list(filter(None, [response, group]))
+    always_needed = list(filter(None, [response, group, *(sheet.find(f.name) for f in beside_y)]))
     rows = usable_rows(sheet, gaps, always_needed if schema.impute else list(gaps))
     x, unseen = encoded(sheet, schema, inputs, values, rows)
     groups = pd.factorize(distinct_labels(sheet, group)[rows])[0] if group else None
-    table = Table.of(sheet, schema, x, values[response][rows], gaps)
+    table = Table.of(sheet, schema, x, values, rows, gaps)
     return replace(table, groups=groups, unseen=unseen)
 
 
 class NewRows(NamedTuple):
     """Every row of a table to predict for."""
 
-    x: Floats
+    x: Any  # as in `Table`
     can_predict: Bools
     unseen: dict[str, int]
     notes: list[str]  # on the file
     shown: list[tuple[str, Cells | Floats]]  # the identifiers, and then the inputs
+    offset: Floats | None = None  # the log of any exposure
 
     def columns(self) -> list[list[Any]]:
         """The values to print beside the predictions."""
@@ -55,17 +62,18 @@ class NewRows(NamedTuple):
 def read_new(
     source: Source, schema: Schema, dialect: Dialect, identifiers: list[str] | None = None
 ) -> NewRows:
-    """Read a table to predict for. It need not have the response."""
+    """Read a table to predict for. It need not have the response or the weight."""
     sheet = open_sheet(source, schema.inputs[0].name, schema.dialect(dialect), schema)
-    if not (schema.has_header or sheet.has_header) and len(sheet.columns) == len(schema.fields) - 1:
-        for place, cells in enumerate(sheet.columns, 1):  # The response is what it lacks.
-            cells.name = str(place + (place >= int(schema.response.name)))
-    fields = {sheet.find(each.name): each for each in schema.inputs}
+    if not (schema.has_header or sheet.has_header):
+        _number_as_before(sheet, schema)
+    known_part = {sheet.find(f.name): f for f in schema.named(schema.exposure, schema.offset)}
+    inputs = {sheet.find(each.name): each for each in schema.inputs}
+    fields = inputs | known_part
     values, can_predict = _values(sheet, fields), np.ones(sheet.rows, bool)
-    x, unseen = encoded(sheet, schema, list(fields), values, can_predict)
+    x, unseen = encoded(sheet, schema, list(inputs), values, can_predict)
     for cells, each in values.items():
         refuse_missing_codes(sheet, cells, each)
-        can_predict &= schema.impute | ~np.isnan(each)
+        can_predict &= (schema.impute and cells not in known_part) | ~np.isnan(each)
 
     known = [each.name for each in schema.fields if each.use == Use.IDENTIFIER]
     kept = {*map(sheet.find, identifiers or []), *map(sheet.find, filter(sheet.has, known))}
@@ -76,7 +84,16 @@ def read_new(
     for cells, field in fields.items():
         is_quantity = field.kind == Kind.NUMBER and not Numerals(sheet, cells).is_code
         shown.append((field.name, values[cells] if is_quantity else cells))
-    return NewRows(x, can_predict, unseen, sheet.notes(), shown)
+    return NewRows(x, can_predict, unseen, sheet.notes(), shown, offsets(sheet, schema, values))
+
+
+def _number_as_before(sheet: Sheet, schema: Schema) -> None:
+    """Without a header, fewer columns mean that y is left out, and then the weight too."""
+    lacking = [schema.response.name, schema.weight][: len(schema.fields) - len(sheet.columns)]
+    names = sorted((each.name for each in schema.fields if each.name not in lacking), key=int)
+    if lacking and len(names) == len(sheet.columns):
+        for cells, name in zip(sheet.columns, names, strict=True):
+            cells.name = name
 
 
 def _values(sheet: Sheet, fields: dict[Cells, Field]) -> dict[Cells, Floats]:

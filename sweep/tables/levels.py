@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import pandas as pd
 
-from sweep.arrays import Bools, Ints
+from sweep.arrays import Bools, Floats, Ints
 
 from .cells import Cells
 from .schema import MISSING_LEVEL
@@ -69,6 +69,12 @@ def level_codes(sheet: Sheet, cells: Cells, levels: tuple[str, ...]) -> Ints:
     loosely = {folded(level): code for code, level in enumerate(levels)}
     places, labels = spellings(sheet, cells, keeps_na="na" in loosely)
     return np.array([exactly.get(each, loosely.get(folded(each), -1)) for each in labels])[places]
+
+
+def class_codes(sheet: Sheet, cells: Cells, classes: tuple[str, ...]) -> Floats:
+    """Each row's place among the classes, with −1 for another label and NaN for none."""
+    codes = level_codes(sheet, cells, (*classes, MISSING_LEVEL))
+    return np.where(codes == len(classes), np.nan, codes)
 
 
 def _in_order(level: str) -> tuple[bool, float, str, str]:

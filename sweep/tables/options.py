@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
+from sweep import losses
+from sweep.discovery import look_up
 from sweep.errors import InputError
 from sweep.schema import Help, Listed, Lowercase, Section
 
@@ -24,6 +26,10 @@ def _known_encoding(name: str) -> str:
     except LookupError:
         raise InputError(f"{name!r} is not an encoding, such as cp1250 or shift_jis") from None
     return codecs.lookup(name).name
+
+
+def _known_loss(name: str) -> str:
+    return look_up("loss", name, losses.built_in()).name
 
 
 Text = Annotated[str, BeforeValidator(_as_text)]
@@ -64,6 +70,21 @@ class Options(Dialect):
         Annotated[Texts, Field(min_length=1)] | None,
         _columns("An input. Default: every other column of numbers or categories but identifiers."),
     ] = None
+    loss: Annotated[
+        Annotated[str, AfterValidator(_known_loss)] | None,
+        Help(
+            "squared, logistic, multinomial or poisson. Default: logistic for a y with two values, "
+            "multinomial for text with more, poisson with an exposure, and else squared.",
+            "LOSS",
+        ),
+    ] = None
+    weight: Annotated[Text | None, _columns("How many times each row counts.")] = None
+    exposure: Annotated[
+        Text | None, _columns("The time or size to which each row's count is proportional.")
+    ] = None
+    offset: Annotated[
+        Text | None, _columns("A known part of each prediction, such as of the log-odds.")
+    ] = None
     ignore: Annotated[Texts | None, _columns("A column to leave out.")] = None
     id: Annotated[Texts | None, _columns("A column to keep beside predictions, unfitted.")] = None
     category: Annotated[Texts | None, _columns("A column whose values are levels.")] = None
@@ -82,7 +103,11 @@ class Options(Dialect):
     ] = None
 
     @model_validator(mode="after")
-    def _one_kind_of_split(self) -> Self:
+    def _without_clashes(self) -> Self:
         if self.group and self.time:
             raise InputError("give at most one of `group` and `time`")
+        if self.exposure and self.offset:
+            raise InputError("give at most one of `exposure` and `offset`")
+        if self.exposure and self.loss not in (None, losses.POISSON.name):
+            raise InputError(f"`exposure` is for the poisson loss; the {self.loss} loss takes none")
         return self

@@ -7,6 +7,7 @@ import numpy as np
 
 from sweep.arrays import Floats
 from sweep.errors import InputError, listing
+from sweep.losses import ClassLoss
 
 from .cells import Cells
 from .codes import refuse_lists
@@ -15,8 +16,9 @@ from .dependence import is_sorted
 from .levels import distinct_labels
 from .numbers import Numerals, decimal_marks
 from .options import Options
+from .response import stated_loss
 from .schema import Field, Kind, Use
-from .sheets import MOST_CELLS, Sheet, folded
+from .sheets import Sheet, folded
 
 FEW_ROWS = 3
 """Losing this many rows is never much, however small the table."""
@@ -51,6 +53,13 @@ class Roles:
         self.response = sheet.find(options.y)
         self.group = sheet.find(options.group) if options.group else None
         self.time = sheet.find(options.time) if options.time else None
+        named = {
+            Use.WEIGHT: options.weight,
+            Use.EXPOSURE: options.exposure,
+            Use.OFFSET: options.offset,
+        }
+        self.beside_y = {use: sheet.find(name) for use, name in named.items() if name}
+        self.loss = stated_loss(options)
         self.categories = set(map(sheet.find, options.category or []))
         self._asked = dict.fromkeys(map(sheet.find, options.x or []))  # a set that keeps its order
         self.set_aside = dict.fromkeys(map(sheet.find, options.ignore or []), Use.IGNORED)
@@ -75,7 +84,7 @@ class Roles:
             self._refuse_ranks()
 
     def values(self, cells: Cells) -> Floats:
-        """The numbers of a column of numbers or of dates."""
+        """The numbers of a column of numbers or of dates. Classes are numbered as they come."""
         if cells not in self._values:
             self._values[cells] = self._read(cells, self.fields[cells])
         return self._values[cells]
@@ -83,19 +92,30 @@ class Roles:
     def _read(self, cells: Cells, field: Field) -> Floats:
         if field.kind == Kind.DATE:
             return read_dates(self._sheet, cells, field)
+        if field.kind == Kind.CATEGORY:
+            labels = distinct_labels(self._sheet, cells)
+            return np.where(labels < 0, np.nan, labels)
         numerals = self._numerals[cells]
         if numerals.shows_a_comma and not numerals.shows_a_point and not self._options.decimal:
             marks = [each.decimal for each in self.fields.values()]
             refuse_lists(self._sheet, cells, marks.count(".") >= marks.count(","))
-        way_out = "" if cells is self.response else ", or the column in `category`"
+        way_out = "" if cells in self.beside_y.values() else ", or the column in `category`"
+        if cells is self.response:
+            way_out = ". If y has classes, set `loss` to logistic or multinomial"
         return numerals.values(field.decimal, field.unit, way_out)
 
     def _refuse_clashes(self) -> None:
         y = self.response
-        taken = {"an x column": self._asked, "a category": self.categories}
-        for role, columns in (taken | {"left out": self.set_aside}).items():
+        taken = {"an x column": [*self._asked], "left out": [*self.set_aside]}
+        taken |= {f"the {use}": [cells] for use, cells in self.beside_y.items()}
+        for role, columns in taken.items():
             if y in columns:
                 raise InputError(f"{y.name!r} cannot be both y and {role}")
+        if y in self.categories and not isinstance(self.loss, ClassLoss | None):
+            raise InputError(f"{y.name!r} cannot be both a category and the y of that loss")
+        for use, cells in self.beside_y.items():
+            if cells in self.categories:
+                raise InputError(f"{cells.name!r} cannot be both the {use} and a category")
         for cells in self.set_aside.keys() & self._asked.keys():
             raise InputError(f"{cells.name!r} cannot be both an x column and left out")
 
@@ -104,8 +124,10 @@ class Roles:
         return date_field(self._sheet, cells, field) if field.kind == Kind.DATE else field
 
     def _kind(self, cells: Cells) -> Kind:
-        if cells is self.response or cells.uncalculated_row is not None:
+        if cells in self.beside_y.values() or cells.uncalculated_row is not None:
             return Kind.NUMBER
+        if cells is self.response:
+            return Kind.CATEGORY if self._is_y_text() else Kind.NUMBER
         if declared := Kind.CATEGORY if cells in self.categories else cells.declared:
             return declared
         numerals, is_wanted = self._numerals[cells], cells in self._asked or cells is self.time
@@ -124,6 +146,18 @@ class Roles:
         repeats = levels <= max((numbers + words) / 2, 2)
         return Kind.CATEGORY if repeats or cells in self._asked else Kind.TEXT
 
+    def _is_y_text(self) -> bool:
+        """Whether y holds labels. A few words among numbers are faults, unless it has classes."""
+        numerals = self._numerals[self.response]
+        numbers, words = numerals.counts
+        if self.response in self.categories:
+            return True
+        if self.loss:
+            return isinstance(self.loss, ClassLoss) and (words > 0 or numerals.is_code)
+        return words > numbers or (
+            words > 1 and distinct_labels(self._sheet, self.response).max() == 1
+        )
+
     def _find_marks_and_units(self) -> None:
         numeric = [self._numerals[c] for c, f in self.fields.items() if f.kind == Kind.NUMBER]
         given = self._options.decimal
@@ -137,6 +171,9 @@ class Roles:
             return replace(field, use=Use.RESPONSE)
         if cells in self._asked:
             return field
+        for use, column in self.beside_y.items():
+            if cells is column:
+                return replace(field, use=use)
         if left_out := self._left_out_as_asked(cells):
             return replace(field, use=left_out[0], reason=left_out[1], is_as_asked=True)
         if cells not in self.categories and (left_out := self._left_out_by_default(cells)):
@@ -164,7 +201,7 @@ class Roles:
             return None
         if _ROW_NUMBER.fullmatch(_words(cells.name)) and self._numbers_rows(cells):
             return Use.IDENTIFIER, "row counter"
-        of_y, own = (self._numerals[each].counts[0] for each in (self.response, cells))
+        of_y, own = sum(self._numerals[self.response].counts), self._numerals[cells].counts[0]
         is_mostly_missing = of_y - own > max(own, FEW_ROWS) and cells.uncalculated_row is None
         if is_mostly_missing and self._options.impute is None and cells is not self.time:
             return Use.IGNORED, "mostly missing"
@@ -178,8 +215,8 @@ class Roles:
         if names_an_identifier(cells.name):
             return "identifier"
         if kind == Kind.CATEGORY:
-            levels, affordable = len(cells.labels[1]), max(MOST_CELLS // 5 // cells.rows, 4)
-            return f"{levels:,} levels" if levels > min(_MOST_LEVELS, affordable) else None
+            levels = len(cells.labels[1])
+            return f"{levels:,} levels" if levels > _MOST_LEVELS else None
         return "row counter" if cells.is_index else None
 
     def _numbers_rows(self, cells: Cells) -> bool:

@@ -1,10 +1,11 @@
 """Which rows of a sheet can be used, and their inputs as one array of numbers."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from sweep.arrays import Bools, Floats
+from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError
 
 from .cells import Cells
@@ -14,12 +15,17 @@ from .schema import Field, Kind, Schema
 from .sheets import MOST_CELLS, Sheet
 from .totals import refuse_totals
 
+_LEAST_SPARSE_WIDTH = 400
+_MOST_SPARSE_SHARE = 0.05
+"""Levels are stored sparsely where they make that many columns, and so few numbers are not 0."""
+
 
 def check_values(sheet: Sheet, values: dict[Cells, Floats], fields: Mapping[Cells, Field]) -> None:
     """Refuse numbers that are not measurements of a row. The response comes first."""
     for cells, each in values.items():
         if np.isnan(each).all():
             raise InputError(f"too few rows: in {sheet.origin}, column {cells.name!r} is empty")
+    values = {cells: each for cells, each in values.items() if fields[cells].kind != Kind.CATEGORY}
     numbers = [each for cells, each in values.items() if fields[cells].kind != Kind.DATE]
     refuse_totals(sheet, numbers, [cells for cells in sheet.columns if cells not in values])
     for cells, each in values.items():
@@ -45,23 +51,51 @@ def usable_rows(sheet: Sheet, gaps: dict[Cells, Bools], needed: list[Cells]) -> 
 
 def encoded(
     sheet: Sheet, schema: Schema, inputs: list[Cells], values: dict[Cells, Floats], rows: Bools
-) -> tuple[Floats, dict[str, int]]:
+) -> tuple[Any, dict[str, int]]:
     """The inputs of some rows as numbers, and how many rows have an unseen level in each column."""
     count, width = int(rows.sum()), len(schema.encoded_names)
-    if count * width > MOST_CELLS:
+    codes = {
+        cells: level_codes(sheet, cells, field.levels)[rows]
+        for field, cells in zip(schema.inputs, inputs, strict=True)
+        if field.kind == Kind.CATEGORY
+    }
+    unseen, stored = {}, count * len(inputs)
+    for field, cells in zip(schema.inputs, inputs, strict=True):
+        if cells in codes and (codes[cells] < 0).any():
+            unseen[field.name] = int((codes[cells] < 0).sum())
+            stored += unseen[field.name] * len(field.levels)
+    if min(stored, count * width) > MOST_CELLS:
         raise InputError(
-            f"{sheet.origin}: with their levels, the inputs make {width:,} columns on "
-            f"{count:,} rows, and the limit is {MOST_CELLS:,} cells; leave some out by `ignore`"
+            f"{sheet.origin}: with their levels, the inputs make {stored:,} numbers to store, "
+            f"and the limit is {MOST_CELLS:,}; leave some out by `ignore`"
         )
-    x, unseen = np.empty((count, width), order="F"), {}  # It is filled a column at a time.
+    is_quicker = width >= _LEAST_SPARSE_WIDTH and stored <= _MOST_SPARSE_SHARE * count * width
+    if is_quicker or count * width > MOST_CELLS:
+        from scipy.sparse import csr_array, hstack
+
+        parts = [
+            _sparse_levels(codes[cells], field)
+            if cells in codes
+            else csr_array(values[cells][rows, None])
+            for field, cells in zip(schema.inputs, inputs, strict=True)
+        ]
+        return csr_array(hstack(parts)), unseen
+
+    x = np.empty((count, width), order="F")  # It is filled a column at a time.
     for field, cells, place in zip(schema.inputs, inputs, schema.places, strict=True):
-        if field.kind != Kind.CATEGORY:
+        if cells not in codes:
             x[:, place.start] = values[cells][rows]
             continue
-        codes = level_codes(sheet, cells, field.levels)[rows]
         indicated = np.arange(len(field.levels))[-len(field.indicated_levels) :]
-        x[:, place] = codes[:, None] == indicated
-        x[codes < 0, place] = np.nan
-        if (codes < 0).any():
-            unseen[field.name] = int((codes < 0).sum())
+        x[:, place] = codes[cells][:, None] == indicated
+        x[codes[cells] < 0, place] = np.nan
     return np.ascontiguousarray(x), unseen
+
+
+def _sparse_levels(codes: Ints, field: Field) -> Any:
+    """Each row's 0/1 features. The code −1, of an unseen level, picks a last row of NaN."""
+    from scipy.sparse import csr_array, eye_array, vstack
+
+    levels = len(field.levels)
+    by_code = csr_array(vstack([eye_array(levels), csr_array(np.full((1, levels), np.nan))]))
+    return by_code[:, -len(field.indicated_levels) :][codes]

@@ -3,10 +3,27 @@
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from typing import Annotated, Any
+
+from pydantic import PlainSerializer, PlainValidator
+
+from sweep import losses
+from sweep.discovery import look_up
+from sweep.losses import Loss
 
 from .options import Dialect, Doubt
 
 MISSING_LEVEL = "(missing)"
+
+Label = bool | int | float | str
+"""A class, as the user wrote it."""
+
+
+def _loss(name: Any) -> Loss:
+    return name if isinstance(name, Loss) else look_up("loss", str(name), losses.built_in())
+
+
+_SavedByName = Annotated[Loss, PlainValidator(_loss), PlainSerializer(lambda loss: loss.name)]
 
 
 class Kind(StrEnum):
@@ -20,6 +37,9 @@ class Kind(StrEnum):
 class Use(StrEnum):
     RESPONSE = "response"
     INPUT = "input"
+    WEIGHT = "weight"
+    EXPOSURE = "exposure"
+    OFFSET = "offset"
     IDENTIFIER = "identifier"  # not fitted, but kept beside predictions
     IGNORED = "ignored"
 
@@ -65,6 +85,20 @@ class Schema:
     quotes: bool | None = None
     comments: bool | None = None
     accept: tuple[Doubt, ...] = ()
+    loss: _SavedByName = losses.SQUARED
+    classes: tuple[Label, ...] = ()  # in sorted order, or none if y is a quantity
+    weight: str | None = None  # Each of these three is the name of a field.
+    exposure: str | None = None
+    offset: str | None = None
+
+    @property
+    def outputs(self) -> int:
+        """How many numbers one prediction has."""
+        return len(self.classes) if self.loss == losses.MULTINOMIAL else 1
+
+    def named(self, *names: str | None) -> list[Field]:
+        """The fields of those names that are given."""
+        return [field for field in self.fields if field.name in names]
 
     def dialect(self, given: Dialect) -> Dialect:
         """What was said of the first table, together with what is `given` for a later one."""

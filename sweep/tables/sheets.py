@@ -3,7 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NoReturn
 
@@ -44,6 +44,7 @@ class Sheet:
     name: str | None = None  # if it is one of a workbook's
     has_header: bool = True
     skipped: dict[str, int] = field(default_factory=dict)  # what is not a row, and how many
+    void: Bools | None = None  # rows that are skipped, though they have cells
 
     @property
     def rows(self) -> int:
@@ -90,12 +91,17 @@ class Sheet:
 
     @cached_property
     def is_blank(self) -> Bools:
-        """The rows in which every cell is empty."""
+        """The rows in which every cell is empty, and those that are skipped."""
         is_blank = np.ones(self.rows, bool)
         for column in self.columns:
             if is_blank.any():
                 is_blank &= column.is_empty
-        return is_blank
+        return is_blank if self.void is None else is_blank | self.void
+
+    def without(self, rows: Bools, what: str) -> "Sheet":
+        """The sheet with some rows skipped, as if they were blank."""
+        count = int((rows & ~self.is_blank).sum())
+        return replace(self, void=rows | self.is_blank, skipped=self.skipped | {what: count})
 
     def refuse(self, row: int, problem: str, column: Cells | None = None) -> NoReturn:
         subject = f"in column {column.name!r}, " if column else ""

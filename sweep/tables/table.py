@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
-from sweep.errors import listing
+from sweep.errors import InputError, listing
+from sweep.losses import SQUARED
 
 from .cells import Cells
 from .numbers import CLOCK_UNIT
+from .response import checked_y, offsets, other_losses, weights
 from .schema import Field, Kind, Schema
-from .sheets import Sheet
+from .sheets import MOST_CELLS, Sheet
 
 _UNITS = {"%": "% as a fraction", CLOCK_UNIT: "h:m:s as seconds"}
 
@@ -29,8 +31,10 @@ class Table:
     """The rows that can be used."""
 
     schema: Schema
-    x: Floats  # (row, encoded column), with NaN for a value to impute or an unseen level
-    y: Floats
+    x: Any  # (row, encoded column), dense or a `csr_array`; NaN is a gap or an unseen level
+    y: Floats  # classes count from 0
+    weight: Floats | None = None  # how many times each row counts, which is above 0
+    offset: Floats | None = None  # a known part of each prediction: the log of any exposure
     groups: Ints | None = None  # Rows with the same number stay on one side of a split.
     grouped_by: str | None = None  # the column that gave the groups, unless they are copies
     times: Times | None = None  # by which a split trains on the past
@@ -42,18 +46,43 @@ class Table:
 
     @classmethod
     def of(
-        cls, sheet: Sheet, schema: Schema, x: Floats, y: Floats, gaps: dict[Cells, Bools]
+        cls,
+        sheet: Sheet,
+        schema: Schema,
+        x: Any,
+        values: dict[Cells, Floats],
+        rows: Bools,
+        gaps: dict[Cells, Bools],
     ) -> "Table":
         """The usable rows of a sheet, with an account of the others."""
+        y = checked_y(sheet, schema, values, rows)
+        beside = weights(sheet, schema, values), offsets(sheet, schema, values)
+        weight, offset = (None if each is None else each[rows] for each in beside)
         counts = {cells.name: int(each.sum()) for cells, each in gaps.items() if each.any()}
-        dropped = np.count_nonzero(~sheet.is_blank) - len(y)
-        return cls(schema, x, y, dropped=int(dropped), gaps=counts, file_notes=sheet.notes())
+        dropped, notes = int(np.count_nonzero(~sheet.is_blank) - len(y)), sheet.notes()
+        return cls(schema, x, y, weight, offset, dropped=dropped, gaps=counts, file_notes=notes)
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.x, np.ndarray)
+
+    def of_rows(self, rows: Ints) -> "Table":
+        """A copy of some rows' numbers."""
+        weight, offset = (None if v is None else v[rows] for v in (self.weight, self.offset))
+        return Table(self.schema, self.x[rows], self.y[rows], weight, offset)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """The weight of each row, also in a table that has none."""
+        return np.ones(len(self.y)) if self.weight is None else self.weight
 
     @property
     def imputed(self) -> dict[str, int]:
         """How many values of each input are filled in."""
-        needed = self.schema.response.name, self.schema.group, self.schema.time
-        return {k: v for k, v in self.gaps.items() if self.schema.impute and k not in needed}
+        schema = self.schema
+        needed = schema.time, schema.group, schema.weight, schema.exposure, schema.offset
+        filled = {*self.columns} - {*needed} if schema.impute else set()
+        return {name: count for name, count in self.gaps.items() if name in filled}
 
     @property
     def columns(self) -> list[str]:
@@ -88,8 +117,23 @@ class Table:
             *self.row_notes(),
             f"columns used: {listing([_described(each) for each in schema.inputs])}",
             *([f"columns left out: {left_out}"] if left_out else []),
+            *self._response_notes(),
             *self._split_notes(),
         ]
+
+    def _response_notes(self) -> list[str]:
+        schema, notes = self.schema, []
+        if schema.classes:
+            rows = np.bincount(self.y.astype(int), minlength=len(schema.classes))
+            each = [f"{label} ({n:,})" for label, n in zip(schema.classes, rows, strict=True)]
+            notes.append(f"classes of {self.response}: {listing(each, most=12)}")
+        if schema.loss == SQUARED and (others := other_losses(self.y)):
+            advice = ", or ".join(others)
+            notes.append(
+                f"{self.response} has a few whole numbers, fitted as amounts; try {advice}"
+            )
+        named = {"weight": schema.weight, "exposure": schema.exposure, "offset": schema.offset}
+        return notes + [f"{use} of each row: {name}" for use, name in named.items() if name]
 
     def _split_notes(self) -> list[str]:
         if self.times:
@@ -100,6 +144,18 @@ class Table:
         if self.grouped_by:
             return [f"splits keep each of the {count:,} groups of {self.grouped_by} on one side"]
         return [f"splits keep copies on one side: {len(self.y) - count:,} rows repeat another"]
+
+
+def dense(x: Any) -> Floats:
+    """Some rows of a table's x as an array, unless that is past the limit."""
+    if isinstance(x, np.ndarray):
+        return x
+    if x.shape[0] * x.shape[1] > MOST_CELLS:
+        raise InputError(
+            f"this needs {x.shape[0]:,} × {x.shape[1]:,} sparse inputs as dense ones, as a "
+            f"penalized intercept or a user's code does, and the limit is {MOST_CELLS:,} numbers"
+        )
+    return x.toarray()
 
 
 def counted(counts: dict[str, int]) -> str:

@@ -176,7 +176,7 @@ def test_the_weight_decay_homework(tmp_path, fit_json):
     x, y = rng.uniform(-1, 1, (35, 2)), rng.choice([-1.0, 1.0], 35)
     np.savetxt(tmp_path / "in.dta", np.c_[x, y])
     z = np.c_[np.ones(35), x]
-    options = "--y 3 --regularizer ridge --lam 10 --basis monomial --no-standardize"
+    options = "--y 3 --loss squared --regularizer ridge --lam 10 --basis monomial --no-standardize"
     found = fit_json(tmp_path / "in.dta", *options.split(), "--penalize-intercept")
     expected = np.linalg.solve(z.T @ z + 10 * np.eye(3), z.T @ y)
     assert found["coefficients"] == pytest.approx(

@@ -86,9 +86,8 @@ numbers = st.floats(-1e30, 1e30) | st.integers(-9999, 9999).map(lambda i: i / 8)
 )
 def test_numbers_read_back_exactly(tmp_path, rows, marks):
     frame = pd.DataFrame([(0.5, 0.5), *rows], columns=["a", "price"])
-    table = read(
-        tmp_path, frame.to_csv(index=False, sep=marks[0], decimal=marks[1]), accept="totals"
-    )
+    text = frame.to_csv(index=False, sep=marks[0], decimal=marks[1])
+    table = read(tmp_path, text, accept="totals", loss="squared")
     np.testing.assert_array_equal(np.c_[table.x, table.y], frame)
 
 
@@ -134,7 +133,7 @@ def test_a_counter_of_a_table_sorted_by_y_needs_a_word(tmp_path):
 @pytest.mark.parametrize("y", [1, 3])
 @pytest.mark.parametrize("separator", [" ", ",", ";", "\t"])
 def test_a_file_with_no_header_keeps_its_first_row(tmp_path, separator, y):
-    rows = np.array([[0.5, 3, 1], [0.25, 7, -1], [1, 2, 1]])
+    rows = np.array([[0.5, 3, 1], [0.25, 7, -1], [1, 2, 4]])
     table = read(tmp_path, "".join(separator.join(f"{v:g}" for v in r) + "\n" for r in rows), y)
     assert table.y.tolist() == rows[:, y - 1].tolist()
     assert table.columns == [str(place) for place in (1, 2, 3) if place != y]
@@ -285,5 +284,5 @@ def test_only_an_input_with_a_typo_is_offered_as_a_category():
     frame = pd.DataFrame({"a": ["1", "2", "3", "4"], "b": ["2", "4", "six", "8"]})
     with pytest.raises(sweep.InputError, match=r"or the column in `category`$"):
         sweep.fit(frame, "a")
-    with pytest.raises(sweep.InputError, match=r"name it in `missing`$"):
+    with pytest.raises(sweep.InputError, match=r"name it in `missing`. If y has classes, set"):
         sweep.fit(frame, "b")

@@ -82,7 +82,8 @@ def make_case(shape, form, seed):
     if "table" in form:
         table, rows = _table(x, y, [f"x{j}" for j in range(p)], "y"), np.arange(n)
         terms = checked_terms(table, "legendre", 1)[1]
-        features, *given = learn(table, rows, terms, form == "table", condense=True)
+        features, data = learn(table, rows, terms, form == "table", True, free_intercept=False)
+        given = data.design[0].T, data.y[0, 0]
         z = features.scaled(x, rows)
     else:
         spread = np.where(x.std(axis=0) > 0, x.std(axis=0), 1)

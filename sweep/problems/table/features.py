@@ -1,80 +1,51 @@
 """Polynomial features of a table's columns, with every scale learnt from the training rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Floats, Ints
 from sweep.errors import InputError
-from sweep.regularizers import Columns
-from sweep.tables import Table
+from sweep.losses import SQUARED
+from sweep.observations import Observations
+from sweep.predictors import linear_predictions
+from sweep.tables import Table, dense
 
 from ..polynomial.bases import Basis
+from . import sparse
+from .absent import with_every_outcome
+from .condensing import chunks, factor_of
 from .imputation import Imputation
+from .terms import ROUNDING, Terms, inverse_spread
 
 MOST_FEATURES = 50_000
 MOST_FEATURES_OF_A_TALL_TABLE = 2_000  # with more rows than this, since a fit takes their cube
-_ROUNDING = 1e-13  # A column that varies by no more than this share is constant.
-_LEAST_SPREAD = 1e-7  # A first factor may misjudge a spread that is under this share of the mean.
 MOST_NUMBERS = 10**8
-_NUMBERS_AT_ONCE = 2**16
-_MANY_ROWS = 4096
-
-
-@dataclass(frozen=True, eq=False)
-class Terms:
-    """Which column and which order each feature is. Feature 0 is the intercept."""
-
-    basis: Basis
-    columns: Ints
-    orders: Ints
-
-    @classmethod
-    def of(cls, basis: Basis, degree: int, distinct: Ints) -> "Terms":
-        """Orders 1 to `degree`, but for those that a column has too few values to tell apart."""
-        orders, columns = np.nonzero(np.arange(1, degree + 1)[:, None] < distinct)
-        return cls(basis, np.r_[0, columns], np.r_[0, orders + 1])
-
-    @cached_property
-    def recurrence(self) -> Floats:
-        """Row q gives a and b of P[q+1] = a·u·P[q] − b·P[q−1]."""
-        q = np.arange(self.orders[-1])
-        if self.basis == "monomial":
-            return np.column_stack([np.ones(len(q)), np.zeros(len(q))])
-        a, b = (2 * q + 1) / (q + 1), q / (q + 1)
-        if self.basis == "orthonormal":
-            a, b = a * np.sqrt((2 * q + 3) / (2 * q + 1)), b * np.sqrt((2 * q + 3) / abs(2 * q - 1))
-        return np.column_stack([a, b])
-
-    def places(self, width: int) -> Ints:
-        """Where each feature lies in (P[−1], P[0], P[1], …) of `width` columns, flattened."""
-        return ((self.orders[1:] + 1) * width + self.columns[1:]).view(np.uint64)
-
-    def as_columns(self, free_intercept: bool) -> Columns:
-        return Columns(len(self.orders), self.orders, free_intercept)
-
-    def names(self, columns: list[str]) -> list[str]:
-        powers = zip(self.columns[1:], self.orders[1:], strict=True)
-        return ["intercept", *(columns[c] + (f"^{q}" if q > 1 else "") for c, q in powers)]
 
 
 def checked_terms(table: Table, basis: Basis, degree: int) -> dict[int, Terms]:
     """The features at each degree up to `degree`, unless they are past a limit."""
-    distinct = _distinct(table.x, degree + 1)
-    terms = {each: Terms.of(basis, each, distinct) for each in range(degree + 1)}
-    orders = terms[degree].orders
-    features, rows = len(orders) - 1, len(table.y)
-    is_too_square = min(features, rows) > MOST_FEATURES_OF_A_TALL_TABLE
-    if features > MOST_FEATURES or rows * features > MOST_NUMBERS or is_too_square:
+    x, rows, outputs = table.x, len(table.y), table.schema.outputs
+    distinct = sparse.distinct(x) if table.is_sparse else _distinct(x, degree + 1)
+    terms = {each: Terms.of(basis, each, distinct, outputs) for each in range(degree + 1)}
+    columns, orders = terms[degree].columns[1:], terms[degree].orders
+    features, stored = len(columns), rows * len(columns)
+    is_too_square = min(features, rows) > MOST_FEATURES_OF_A_TALL_TABLE and not table.is_sparse
+    if table.is_sparse:
+        stored = np.bincount(x.indices, minlength=x.shape[1])[columns].sum()
+    if features * outputs > MOST_FEATURES or stored > MOST_NUMBERS or is_too_square:
+        classes = f" for each of {outputs:,} classes" * (outputs > 1)
         raise InputError(
-            f"degree {degree} makes {features:,} features on {rows:,} rows; the limits are "
-            f"{MOST_FEATURES:,} features, {MOST_NUMBERS:,} rows × features, and "
-            f"{MOST_FEATURES_OF_A_TALL_TABLE:,} of whichever is fewer"
+            f"degree {degree} makes {features:,} features{classes} on {rows:,} rows; the limits "
+            f"are {MOST_FEATURES:,} features, {MOST_NUMBERS:,} rows × features, and "
+            f"{MOST_FEATURES_OF_A_TALL_TABLE:,} of whichever is fewer. The zeros of a sparse "
+            "table do not count, and the last limit does not apply to it"
         )
-    if basis == "monomial" and np.log10(np.nanmax(abs(table.x), initial=1)) * orders[-1] > 60:
+    values = x.data if table.is_sparse else x
+    if basis == "monomial" and np.log10(np.nanmax(abs(values), initial=1)) * orders[-1] > 60:
         raise InputError("the raw powers of x pass 1e60; lower the degree or use another basis")
     return terms
 
@@ -84,7 +55,7 @@ def _distinct(x: Floats, enough: int) -> Ints:
 
     def count(values: Floats) -> Ints:
         values = np.sort(values, axis=0)
-        return 1 + (np.diff(values, axis=0) > _ROUNDING * abs(values[1:])).sum(axis=0)
+        return 1 + (np.diff(values, axis=0) > ROUNDING * abs(values[1:])).sum(axis=0)
 
     distinct = count(x[:1000])
     for column in np.flatnonzero(distinct < enough) if len(x) > 1000 else ():
@@ -104,7 +75,7 @@ class Features:
     imputation: Imputation | None = None  # if any row may have a gap or an unseen level
 
     def unscaled(self, x: Floats, rows: Ints, y: Floats | None = None) -> Floats:
-        """The polynomials on some rows, as (row, feature), and beside them y if it is given."""
+        """The polynomials on some dense rows, as (row, feature), and beside them any y."""
         recurrence, places = self.terms.recurrence, self.terms.places(len(self.middle))
         out = np.empty((len(rows), len(self.scale) + (y is not None)))
         if y is not None:
@@ -117,24 +88,44 @@ class Features:
         )
         return out
 
-    def scaled(self, x: Floats, rows: Ints) -> Floats:
-        """The features as they are fitted, on some rows."""
+    def shifted(self, x: Any, rows: Ints) -> tuple[Any, Floats]:
+        """The polynomials on some rows, less a shift that keeps sparse rows so; and that shift."""
+        if isinstance(x, np.ndarray):
+            return self.unscaled(x, rows), np.zeros(len(self.scale))
+        x = self.imputation.filled(x[rows]) if self.imputation else x[rows]
+        return sparse.polynomials(x, self.terms, self.middle, self.stretch)
+
+    def scaled(self, x: Any, rows: Ints) -> Floats:
+        """The features as they are fitted, on some rows, as a dense array."""
+        if not isinstance(x, np.ndarray):
+            x, rows = dense(x[rows]), np.arange(len(rows))
         return (self.unscaled(x, rows) - self.mean) * self.scale
 
     def unscale(self, w: Floats) -> Floats:
-        """Weights of the fitted features as weights of the unscaled ones."""
+        """Weights of the fitted features as weights of the unscaled ones, in the same shape.
+
+        Several classes have their weights one after another, along the last axis.
+        """
+        if w.shape[-1] > len(self.scale):
+            return self.unscale(w.reshape(-1, len(self.scale))).reshape(w.shape)
         w = w * self.scale
         w[..., 0] -= w @ self.mean
         return w
 
-    def predict(self, x: Floats, w: Floats) -> Floats:
-        """Predictions (..., row) from weights (..., feature)."""
-        w, x = self.unscale(w), np.ascontiguousarray(x)
-        parts = chunks(np.arange(len(x)), w.shape[-1])
-        return np.concatenate([w @ self.unscaled(x, rows).T for rows in parts], axis=-1)
+    def predict(self, x: Any, w: Floats) -> Floats:
+        """Predictions (..., row, any classes) from weights (..., feature), without any offset."""
+        fits, width, parts = self.unscale(w).reshape(-1, w.shape[-1]), len(self.scale), []
+        x = np.ascontiguousarray(x) if isinstance(x, np.ndarray) else x.tocsr()
+        for rows in chunks(np.arange(x.shape[0]), width):
+            z, shift = self.shifted(x, rows)
+            parts.append(linear_predictions(fits, z) + linear_predictions(fits, shift[None]))
+        joined = np.concatenate(parts, axis=1)
+        return joined.reshape(*w.shape[:-1], *joined.shape[1:])
 
     def powers(self, w: Floats) -> Floats:
-        """The same fit as coefficients of the plain powers of the columns."""
+        """One fit as coefficients of the plain powers of the columns, in the same shape."""
+        if w.size > len(self.scale):
+            return np.reshape([*map(self.powers, w.reshape(-1, len(self.scale)))], w.shape)
         terms, w = self.terms, self.unscale(w)
         by_order = np.zeros((terms.orders[-1] + 1, len(self.middle), 1))
         by_order[terms.orders[1:], terms.columns[1:], 0] = w[1:]
@@ -150,84 +141,76 @@ class Features:
         return np.r_[w[0] + total[:, 0].sum(), total[terms.columns[1:], terms.orders[1:]]]
 
 
-def chunks(rows: Ints, width: int) -> Iterator[Ints]:
-    """Cut `rows` into pieces that stay in the processor's cache."""
-    size = max(_NUMBERS_AT_ONCE // width, 256)
-    return (rows[start : start + size] for start in range(0, max(len(rows), 1), size))
-
-
 def learn(
-    table: Table, rows: Ints, terms: Terms, standardize: bool, condense: bool
-) -> tuple[Features, Floats, Floats]:
-    """Learn the features on `rows`, and return them with the Z and y of those rows.
+    table: Table,
+    rows: Ints,
+    terms: Terms,
+    standardize: bool,
+    condense: bool,
+    free_intercept: bool,
+) -> tuple[Features, Observations]:
+    """Learn the features on `rows`, and return them with what a method is to fit.
 
-    Condensed, Z and y have at most one more row than there are features, and yet the same
-    ‖Zw − y‖² for every w.
+    Only squared error can be condensed. Z and y then have at most one more row than there are
+    features, and yet the same loss for every w. A sparse table stays so if the intercept is free.
     """
-    p, width = len(terms.orders), table.x.shape[1]
-    x, y = table.x, table.y
+    if table.is_sparse and not free_intercept:
+        table, rows = table.of_rows(rows), np.arange(len(rows))
+        table = replace(table, x=dense(table.x))
     if imputation := Imputation.learnt(table, rows):
-        x, y, rows = imputation.filled(x[rows]), y[rows], np.arange(len(rows))
-    middle, stretch = np.zeros(width), np.ones(width)
-    if terms.basis != "monomial":
+        table, rows = table.of_rows(rows), np.arange(len(rows))
+        table = replace(table, x=imputation.filled(table.x))
+    features, p = _unscaled_features(table.x, rows, terms), len(terms.orders)
+    y, weight, offset = (_on(rows, each) for each in (table.y, table.weight, table.offset))
+    total = len(rows) if weight is None else weight.sum()
+
+    if table.is_sparse:
+        z, shift = features.shifted(table.x, rows)
+        z, shift, scale = sparse.scaled(z, shift, table.weights[rows], standardize)
+        features = replace(features, mean=shift, scale=scale)
+    elif condense and table.schema.loss == SQUARED and len(rows) > p:
+        left = table.y if table.offset is None else table.y - table.offset
+        z_and_y = partial(features.unscaled, table.x, y=left)
+        factor = factor_of(z_and_y, rows, p + 1, left[rows].mean(), table.weight)
+        z, y, weight, offset = factor[:, :p], factor[:, p], None, None
+        if standardize:
+            mean = z[0] / z[0, 0]  # Row 0 of the factor holds the means, and the rest what is left.
+            z[0, 1:] = 0.0
+            features = _standardized(features, z, mean, np.einsum("ij,ij->j", z, z) / total)
+    else:
+        z = features.unscaled(table.x, rows)
+        if standardize:
+            mean = np.average(z, axis=0, weights=weight)
+            z[:, 1:] -= mean[1:]
+            weighted = z if weight is None else z * weight[:, None]
+            features = _standardized(features, z, mean, np.einsum("ij,ij->j", weighted, z) / total)
+    data = Observations.of(z, y, weight, offset, terms.outputs)
+    return replace(features, imputation=imputation), with_every_outcome(data, table.schema)
+
+
+def _on(rows: Ints, values: Any) -> Any:
+    return None if values is None else values[rows]
+
+
+def _unscaled_features(x: Any, rows: Ints, terms: Terms) -> Features:
+    """Unless the powers are raw, each column's range on these rows is mapped to [−1, 1]."""
+    p, width = len(terms.orders), x.shape[1]
+    if terms.basis == "monomial":
+        return Features(terms, np.zeros(width), np.ones(width), np.zeros(p), np.ones(p))
+    if isinstance(x, np.ndarray):
         low, high = np.full(width, np.inf), np.full(width, -np.inf)
         kernels.columns.extremes(x, rows, low, high)
-        varies = high - low > _ROUNDING * abs(high)
-        middle, stretch = (low + high) / 2, 2 / np.where(varies, high - low, np.inf)
-    features = Features(terms, middle, stretch, np.zeros(p), np.ones(p))
-
-    if condense and len(rows) > p:
-        factor = _factor(x, y, rows, features)
-        z, y = factor[:, :p], factor[:, p]
-        mean = z[0] / z[0, 0]  # Row 0 of the factor holds the means, and the rest what is left.
-        if standardize:
-            z[0, 1:] = 0.0
     else:
-        z, y = features.unscaled(x, rows), y[rows]
-        mean = z.mean(axis=0)
-        if standardize:
-            z[:, 1:] -= mean[1:]
-    if not standardize:
-        return replace(features, imputation=imputation), z, y
-    spread = np.sqrt(np.einsum("ij,ij->j", z, z) / len(rows))
-    scale = 1 / np.where(spread > _ROUNDING * abs(mean), spread, np.inf)
-    mean[0], scale[0] = 0.0, 1.0
+        x = x[rows].tocsc()
+        low, high = x.min(axis=0).toarray().ravel(), x.max(axis=0).toarray().ravel()
+    varies = high - low > ROUNDING * abs(high)
+    middle, stretch = (low + high) / 2, 2 / np.where(varies, high - low, np.inf)
+    return Features(terms, middle, stretch, np.zeros(p), np.ones(p))
+
+
+def _standardized(features: Features, z: Floats, mean: Floats, variance: Floats) -> Features:
+    """Scale the centred z in place, and give the features that it then has."""
+    scale = inverse_spread(mean, np.sqrt(variance))
+    mean[0] = 0.0
     z *= scale
-    return Features(terms, middle, stretch, mean, scale, imputation), z, y
-
-
-def _factor(x: Floats, y: Floats, rows: Ints, features: Features) -> Floats:
-    """The triangular factor of the unscaled features beside y."""
-    width = len(features.scale) + 1
-    levels = np.zeros(width)  # They are taken from the columns, and put back into the factor.
-    levels[-1] = y[rows].mean()
-
-    def blocks(size: int) -> Iterator[Floats]:
-        for part in chunks(rows, size):
-            block = features.unscaled(x, part, y)
-            block -= levels
-            yield block
-
-    factor = None
-    if len(rows) > max(_MANY_ROWS, 2 * width):
-        factor = _cholesky(sum((block.T @ block for block in blocks(width)), np.zeros(())))
-    if factor is None:
-        factor = kernels.factoring.triangular(blocks(min(width, 16)))
-        rough = factor[:-1, :-1]
-        if kernels.factoring.maybe_singular(rough[None], np.diag(rough)[None], len(rows)):
-            # A rare level is nearly constant, so its mean would swamp it unless it is taken out.
-            levels[1:-1] = rough[0, 1:] / rough[0, 0]
-            least_lengths = _LEAST_SPREAD * np.linalg.norm(rough, axis=0)
-            rough[0, 1:] = 0.0
-            lengths = np.maximum(np.linalg.norm(rough, axis=0), least_lengths)
-            factor = kernels.factoring.refined(blocks(min(width, 16)), rough, lengths)
-    factor[0] += levels * factor[0, 0]
-    return factor
-
-
-def _cholesky(gram: Floats) -> Floats | None:
-    """The quick way to the factor, where squaring the condition number leaves eleven digits."""
-    length = np.sqrt(np.diag(gram))
-    if length.all() and np.linalg.eigvalsh(gram / np.outer(length, length))[0] > 1e-4:
-        return np.linalg.cholesky(gram, upper=True)
-    return None
+    return replace(features, mean=mean, scale=scale)

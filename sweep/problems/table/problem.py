@@ -1,9 +1,10 @@
 """The table problem: its part of the spec, reading its tables, and drawing splits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args
 
@@ -14,6 +15,7 @@ from sweep import tables
 from sweep.arrays import Floats, Ints
 from sweep.errors import InputError
 from sweep.files import local_path
+from sweep.losses import SQUARED, Loss
 from sweep.schema import Axis, Help, Numbers, Role, Section
 from sweep.tables import Table
 from sweep.tails import Tails, TailTraits
@@ -21,9 +23,11 @@ from sweep.trials import BATCHES, Cells, Draws, Trials
 
 from ..base import Problem, Size, Validation
 from ..polynomial.bases import DEGREE, Basis, check_degree
-from .features import Terms, checked_terms
-from .splits import Splits
+from .condensing import chunks
+from .features import MOST_NUMBERS, checked_terms
+from .splits import Splits, total_weight
 from .splitting import FEWEST_RELIABLE_GROUPS, Splitting, periods, splitting_of
+from .terms import Terms
 
 POINTS = Axis(
     "n",
@@ -83,6 +87,22 @@ class TableProblem(Problem):
         files = {"path": self.settings.data.path, "test": self.settings.data.test}
         self._settle({key: (folder / local_path(f)).resolve() for key, f in files.items() if f})
 
+    def under(self, loss: Loss | None) -> Self:
+        """A cube's record, which has the hash, names its loss unless that is the squared one."""
+        data, scored = self.settings.data, copy(self)
+        if loss and data.loss not in (None, loss.name):
+            raise InputError(f"`loss` is {loss.name!r}, and yet in [data] it is {data.loss!r}")
+        scored.loss = loss or tables.stated_loss(data) or (SQUARED if data.sha256 else None)
+        if scored.loss:
+            data = Data.read(data.record() | {"loss": scored.loss.name})
+            scored.settings = self.settings.model_copy(update={"data": data})
+        return scored
+
+    def record(self) -> dict[str, Any]:
+        record = super().record()
+        record["data"].pop("loss", None)  # The spec records it, wherever it was written.
+        return record
+
     @property
     def has_free_intercept(self) -> bool:
         return not (self.settings.model.penalize_intercept or self.settings.data.penalize_intercept)
@@ -130,6 +150,7 @@ class TableProblem(Problem):
             )
         ready = copy(self)
         ready.table, ready.test, ready.splitting = table, test, splitting_of(table)
+        ready.loss = table.schema.loss
         n, most = self.grid.get("n", [ready.splitting.usual_n]), ready.splitting.most_n
         if n[-1] > (most := len(table.y) if test else most):
             raise InputError(
@@ -211,8 +232,10 @@ class TableProblem(Problem):
         # A fold that leaves nothing to fit speaks for no λ. It is fitted to itself, and counts 0.
         has_rest = rest.any(axis=1)
         rest[~has_rest] = fold[~has_rest]
-        inner = replace(draws, training=rest, held_out=fold, scored=self.table)
-        return inner.eout(inner.fit().predictors) * (rows.shape[1] * has_rest)[:, None, None]
+        inner = replace(draws, training=rest, held_out=fold, scored=self.table, is_fold=True)
+        paths, counts = inner.fit(), total_weight(self.table, fold) / draws.mean_weight
+        mean = np.where(paths.failed, np.nan, inner.eout(paths.predictors))
+        return np.where(np.reshape(has_rest, (-1, 1, 1)), mean * counts[:, None, None], 0.0)
 
     def validation(self, draws: Draws) -> Validation:
         """The next n rows validate. Without a test table, the others are left to score."""
@@ -226,6 +249,18 @@ def _digest(table: Table, test: Table | None) -> str:
     """A hash of the numbers in use, and of what decides how their rows are split."""
     digest = sha256()
     for part in filter(None, (table, test)):
-        for array in part.x, part.y, part.groups, part.times and part.times.values:
+        times = part.times and part.times.values
+        others = part.y, part.groups, times, part.weight, part.offset
+        for array in chain(_arrays(part.x), others):
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
     return digest.hexdigest()
+
+
+def _arrays(x: Any) -> Iterator[Any]:
+    """The numbers of x. They do not depend on how it is stored, if it could be stored densely."""
+    if isinstance(x, np.ndarray):
+        yield x
+    elif x.shape[0] * x.shape[1] <= MOST_NUMBERS:
+        yield from (x[rows].toarray() for rows in chunks(np.arange(x.shape[0]), x.shape[1]))
+    else:
+        yield from (x.data, x.indices.astype(np.int64), x.indptr.astype(np.int64))

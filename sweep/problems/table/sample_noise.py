@@ -30,15 +30,19 @@ def score_round(
     units: Ints | None,
     training_share: float,
     first_trial: int,
-    weights_shape: tuple[int, ...],
+    settings: int,
+    width: int,
+    weight: Floats,
 ) -> tuple[Floats, SampleNoise]:
     """Each split's mean loss (split, 1, setting), and the round's part of the table's own error.
 
-    `residuals[t](rows)` gives (row, setting), and `held_out` is (split, row). Rows with the same
-    number in `units` are one group.
+    `residuals[t](rows)` gives the roots of the weighted losses (row, setting), and holds `width`
+    numbers for each row. `held_out` is (split, row). Rows with the same number in `units` are one
+    group.
     """
-    (splits, rows), settings = held_out.shape, weights_shape[0]
+    splits, rows = held_out.shape
     times_held_out = held_out.sum(axis=0)
+    counted = weight * (times_held_out > 0)
     widening = allowance_for_few(units)
     units = np.arange(rows) if units is None else units
     count = int(units.max()) + 1
@@ -46,7 +50,7 @@ def score_round(
     unbias = np.sqrt(times_held_out / np.maximum(times_held_out - 1, 1))
     loss, surprise = np.zeros((2, splits, settings))
     signed_loss, signed_rows = np.zeros((COMPONENTS, settings)), np.zeros((COMPONENTS, 1))
-    step = max(NUMBERS_AT_ONCE // 4 // max(*weights_shape, COMPONENTS), 256)
+    step = max(NUMBERS_AT_ONCE // 4 // max(width, COMPONENTS), 256)
     for start in range(0, rows, step):
         part = slice(start, start + step)
         row_loss = np.zeros((len(units[part]), settings))
@@ -58,12 +62,12 @@ def score_round(
         signs = np.zeros((COMPONENTS, len(row_loss)))
         signs[units[part] % COMPONENTS, np.arange(len(row_loss))] = _signs(count)[units[part]]
         signed_loss += signs @ row_loss
-        signed_rows += signs @ (times_held_out[part, None] > 0)
+        signed_rows += signs @ counted[part, None]
 
-    scored = held_out.sum(axis=1, keepdims=True)
+    scored = np.einsum("tr,r->t", held_out, weight)[:, None]
     eout = loss / scored
     centred = signed_loss - signed_rows * eout.mean(axis=0)
-    scoring = splits * centred / np.count_nonzero(times_held_out)
+    scoring = splits * centred / counted.sum()
     training = np.zeros((COMPONENTS, settings))
     components = (first_trial + np.arange(splits)) % COMPONENTS
     training[components] = surprise / scored * np.sqrt(training_share)

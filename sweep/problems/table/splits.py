@@ -1,21 +1,25 @@
 """Trials on a table: fitting the training rows of each split, and scoring the others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 from sweep.observations import Observations
-from sweep.predictors import Paths, Predictors, Weights
-from sweep.tables import Table
+from sweep.predictors import Paths, Predictors, Weights, as_weights
+from sweep.scores import Predicted
+from sweep.tables import Table, dense
 from sweep.trials import NUMBERS_AT_ONCE, Cells, Draws, SampleNoise, Trial, View
 from sweep.trials.slabs import solve_in_slabs
 
-from .features import Features, Terms, chunks, learn
+from .condensing import chunks
+from .features import Features, learn
 from .sample_noise import score_round
+from .terms import Terms
 
 MOST_WEIGHTS = 2**21
 """A split's weights are held whole up to this many. The 16 splits of a round then take 268 MB."""
@@ -35,9 +39,15 @@ class Splits(Draws):
     terms: Terms
     standardize: bool
     learnt: list[Features] | None = None  # those of the splits that these were made from
+    is_fold: bool = False  # of a rule, which asks only for the held-out loss
 
     def __getitem__(self, part: slice) -> Self:
         return replace(super().__getitem__(part), units=self.units)  # They are not by trial.
+
+    @property
+    def _weights(self) -> int:
+        """How many each fit has."""
+        return self.columns.size * self.columns.outputs
 
     @cached_property
     def _fitted(self) -> tuple[list[Features], Paths]:
@@ -48,27 +58,46 @@ class Splits(Draws):
             learnt[:], paths = self._learn_and_solve(slab)
             return paths
 
-        paths = solve_in_slabs(self.cells, solve, self.points, self.columns.size, MOST_WEIGHTS)
+        paths = solve_in_slabs(self.cells, solve, self.points, self._weights, MOST_WEIGHTS)
         return learnt, paths
 
     def _learn_and_solve(self, cells: Cells) -> tuple[list[Features], Paths]:
-        condense, paths = not cells.regularizer.needs_rows, []
+        condense, free_intercept = not cells.regularizer.needs_rows, self.columns.free_intercept
         learnt: list[Features] = []
         held = self.columns.size * (
             min(self.points, self.columns.size) if condense else self.points
         )
         can_be_stacked = not np.ptp(self.training.sum(axis=1))  # Folds of groups differ in size.
-        step = max(NUMBERS_AT_ONCE // held, 1) if can_be_stacked else 1
+        step, paths = max(NUMBERS_AT_ONCE // held, 1) if can_be_stacked else 1, []
         for start in range(0, len(self.training), step):
-            some = map(np.flatnonzero, self.training[start : start + step])
-            problems = [
-                learn(self.table, rows, self.terms, self.standardize, condense) for rows in some
-            ]
-            features, z, y = zip(*problems, strict=True)
-            learnt.extend(features)
-            design = np.ascontiguousarray(np.array(z).mT)
-            paths.append(cells.fit(Observations(design, np.array(y)[:, None]), self.columns))
+            some = []
+            for trial in range(len(self.training))[start : start + step]:
+                rows = np.flatnonzero(self.training[trial])
+                features, data = learn(
+                    self.table, rows, self.terms, self.standardize, condense, free_intercept
+                )
+                learnt.append(features)
+                some.append((trial, data))
+            for _, alike in groupby(some, key=lambda each: each[1].points):
+                trials, sets = zip(*alike, strict=True)
+                paths.append(self._solve(cells, list(trials), sets))
         return learnt, Paths.joined(paths, axis=0)
+
+    def _solve(self, cells: Cells, trials: list[int], sets: Sequence[Observations]) -> Paths:
+        """Fit training sets of one size. Their loss is that of weights whose mean is 1."""
+        data = _stacked(sets)._replace(wants_d_eff=self.wants_d_eff[trials] & (not self.is_fold))
+        paths, rows = cells.fit(data, self.columns), self.training[trials[0]].sum()
+        loss = paths.loss
+        if data.points > rows and data.weight is not None:  # See `with_every_outcome`.
+            own = data._replace(weight=data.weight * (np.arange(data.points) < rows))
+            own_loss = paths.predictors.total_loss(cells.regularizer.loss, own)
+            loss = np.where(paths.failed, np.nan, own_loss)
+        return paths._replace(loss=loss / self.mean_weight[trials, None, None])
+
+    @cached_property
+    def mean_weight(self) -> Floats:
+        """That of each split's training rows."""
+        return total_weight(self.table, self.training) / self.training.sum(axis=1)
 
     @property
     def features(self) -> list[Features]:
@@ -82,19 +111,38 @@ class Splits(Draws):
         return self._fitted[1]
 
     def _residuals(self, fits: Predictors) -> list[Callable[[Ints], Floats]]:
-        """For each split, a function from rows that score to their residuals (row, setting)."""
-        loss, y = self.cells.regularizer.loss, self.scored.y
+        """For each split, from rows that score to the roots of their weighted losses."""
+        loss, y, weight = self.cells.regularizer.loss, self.scored.y, self.scored.weight
 
         def of_rows(predict: Callable[[Ints], Floats], rows: Ints) -> Floats:
-            return loss.residual(y[rows, None], predict(rows))
+            residuals = loss.residual(y[rows, None], predict(rows))
+            return residuals if weight is None else residuals * np.sqrt(weight[rows, None])
 
         return [partial(of_rows, self._predictor(fits, t)) for t in range(len(self.trials))]
 
     def _predictor(self, fits: Predictors, trial: int) -> Callable[[Ints], Floats]:
-        features, x = self.features[trial], self.scored.x
-        if isinstance(fits, Weights):
-            return _LinearPredictor(x, features, fits, trial)
-        return lambda rows: fits.predict(trial, 0, features.scaled(x, rows)).T
+        """From rows that score to their predictions (row, setting, any classes)."""
+        features, x, offset = self.features[trial], self.scored.x, self.scored.offset
+
+        def of_any_fit(rows: Ints) -> Floats:
+            return fits.predict(trial, 0, features.scaled(x, rows)).swapaxes(0, 1)
+
+        is_linear = isinstance(fits, Weights)
+        predict = (
+            _LinearPredictor(x, features, as_weights(fits), trial) if is_linear else of_any_fit
+        )
+        return predict if offset is None else lambda rows: predict(rows) + offset[rows, None]
+
+    def predicted(self, fits: Predictors, trial: int) -> Predicted:
+        rows, scored = np.flatnonzero(self.held_out[trial]), self.scored
+
+        def of_slab(slab: Predictors) -> Floats:
+            parts = map(self._predictor(slab, trial), chunks(rows, self.columns.size))
+            return np.concatenate([*parts]).swapaxes(0, 1)
+
+        prediction = fits.in_order([*map(of_slab, fits.slabs())], axis=0)
+        weight = None if scored.weight is None else scored.weight[rows]
+        return Predicted(scored.y[rows], prediction, weight)
 
     def eout(self, fits: Predictors) -> Floats:
         return fits.each(self._mean_loss)
@@ -103,9 +151,11 @@ class Splits(Draws):
         errors = np.zeros((len(self.trials), 1, fits.settings))
         each = zip(errors, self._residuals(fits), self.held_out, strict=True)
         for error, residuals, held_out in each:
-            for rows in chunks(np.flatnonzero(held_out), max(error.size, self.columns.size)):
+            for rows in chunks(
+                np.flatnonzero(held_out), max(error.size * self.columns.outputs, self.columns.size)
+            ):
                 error += (residuals(rows) ** 2).sum(axis=0)
-        return errors / self.held_out.sum(axis=1)[:, None, None]
+        return errors / total_weight(self.scored, self.held_out)[:, None, None]
 
     def eout_and_sample_noise(self, fits: Predictors) -> tuple[Floats, SampleNoise]:
         eouts, noises = zip(*map(self._score_round, fits.slabs()), strict=True)
@@ -114,8 +164,17 @@ class Splits(Draws):
 
     def _score_round(self, fits: Predictors) -> tuple[Floats, SampleNoise]:
         training_share, first = self.points / len(self.table.y), self.trials.numbers[0]
-        residuals, shape = self._residuals(fits), (fits.settings, self.columns.size)
-        return score_round(residuals, self.held_out, self.units, training_share, first, shape)
+        shape = fits.settings * self.columns.outputs, self.columns.size
+        return score_round(
+            self._residuals(fits),
+            self.held_out,
+            self.units,
+            training_share,
+            first,
+            fits.settings,
+            max(shape),
+            self.scored.weights,
+        )
 
     def trial(self, trial: int, response: int) -> Trial:
         features, table, scored = self.features[trial], self.table, self.scored
@@ -138,12 +197,19 @@ class Splits(Draws):
 
     def common_data(self) -> dict[str, Any]:
         table, names = self.table, self.table.schema.encoded_names
-        return {"x": (("row", "column"), table.x), "y": ("row", table.y), "column": names}
+        beside = {"weight": table.weight, "offset": table.offset}
+        data = {"x": (("row", "column"), dense(table.x)), "y": ("row", table.y), "column": names}
+        return data | {name: ("row", each) for name, each in beside.items() if each is not None}
 
     def view(self) -> View:
         features, table, scored = self.features[0], self.table, self.scored
         train, test = _some(self.training[0]), _some(self.held_out[0])
-        if table.x.shape[1] > 1 or table.has_gaps or table.schema.inputs[0].levels:
+        if (
+            table.x.shape[1] > 1
+            or table.is_sparse
+            or table.has_gaps
+            or table.schema.inputs[0].levels
+        ):
             z = features.scaled(scored.x, test)
             view = View.of_predictions(table.response, z, scored.y[test], "held-out rows")
             return view._replace(in_own_units=features.powers)
@@ -161,21 +227,41 @@ class Splits(Draws):
 
 
 class _LinearPredictor:
-    """One split's predictions (row, setting). It scales the weights, which are fewer than rows."""
+    """One split's predictions (row, setting, any classes).
 
-    def __init__(self, x: Floats, features: Features, weights: Weights, trial: int) -> None:
-        self._x, self._features = x, features
-        columns = weights.column_at_each_place()[trial, 0]
-        self._used = columns[columns < weights.columns]
-        w = weights.values[trial, 0, :, : len(self._used)]
-        self._weights = (w * features.scale[self._used]).T
-        self._offset = features.mean[self._used] @ self._weights
+    It scales the weights, which are fewer than the rows.
+    """
+
+    def __init__(self, x: Any, features: Features, weights: Weights, trial: int) -> None:
+        self._x, self._features, self._outputs = x, features, features.terms.outputs
+        places = weights.column_at_each_place()[trial, 0]
+        places = places[places < weights.columns]
+        output, column = np.divmod(places, len(features.scale))
+        self._used, among_used = np.unique(column, return_inverse=True)
+        w = np.zeros((weights.settings, self._outputs, len(self._used)))
+        w[:, output, among_used] = weights.values[trial, 0, :, : len(places)]
+        self._weights = (w * features.scale[self._used]).reshape(w.shape[0] * w.shape[1], -1).T
+        self._shape = weights.settings, *[self._outputs] * (self._outputs > 1)
 
     def __call__(self, rows: Ints) -> Floats:
-        z = self._features.unscaled(self._x, rows)
+        z, shift = self._features.shifted(self._x, rows)
         predictions = (z if len(self._used) == z.shape[1] else z[:, self._used]) @ self._weights
-        predictions -= self._offset
-        return predictions
+        predictions -= (self._features.mean - shift)[self._used] @ self._weights
+        return predictions.reshape(len(rows), *self._shape)
+
+
+def total_weight(table: Table, chosen: Bools) -> Floats:
+    """That of the rows which each trial has chosen."""
+    return np.einsum("tr,r->t", chosen, table.weights)
+
+
+def _stacked(sets: Sequence[Observations]) -> Observations:
+    """Training sets of one size as one record."""
+    designs, *others = zip(*(each[:4] for each in sets), strict=True)
+    design = [each[0] for each in designs] if sets[0].is_sparse else np.concatenate(designs)
+    y, weight, offset = (None if part[0] is None else np.concatenate(part) for part in others)
+    assert y is not None
+    return Observations(design, y, weight, offset, sets[0].outputs)
 
 
 def _some(chosen: Bools) -> Ints:

@@ -18,6 +18,7 @@ _HELD_OUT_SHARE = 0.2
 _PAST_SHARE = 0.5  # The rest leaves room for the present to move through.
 _PERIODS = 6  # Scored rows are cut into this many stretches of time, which count as independent.
 _SPLIT = Stream(4)
+_GOLDEN = (5**0.5 - 1) / 2  # Its multiples have fractions that spread evenly.
 
 
 class Split(NamedTuple):
@@ -29,6 +30,9 @@ class Split(NamedTuple):
 
 class Splitting(ABC):
     rows: int
+
+    strata: Ints | None = None
+    """The class of each row or group, where every split is to have its share of each class."""
 
     usual_n: int
     """The training rows of a split, unless the user says."""
@@ -56,10 +60,29 @@ class Splitting(ABC):
         """Up to `count` splits that each train on all the rows they may. One trial decides them."""
         units = self.units(self.usual_n)
         units = np.arange(self.rows) if units is None else units
-        fold_of_unit = trial.uniforms(_SPLIT, int(units.max()) + 1)[0].argsort() % count
+        u = trial.uniforms(_SPLIT, int(units.max()) + 1)[0]
+        dealt = u.argsort() if self.strata is None else np.lexsort((u, self.strata)).argsort()
+        fold_of_unit = dealt % count
         for fold in np.unique(fold_of_unit):
             held_out = fold_of_unit[units] == fold
             yield Split(~held_out, held_out)
+
+    def _turns(self, trials: Trials, count: int) -> Iterator[Floats]:
+        """For each trial, a uniform number for each of `count` rows or groups. The least train."""
+        if self.strata is None:
+            yield from _uniforms(trials, count)
+            return
+        for u in _uniforms(trials, count + int(self.strata.max()) + 1):
+            order, turns = u[:count].argsort(), np.empty(count)
+            turns[order] = _evenly_spread(self.strata[order], u[count:])
+            yield turns
+
+    def _mixed(self, shuffled: Ints) -> Floats:
+        """Numbers that rise along some shuffled rows or groups, but spread each class evenly."""
+        if self.strata is None:
+            return np.arange(len(shuffled), dtype=float)
+        strata = self.strata[shuffled]
+        return _evenly_spread(strata, np.resize(shuffled * _GOLDEN % 1, strata.max() + 1))
 
     def spare_rows(self, n: int) -> float:
         """How many rows could validate, beside `n` that train and some that score."""
@@ -76,7 +99,21 @@ def splitting_of(table: Table) -> Splitting:
         raise InputError(f"too few rows: {rows} are complete, and splitting needs {FEWEST_ROWS}")
     if table.times:
         return PastAndFuture(table.times.values)
-    return RandomRows(rows) if table.groups is None else WholeGroups(table.groups)
+    classes = table.y.astype(int) if table.schema.classes else None
+    return RandomRows(rows, classes) if table.groups is None else WholeGroups(table.groups, classes)
+
+
+def _places_within(labels: Ints) -> Ints:
+    """How many earlier entries have the same label as each."""
+    sizes, by_label = np.bincount(labels), np.argsort(labels, kind="stable")
+    places = np.empty(len(labels), int)
+    places[by_label] = np.arange(len(labels)) - (sizes.cumsum() - sizes)[labels[by_label]]
+    return places
+
+
+def _evenly_spread(strata: Ints, starts: Floats) -> Floats:
+    """Numbers in [0, 1) that rise in even steps within each stratum, from that share of a step."""
+    return (_places_within(strata) + starts[strata]) / np.bincount(strata)[strata]
 
 
 def periods(places: Ints, rows: int) -> Ints:
@@ -94,13 +131,13 @@ def _uniforms(trials: Trials, count: int) -> Iterator[Floats]:
 class RandomRows(Splitting):
     """The rows of least uniform number train, so that a larger `n` adds rows."""
 
-    def __init__(self, rows: int) -> None:
-        self.rows, self.most_n = rows, rows - 1
+    def __init__(self, rows: int, classes: Ints | None = None) -> None:
+        self.rows, self.most_n, self.strata = rows, rows - 1, classes
         self.usual_n = round((1 - _HELD_OUT_SHARE) * rows)
 
     def split(self, trials: Trials, n: int) -> Split:
         training = np.zeros((len(trials), self.rows), bool)
-        for is_chosen, u in zip(training, _uniforms(trials, self.rows), strict=True):
+        for is_chosen, u in zip(training, self._turns(trials, self.rows), strict=True):
             is_chosen[np.argpartition(u, n - 1)[:n]] = True
         return Split(training, ~training)
 
@@ -108,16 +145,19 @@ class RandomRows(Splitting):
         return None
 
     def fold_order(self, shuffled: Ints) -> Ints:
-        return np.arange(len(shuffled))
+        return self._mixed(shuffled).argsort()
 
     def inseparable_from(self, chosen: Bools) -> Bools:
         return chosen
 
 
 class WholeGroups(Splitting):
-    """Groups train in a random order. What is over `n` of the last one is not used at all."""
+    """Groups train in a random order. What is over `n` of the last one is not used at all.
 
-    def __init__(self, groups: Ints) -> None:
+    A group counts as of the rarest class that it has.
+    """
+
+    def __init__(self, groups: Ints, classes: Ints | None = None) -> None:
         self._groups, self._sizes = groups, np.bincount(groups)
         if len(self._sizes) < FEWEST_GROUPS:
             raise InputError(
@@ -125,15 +165,15 @@ class WholeGroups(Splitting):
             )
         self.rows, self.most_n = len(groups), len(groups) - int(self._sizes.max())
         self.usual_n = min(round((1 - _HELD_OUT_SHARE) * self.rows), self.most_n)
-        by_group = np.argsort(groups, kind="stable")
-        self._place_in_group = np.empty(self.rows, int)
-        self._place_in_group[by_group] = (
-            np.arange(self.rows) - (self._sizes.cumsum() - self._sizes)[groups[by_group]]
-        )
+        self._place_in_group = _places_within(groups)
+        if classes is not None:
+            rarest_first = np.bincount(classes).argsort(kind="stable").argsort()
+            self.strata = np.full(len(self._sizes), len(rarest_first))
+            np.minimum.at(self.strata, groups, rarest_first[classes])
 
     def split(self, trials: Trials, n: int) -> Split:
         training, held_out = np.empty((2, len(trials), self.rows), bool)
-        for trial, u in enumerate(_uniforms(trials, len(self._sizes))):
+        for trial, u in enumerate(self._turns(trials, len(self._sizes))):
             order, rows_before = u.argsort(), np.empty(len(u), int)
             rows_before[order] = self._sizes[order].cumsum() - self._sizes[order]
             training[trial] = rows_before[self._groups] + self._place_in_group < n
@@ -144,8 +184,11 @@ class WholeGroups(Splitting):
         return self._groups
 
     def fold_order(self, shuffled: Ints) -> Ints:
-        _, first, group = np.unique(self._groups[shuffled], return_index=True, return_inverse=True)
-        return np.argsort(first[group], kind="stable")
+        groups = self._groups[shuffled]
+        as_they_come = groups[np.sort(np.unique(groups, return_index=True)[1])]
+        turns = np.empty(len(self._sizes), int)
+        turns[as_they_come] = self._mixed(as_they_come).argsort().argsort()
+        return np.argsort(turns[groups], kind="stable")
 
     def inseparable_from(self, chosen: Bools) -> Bools:
         return np.isin(self._groups, self._groups[chosen])

@@ -1,0 +1,58 @@
+"""Which polynomial of which column each feature is."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints
+from sweep.regularizers import Columns
+
+from ..polynomial.bases import Basis
+
+ROUNDING = 1e-13  # A column that varies by no more than this share is constant.
+
+
+def inverse_spread(mean: Floats, spread: Floats) -> Floats:
+    """What standardizes each feature: 1 for the intercept, and 0 for another that is constant."""
+    scale = 1 / np.where(spread > ROUNDING * abs(mean), spread, np.inf)
+    scale[0] = 1.0
+    return scale
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Which column and which order each feature is. Feature 0 is the intercept."""
+
+    basis: Basis
+    columns: Ints
+    orders: Ints
+    outputs: int = 1  # weights of each feature
+
+    @classmethod
+    def of(cls, basis: Basis, degree: int, distinct: Ints, outputs: int = 1) -> "Terms":
+        """Orders 1 to `degree`, but for those that a column has too few values to tell apart."""
+        orders, columns = np.nonzero(np.arange(1, degree + 1)[:, None] < distinct)
+        return cls(basis, np.r_[0, columns], np.r_[0, orders + 1], outputs)
+
+    @cached_property
+    def recurrence(self) -> Floats:
+        """Row q gives a and b of P[q+1] = a·u·P[q] − b·P[q−1]."""
+        q = np.arange(self.orders[-1])
+        if self.basis == "monomial":
+            return np.column_stack([np.ones(len(q)), np.zeros(len(q))])
+        a, b = (2 * q + 1) / (q + 1), q / (q + 1)
+        if self.basis == "orthonormal":
+            a, b = a * np.sqrt((2 * q + 3) / (2 * q + 1)), b * np.sqrt((2 * q + 3) / abs(2 * q - 1))
+        return np.column_stack([a, b])
+
+    def places(self, width: int) -> Ints:
+        """Where each feature lies in (P[−1], P[0], P[1], …) of `width` columns, flattened."""
+        return ((self.orders[1:] + 1) * width + self.columns[1:]).view(np.uint64)
+
+    def as_columns(self, free_intercept: bool) -> Columns:
+        return Columns(len(self.orders), self.orders, free_intercept, self.outputs)
+
+    def names(self, columns: list[str]) -> list[str]:
+        powers = zip(self.columns[1:], self.orders[1:], strict=True)
+        return ["intercept", *(columns[c] + (f"^{q}" if q > 1 else "") for c, q in powers)]
