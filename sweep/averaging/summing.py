@@ -124,8 +124,7 @@ class Summation:
         """The sums that every cube has."""
         weight, paths, sums = fits.draws.weight, fits.paths, Sums.empty()
         if self._problem.has_finite_sample:
-            eout, noise = fits.draws.eout_and_sample_noise(paths.predictors)
-            eout = fits.where_fitted(eout)
+            eout, noise = fits.eout_and_sample_noise()
             sums.pooled.update({SCORING_NOISE: noise.scoring, TRAINING_NOISE: noise.training})
         else:
             eout = fits.eout

@@ -11,10 +11,10 @@ from functools import cached_property
 
 import numpy as np
 
-from sweep.arrays import Bools, Floats
+from sweep.arrays import Bools, Floats, Ints
 from sweep.predictors import Paths, Predictors, as_weights
 
-from .draws import DesignDraws, Draws, KnownTargetDraws
+from .draws import DesignDraws, Draws, KnownTargetDraws, SampleNoise
 from .streams import VALIDATION_SET
 
 FRESH_POINTS = 512
@@ -55,6 +55,21 @@ class Fits:
         if self._is_exact or not isinstance(scorer, KnownTargetDraws):
             return fits.quadratic(scorer.eout)
         return self._per_fresh_point(lambda fresh: fresh.total_loss(fits))
+
+    def eout_and_sample_noise(self) -> tuple[Floats, SampleNoise]:
+        """For one round of trials of a problem that has a finite sample.
+
+        The sample's error is found by setting a round's trials against each other, so it needs a
+        fit from each. For that alone, a trial's nearest fit stands in for one that failed.
+        """
+        fits = self.paths.predictors
+        eout, noise = self.draws.eout_and_sample_noise(fits)
+        if len(mended := np.flatnonzero(self.failed.any(axis=(0, 1)))):
+            stand_ins = fits.pick(_nearest_fitted(self.failed)[..., mended])
+            _, of_stand_ins = self.draws.eout_and_sample_noise(stand_ins)
+            for part, better in zip(noise, of_stand_ins, strict=True):
+                part[:, mended] = better
+        return self.where_fitted(eout), noise
 
     @property
     def known(self) -> KnownTargetDraws:
@@ -100,3 +115,11 @@ class Fits:
             assert isinstance(fresh, DesignDraws)
             summed = summed + total(fresh)
         return summed / (data_sets * self.draws.points)
+
+
+def _nearest_fitted(failed: Bools) -> Ints:
+    """For each setting, the first from there on that has a fit, or else the last that has one."""
+    settings = np.arange(failed.shape[2])
+    last = np.where(failed, 0, settings).max(axis=2, keepdims=True)
+    backwards = np.where(failed, last, settings)[..., ::-1]
+    return np.minimum.accumulate(backwards, axis=2)[..., ::-1]

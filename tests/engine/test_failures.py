@@ -1,14 +1,26 @@
 """Trials that have no fit are counted out of each mean, and the run goes on."""
 
 import shutil
+import zlib
 
 import numpy as np
 import pytest
 import xarray as xr
 
 import sweep
-from sweep.trials import Trials
-from tests.support import ROOT, Outliers, Shrink, assert_same_bits, in_memory, outliers, whole
+from sweep.trials import T_95, DesignDraws, Trials
+from tests.support import (
+    ROOT,
+    Outliers,
+    Shrink,
+    assert_same_bits,
+    data_spec,
+    gaussian,
+    in_memory,
+    outliers,
+    random_table,
+    whole,
+)
 
 LAM = [0.01, 1, 10, 100]
 
@@ -165,3 +177,98 @@ def test_a_sample_is_nan_where_there_is_no_fit(run):
 def test_one_trial_prints_why_it_failed(capsys):
     sweep.run_trial(study(), 3, {"share": 1})
     assert "no such sample" in capsys.readouterr().err
+
+
+class Fickle(Shrink):
+    """Ridge that fails at random, in a `share` of the trials, at each λ under 2."""
+
+    name = "fickle"
+
+    def __init__(self, share):
+        self.share = share
+
+    def path(self, Z, y, lam):
+        if lam.min() < 2 and zlib.crc32(Z.tobytes()) < self.share * 2**32:
+            raise sweep.FitFailed
+        return super().path(Z, y, lam)
+
+
+class Sampled(Shrink):
+    """Ridge that fails where the inputs leave the right end bare, which the tilt draws often."""
+
+    def path(self, Z, y, lam):
+        if Z[:, 1].max() < 0.85:
+            raise sweep.FitFailed
+        return super().path(Z, y, lam)
+
+
+def test_shares_and_means_undo_the_importance_weights(run):
+    grid = {"regularizer": Sampled(), "degree": 4, "n": 20, "qf": 4, "sigma2": 0.5, "lam": 1}
+    ds = run({"trials": 2048, "grid": grid}).squeeze()
+    plain = ds.sweep.sample(2048, regularizer=Sampled()).eout.compute()
+    assert ds.failed.item() == pytest.approx(0.925**20, abs=0.03)
+    plain_error = plain.std() / np.sqrt(plain.count())
+    assert abs(ds.eout - plain.mean()) < 3 * np.hypot(ds.eout_se, plain_error)
+
+
+def test_a_pair_is_out_of_the_variance_if_either_fit_failed():
+    tables = {"metrics": ["bias2", "variance"]}
+    ds = in_memory(gaussian(1024, 0, tables, regularizer=["ridge", Fickle(0.4)], lam=1)).squeeze()
+    for name in "bias2", "variance":
+        assert abs(ds[name].diff("regularizer")) < 3 * ds[f"{name}_se"].max()
+    assert ds.variance_se.max() < 0.05 * ds.variance.min()
+
+
+def test_a_tables_own_error_is_not_that_of_the_fits_that_failed(tmp_path):
+    random_table(200).to_csv(table := tmp_path / "table.csv", index=False)
+    grid = {"regularizer": ["ridge", Fickle(0.4)], "n": 100, "lam": [1, 3]}
+    ds = in_memory(data_spec(table, 256, **grid)).squeeze()
+    assert 0.3 < ds.failed.max() < 0.5
+    for name in "eout_scoring_noise", "eout_training_noise":
+        whole_ridge, fickle = np.sqrt((ds[name] ** 2).sum("component"))
+        np.testing.assert_allclose(fickle, whole_ridge, rtol=0.1)
+
+
+@pytest.mark.parametrize("rule", ["cv5", "cv5_1se", "loo"])
+def test_no_rule_takes_a_setting_that_failed_in_a_fold(rule):
+    class NeedsAllPoints(Shrink):
+        def path(self, Z, y, lam):
+            if len(y) < 12 and (lam != 1000).any():
+                raise sweep.FitFailed
+            return super().path(Z, y, lam)
+
+    def swept(lam):
+        grid = {"regularizer": NeedsAllPoints(), "n": 12, "p": 3, "lam": lam}
+        return in_memory(gaussian(16, 0, {"rules": [rule]}, **grid)).squeeze()
+
+    assert swept([1, 1000, 2000]).rule_lam == pytest.approx(1000)
+    no_choice = swept([1, 2000])
+    assert (no_choice.failed == 0).all()
+    assert no_choice.rule_failed == 1
+    assert no_choice.rule_eout.isnull()
+
+
+def test_d_eff_is_the_mean_of_the_trials_that_have_one(run, path, monkeypatch):
+    spec = gaussian(32, regularizer="lasso", lam=[1, 10])
+    each = run(spec).sweep.replay(48).d_eff
+    fit = DesignDraws.fit
+
+    def sparing(draws):
+        paths = fit(draws)
+        return paths._replace(d_eff=np.where(draws.wants_d_eff[:, None, None], paths.d_eff, np.nan))
+
+    monkeypatch.setattr(DesignDraws, "fit", sparing)
+    run(spec, path)
+    np.testing.assert_allclose(run(spec, path, trials=48).d_eff.squeeze(), each[::16].mean("trial"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("share", [0.3, 0.8, 0.95])
+def test_the_error_bars_cover_though_most_trials_fail(share):
+    """The failures are blind to the fit, so the truth is that of ridge."""
+    truth = in_memory(gaussian(2**16, 1000, regularizer="ridge", lam=1)).eout.item()
+    specs = (gaussian(64, seed, regularizer=Fickle(share), lam=1) for seed in range(300))
+    eout, error = np.array([(ds.eout.item(), ds.eout_se.item()) for ds in map(in_memory, specs)]).T
+    covered = (abs(eout - truth) <= T_95 * error)[np.isfinite(error)].mean()
+    print(f"{share:.0%} fail: {np.isfinite(error).mean():.0%} have an error, {covered:.1%} covered")
+    assert covered > 0.92
