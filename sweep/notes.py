@@ -27,8 +27,8 @@ def collected() -> Iterator[Counter[str]]:
 
 def note(subject: str, message: str) -> None:
     """Make a note, which becomes one line."""
-    line = " ".join(f"{subject}: {message}".split())
-    add(_kept.get(Counter()), {line[:_LONGEST]: 1})
+    printable = "".join(c if c.isprintable() else " " for c in f"{subject}: {message}"[:_LONGEST])
+    add(_kept.get(Counter()), {" ".join(printable.split()): 1})
 
 
 def note_failure(culprit: object, failure: FitFailed) -> None:

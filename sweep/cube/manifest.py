@@ -33,6 +33,7 @@ class Manifest:
     probes: dict[str, Any] = field(
         default_factory=dict
     )  # what a user's objects gave in some trials
+    notes: tuple[str, ...] = ()  # what its trials have had to say, such as why a fit failed
 
     @property
     def format_version(self) -> int:
@@ -111,7 +112,7 @@ class Manifest:
         if precisions := [each.precision for each in (self, new) if each.precision]:
             spec["precision"] = min(precisions)
         fixed_trials = max(self.least_trials, new.least_trials) if precisions else 0
-        return replace(new, spec=spec, fixed_trials=fixed_trials)
+        return replace(new, spec=spec, fixed_trials=fixed_trials, notes=self.notes)
 
     def resumed(self, new: "Manifest") -> "Manifest":
         """This cube's manifest once `new`, which differs in no setting, has been asked for."""
@@ -135,6 +136,8 @@ class Manifest:
         stated["digest"] = digest(stated)
         if self.probes:  # With a digest apart, since a cube of this format need not have them.
             stated |= {"probes": json.dumps(self.probes), "probes_digest": digest(self.probes)}
+        if self.notes:
+            stated["notes"] = json.dumps(self.notes)
         return stated
 
     @classmethod
@@ -148,6 +151,7 @@ class Manifest:
             method_version=stated["method_version"],
             versions=json.loads(stated["versions"]),
             probes=json.loads(stated.get("probes", "{}")),
+            notes=tuple(json.loads(stated.get("notes", "[]"))),
         )
         expected = manifest.attributes()
         if any(expected.get(key) != stated.get(key) for key in ("digest", "probes_digest")):

@@ -1,11 +1,13 @@
 """The cube's only writer: it holds the lock, and creates, resumes, clears or grows the cube."""
 
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Self
 
+from sweep import notes
 from sweep.errors import DamagedCubeError, InputError, listing
 from sweep.files import PathLike
 
@@ -135,6 +137,15 @@ class Writer(Store):
         """
         manifest = json.dumps(self.manifest.attributes(), indent=1).encode()
         return {MANIFEST: manifest} | describing_files(self.manifest, *replaced, self.storage)
+
+    def keep_notes(self, lines: Iterable[str]) -> None:
+        """Add to the notes among the cube's attributes."""
+        kept = Counter(self.manifest.notes)
+        notes.add(kept, Counter(lines))
+        if len(kept) > len(self.manifest.notes):
+            self.manifest = replace(self.manifest, notes=tuple(sorted(kept)))
+            with writing(self.storage):
+                self.storage.put(self._description())
 
     @contextmanager
     def grown_copy(self) -> Iterator["Writer"]:

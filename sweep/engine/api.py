@@ -123,7 +123,7 @@ class Runner(ExitStack):
         if survey.progress and survey.unfinished and not writer.manifest.precision:
             percent = int(100 * survey.progress)
             self.tell(f"resuming: {percent}% of {survey.target:,} trials a cell are done")
-        self._work_off(spec, Backlog(spec, writer, survey))
+        self._work_off(spec, writer, Backlog(spec, writer, survey))
 
     def _vet(self, spec: Spec, writer: Writer, old: Store | None) -> dict[str, Any]:
         """Refuse a user's objects that have changed or do not repeat, and give their probes."""
@@ -139,19 +139,22 @@ class Runner(ExitStack):
         """Bring the curves that an old cube has up to its trials, and say how much was copied."""
         source, layout = ReusedCube(old, spec, writer.manifest), writer.manifest.layout
         backlog = Backlog(spec, writer, writer.survey(with_description=False), source)
-        self._work_off(spec, backlog)
+        self._work_off(spec, writer, backlog)
         copied = f"reused {backlog.copied_cells:,} of {layout.cells():,} cells"
         if backlog.copied_cells:
+            writer.keep_notes(old.manifest.notes)
             return copied
         why = "; ".join(source.obstacles) or "it has none that is missing here, within these trials"
         return f"{copied}: {why}"
 
-    def _work_off(self, spec: Spec, backlog: Backlog) -> None:
+    def _work_off(self, spec: Spec, writer: Writer, backlog: Backlog) -> None:
         from .driver import drive  # Bad input is refused before Dask is imported.
 
         if backlog.has_work():
             with Progress(self._is_visible) as shown:
-                notes.add(self.notes, drive(spec, backlog, self._pool, shown))
+                noted = drive(spec, backlog, self._pool, shown)
+            notes.add(self.notes, noted)
+            writer.keep_notes(noted)
         backlog.commits.wait()
 
 

@@ -124,6 +124,7 @@ def test_the_run_goes_on_and_gives_each_reason_once(run, path, capsys):
     assert said.count("regularizer 'brittle' failed: too little penalty") == 1
     assert said.count("problem 'unlucky' failed: no such sample") == 1
     assert whole(path)
+    assert "too little penalty" in xr.open_zarr(path).attrs["notes"]
     assert_same_bits(ds, in_memory(study())[list(ds)])
 
 
@@ -135,6 +136,7 @@ def test_it_takes_more_trials_grows_and_is_reused(run, path, tmp_path, computed)
     computed.clear()
     assert_close(run(larger, tmp_path / "copy.zarr", reuse=path), sweep.open(path))
     assert not computed
+    assert sweep.open(tmp_path / "copy.zarr").notes == sweep.open(path).notes
 
 
 def test_a_precision_is_met_though_cells_fail(run):
@@ -266,9 +268,12 @@ def test_d_eff_is_the_mean_of_the_trials_that_have_one(run, path, monkeypatch):
 @pytest.mark.parametrize("share", [0.3, 0.8, 0.95])
 def test_the_error_bars_cover_though_most_trials_fail(share):
     """The failures are blind to the fit, so the truth is that of ridge."""
-    truth = in_memory(gaussian(2**16, 1000, regularizer="ridge", lam=1)).eout.item()
-    specs = (gaussian(64, seed, regularizer=Fickle(share), lam=1) for seed in range(300))
-    eout, error = np.array([(ds.eout.item(), ds.eout_se.item()) for ds in map(in_memory, specs)]).T
-    covered = (abs(eout - truth) <= T_95 * error)[np.isfinite(error)].mean()
-    print(f"{share:.0%} fail: {np.isfinite(error).mean():.0%} have an error, {covered:.1%} covered")
-    assert covered > 0.92
+    tables = {"metrics": ["relative_risk"]}
+    truth = in_memory(gaussian(2**16, 1000, tables, regularizer="ridge", lam=1))
+    specs = (gaussian(64, seed, tables, regularizer=Fickle(share), lam=1) for seed in range(200))
+    runs = xr.concat(map(in_memory, specs), "seed")
+    for name in "eout", "relative_risk":
+        error = runs[f"{name}_se"]
+        covered = (abs(runs[name] - truth[name].item()) <= T_95 * error).sum() / error.count()
+        print(f"{share:.0%} fail: {name} is covered in {covered:.1%} of {error.count():d} runs")
+        assert covered > 0.92
