@@ -25,14 +25,15 @@ def collected() -> Iterator[Counter[str]]:
         _kept.reset(token)
 
 
-def note(subject: str, message: str) -> None:
+def note(subject: str, message: str, count: int = 1) -> None:
     """Make a note, which becomes one line."""
     printable = "".join(c if c.isprintable() else " " for c in f"{subject}: {message}"[:_LONGEST])
-    add(_kept.get(Counter()), {" ".join(printable.split()): 1})
+    add(_kept.get(Counter()), {" ".join(printable.split()): count})
 
 
 def note_failure(culprit: object, failure: FitFailed) -> None:
-    note(f"{culprit} failed", str(failure) or "it gave no reason")
+    """It is not counted, since one failure may be met several times. The cube has the share."""
+    note(f"{culprit} failed", str(failure) or "it gave no reason", count=0)
 
 
 def add(kept: Counter[str], more: Mapping[str, int]) -> None:

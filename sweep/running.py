@@ -102,7 +102,7 @@ def run(
         else:
             ds = runner.run(spec, reuse, overwrite)
         for note, count in sorted(runner.notes.items()):
-            runner.tell(note if count == 1 else f"{note} (said {count:,} times)")
+            runner.tell(f"{note} ({count:,} times)" if count > 1 else note)
         for note in rules_at_largest_lam(ds):
             runner.tell(note)
         return ds

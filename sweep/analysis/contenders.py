@@ -13,6 +13,7 @@ from sweep.trials import BATCHES
 
 from .copies import original_places
 from .estimates import Block, blockwise, coords_along, named, shape_of, standard_error
+from .failures import competing
 from .optimum import Optima, loses_in_every_batch
 from .paths import lacks, parameters
 from .selection import axes, require_free
@@ -105,6 +106,8 @@ def _judge(settings: Optima, originals: Ints, ties: Ints) -> dict[str, Any]:
     is_original = originals == np.arange(originals.shape[1])
     settings = settings._replace(eout=np.where(is_original, settings.eout, np.nan))
     place, leader = _leader(settings, ties)
+    is_out = (settings.failed > 0) & (leader.failed[:, None] == 0)
+    settings = settings._replace(eout=np.where(is_out, np.nan, settings.eout))
     with np.errstate(all="ignore"):
         contender = _contenders(settings) | (settings.unfinished & is_original)
     return {
@@ -121,7 +124,7 @@ def _judge(settings: Optima, originals: Ints, ties: Ints) -> dict[str, Any]:
 
 def _leader(settings: Optima, ties: Ints) -> tuple[Ints, Optima]:
     """The place and the outcome of each comparison's setting of least Eout."""
-    eout = np.where(np.isnan(settings.eout), np.inf, settings.eout)
+    eout = competing(np.where(np.isnan(settings.eout), np.inf, settings.eout), settings.failed)
     tied = eout <= eout.min(axis=1, keepdims=True) * (1 + 1e-12)  # to rounding
     place = np.where(tied, ties, len(ties)).argmin(axis=1)
     return place, Optima._make(field[np.arange(len(place)), place] for field in settings)

@@ -9,6 +9,7 @@ from sweep.arrays import Bools, Floats, Ints
 from sweep.averaging.variables import RULE
 
 from .estimates import estimates
+from .failures import failed
 from .paths import lacks
 from .selection import axes, with_rising_lam
 
@@ -25,6 +26,7 @@ class Curves(NamedTuple):
     eout: Floats
     deviations: Floats  # see `standard_error`
     reliable: Bools
+    failed: Floats  # the share of the trials
     ein: Floats  # NaN if the selection has dropped it
     omega: Floats  # the same
     scale: Floats  # (curve,): the size of Eout in this curve's units, to judge rounding by
@@ -60,7 +62,10 @@ def load_curves(ds: xr.Dataset, dims: list[str]) -> Curves:
     lam = ds.lam.values.astype(float)
     lacking = lacks(ds, "lam").variable.set_dims({dim: ds.sizes[dim] for dim in dims})
     has_lam = ~lacking.values.ravel()
-    return _without_noise(Curves(lam, eout, deviations, reliable, ein, omega, scale, has_lam))
+    share = _failed(ds, order).reshape(shape)
+    return _without_noise(
+        Curves(lam, eout, deviations, reliable, share, ein, omega, scale, has_lam)
+    )
 
 
 def load_choices(ds: xr.Dataset, dims: list[str]) -> Curves:
@@ -77,8 +82,13 @@ def load_choices(ds: xr.Dataset, dims: list[str]) -> Curves:
 
     unknown, no_lam = np.full(eout.shape, np.nan), np.array([np.nan])
     has_lam = np.zeros(len(eout), bool)
-    choices = Curves(no_lam, eout, deviations, reliable, unknown, unknown, scale, has_lam)
+    share = _failed(ds, dims, RULE).reshape(-1, 1)
+    choices = Curves(no_lam, eout, deviations, reliable, share, unknown, unknown, scale, has_lam)
     return _without_noise(choices)
+
+
+def _failed(ds: xr.Dataset, dims: list[str], prefix: str = "") -> Floats:
+    return failed(ds, prefix).variable.set_dims({dim: ds.sizes[dim] for dim in dims}).values
 
 
 def _without_noise(curves: Curves) -> Curves:

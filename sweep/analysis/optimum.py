@@ -11,6 +11,7 @@ from sweep.trials import BATCHES
 
 from .curves import Curves, load_curves, with_lam_axis
 from .estimates import T_95, named, piecewise, shape_of, standard_error
+from .failures import competing
 from .floors import floor_above, floor_below, floors_between
 from .interpolation import interpolate
 from .paths import having_lam
@@ -33,6 +34,7 @@ class Optima(NamedTuple):
     rounding: Floats  # a difference in eout that means nothing
     at_edge: Bools
     reliable: Bools
+    failed: Floats  # the share of the best cell's trials
     unfinished: Bools  # the curve has no trials yet
 
     @property
@@ -113,6 +115,8 @@ def loses_in_every_batch(excess: Floats, deviations: Floats) -> Bools:
 
 
 def _minimize(curves: Curves) -> Optima:
+    if curves.failed.any():
+        curves = curves._replace(eout=competing(curves.eout, curves.failed))
     finite = np.isfinite(curves.eout)
     best = np.where(finite, curves.eout, np.inf).argmin(axis=1)
     found = _at_grid_point(curves, best)
@@ -158,6 +162,7 @@ def _at_grid_point(curves: Curves, best: Ints) -> Optima:
         rounding=_ROUNDING_OF_EOUT * eout + _ROUNDING_OF_SCALE * curves.scale,
         at_edge=np.zeros(len(best), bool),
         reliable=trusted[each[:, None], around].all(axis=1),
+        failed=curves.failed[each, best],
         unfinished=np.zeros(len(best), bool),
     )
 

@@ -13,6 +13,7 @@ from sweep import spec as specs
 from sweep.errors import InputError, listing
 from sweep.regularizers import parameter_axes
 
+from .failures import ranked
 from .selection import axes
 
 
@@ -87,7 +88,7 @@ def is_best_on_path(ds: xr.Dataset, eout: xr.DataArray) -> xr.DataArray:
     found = xr.ones_like(eout, bool)
     for axis in parameter_paths(ds):
         places = xr.DataArray(np.arange(ds.sizes[axis]), dims=axis)
-        found = found & ((places == eout.fillna(np.inf).argmin(axis)) | (paths(ds) != axis))
+        found = found & ((places == ranked(ds, eout, axis).argmin(axis)) | (paths(ds) != axis))
     return found
 
 

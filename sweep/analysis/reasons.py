@@ -9,12 +9,14 @@ from sweep.tails.error_bars import FEWEST_TRIALS, LARGEST_RELATIVE_ERROR, allowe
 
 from .curves import with_lam_axis
 from .estimates import named, pieces
+from .failures import failed, ranked, reasons_given
 from .paths import is_best_on_path, parameters, tuning_axes
 from .selection import require_free, require_variables, with_rising_lam
 from .trials import spec_of
 from .tuning import Tuning, without_rules
 
 _NO_TRIALS = "the run has not reached it; run the sweep again"
+_FAILED = "some or all of its trials failed, so any mean is only that of the others"
 _INFINITE = "its mean is infinite; use a larger λ or more points, or take medians of `sample`"
 _FEW_TRIALS = f"it has under {FEWEST_TRIALS} trials; run more"
 _WIDE_ERROR = f"its error is over {LARGEST_RELATIVE_ERROR:.0%} of its mean; run more trials"
@@ -26,6 +28,15 @@ _WILD_CHOICE = (
 
 def why_unreliable(ds: xr.Dataset) -> xr.Dataset:
     """For each cell, and each rule: the reason and its remedy, or "" where it is reliable."""
+    found = _why_unreliable(ds)
+    for name in np.unique(ds.coords.get("regularizer", [])).tolist():
+        if given := reasons_given(ds, name):
+            is_other = (found.why != _FAILED) | (ds.regularizer != name)
+            found["why"] = found.why.where(is_other, f"{_FAILED} ({'; '.join(given)})")
+    return found
+
+
+def _why_unreliable(ds: xr.Dataset) -> xr.Dataset:
     require_free(ds, ["why"])
     problem = spec_of(ds).problem if "spec" in ds.attrs else Problem
     undersampled = problem.tail_traits.why_undersampled
@@ -49,6 +60,7 @@ def _reasons(ds: xr.Dataset, prefix: str, wide_error: str, otherwise: xr.DataArr
     trials = trials.min([dim for dim in trials.dims if dim not in eout.dims]).broadcast_like(eout)
     applies = {
         "": reliable == 1,
+        _FAILED: failed(ds, prefix).broadcast_like(eout) > 0,
         _NO_TRIALS: eout.isnull(),
         _INFINITE: np.isinf(eout),
         _FEW_TRIALS: trials < FEWEST_TRIALS,
@@ -65,21 +77,33 @@ def unreliable_notes(ds: xr.Dataset, of_optima: bool, of_rules: bool) -> list[st
     ds = Tuning.by_rules(ds).ds if of_rules else with_lam_axis(without_rules(ds))
     found = set[tuple[str, str]]()
     for piece in map(with_rising_lam, pieces(ds, [*parameters(ds), "lam"])):
-        reasons = why_unreliable(piece)
+        reasons = _why_unreliable(piece)
         if of_optima:
             found.update(("A result", each) for each in set(_at_optima(piece, reasons.why)))
         if of_rules:
             found.update(("A rule's mean", each) for each in set(reasons.rule_why.values.flat))
-    return [
+    return _about_failures(ds) * of_optima + [
         f"{subject} is unreliable where {reason}."
         for subject, reason in sorted(found)
         if reason not in ("", _NO_TRIALS)
     ]
 
 
+def _about_failures(ds: xr.Dataset) -> list[str]:
+    """A sentence if any cell has failures. Most such cells are not optima, and would go unseen."""
+    share = failed(ds)
+    if not (count := int((share > 0).sum())):
+        return []
+    most = f"{100 * share.max().item():.3g}%"
+    return [
+        f"Trials failed in {count:,} of {share.size:,} cells (up to {most} of a cell's trials). "
+        "Such a cell does not win over one that fails less."
+    ]
+
+
 def _at_optima(ds: xr.Dataset, why: xr.DataArray) -> np.ndarray:
     """The reasons of the cells that the optima rest on: the best, and its finite neighbours."""
-    eout = ds.eout.compute().fillna(np.inf)
+    eout = ranked(ds, ds.eout.compute(), "lam")
     steps_from_best = abs(xr.DataArray(range(ds.sizes["lam"]), dims="lam") - eout.argmin("lam"))
     counts = (steps_from_best == 0) | (steps_from_best == 1) & np.isfinite(eout)
     counts = counts & is_best_on_path(ds, eout.min("lam"))

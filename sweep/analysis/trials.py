@@ -181,8 +181,9 @@ def _joined(parts: list[xr.Dataset]) -> xr.Dataset:
 def _replayed(fits: Fits) -> xr.Dataset:
     draws, paths, along = fits.draws, fits.paths, ("trial", "lam")
     column, names = draws.column_names()
+    weights = np.where(fits.failed[..., None], np.nan, paths.weights.dense())
     results = {
-        "weights": ((*along, column), paths.weights.dense()[:, 0]),
+        "weights": ((*along, column), weights[:, 0]),
         "ein": (along, fits.ein[:, 0]),
         "eout": (along, fits.eout[:, 0]),
         "omega": (along, paths.omega[:, 0]),

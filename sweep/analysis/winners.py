@@ -4,13 +4,13 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
 from sweep.schema import Role
 
 from .contenders import best
+from .failures import ranked
 from .optimum import curve_optima, is_conclusive
 from .paths import parameter_paths, parameters
 from .selection import axes, axis_with
@@ -90,4 +90,4 @@ def at_best(ds: xr.Dataset, dims: Sequence[str]) -> xr.Dataset:
 def at_best_cell(ds: xr.Dataset) -> xr.Dataset:
     """Each curve's cell of least Eout, for what cannot be had between the grid's λ."""
     ds = without_rules(ds).compute()
-    return ds.isel(ds.eout.fillna(np.inf).argmin(["lam"]))
+    return ds.isel(ranked(ds, ds.eout, "lam").argmin(["lam"]))

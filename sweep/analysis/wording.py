@@ -19,11 +19,13 @@ PLUS_MINUS = "± is one standard error."
 
 UNRELIABLE, AT_EDGE = "unreliable", "at the grid's edge"
 INFINITE, UNFINISHED, NO_MEAN = "infinite", "unfinished", "no finite mean, or no trials yet"
+NO_FIT = "no fit"
 THE_BEST, CONTENDER = "the best", "may be the best"
 
 MEANINGS = {
     UNRELIABLE: "it may be further off than its error bar says",
     INFINITE: "rare data sets give fits so wild that the mean has no bound",
+    NO_FIT: "the fit failed in every trial",
     AT_EDGE: "the optimum may lie beyond the λ that were tried",
     CONTENDER: "these trials cannot tell it from the best, at 95% confidence",
     UNFINISHED: "the run has not reached this curve yet",

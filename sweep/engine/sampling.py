@@ -1,6 +1,7 @@
 """The realized errors of single trials in many cells, as a lazy Dask array."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from sweep.arrays import Floats, even_cut
 from sweep.averaging import drawn_in_turn
-from sweep.errors import InputError, listing
+from sweep.errors import FitFailed, InputError, listing
 from sweep.spec import Spec
 from sweep.trials import NUMBERS_AT_ONCE, Cells, Fits
 from sweep.user_code import UserCode
@@ -23,8 +24,9 @@ MOST_CHUNK_NUMBERS = 10**8  # A curve's trials stay in one chunk, since quantile
 def plain_fits(spec: Spec, cells: Cells, trials: range) -> Iterator[Fits]:
     """Plain, unweighted trials of some cells with their fits, a few at a time.
 
-    A trial whose draw fails is left out.
+    A trial whose draw fails is left out. If all do, it raises `FitFailed`.
     """
+    has_any = False
     with cells.named_in_errors():
         for draws in filter(
             None, (each for _, each in drawn_in_turn(spec, cells, trials, plain=True))
@@ -32,7 +34,10 @@ def plain_fits(spec: Spec, cells: Cells, trials: range) -> Iterator[Fits]:
             numbers = cells.responses * cells.settings * draws.columns.size
             step = max(NUMBERS_AT_ONCE // numbers, 1)
             for start in range(0, len(draws.trials), step):
+                has_any = True
                 yield Fits(draws[start : start + step], spec.problem.redraw)
+    if not has_any:
+        raise FitFailed(f"at {cells.describe()}, the draw failed in each trial that was asked for")
 
 
 def realized_errors(spec: Spec, grid: dict[str, Any], trials: int) -> Any:
@@ -70,7 +75,7 @@ def _errors(spec: Spec, labels: dict[str, Any], trials: int) -> Floats:
     single = {axis: labels[axis][0] for axis in ("regularizer", *spec.unshared_axes)}
     cells = spec.cells(labels | single)
     errors = np.full((2, cells.responses, cells.settings, trials), np.nan)
-    with numerical_work():
+    with numerical_work(), suppress(FitFailed):
         for fits in plain_fits(spec, cells, range(trials)):
             numbers = fits.draws.trials.numbers
             with cells.named_in_errors():

@@ -29,15 +29,18 @@ class Picture(NamedTuple):
         with cells.named_in_errors():
             view = fits.draws.view()
             predictions = fits.paths.predictors.predict(0, 0, view.design)
+        has_failed = fits.failed[0, 0, :, None]
         has_weights = Need.WEIGHTS in cells.regularizer.offers()
         column, labels = fits.draws.column_names()
         return cls(
             view,
-            fits=predictions,
+            fits=np.where(has_failed, np.nan, predictions),
             column=column,
             names=[each if isinstance(each, str) else f"{column} {each}" for each in labels],
             has_names=isinstance(labels[0], str),
-            weights=fits.paths.weights.of(0, 0) if has_weights else None,
+            weights=np.where(has_failed, np.nan, fits.paths.weights.of(0, 0))
+            if has_weights
+            else None,
             ein=fits.ein[0, 0],
             omega=fits.paths.omega[0, 0],
             complexity=cells.tuning.get("lam", np.nan) / fits.draws.points * fits.paths.omega[0, 0],

@@ -10,10 +10,11 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.patches import Patch
 
 from sweep.analysis.contrasts import UNDECIDED
+from sweep.analysis.failures import failed
 from sweep.analysis.paths import path_axes
 from sweep.analysis.selection import axis_with
 from sweep.analysis.tuning import has_chosen_rules
-from sweep.analysis.wording import AT_EDGE, INFINITE, UNFINISHED, UNRELIABLE
+from sweep.analysis.wording import AT_EDGE, INFINITE, NO_FIT, UNFINISHED, UNRELIABLE
 from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.schema import Role
@@ -40,6 +41,7 @@ _MARKS: dict[str, dict[str, Any]] = {
     UNRELIABLE: {"facecolor": "white", "hatch": "////"},
     AT_EDGE: {"facecolor": "none", "hatch": ".."},
     INFINITE: {"facecolor": "#333333"},
+    NO_FIT: {"facecolor": "#cfcfcf", "hatch": "xx"},
     UNFINISHED: {"facecolor": "#cfcfcf"},
 }
 _SIGNED = "overfit", "overfit_median"
@@ -183,10 +185,13 @@ def _draw(
     is_empty = (ds.trials == 0).any([dim for dim in ds.trials.dims if dim not in (x, part.along)])
     unfinished = grid(is_empty)
     infinite = ~np.isfinite(values) & ~unfinished
+    always_fails = (failed(ds) == 1).broadcast_like(ds.eout)
+    has_no_fit = grid(always_fails.all([dim for dim in ds.eout.dims if dim not in (x, part.along)]))
     marked = {
         UNRELIABLE: ~reliable & ~infinite & ~unfinished,
         AT_EDGE: reliable & grid(found.at_edge),
-        INFINITE: infinite,
+        INFINITE: infinite & ~has_no_fit,
+        NO_FIT: infinite & has_no_fit,
         UNFINISHED: unfinished,
     }
     for name, where in marked.items():

@@ -174,6 +174,17 @@ def test_a_sample_is_nan_where_there_is_no_fit(run):
     objects = {"problem": Unlucky(), "regularizer": Brittle()}
     ds, expected = run(study(16, share=0.3)), brute_force(16, 0.3)
     np.testing.assert_allclose(ds.sweep.sample(16, **objects).eout.squeeze().T, expected["eout"])
+    replayed = ds.sweep.replay(16, **objects)
+    np.testing.assert_allclose(replayed.eout, expected["eout"][replayed.trial])
+    assert (replayed.weights.isnull() == replayed.eout.isnull()).all()
+
+
+def test_a_problem_that_always_fails_has_nothing_to_replay(run):
+    objects = {"problem": Unlucky(), "regularizer": Brittle()}
+    ds = run(study(16, share=1))
+    assert ds.sweep.sample(4, **objects).eout.isnull().all()
+    with pytest.raises(sweep.FitFailed, match="share=1, the draw failed in each trial"):
+        ds.sweep.replay(4, **objects)
 
 
 def test_one_trial_prints_why_it_failed(capsys):

@@ -11,7 +11,7 @@ from sweep.analysis.paths import parameters, paths, tuning_axes
 from sweep.analysis.selection import axes, show
 from sweep.analysis.tuning import without_rules
 from sweep.analysis.winners import places_of_best
-from sweep.analysis.wording import INFINITE, UNFINISHED, UNRELIABLE
+from sweep.analysis.wording import INFINITE, NO_FIT, UNFINISHED, UNRELIABLE
 from sweep.arrays import Floats
 from sweep.spec import Spec
 
@@ -138,7 +138,9 @@ def _curves(
     means, reliable = curves.eout.reshape(shape), curves.reliable.reshape(shape)
     errors = standard_error(curves.deviations).reshape(shape)
     states = np.select(
-        [np.isnan(means), np.isinf(means), ~reliable], [UNFINISHED, INFINITE, UNRELIABLE], ""
+        [curves.failed.reshape(shape) == 1, np.isnan(means), np.isinf(means), ~reliable],
+        [NO_FIT, UNFINISHED, INFINITE, UNRELIABLE],
+        "",
     )
     after = np.searchsorted(grid, stops).clip(max=len(grid) - 1)
     before = np.where(grid[after] == stops, after, (after - 1).clip(min=0))
