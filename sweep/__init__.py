@@ -13,6 +13,7 @@ from .version import __version__
 if TYPE_CHECKING:
     from .cube import open
     from .fitting import Model, fit, load
+    from .fitting.estimator import SweepClassifier as SweepClassifier
     from .fitting.estimator import SweepRegressor as SweepRegressor
     from .metrics import UserMetric
     from .problems import UserProblem
@@ -51,7 +52,8 @@ __all__ = [
 _HOMES = {
     "Axis": "schema",
     "Model": "fitting",
-    "SweepRegressor": "fitting.estimator",  # It needs scikit-learn, so `import *` leaves it out.
+    "SweepClassifier": "fitting.estimator",  # `import *` omits these, which need scikit-learn.
+    "SweepRegressor": "fitting.estimator",
     "Training": "rules",
     "Trial": "trials",
     "UserRule": "rules",

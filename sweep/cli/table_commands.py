@@ -1,6 +1,6 @@
 """The commands for a user's table: `fit` and `predict`."""
 
-import math
+import re
 import warnings
 from enum import StrEnum
 from inspect import Parameter
@@ -10,14 +10,11 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from sweep import fitting, schema, tables
-from sweep.analysis.curves import ROUNDING_NOISE
-from sweep.analysis.wording import PLUS_MINUS, with_error
 from sweep.engine.progress import say
 from sweep.errors import TableWarning
 from sweep.files import check_output, local_path
-from sweep.fitting import Model
+from sweep.fitting import Model, account
 from sweep.fitting.options import OPTIONS
-from sweep.fitting.outcome import SCORE_NAMES
 
 from .output import aligned, to_json, write_csv
 
@@ -85,7 +82,7 @@ def predict(
     table: Table,
     **options: Any,
 ) -> None:
-    """Print a saved model's predictions for a table, as CSV."""
+    """Print a saved model's predictions for a table as CSV, with any classes' probabilities."""
     identifiers = options.pop("id")
     dialect = tables.Dialect.read(options)
     loaded = fitting.load(model)
@@ -102,78 +99,46 @@ def _print_predictions(model: Model, new: tables.NewRows) -> None:
         )
     if lacking := int((~new.can_predict).sum()):
         say(f"rows with no prediction, for a missing value: {lacking:,}; --impute would fill them")
-    rows = zip(*new.columns(), fitting.predictions(model, new).tolist(), strict=True)
+    columns = [*new.columns(), fitting.predictions(model, new).tolist()]
     header = [*(name for name, _ in new.shown), f"predicted_{model.schema.response.name}"]
+    if model.classes:
+        columns += fitting.probabilities(model, new).T.tolist()
+        header += [f"probability_{label}" for label in model.classes]
+    rows = zip(*columns, strict=True)
     write_csv(header, (["" if cell != cell else cell for cell in row] for row in rows))
 
 
 def described(model: Model) -> str:
-    strength = "a budget" if model.lam is None else f"λ = {model.lam:.4g}"
-    strength += "".join(f" and {name} = {value:g}" for name, value in model.parameters.items())
-    title = f"{model.regularizer} at degree {model.degree} with {strength}; errors are mean squared"
-    alerts = [f"warning: {each}" for each in model.warnings]
+    alerts, read_as = [f"warning: {each}" for each in model.warnings], model.schema
     sections = [
         _with_flags("\n".join(model.notes + alerts)),
-        f"{title}\n{aligned(_errors(model))}",
-        _remarks(model),
+        f"{account.title(model, read_as)}\n{aligned(account.errors(model, read_as))}",
+        "\n".join(account.remarks(model, read_as)),
+        aligned(account.class_scores(model, read_as)),
+        f"{aligned(account.calibration(model, read_as))}\n{account.calibration_note(model)}",
         _coefficients(model),
     ]
-    return "\n\n".join(filter(None, sections))
+    return "\n\n".join(filter(None, map(str.rstrip, sections)))
 
 
 def _with_flags(text: str) -> str:
+    text = re.sub(r"`loss='(\w+)'`", r"--loss \1", text)
     return text.replace("`ignore`", "--ignore").replace("`encoding`", "--encoding")
 
 
-def _errors(model: Model) -> list[tuple[str, str]]:
-    noise = ROUNDING_NOISE * (model.baseline_error + model.coefficients["intercept"] ** 2)
-
-    def shown(error: float | None, se: float | None = None) -> str:
-        if error is None or math.isnan(error):
-            return ""
-        return "0" if error <= noise else with_error(error, se) if se else f"{error:.5g}"
-
-    doubt = " (unreliable)" * (model.reliable is False)
-    forward = "" if model.schema.time else shown(model.cv_error_forward, model.cv_error_forward_se)
-    scores = {} if shown(model.cv_error) == "0" else model.scores  # They would be rounding noise.
-    rows = {
-        "training error": shown(model.ein),
-        "cross-validated error": shown(model.cv_error, model.cv_error_se) + doubt,
-        **{f"  as {SCORE_NAMES[name]}": f"{value:.4g}" for name, value in scores.items()},
-        "on later rows": forward,
-        "lowest point of the search": shown(model.cv_error_least),
-        "with no regularization": shown(model.cv_error_unregularized),
-        "always predicting the mean": shown(model.baseline_error),
-        "test error": shown(model.test_error),
-        "Ω(w)": f"{model.omega:.5g}",
-        "effective dimension": f"{model.d_eff:.4g}",
-    }
-    return [(name, value) for name, value in rows.items() if value]
-
-
-def _remarks(model: Model) -> str:
-    if model.reliable is None:
-        return ""
-    remarks = ["The cross-validated error is for this model, and counts the cost of searching."]
-    if model.cv_error and model.cv_error_se:
-        high = model.cv_error + 2 * model.cv_error_se
-        low = model.cv_error * (model.cv_error / high)  # as many times below as `high` is above
-        remarks.append(f"{PLUS_MINUS} The true error is likely between {low:.3g} and {high:.3g}.")
-    if model.why_unreliable:
-        remarks.append(f"It is unreliable because {model.why_unreliable}.")
-    if model.cv_error_forward is not None and not model.schema.time:
-        remarks.append(
-            "The cross-validated error is for new rows from among these, and that on later rows\n"
-            "is for the future. To choose the model by the second, use --time."
-        )
-    return "\n".join(remarks)
-
-
 def _coefficients(model: Model) -> str:
-    terms, rest = list(model.coefficients.items()), ""
+    """A row for each term, with a column for each class if the classes have their own."""
+    columns = (
+        model.coefficients if model.schema.outputs > 1 else {"coefficient": model.coefficients}
+    )
+    names = next(iter(columns.values()))
+    terms, rest = [(name, [each[name] for each in columns.values()]) for name in names], ""
     if len(terms) > _MOST_TERMS_SHOWN:
-        shown = [(name, value) for name, value in terms if value][:_MOST_TERMS_SHOWN]
-        used = sum(value != 0 for _, value in terms)
-        rest = f"\n{used:,} of {len(terms):,} terms are not 0; --format json gives them all."
-        terms = shown
-    return aligned([("term", " coefficient"), *((n, f"{v: .10g}") for n, v in terms)]) + rest
+        used = [(name, values) for name, values in terms if any(values)]
+        rest = f"\n{len(used):,} of {len(terms):,} terms are not 0; --format json gives them all."
+        terms = used[:_MOST_TERMS_SHOWN]
+    if meaning := account.words(model.schema).coefficients:
+        rest += f"\nThe coefficients add up to the {meaning}."
+    digits = 10 if len(columns) == 1 else 5
+    rows = [(name, *(f"{value: .{digits}g}" for value in values)) for name, values in terms]
+    return aligned([("term", *(f" {label}" for label in columns)), *rows]) + rest

@@ -19,8 +19,9 @@ from .assessment import assess
 from .leaks import leak_warnings
 from .model import Model
 from .options import OPTIONS, Request, open_choices, planned
+from .scoring import Scored
 from .search import MOST_SPLITS, Choice, choose, forward_score, search
-from .whole import WholeTable
+from .whole import WholeTable, no_fit
 
 
 @takes(OPTIONS.values())
@@ -31,6 +32,8 @@ def fit(
     **options: Any,
 ) -> Model:
     """Choose a regularizer, degree and λ by cross-validation, and refit on all rows.
+
+    y may be an amount, a class or a count; see `loss`.
 
     Parameters
     ----------
@@ -99,15 +102,18 @@ def _searched(spec: Spec, whole: WholeTable, request: Request) -> Model:
         model = whole.model(only_choice, budget=request.budget)
         lam = model.lam
     with numerical_work():
-        lams = sorted({*whole.lam_range(), lam or 0.0} - {np.inf})
+        lams = sorted(whole.lam_range() | ({lam} - {np.inf} if lam is not None else set()))
     found = search(spec, whole.table, lams, request.client, request.progress)
     choice = choose(found.cube, lam, request.one_se)
     assert isinstance(found.spec.problem, TableProblem)
-    if not choice.score.is_settled or found.spec.problem.has_few_groups:
+    if choice and (not choice.score.is_settled or found.spec.problem.has_few_groups):
         found = search(
             spec, whole.table, lams, request.client, request.progress, MOST_SPLITS, found
         )
         choice = choose(found.cube, lam, request.one_se)
+    if choice is None:
+        name = listing(list(spec.regularizers))
+        raise no_fit(whole.table.schema, name, lam, "the training rows of some splits")
     if model and lam is None:  # The search over λ says nothing of such a budget's own error.
         return replace(model, search=found, cv_error=np.nan, cv_error_se=np.nan)
     model = model or whole.model(choice.labels, choice.lam)
@@ -118,7 +124,7 @@ def _searched(spec: Spec, whole: WholeTable, request: Request) -> Model:
         search=found,
         cv_error_least=choice.least_error,
         cv_error_unregularized=choice.unregularized_error,
-        **assessment._asdict(),
+        **assessment,
     )
     return _with_forward_error(
         model, spec, whole.table, choice._replace(lam=min(choice.lam, lams[-1])), request
@@ -133,9 +139,10 @@ def _with_forward_error(
             model, cv_error_forward=model.cv_error, cv_error_forward_se=model.cv_error_se
         )
     times = table.likely_times
-    if not (times or table.grouped_by or tables.is_sorted(table.y)):
-        residuals = table.y - model.features.predict(table.x, model.weights)
-        if model.ein > 1e-20 * table.y.var() and tables.follow_each_other(residuals):
+    if not (times or table.grouped_by or _is_ordered_by_y(table)):
+        residuals = table.schema.loss.slope(table.y, _scored(model, table).prediction)
+        of_one_output = residuals.reshape(len(table.y), -1)[:, 0]
+        if model.ein > 1e-20 * table.y.var() and tables.follow_each_other(of_one_output):
             times = tables.Times("their order in the table", np.arange(len(table.y), dtype=float))
     if not times:
         return model
@@ -146,7 +153,22 @@ def _with_forward_error(
     )
 
 
+def _is_ordered_by_y(table: tables.Table) -> bool:
+    """Whether y is sorted, or each class has its rows together."""
+    runs = 1 + int(np.count_nonzero(np.diff(table.y)))
+    return tables.is_sorted(table.y) or runs <= len(table.schema.classes)
+
+
+def _scored(model: Model, table: tables.Table) -> Scored:
+    return Scored.of(table, np.arange(len(table.y)), model.features.predict(table.x, model.weights))
+
+
 def _tested(model: Model, test: tables.Table) -> Model:
-    error = np.mean((model.features.predict(test.x, model.weights) - test.y) ** 2)
-    notes = [*model.notes, *(f"test table: {note}" for note in test.row_notes())]
-    return replace(model, test_error=float(error), test_rows_used=len(test.y), notes=notes)
+    scored = _scored(model, test)
+    return replace(
+        model,
+        test_error=scored.error(),
+        test_scores=scored.class_scores() if model.classes else {},
+        test_rows_used=len(test.y),
+        notes=[*model.notes, *(f"test table: {note}" for note in test.row_notes())],
+    )

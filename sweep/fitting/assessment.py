@@ -8,7 +8,7 @@ docs/table-errors.md has the figures.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -16,11 +16,14 @@ import xarray as xr
 from sweep.analysis.curves import ROUNDING_NOISE
 from sweep.arrays import Floats
 from sweep.averaging.variables import SCORING_NOISE
+from sweep.losses import SQUARED
 from sweep.problems.table import TableProblem
 from sweep.problems.table.sample_noise import allowance_for_few
 from sweep.problems.table.splitting import FEWEST_RELIABLE_GROUPS
 from sweep.trials import COMPONENTS, Trials
 
+from .outcome import Band
+from .scoring import Scored, baseline
 from .search import Choice, Search, baseline_error
 from .whole import WholeTable
 
@@ -48,41 +51,85 @@ is the share s of its mean is widened by 1 + √s times this. Under heavy tails 
 need for that fades slowly, and hence the root."""
 
 
-class Assessment(NamedTuple):
+class ClassScores(NamedTuple):
     """The fields are those of `Model`."""
 
-    cv_error: float
-    cv_error_se: float
-    baseline_error: float
     scores: dict[str, float]
-    reliable: bool
-    why_unreliable: str | None
+    baseline_scores: dict[str, float]
+    calibration: list[Band]
+    calibration_slope: float | None
 
 
-def assess(whole: WholeTable, search: Search, choice: Choice, d_eff: float) -> Assessment:
-    """Assess a choice whose fit to all rows has this effective dimension."""
-    problem, searched, baseline = search.spec.problem, choice.score, baseline_error(search.spec)
+def assess(whole: WholeTable, search: Search, choice: Choice, d_eff: float) -> dict[str, Any]:
+    """Assess a choice whose fit to all rows has this effective dimension, as fields of `Model`."""
+    problem, searched, table = search.spec.problem, choice.score, whole.table
     assert isinstance(problem, TableProblem)
+    most_weights = max(len(terms.orders) * terms.outputs for terms in whole.terms.values())
+    d_eff = most_weights / 2 if math.isnan(d_eff) else d_eff
     most_folds = min(_MOST_FOLDS, search.spec.trials // _SPLITS_A_FOLD)
-    count = int(np.clip(_FOLDS_A_SHARE * d_eff / len(whole.table.y), _FEWEST_FOLDS, most_folds))
-    folds = problem.splitting.folds(Trials(search.spec.seed, range(1)), count)
-    losses = whole.held_out_losses(choice.labels, choice.lam, folds)
-    on_folds = losses.mean()
+    count = max(int(min(_FOLDS_A_SHARE * d_eff / len(table.y), most_folds)), _FEWEST_FOLDS)
+    folds = list(problem.splitting.folds(Trials(search.spec.seed, range(1)), count))
+    held_out = Scored.joined(whole.held_out(choice.labels, choice.lam, folds))
+    on_folds = held_out.error()
     error = float(np.clip(searched.error, on_folds / _NOISE_OF_FOLDS, on_folds * _NOISE_OF_FOLDS))
 
     se = searched.se
-    is_exact = min(error, searched.error) <= ROUNDING_NOISE * np.mean(whole.table.y**2)
+    is_exact = min(error, searched.error) <= ROUNDING_NOISE * np.mean(table.y**2)
     if not is_exact:
         # The cube has widened the errors of few groups, which adds nothing to their luck or skew.
         widening = allowance_for_few(problem.splitting.units(problem.splitting.usual_n))
-        unused = max(1 - d_eff / max(len(terms.orders) for terms in whole.terms.values()), 0)
+        unused = max(1 - d_eff / most_weights, 0)
         luck = winners_luck(choice.rivals, choice.slack, 1 / widening)
         error *= math.exp(_WEIGHT_OF_LUCK * unused * luck)
         share = searched.se / searched.error
         se = error * share * (1 + _SKEW * math.sqrt(share / widening))
-    why = None if is_exact else _why_unreliable(problem, losses)
-    scores = {"rmse": math.sqrt(error), "r2": 1 - error / baseline if baseline else math.nan}
-    return Assessment(error, se, baseline, scores, why is None, why)
+    why = None if is_exact else _why_unreliable(problem, held_out.parts_of_error())
+    without_inputs = baseline_error(search.spec)
+    found: dict[str, Any] = {"cv_error": error, "cv_error_se": se, "baseline_error": without_inputs}
+    found |= {"reliable": why is None, "why_unreliable": why}
+    if table.schema.classes:
+        guessed = Scored.joined(baseline(table, *map(np.flatnonzero, fold)) for fold in folds)
+        auc = _auc(whole, search, choice, repeats=-(-count // _FEWEST_FOLDS))
+        return found | _class_scores(held_out, guessed, auc, error)._asdict()
+    is_squared = table.schema.loss == SQUARED
+    rmse = math.sqrt(error) if is_squared else held_out.rmse() * math.sqrt(error / on_folds)
+    r2 = 1 - error / without_inputs if without_inputs else math.nan
+    return found | {"scores": {"rmse": rmse, "r2": r2}}
+
+
+def _class_scores(held_out: Scored, guessed: Scored, auc: float, error: float) -> ClassScores:
+    """The scores on the folds, with the cost of searching.
+
+    That cost takes some share of what the model gains over the baseline in error. It is taken to
+    cost each score the same share of its gain.
+    """
+    gain, cost = guessed.error() - held_out.error(), max(error - held_out.error(), 0)
+    lost = cost / gain if gain > cost else 1.0
+    found, of_guess = held_out.class_scores() | {"auc": auc}, guessed.class_scores()
+    if guessed.table.offset is None:  # Only the folds' intercepts would tell the rows apart.
+        of_guess["auc"] = 0.5
+    scores = {}
+    for name, value in found.items():
+        worse = min if name == "auc" else max
+        scores[name] = worse(value, value + lost * (of_guess[name] - value))
+    slope = held_out.calibration_slope() if lost < 1 else None
+    return ClassScores(scores, of_guess, held_out.calibration(), slope)
+
+
+def _auc(whole: WholeTable, search: Search, choice: Choice, repeats: int) -> float:
+    """The mean over a few large folds.
+
+    Rows of different folds are never compared. A fit that lacks a row of some class gives that
+    class a lower probability, which would rank that row wrongly.
+    """
+    assert isinstance(search.spec.problem, TableProblem)
+    areas = []
+    for repeat in range(1 if whole.table.times else repeats):
+        trial = Trials(search.spec.seed, range(repeat, repeat + 1))
+        folds = search.spec.problem.splitting.folds(trial, _FEWEST_FOLDS)
+        areas += [f.class_scores()["auc"] for f in whole.held_out(choice.labels, choice.lam, folds)]
+    known = [area for area in areas if not math.isnan(area)]
+    return float(np.mean(known)) if known else math.nan
 
 
 def winners_luck(rivals: xr.Dataset, slack: float, spread: float) -> float:

@@ -14,6 +14,7 @@ from sweep import tables
 from sweep.arrays import Floats
 from sweep.errors import InputError, TableWarning, listing
 from sweep.files import local_path
+from sweep.losses import ClassLoss
 from sweep.problems.table.features import Features
 
 from . import saving
@@ -23,16 +24,22 @@ from .search import Search
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Model(Outcome):
-    """What `sweep.fit` and `sweep.load` return. Errors are mean squared, in the units of y².
+    """What `sweep.fit` and `sweep.load` return. Each error is a weighted mean of the rows' losses.
 
     Attributes
     ----------
+    loss : str
+        squared, logistic, multinomial or poisson.
+    classes : list
+        The values of y in sorted order, or none if y is not a class.
     regularizer, degree, lam
         What was chosen, or given.
     parameters : dict
         The regularizer's own, such as `gamma`.
     coefficients : dict
-        In the table's own units, by column and power, or as ``COLUMN=LEVEL``.
+        In the table's own units, by column and power, or as ``COLUMN=LEVEL``. They add up to the
+        log-odds of the later of two classes, or to the log of an expected count. Under the
+        multinomial loss there is such a dict for each class, under its label as text.
     ein, omega, d_eff : float
         The training error, the penalty Ω(w) and the effective dimension.
     cv_error, cv_error_se : float
@@ -40,12 +47,20 @@ class Model(Outcome):
         standard error that is wide enough for ``cv_error + 2 * cv_error_se`` to be an upper limit.
     scores : dict
         The same error as `rmse`, and as `r2`: the share of `baseline_error` that the model saves.
+        For classes, the cross-validated `error_rate`, `brier` and `auc`.
+    baseline_scores, test_scores : dict
+        A classifier's scores without its inputs, and on the test table.
+    calibration : list of dict
+        The held-out `rows` that were given a probability from `low` to `high`, with the mean
+        `predicted` and the share `observed`. It is of the later class, or of the likeliest.
+    calibration_slope : float or None
+        Of two classes. It is 1 where the probabilities are right, and under 1 if they are too sure.
     reliable, why_unreliable
         Whether the standard error can be trusted. If not, the reason and its remedy.
     cv_error_least : float
         The lowest point of the search.
     baseline_error : float
-        The error of always predicting the mean.
+        The error of an intercept alone, as of always predicting the mean.
     cv_error_forward : float or None
         The error on later rows, where the rows may be in an order of time.
     test_error, test_rows_used
@@ -65,25 +80,34 @@ class Model(Outcome):
     weights: Floats  # of the features as fitted
     search: Search | None = None
 
+    @property
+    def loss(self) -> str:
+        return self.schema.loss.name
+
+    @property
+    def classes(self) -> list[tables.Label]:
+        return list(self.schema.classes)
+
     def __getstate__(self) -> dict[str, Any]:
         """What `pickle` and `copy` keep. A model is handed on, and its rows must not go with it."""
         return vars(self) | {"search": None}
 
     def __repr__(self) -> str:
-        names = "regularizer", "degree", "lam", "cv_error", "baseline_error", "rows_used"
+        names = "loss", "regularizer", "degree", "lam", "cv_error", "baseline_error", "rows_used"
         parts = [f"{name}={getattr(self, name)!r}" for name in names]
         parts.append(f"columns=[{listing([each.name for each in self.schema.inputs])}]")
         if left_out := [f"{each.name} ({each.reason})" for each in self.schema.left_out]:
             parts.append(f"left_out=[{listing(left_out)}]")
         return f"Model({', '.join(parts)})"
 
-    def predict(self, rows: tables.Source | ArrayLike, **dialect: Any) -> Floats:
+    def predict(self, rows: tables.Source | ArrayLike, **dialect: Any) -> np.ndarray:
         """Predict y for new rows.
 
         Parameters
         ----------
         rows : path, data frame, Series, mapping or array
-            Columns and labels are matched by name. An array has the model's columns in order.
+            Columns and labels are matched by name. An array has the model's columns in order, and
+            then any exposure or offset.
         **dialect
             How the rows are written, if not as the first table was: `sheet`, `encoding`, `quotes`,
             `comments`, `decimal`, `date_format`, `missing` and `accept`, as for `sweep.fit`.
@@ -91,23 +115,51 @@ class Model(Outcome):
         Returns
         -------
         numpy.ndarray
-            One prediction for each row, or NaN where a number is missing and is not imputed.
+            For each row an amount, an expected count or the likeliest class. Where a number is
+            missing and is not imputed, it is NaN, or None for a class.
 
         Examples
         --------
         >>> sweep.fit(table, y="y", regularizer="ridge", lam=0).predict([10, 20]).round()
         array([21., 41.])
         """
+        return predictions(self, self._read(rows, dialect))
+
+    def predict_proba(self, rows: tables.Source | ArrayLike, **dialect: Any) -> Floats:
+        """Give the probability of each class for new rows.
+
+        Parameters
+        ----------
+        rows, **dialect
+            As for `predict`.
+
+        Returns
+        -------
+        numpy.ndarray
+            A row for each, with a column for each of `classes`. It is NaN where `predict` has none.
+
+        Examples
+        --------
+        >>> model = sweep.fit(table.assign(y=table.y > table.y.median()), y="y")
+        >>> model.classes, model.predict_proba([100]).round()
+        ([False, True], array([[0., 1.]]))
+        """
+        if not self.classes:
+            raise InputError(f"a model with the {self.loss} loss has no classes; use `predict`")
+        return probabilities(self, self._read(rows, dialect))
+
+    def _read(self, rows: Any, dialect: dict[str, Any]) -> tables.NewRows:
         if not (isinstance(rows, str | os.PathLike) or tables.is_frame(rows)):
             # Bare numbers are meant as they stand, so none is suspected of being a code.
             rows, dialect = self._as_frame(rows), {"accept": "codes"} | dialect
         new = tables.read_new(rows, self.schema, tables.Dialect.read(dialect))
         if new.unseen:
-            warn(f"rows with an unseen level: {tables.counted(new.unseen)}", TableWarning, 2)
-        return predictions(self, new)
+            warn(f"rows with an unseen level: {tables.counted(new.unseen)}", TableWarning, 3)
+        return new
 
     def _as_frame(self, rows: Any) -> pd.DataFrame:
-        names = [each.name for each in self.schema.inputs]
+        known_part = self.schema.named(self.schema.exposure, self.schema.offset)
+        names = [each.name for each in (*self.schema.inputs, *known_part)]
         if isinstance(rows, pd.Series):
             is_a_column = len(names) == 1 and not any(isinstance(i, str) for i in rows.index[:1])
             if is_a_column or (len(names) == 1 and rows.name == names[0]):
@@ -115,6 +167,7 @@ class Model(Outcome):
             return pd.DataFrame([rows]).reset_index(drop=True)
         if isinstance(rows, Mapping):
             return pd.DataFrame({name: np.atleast_1d(values) for name, values in rows.items()})
+        rows = tables.dense(rows) if hasattr(rows, "toarray") else rows
         x = rows if isinstance(rows, np.ndarray) else np.array(rows, object)
         x = x[:, None] if x.ndim == 1 and len(names) == 1 else np.atleast_2d(x)
         if x.shape[1:] != (len(names),):
@@ -172,7 +225,10 @@ class Model(Outcome):
         ['x']
         """
         known = {name: v for name, v in fields_of(self).items() if v not in (None, {})}
-        summary: dict[str, Any] = dict.fromkeys(["regularizer", "degree", "lam"]) | known
+        summary: dict[str, Any] = {"loss": self.loss, "classes": self.classes}
+        summary |= dict.fromkeys(["regularizer", "degree", "lam"]) | known
+        if not self.calibration:
+            del summary["calibration"]
         summary.pop("budget", None)
         summary |= summary.pop("parameters", {})
         summary["columns_used"] = [each.name for each in self.schema.inputs]
@@ -204,6 +260,24 @@ def load(path: str | os.PathLike[str]) -> Model:
     return Model(**fields_of(outcome), schema=schema, features=features, weights=weights)
 
 
-def predictions(model: Model, new: tables.NewRows) -> Floats:
+def predictions(model: Model, new: tables.NewRows) -> np.ndarray:
     """Predict for rows that have been read by the model's schema."""
-    return np.where(new.can_predict, model.features.predict(new.x, model.weights), np.nan)
+    if not model.classes:
+        with np.errstate(over="ignore"):
+            return np.where(new.can_predict, model.schema.loss.mean(_linear(model, new)), np.nan)
+    is_plain = new.can_predict.all() and not isinstance(model.classes[0], str)
+    labels = np.array(model.classes, None if is_plain else object)
+    likeliest = labels[probabilities(model, new).argmax(axis=1)]
+    return likeliest if is_plain else np.where(new.can_predict, likeliest, np.array(None))
+
+
+def probabilities(model: Model, new: tables.NewRows) -> Floats:
+    """Those of a classifier, as (row, class)."""
+    loss = model.schema.loss
+    assert isinstance(loss, ClassLoss)
+    return np.where(new.can_predict[:, None], loss.probabilities(_linear(model, new)), np.nan)
+
+
+def _linear(model: Model, new: tables.NewRows) -> Floats:
+    prediction = model.features.predict(new.x, model.weights)
+    return prediction if new.offset is None else prediction + new.offset

@@ -1,9 +1,17 @@
 """The part of a model that is plain data, which is saved, summarized and shown on its page."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Annotated, Any
 
-SCORE_NAMES = {"rmse": "RMSE", "r2": "R²"}
+from pydantic import GetPydanticSchema
+
+_ByTermOrClass = dict[str, float] | dict[str, dict[str, float]]
+Coefficients = Annotated[dict[str, Any], GetPydanticSchema(lambda _, of: of(_ByTermOrClass))]
+"""By term, or for several classes by class and then by term."""
+
+Band = dict[str, int | float]
+"""The `rows` that were given a probability from `low` to `high`, the mean of those `predicted`
+probabilities, and the share of the rows in which the class was `observed`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -18,7 +26,7 @@ class Outcome:
     lam: float | None  # None for a budget of a penalty that is not convex
     budget: float | None = None  # if one was given
     parameters: dict[str, float] = field(default_factory=dict)
-    coefficients: dict[str, float]
+    coefficients: Coefficients
     ein: float
     omega: float
     d_eff: float
@@ -28,6 +36,9 @@ class Outcome:
     cv_error: float | None = None
     cv_error_se: float | None = None
     scores: dict[str, float] = field(default_factory=dict)
+    baseline_scores: dict[str, float] = field(default_factory=dict)
+    calibration: list[Band] = field(default_factory=list)
+    calibration_slope: float | None = None
     cv_error_least: float | None = None
     cv_error_unregularized: float | None = None  # at λ = 0 and the chosen degree
     cv_error_forward: float | None = None
@@ -35,6 +46,7 @@ class Outcome:
     reliable: bool | None = None
     why_unreliable: str | None = None
     test_error: float | None = None
+    test_scores: dict[str, float] = field(default_factory=dict)
     test_rows_used: int | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

@@ -6,11 +6,13 @@ from dataclasses import replace
 
 from sweep.analysis.wording import UNRELIABLE, with_error
 from sweep.arrays import Floats
+from sweep.losses import SQUARED
 from sweep.plots import report
 from sweep.problems.table import TableProblem
 from sweep.tables import Schema
 
-from .outcome import SCORE_NAMES, Outcome
+from . import account
+from .outcome import Outcome
 from .search import Search
 
 
@@ -42,22 +44,23 @@ def _sentence(model: Outcome, schema: Schema) -> str:
         return f"{text}."
     error = with_error(model.cv_error, model.cv_error_se or 0.0)
     doubt = "" if model.reliable else f", which is {UNRELIABLE}"
-    return f"{text}, for a cross-validated error of {error} ({_in_words(model.scores)}){doubt}."
-
-
-def _in_words(scores: dict[str, float]) -> str:
-    return ", ".join(f"{SCORE_NAMES[name]} {value:.3g}" for name, value in scores.items())
+    scores = account.scores_in_words(model.scores)
+    return f"{text}, for a cross-validated error of {error} ({scores}){doubt}."
 
 
 def _meaning(model: Outcome, schema: Schema) -> str:
+    words = account.words(schema)
     if model.cv_error is None or math.isnan(model.cv_error):
-        return "Errors are mean squared, on rows that the fit did not see."
+        return f"Errors are {words.error}, on rows that the fit did not see."
     rows = "later rows" if schema.time else "rows that the fit did not see"
-    text = (
-        f"That is the mean squared error on {rows}: a typical prediction is off by about "
-        f"{model.scores['rmse']:.3g}, against {math.sqrt(model.baseline_error):.3g} for "
-        "always predicting the mean. It counts the cost of searching, which the curves do not."
-    )
+    if schema.loss == SQUARED:
+        text = (
+            f"That is the mean squared error on {rows}: a typical prediction is off by about "
+            f"{model.scores['rmse']:.3g}, against {math.sqrt(model.baseline_error):.3g}"
+        )
+    else:
+        text = f"That is the {words.error} on {rows}, against {model.baseline_error:.3g}"
+    text += f" for {words.baseline}. It counts the cost of searching, which the curves do not."
     if not model.reliable:
         text += f" The error is {UNRELIABLE} because {model.why_unreliable}."
     if model.cv_error_forward is not None and not schema.time:

@@ -11,15 +11,20 @@ import xarray as xr
 
 from sweep import analysis, engine, tables
 from sweep.analysis.estimates import estimates, standard_error
+from sweep.averaging.variables import FAILED
+from sweep.losses import SQUARED
 from sweep.problems.table import TableProblem
 from sweep.spec import Spec
 from sweep.tails.error_bars import FEWEST_TRIALS, Spread, reliable
 from sweep.trials import BATCHES, Trials, power_of_two
 
+from .scoring import baseline
+
 if TYPE_CHECKING:
     from distributed import Client
 
 _SEARCH_OPERATIONS = 4e9  # a second or two, which a cluster would take to start
+_LONG_SEARCH = 16 * _SEARCH_OPERATIONS  # Past this, the splits are fewer than a sweep would trust.
 _OVERHEAD = 3e5  # the operations that a fit is worth, however small it is
 _USUAL_SPLITS = 256
 MOST_SPLITS = 2048  # for when the usual ones leave the least error unsettled
@@ -45,7 +50,7 @@ class Choice(NamedTuple):
     lam: float
     score: Score
     least_error: float
-    unregularized_error: float
+    unregularized_error: float | None  # if λ = 0 has a fit on every split
     rivals: xr.Dataset  # the cells that it was chosen from
     slack: float  # how far above the least error a larger λ was preferred
 
@@ -65,17 +70,28 @@ def search(
     a_split = len(spec.regularizers) * _operations(problem, len(lam))
     # A user's code may be slow, and a count that followed the clock would vary.
     most = FEWEST_TRIALS if any(spec.user_code()) else most_splits
-    splits = int(np.clip(power_of_two(_SEARCH_OPERATIONS / a_split), FEWEST_TRIALS, most))
+    fewest = int(np.clip(power_of_two(_LONG_SEARCH / a_split), BATCHES, FEWEST_TRIALS))
+    splits = int(np.clip(power_of_two(_SEARCH_OPERATIONS / a_split), fewest, most))
     if earlier and splits <= earlier.spec.trials:
         return earlier
     spec = replace(spec, problem=problem, tuning=spec.tuning | {"lam": lam}, trials=splits)
     if client is None and splits * a_split <= _SEARCH_OPERATIONS:
-        return Search(spec, engine.in_memory(spec))
+        return Search(spec, _without_failures(engine.in_memory(spec)))
     with (
         TemporaryDirectory(prefix="sweep-") as folder,
         engine.Runner(Path(folder, "cube.zarr"), engine.Workers(client), progress) as runner,
     ):
-        return Search(spec, runner.run(spec).load())
+        return Search(spec, _without_failures(runner.run(spec).load()))
+
+
+def _without_failures(cube: xr.Dataset) -> xr.Dataset:
+    """A cell in which any split has no fit gets an infinite error, so that it is never chosen."""
+    if FAILED not in cube:
+        return cube
+    is_whole = ~(cube[FAILED] > 0)
+    return cube.assign(
+        {name: cube[name].where(is_whole, np.inf) for name in ("eout", "eout_batch")}
+    )
 
 
 def _operations(problem: TableProblem, lams: int) -> float:
@@ -84,22 +100,27 @@ def _operations(problem: TableProblem, lams: int) -> float:
     The divisors allow for each step's speed. They only set how many splits a search can afford.
     """
     assert problem.terms
-    rows = len(problem.table.y)
+    table, rows = problem.table, len(problem.table.y)
     features = np.array([len(problem.terms[degree].orders) for degree in problem.grid["degree"]])
-    rank = np.minimum(features, rows)
-    entries = rows * features
+    rank, outputs = np.minimum(features, rows), table.schema.outputs
+    entries = rows * features * (table.x.nnz / np.prod(table.x.shape) if table.is_sparse else 1)
     building = 2 * entries  # the matrix of features
-    factoring = entries * rank / 30  # it, by QR
-    solving = features * rank**2 / 8  # along the path of λ
-    scoring = entries * lams / 100
-    return float((building + factoring + solving + scoring + _OVERHEAD).sum())
+    if table.schema.loss == SQUARED and not table.is_sparse:
+        factoring = entries * rank / 30  # it, by QR
+        solving = factoring + features * rank**2 / 8  # along the path of λ
+    else:  # Each λ takes a few steps, with a pass over the rows and one over the Hessian.
+        solving = lams * outputs * (entries + 50 * rows + outputs * rank**2)
+    scoring = entries * lams * outputs / 100
+    return float((building + solving + scoring + _OVERHEAD).sum())
 
 
-def choose(cube: xr.Dataset, lam: float | None, one_se: bool) -> Choice:
-    """The labels and the λ of least cross-validated error. A given λ stands."""
+def choose(cube: xr.Dataset, lam: float | None, one_se: bool) -> Choice | None:
+    """The labels and the λ of least cross-validated error, if any has one. A given λ stands."""
     curves = _with_plain_errors(cube.isel(n=0))
     dims = [str(dim) for dim in curves.eout.dims if dim != "lam"]
     judged = curves if lam is None else curves.sel(lam=[min(lam, float(cube.lam[-1]))])
+    if not np.isfinite(judged.eout).any():
+        return None
     best = analysis.best(judged, *dims)
     # A parameter that the best regularizer does not have has no best label, and any will do.
     found = {dim: best[f"best_{dim}"].item() for dim in dims}
@@ -115,13 +136,16 @@ def choose(cube: xr.Dataset, lam: float | None, one_se: bool) -> Choice:
             chosen_lam = float(curve.lam[is_within][-1])
             score = score_of(curve.sel(lam=chosen_lam))
     slack = least.se if one_se else 0.0
-    return Choice(labels, chosen_lam, score, least.error, float(curve.eout[0]), judged, slack)
+    has_zero = curve.lam[0] == 0 and np.isfinite(curve.eout[0])
+    unregularized = float(curve.eout[0]) if has_zero else None
+    return Choice(labels, chosen_lam, score, least.error, unregularized, judged, slack)
 
 
 def _with_plain_errors(cube: xr.Dataset) -> xr.Dataset:
     """The cube without its margins for rare splits, which the table's own error dwarfs."""
     eout = cube.eout
-    plain = Spread.of(cube.eout_batch.transpose(*eout.dims, "batch").values).plain_error
+    with np.errstate(invalid="ignore"):
+        plain = Spread.of(cube.eout_batch.transpose(*eout.dims, "batch").values).plain_error
     is_settled = reliable(eout.values, plain, int(cube.trials.min()))
     return cube.assign(eout_se=eout.copy(data=plain), reliable=eout.copy(data=is_settled))
 
@@ -147,12 +171,11 @@ def forward_score(
 
 
 def baseline_error(splits: Spec) -> float:
-    """The error of predicting the training rows' mean, over the same splits."""
+    """The error of an intercept alone, over the same splits."""
     assert isinstance(splits.problem, TableProblem)
-    y, (n,), errors = splits.problem.table.y, splits.grid["n"], []
+    table, (n,), errors = splits.problem.table, splits.grid["n"], []
     for start in range(0, splits.trials, BATCHES):
         trials = Trials(splits.seed, range(start, start + BATCHES))
-        for training, held_out in zip(*splits.problem.splitting.split(trials, n), strict=True):
-            residuals = y[held_out] - y[training].sum() / n
-            errors.append(residuals @ residuals / len(residuals))
+        for split in zip(*splits.problem.splitting.split(trials, n), strict=True):
+            errors.append(baseline(table, *map(np.flatnonzero, split)).error())
     return float(np.mean(errors))

@@ -1,27 +1,34 @@
 """Fits on all of a table's rows, or nearly: to find the range of λ, the model, and its error."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from functools import cache, partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from sweep import tables
-from sweep.arrays import Floats
+from sweep.arrays import Floats, Ints
 from sweep.errors import InputError
+from sweep.losses import SQUARED
 from sweep.observations import Observations
 from sweep.problems.table import TableProblem
-from sweep.problems.table.features import Features, Terms, checked_terms, learn
-from sweep.problems.table.splitting import Split
+from sweep.problems.table.features import Features, checked_terms, learn
+from sweep.problems.table.splitting import Split, splitting_of
+from sweep.problems.table.terms import Terms
 from sweep.regularizers import Regularizer, built_in, linear
-from sweep.spec import Spec, lam_between
+from sweep.spec import Spec
+from sweep.trials import Trials
 
+from .lam_range import lams_that_matter, probes
 from .model import Model
+from .scoring import Scored, baseline
 
-_DECADES = np.arange(-60.0, 61)  # The powers of ten at which λ is probed.
+_PILOT_FOLDS = 5
+_PILOT_ROWS = 500  # Folds are scored until this many rows have been held out.
 
 
 class WholeTable:
@@ -30,8 +37,11 @@ class WholeTable:
         self.table, self.standardize = table, settings.data.standardize
         assert isinstance(spec.problem, TableProblem)
         self.free_intercept = spec.problem.has_free_intercept
-        self.regularizers = {name: linear(method) for name, method in spec.regularizers.items()}
-        self._tuning = spec.tuning
+        self.regularizers = {
+            name: replace(linear(method), loss=table.schema.loss)
+            for name, method in spec.regularizers.items()
+        }
+        self._tuning, self._seed, self._rows = spec.tuning, spec.seed, np.arange(len(table.y))
         terms = checked_terms(table, settings.model.basis, degrees[-1])
         self.terms = {degree: terms[degree] for degree in degrees}
         for regularizer in self.regularizers.values():
@@ -43,50 +53,54 @@ class WholeTable:
     def _factors(self, regularizer: Regularizer, terms: Terms) -> Floats:
         return regularizer.factors(terms.as_columns(self.free_intercept))
 
-    def _problem(self, terms: Terms, condense: bool = True) -> tuple[Features, Observations]:
-        rows = np.arange(len(self.table.y))
+    def _learn(
+        self, rows: Ints, terms: Terms, method: Regularizer
+    ) -> tuple[Features, Observations]:
+        condense = not method.needs_rows
         return learn(self.table, rows, terms, self.standardize, condense, self.free_intercept)
 
     def lam_range(self) -> set[float]:
-        """0, and every λ on a log scale between least squares and an all but constant fit."""
+        """Every λ on a log scale that matters to some choice, and 0 if that has a fit."""
         found: set[float] = set()
         choices = (r.at_each(self._tuning) for r in self.regularizers.values())
-        probes = [probe for each in chain(*choices) for probe in _probes(each)]
-        lams = np.r_[0, 10**_DECADES, np.inf]
+        tried = [probe for each in chain(*choices) for probe in probes(each)]
         for terms in self.terms.values():
-            _, data = self._problem(terms)
-            for probe in probes:
-                rss = probe.path(data, lams, self._factors(probe, terms)).loss
-                found.update(_lams_that_matter(rss, float((data.y**2).sum())))
-        return {0.0, *(found or [1.0])}
+            _, data = self._learn(self._rows, terms, max(tried, key=lambda r: r.needs_rows))
+            for probe in tried:
+                held_out = cache(partial(self._rough_error, probe, terms))
+                found.update(lams_that_matter(probe, data, self._factors(probe, terms), held_out))
+        return found if found - {0.0} else found | {1.0}
+
+    def _rough_error(self, regularizer: Regularizer, terms: Terms, lam: float) -> float:
+        folds = splitting_of(self.table).folds(Trials(self._seed, range(1)), _PILOT_FOLDS)
+        enough = islice(folds, -(-_PILOT_FOLDS * _PILOT_ROWS // len(self._rows)))
+        scored = list(self._held_out(regularizer, terms, lam, enough))
+        return Scored.joined(scored).error() if scored else np.inf
 
     def _chosen(self, choice: Mapping[str, Any]) -> tuple[Regularizer, Terms]:
         regularizer = self.regularizers[choice["regularizer"]]
         (regularizer,) = regularizer.at_each({axis: [label] for axis, label in choice.items()})
         return regularizer, self.terms[choice["degree"]]
 
-    def held_out_losses(
+    def held_out(
         self, choice: Mapping[str, Any], lam: float, folds: Iterable[Split]
-    ) -> Floats:
-        """The mean loss of each row that the folds hold out, under fits with this choice."""
-        (regularizer, terms), table = self._chosen(choice), self.table
-        factors, condense = self._factors(regularizer, terms), not regularizer.needs_rows
-        total, times = np.zeros((2, len(table.y)))
-        for training, held_out in folds:
-            features, data = learn(
-                table,
-                np.flatnonzero(training),
-                terms,
-                self.standardize,
-                condense,
-                self.free_intercept,
-            )
-            (weights,) = regularizer.path(data, np.array([lam]), factors).weights
-            total[held_out] += (
-                features.predict(table.x[held_out], weights) - table.y[held_out]
-            ) ** 2
-            times += held_out
-        return total[times > 0] / times[times > 0]
+    ) -> list[Scored]:
+        """The rows that each fold holds out, as its fit with this choice predicts them."""
+        return list(self._held_out(*self._chosen(choice), lam, folds))
+
+    def _held_out(
+        self, regularizer: Regularizer, terms: Terms, lam: float, folds: Iterable[Split]
+    ) -> Iterator[Scored]:
+        """A fold that has no fit is left out."""
+        factors = self._factors(regularizer, terms)
+        for fold in folds:
+            training, rows = map(np.flatnonzero, fold)
+            features, data = self._learn(training, terms, regularizer)
+            data = data._replace(wants_d_eff=np.zeros(1, bool))
+            found = regularizer.path(data, np.array([lam]), factors)
+            if not np.isnan(found.loss.item()):
+                prediction = features.predict(self.table.x[rows], found.weights[0])
+                yield Scored.of(self.table, rows, prediction)
 
     def model(
         self, choice: Mapping[str, Any], lam: float | None = None, budget: float | None = None
@@ -95,36 +109,30 @@ class WholeTable:
         name, degree = choice["regularizer"], choice["degree"]
         regularizer, terms = self._chosen(choice)
         is_built_in, factors = not regularizer.code, self._factors(regularizer, terms)
-        features, data = self._problem(terms, condense=not regularizer.needs_rows)
+        features, data = self._learn(self._rows, terms, regularizer)
         if budget is None:
             found = regularizer.path(data, np.array([lam]), factors)
         else:
             found = regularizer.constrained(data, np.array([budget]), factors)
             with suppress(InputError):  # No λ need amount to the budget of a non-convex penalty.
                 lam = regularizer.lam_for_budget(data, np.array([budget]), factors).item()
+        if np.isnan(found.loss.item()):
+            raise no_fit(self.table.schema, name, lam, "the table")
         powers = features.powers(found.weights[0])
-        if lam == 0 and terms.basis == "monomial" and is_built_in:
+        if lam == 0 and terms.basis == "monomial" and is_built_in and regularizer.loss == SQUARED:
             powers = self._least_squares(terms, otherwise=powers)
-        columns = self.table.schema.encoded_names
-        named = dict(zip(terms.names(columns), powers.tolist(), strict=True))
-        keys = ["intercept"] + [
-            key
-            for column in columns
-            for key in (column, *(f"{column}^{q}" for q in range(2, degree + 1)))
-            if key == column or key in named
-        ]
         return Model(
             regularizer=name,
             degree=degree,
             lam=lam,
             budget=budget,
-            coefficients={key: named.get(key, 0.0) + 0.0 for key in keys},
-            ein=found.loss.item() / len(self.table.y),
+            coefficients=self._coefficients(powers, terms, degree),
+            ein=found.loss.item() / float(self.table.weights.sum()),
             omega=found.omega.item(),
             d_eff=found.d_eff.item(),
             rows_used=len(self.table.y),
             rows_dropped=self.table.dropped,
-            baseline_error=float(self.table.y.var()),
+            baseline_error=baseline(self.table, self._rows, self._rows).error(),
             notes=self.table.notes(),
             schema=self.table.schema,
             features=features,
@@ -134,33 +142,42 @@ class WholeTable:
             },
         )
 
+    def _coefficients(self, powers: Floats, terms: Terms, degree: int) -> dict[str, Any]:
+        """By column and then by power, with 0 for a column that is constant."""
+        schema, by_class = self.table.schema, powers.reshape(terms.outputs, -1) + 0.0
+        places = {name: place for place, name in enumerate(terms.names(schema.encoded_names))}
+        keys = ["intercept"] + [
+            key
+            for column in schema.encoded_names
+            for key in (column, *(f"{column}^{q}" for q in range(2, degree + 1)))
+            if key == column or key in places
+        ]
+        if terms.outputs > 1 and self.free_intercept:  # A common term changes no probability.
+            by_class[:, 0] -= by_class[:, 0].mean()
+        named = [
+            {key: values[places[key]] if key in places else 0.0 for key in keys}
+            for values in by_class.tolist()
+        ]
+        if terms.outputs == 1:
+            return named[0]
+        return dict(zip(map(str, schema.classes), named, strict=True))
+
     def _least_squares(self, terms: Terms, otherwise: Floats) -> Floats:
         """A unique least-squares fit is the same in any basis, and raw powers cost it digits."""
-        features, data = self._problem(replace(terms, basis="legendre"))
         ridge = linear(built_in()["ridge"])
+        features, data = self._learn(self._rows, replace(terms, basis="legendre"), ridge)
         found = ridge.path(data, np.zeros(1), self._factors(ridge, terms))
         unique = round(found.d_eff.item()) == len(terms.orders)
         return features.powers(found.weights[0]) if unique else otherwise
 
 
-def _lams_that_matter(rss: Floats, sum_of_squares: float) -> list[float]:
-    """The λ over which the fit changes, from its RSS at 0, at each of the decades and at ∞."""
-    rise, whole_rise = rss[1:-1] - rss[0], rss[-1] - rss[0]
-    if not whole_rise > 1e-24 * sum_of_squares:  # The penalty changes nothing but the rounding.
-        return []
-    # A rise counts from 1e-5 of the least RSS. An exact fit has none, so rounding sets a floor,
-    # and a weak signal may rise by little more in all, so a thousandth of that is enough.
-    least_rise = min(1e-5 * rss[0] + 1e-11 * whole_rise, 1e-3 * whole_rise)
-    last_unchanged = np.argmax(rise > least_rise) - 1
-    first_flat = np.flatnonzero(rise < 0.995 * whole_rise).max(initial=0) + 1
-    return lam_between(_DECADES[0] + last_unchanged, _DECADES[0] + first_flat + 0.2)
-
-
-def _probes(regularizer: Regularizer) -> list[Regularizer]:
-    """The regularizers to find the range of λ with.
-
-    The search tries λ from 1e-60 to 1e60. A user's code might fail on those, so ridge and lasso
-    are tried in its place.
-    """
-    safe = [linear(built_in()[name]) for name in ("ridge", "lasso")]
-    return safe if regularizer.code else [regularizer]
+def no_fit(schema: tables.Schema, name: str, lam: float | None, rows: str) -> InputError:
+    """The refusal of a choice whose loss has no minimum on some rows."""
+    what = "some classes from the others" if schema.classes else "some counts of 0 from the others"
+    remedy = "use a `lam` above 0" if lam == 0 else "use a regularizer that shrinks every weight"
+    at = "" if lam is None else f" at λ = {lam:g}"
+    return InputError(
+        f"{name} has no fit{at}, because of separation: in {rows}, the inputs tell {what} "
+        f"without error, so the weights would grow without bound; {remedy}, or let the search "
+        "choose by giving neither `regularizer` nor `lam`"
+    )

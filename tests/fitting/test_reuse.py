@@ -78,7 +78,7 @@ def test_a_model_of_format_1_predicts_as_it_did(command):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda m: m.update(format_version=2), "upgrade"),
+        (lambda m: m.update(format_version=3), "upgrade"),
         (lambda m: m.pop("format"), "not a whole model"),
         (lambda m: m["predictor"]["terms"].append([99, 1, 1.0]), "damaged"),
         (lambda m: m["predictor"]["middle"].pop(), "damaged"),
@@ -115,8 +115,9 @@ def test_a_later_table_cannot_change_a_percentage_into_a_number(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_estimator_passes_scikit_learns_checks():
-    results = check_estimator(sweep.SweepRegressor(), on_fail=None)
+@pytest.mark.parametrize("kind", ["SweepRegressor", "SweepClassifier"])
+def test_the_estimators_pass_scikit_learns_checks(kind):
+    results = check_estimator(getattr(sweep, kind)(), on_fail=None)
     assert [each for each in results if each["status"] == "failed"] == []
     assert len(results) > 40
 

@@ -10,11 +10,12 @@ import pytest
 from scipy.optimize import linprog
 
 import sweep
-from sweep.fitting.estimator import _table
+from sweep.fitting.estimator import _schema
 from sweep.observations import Observations
 from sweep.problems.table.features import checked_terms, learn
 from sweep.regularizers import built_in
 from sweep.rules.leave_one_out import by_leverages
+from sweep.tables import Table
 from tests import oracles
 
 FORMS = "plain", "standardized", "table", "unscaled table"
@@ -80,7 +81,7 @@ def make_case(shape, form, seed):
     x = dummies(rng, n, p)
     y = x @ (rng.integers(-2, 3, p) * (rng.random(p) < 0.3)) + rng.normal(size=n)
     if "table" in form:
-        table, rows = _table(x, y, [f"x{j}" for j in range(p)], "y"), np.arange(n)
+        table, rows = Table(_schema([f"x{j}" for j in range(p)], "y"), x, y), np.arange(n)
         terms = checked_terms(table, "legendre", 1)[1]
         features, data = learn(table, rows, terms, form == "table", True, free_intercept=False)
         given = data.design[0].T, data.y[0, 0]

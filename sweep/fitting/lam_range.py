@@ -1,0 +1,111 @@
+"""The λ that are worth a search: from where the penalty starts to matter to where it is all."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from sweep.arrays import Floats
+from sweep.losses import SQUARED
+from sweep.observations import Observations
+from sweep.regularizers import Regularizer, built_in, linear
+from sweep.spec import lam_between
+
+_WIDEST = 60  # λ is sought from 10 to the minus this, to 10 to this.
+_FLAT = 0.995  # of the whole rise in training loss. Larger λ all give the constant fit.
+_SETTLED = 1e-3  # A decade that lowers the training loss by under this share has changed nothing.
+_EXACT = 1e-3  # of the constant fit's loss. A fit that is closer has little left to change.
+_OVERFITTED = 1.2  # times the least held-out error
+_MOST_WEIGHTS_WITHOUT_PENALTY = 500  # Past these, an iterative fit at λ = 0 takes too long.
+
+
+def probes(regularizer: Regularizer) -> list[Regularizer]:
+    """The regularizers to find the range of λ with.
+
+    A user's code might fail at an extreme λ, so ridge and lasso are tried in its place.
+    """
+    if not regularizer.code:
+        return [regularizer]
+    return [replace(linear(built_in()[n]), loss=regularizer.loss) for n in ("ridge", "lasso")]
+
+
+def lams_that_matter(
+    probe: Regularizer, data: Observations, factors: Floats, held_out: Callable[[float], float]
+) -> list[float]:
+    """Those of one regularizer on all rows. `held_out` gives a rough cross-validated error."""
+    if probe.loss == SQUARED and not data.is_sparse:  # A whole path costs no more than one fit.
+        decades = np.arange(-_WIDEST, _WIDEST + 1.0)
+        rss = probe.path(data, np.r_[0, 10**decades, np.inf], factors).loss
+        return [0.0, *_between_the_ends(rss, float((data.y**2).sum()))]
+    return _Walk(probe, data, factors).lams(held_out)
+
+
+def _between_the_ends(rss: Floats, sum_of_squares: float) -> list[float]:
+    """The λ over which the fit changes, from its RSS at 0, at each of the decades and at ∞."""
+    rise, whole_rise = rss[1:-1] - rss[0], rss[-1] - rss[0]
+    if not whole_rise > 1e-24 * sum_of_squares:  # The penalty changes nothing but the rounding.
+        return []
+    # A rise counts from 1e-5 of the least RSS. An exact fit has none, so rounding sets a floor,
+    # and a weak signal may rise by little more in all, so a thousandth of that is enough.
+    least_rise = min(1e-5 * rss[0] + 1e-11 * whole_rise, 1e-3 * whole_rise)
+    last_unchanged = int(np.argmax(rise > least_rise)) - 1
+    first_flat = np.flatnonzero(rise < _FLAT * whole_rise).max(initial=0) + 1
+    return lam_between(last_unchanged - _WIDEST, first_flat + 0.2 - _WIDEST)
+
+
+class _Walk:
+    """One decade of λ at a time, for solvers whose fits cost more the smaller λ is."""
+
+    def __init__(self, probe: Regularizer, data: Observations, factors: Floats) -> None:
+        self._probe, self._data, self._factors = probe, data, factors
+        self._losses: dict[float, float] = {}
+        self._total_weight = data.points if data.weight is None else data.weight.sum()
+
+    def loss_at(self, decade: float) -> float:
+        """The training loss at λ = 10^decade, or NaN if there is no fit."""
+        if decade not in self._losses:
+            found = self._probe.path(self._data, np.array([10.0**decade]), self._factors)
+            self._losses[decade] = found.loss.item()
+        return self._losses[decade]
+
+    def lams(self, held_out: Callable[[float], float]) -> list[float]:
+        weights, constant = len(self._factors) * self._data.outputs, self.loss_at(np.inf)
+        can_be_free = len(self._factors) < self._data.points
+        can_be_free &= weights <= _MOST_WEIGHTS_WITHOUT_PENALTY
+        free = self.loss_at(-np.inf) if can_be_free else np.nan
+        zero = [0.0] * bool(np.isfinite(free))
+        if not constant > 1e-12 * self._total_weight * (self._probe.loss != SQUARED):
+            return zero
+        if constant - free <= 1e-12 * constant:  # The penalty changes nothing but the rounding.
+            return zero
+        low = high = self._first_decade()
+        while low > -_WIDEST and not self._is_low_enough(low, free, held_out):
+            low -= 1
+        flat = constant - (1 - _FLAT) * (constant - np.fmin(free, self.loss_at(low)))
+        while high < _WIDEST and self.loss_at(high) < flat:
+            high += 1
+        while high - 1 > low and self.loss_at(high - 1) >= flat:
+            high -= 1
+        return [*zero, *lam_between(low, high + 0.2)]
+
+    def _first_decade(self) -> int:
+        """About where the shortest column starts to get a weight, under either penalty."""
+        squares = self._data.design[0] ** 2
+        weight = np.ones(self._data.points) if self._data.weight is None else self._data.weight[0]
+        scales = np.minimum(squares @ weight, np.sqrt(squares @ weight**2))
+        least = scales[(scales > 0) & (self._factors > 0)].min(initial=10.0**_WIDEST)
+        return max(int(np.floor(np.log10(least))), -_WIDEST)
+
+    def _is_low_enough(self, decade: int, free: float, held_out: Callable[[float], float]) -> bool:
+        """Whether no smaller λ is of use. `free` is the training loss at λ = 0, if it is known."""
+        loss, before, constant = (self.loss_at(each) for each in (decade, decade + 1, np.inf))
+        if np.isfinite(free):
+            return loss - free <= _SETTLED * min(free + _EXACT * constant, constant - free)
+        if not loss > _EXACT * constant:
+            return True
+        if before < _FLAT * constant and before - loss < _SETTLED * loss:
+            return True
+        error = held_out(10.0**decade)
+        tried = (each for each in [*self._losses] if decade < each <= self._first_decade() + 1)
+        least = min((held_out(10.0**each) for each in tried), default=error)
+        return error > _OVERFITTED * least and error > 2 * loss / self._total_weight
