@@ -1,7 +1,6 @@
 """Summing trials: by drawing, fitting and measuring each one, or by the problem's shortcut."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 
@@ -154,10 +153,10 @@ def drawn_in_turn(
     """Some trials, a few at a time, by their numbers. One whose draw fails comes alone, as None."""
     left = Trials(spec.seed, numbers)
     while left:
-        draws = None
-        for some in left, left[:1]:
-            with suppress(FitFailed):
-                draws = draws or spec.problem.draw(cells, some, plain)
+        try:
+            draws = spec.problem.draw(cells, left, plain)
+        except FitFailed:
+            draws = None
         count = len(draws.trials) if draws else 1
         yield left.numbers[:count], draws
         left = left[count:]

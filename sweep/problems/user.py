@@ -1,13 +1,14 @@
 """A user's own problem, which draws one trial at a time."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from sweep.arrays import Floats
-from sweep.errors import FitError, InputError, UserCodeError
+from sweep.errors import FitError, FitFailed, InputError, UserCodeError
 from sweep.predictors import Predictors, Weights
 from sweep.regularizers import Columns
 from sweep.schema import Axis, Section, listed, read_grid
@@ -19,6 +20,8 @@ from .base import Problem, Size, Validation
 
 _LARGEST = 1e100  # Its square must not overflow.
 _ROUNDING = 1e-6  # of a correlation that was computed in single precision
+_MOST_TRIES = 10_000  # for a second data set, which one success in 500 all but ensures
+_TRIALS_TO_FIND_ONE = 64
 _FIELDS = "Z", "y", "truth", "sigma2", "covariance", "Z_test", "y_test"
 
 
@@ -30,7 +33,10 @@ class UserProblem(Protocol):
     axes: tuple[str | Axis, ...]
 
     def draw(self, rng: np.random.Generator, **labels: Any) -> Trial:
-        """One trial, at a label on each axis. `rng` depends on the seed and the trial alone."""
+        """One trial, at a label on each axis. `rng` depends on the seed and the trial alone.
+
+        If it raises `sweep.FitFailed`, the trial fails in every cell that it would have served.
+        """
 
 
 class WrappedProblem(Problem):
@@ -61,6 +67,7 @@ class WrappedProblem(Problem):
         return None
 
     def draw(self, cells: Cells, trials: Trials, plain: bool) -> Draws:
+        """It raises `FitFailed` only for the first trial. A later one starts the next call."""
         number = trials.numbers[0]
         try:
             drawn = [self._draw_one(cells, trials, number)]
@@ -68,7 +75,10 @@ class WrappedProblem(Problem):
             self._check_shapes(shapes)
             most = NUMBERS_AT_ONCE // sum(array.size for array in drawn[0].values())
             for number in trials.numbers[1:most]:
-                arrays = self._draw_one(cells, trials, number)
+                try:
+                    arrays = self._draw_one(cells, trials, number)
+                except FitFailed:
+                    break
                 if _shapes(arrays) != shapes:  # It cannot be stacked, so it starts the next call.
                     break
                 drawn.append(arrays)
@@ -104,12 +114,18 @@ class WrappedProblem(Problem):
         selects = np.repeat(
             [each.shrinkage(no_columns).selects for each in choices], len(cells.lam)
         )
-        draws = self.draw(cells, Trials(0, range(1)), plain=True) if selects.any() else None
+        draws = self._any_trial(cells) if selects.any() else None
         if not isinstance(draws, _WithTruth):
             return Tails()
         cost = draws.signal[0] / max(np.count_nonzero(draws.truth), 1)
         chance = np.where(selects & ~cells.is_least_squares, 1.0, 0.0)
         return Tails(unseen=unseen_cost(cost, chance, trials))
+
+    def _any_trial(self, cells: Cells) -> Draws | None:
+        for number in range(_TRIALS_TO_FIND_ONE):
+            with suppress(FitFailed):
+                return self.draw(cells, Trials(0, range(number, number + 1)), plain=True)
+        return None
 
     def validation(self, draws: Draws) -> Validation:
         """With a test set, its first rows validate, since a new draw may have another target."""
@@ -127,7 +143,7 @@ class WrappedProblem(Problem):
 
     def _draw_one(self, cells: Cells, trials: Trials, number: int) -> dict[str, Floats]:
         """The arrays of one trial, copied in case the user's code writes to them again."""
-        trial = self.code.call("draw", trials.generator(number), **cells.labels)
+        trial = self._call_draw(cells, trials, number)
         if not isinstance(trial, Trial):
             raise self.code.fault("draw", f"gave {trial!r:.80}, not a sweep.Trial")
         try:
@@ -140,6 +156,16 @@ class WrappedProblem(Problem):
             raise self.code.fault(
                 "draw", f"gave something other than real numbers: {error}"
             ) from None
+
+    def _call_draw(self, cells: Cells, trials: Trials, number: int) -> Any:
+        """A further data set only measures a trial, and must not fail it, so it is tried again."""
+        rng = trials.generator(number)
+        if not trials.data_set:
+            return self.code.call("draw", rng, **cells.labels)
+        for _ in range(_MOST_TRIES):
+            with suppress(FitFailed):
+                return self.code.call("draw", rng, **cells.labels)
+        raise self.code.fault("draw", f"failed {_MOST_TRIES:,} times to give a second data set")
 
     def _check_shapes(self, shapes: dict[str, tuple[int, ...]]) -> None:
         z = shapes.get("Z", ())

@@ -8,6 +8,10 @@ import pytest
 import xarray as xr
 
 import sweep
+from sweep import spec as specs
+from sweep.engine.job import Job, JobPlan
+from sweep.observations import Observations
+from sweep.regularizers import Columns, Learner
 from sweep.trials import T_95, DesignDraws, Trials
 from tests.support import (
     ROOT,
@@ -102,7 +106,7 @@ def brute_force(trials, share):
 
 
 def assert_close(first, second):
-    for name in second.data_vars:
+    for name in first.data_vars:
         np.testing.assert_allclose(first[name], second[name], rtol=1e-9, atol=1e-12, err_msg=name)
 
 
@@ -129,14 +133,23 @@ def test_the_run_goes_on_and_gives_each_reason_once(run, path, capsys):
 
 
 def test_it_takes_more_trials_grows_and_is_reused(run, path, tmp_path, computed):
-    run(study(16), path)
-    assert_close(run(study(48), path), run(study(48)))
-    larger = study(48, lam=[*LAM, 3], regularizer=[Brittle(), "ridge"])
-    assert_close(run(larger, path), run(larger))
+    run(study(16, share=[0.3, 1]), path)
+    assert_close(run(study(32, share=[0.3, 1]), path), in_memory(study(32, share=[0.3, 1])))
+    larger = study(32, share=[0.3, 1], lam=[*LAM, 3], regularizer=[Brittle(), "ridge"])
+    assert_close(run(larger, path), in_memory(larger))
     computed.clear()
     assert_close(run(larger, tmp_path / "copy.zarr", reuse=path), sweep.open(path))
     assert not computed
     assert sweep.open(tmp_path / "copy.zarr").notes == sweep.open(path).notes
+
+
+def test_a_job_that_is_stopped_after_each_trial_ends_on_the_same_bits():
+    spec, region = specs.load(study(share=0.3)), {"regularizer": [0], "n": [0], "share": [0]}
+    job = Job(spec, region, JobPlan([0], 0, 64))
+    for trial in np.random.default_rng(0).permutation(64).tolist():
+        job.tree.add(block := range(trial, trial + 1), job.summation.sum(block))
+        job = Job.restored(spec, region, job.checkpoint())
+    np.testing.assert_equal(job.unbroken_total(0), (64, job.summation.sum(range(64))))
 
 
 def test_a_precision_is_met_though_cells_fail(run):
@@ -230,6 +243,29 @@ def test_a_pair_is_out_of_the_variance_if_either_fit_failed():
     for name in "bias2", "variance":
         assert abs(ds[name].diff("regularizer")) < 3 * ds[f"{name}_se"].max()
     assert ds.variance_se.max() < 0.05 * ds.variance.min()
+
+
+def test_a_second_data_set_that_fails_is_drawn_again():
+    grid = {"regularizer": ["ridge", "stepwise"], "n": 20, "share": [0, 0.5], "lam": [1, 10]}
+    plain = outliers(256, Unlucky(), **grid)
+    ds = in_memory(plain | {"metrics": ["variance"], "rules": ["validation"]}).squeeze()
+    np.testing.assert_array_equal(ds.failed, in_memory(plain).failed.squeeze())
+    assert (ds.rule_failed == ds.failed).all()
+    for name in "variance", "rule_eout":
+        assert (abs(ds[name].diff("share")) < 3 * ds[f"{name}_se"].max("share")).all()
+
+
+def test_a_learner_fails_where_it_says_so_or_predicts_nan():
+    class Mean(Learner):
+        def train(self, z, y):
+            if y[0] > 0:
+                raise sweep.FitFailed
+            return lambda rows: np.full(len(rows), np.nan if y[1] > 0 else y.mean())
+
+    y = np.array([[[1.0, -1]], [[-1, 1]], [[-1, -3]]])
+    paths = Mean("mean").fit({}, Observations(np.ones((3, 1, 2)), y), Columns(1))
+    np.testing.assert_array_equal(paths.loss.ravel(), [np.nan, np.nan, 2])
+    assert np.isfinite(paths.predictors.predict(0, 0, np.ones((2, 1)))).all()
 
 
 def test_a_tables_own_error_is_not_that_of_the_fits_that_failed(tmp_path):
