@@ -71,6 +71,16 @@ def level_codes(sheet: Sheet, cells: Cells, levels: tuple[str, ...]) -> Ints:
     return np.array([exactly.get(each, loosely.get(folded(each), -1)) for each in labels])[places]
 
 
+def refuse_stray_marks(sheet: Sheet, cells: Cells, classes: tuple[str, ...]) -> None:
+    """A "yes." among "yes" and "no" would be a third class, and change the kind of model."""
+    known = {folded(label): label for label in classes}
+    for code, label in enumerate(classes):
+        if known.get(folded(label).rstrip(".,;:!"), label) != label:
+            problem = "differs from another class only in punctuation; correct it, or keep both"
+            is_stray = level_codes(sheet, cells, classes) == code
+            sheet.refuse_any(is_stray, f"{problem} by `category`", cells)
+
+
 def class_codes(sheet: Sheet, cells: Cells, classes: tuple[str, ...]) -> Floats:
     """Each row's place among the classes, with −1 for another label and NaN for none."""
     codes = level_codes(sheet, cells, (*classes, MISSING_LEVEL))

@@ -12,7 +12,7 @@ from sweep.errors import InputError
 
 from . import dependence
 from .cells import Cells
-from .levels import class_codes, distinct_labels, learn_levels
+from .levels import class_codes, distinct_labels, learn_levels, refuse_stray_marks
 from .options import Options
 from .response import with_loss, without_void_rows
 from .roles import FEW_ROWS, Roles, names_a_time, names_an_identifier
@@ -50,6 +50,8 @@ def read(source: Source, options: Options) -> Table:
             levels = learn_levels(sheet, cells, rows, keep_case=cells in roles.categories)
             fields[cells] = replace(fields[cells], levels=levels)
     if classes := fields[roles.response].levels:
+        if roles.response not in roles.categories:
+            refuse_stray_marks(sheet, roles.response, classes)
         values[roles.response] = class_codes(sheet, roles.response, classes)
 
     others = [field for field in fields.values() if field.use != Use.INPUT]

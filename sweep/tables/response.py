@@ -1,5 +1,6 @@
 """What a row says beside its inputs: its y, which may be a class, and its weight and offset."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -57,6 +58,8 @@ def with_loss(schema: Schema, y: Floats, loss: Loss | None, origin: str) -> Sche
 
 
 def _labels(levels: tuple[str, ...]) -> tuple[Label, ...]:
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", level) for level in levels):
+        return tuple(map(int, levels))
     return (False, True) if levels == ("False", "True") else levels
 
 
@@ -106,6 +109,8 @@ def without_void_rows(sheet: Sheet, named: Options | Schema, values: dict[Cells,
         is_impossible = (values[cells] == 0) & (count > 0) & ~sheet.is_blank
         sheet.refuse_any(is_impossible, "is no exposure, and yet the row has a count", cells)
         sheet = sheet.without(values[cells] == 0, "rows of no exposure")
+    if sheet.void is not None and sheet.void.all():
+        raise InputError(f"every row of {sheet.origin} has a weight or an exposure of 0")
     return sheet
 
 
