@@ -28,7 +28,7 @@ class Picture(NamedTuple):
         (fits,) = plain_fits(spec, cells, range(trial, trial + 1))
         with cells.named_in_errors():
             view = fits.draws.view()
-            predictions = fits.paths.predictors.predict(0, 0, view.design)
+            predictions = view.heights(fits.paths.predictors.predict(0, 0, view.design))
         has_failed = fits.failed[0, 0, :, None]
         has_weights = Need.WEIGHTS in cells.regularizer.offers()
         column, labels = fits.draws.column_names()
@@ -50,6 +50,6 @@ class Picture(NamedTuple):
         """The vertical range: that of the data and the target, however wild the fit."""
         view, (x, y) = self.view, self.view.target
         target = y[abs(x) < 0.95] if view.is_curve else y  # A polynomial shoots off at its ends.
-        heights = np.r_[view.points[1], view.held_out[1], target]
+        heights = np.r_[view.points[1], view.held_out[1], target, view.span]
         margin = 0.3 * np.ptp(heights) or 0.5 * abs(heights[0]) or 1.0
         return float(heights.min() - 0.7 * margin), float(heights.max() + margin)

@@ -1,13 +1,15 @@
 """The data of many trials at once, as a problem hands them to solvers and metrics."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from sweep.arrays import Bools, Floats
+from sweep.errors import listing
+from sweep.losses import SQUARED, ClassLoss, Loss
 from sweep.observations import Observations
 from sweep.predictors import Paths, Predictors, Weights, as_weights
 from sweep.regularizers import Columns
@@ -21,6 +23,7 @@ COMPONENTS = 64
 """The error that a finite sample leaves is kept in this many parts, which fixes it within 9%."""
 
 _MOST_ROWS_SHOWN = 300
+_BAND = 0.3  # The rows of a class are drawn up to this far to either side of its number.
 
 
 class View(NamedTuple):
@@ -35,14 +38,42 @@ class View(NamedTuple):
     design: Floats  # (along, column): the rows of Z at those places
     rows: str = ""  # which rows those are, unless it is a curve
     in_own_units: Callable[[Floats], Floats] | None = None  # from weights to a table's coefficients
+    heights: Callable[[Floats], Floats] = SQUARED.mean  # from predictions to what is drawn
+    span: tuple[float, ...] = ()  # heights that must be in sight, beside the data and the target
 
     @classmethod
-    def of_predictions(cls, name: str, z: Floats, y: Floats, rows: str) -> "View":
-        """Predicted against measured values of the response `name`, on some of these rows."""
+    def of_predictions(
+        cls,
+        name: str,
+        z: Floats,
+        y: Floats,
+        rows: str,
+        loss: Loss = SQUARED,
+        offset: Floats | None = None,
+        classes: Sequence[object] = (),
+    ) -> "View":
+        """Predicted against measured values of the response `name`, on some of these rows.
+
+        Each class is a band of rows, at the probability that is given to their own class.
+        """
         some = slice(None, None, -(-len(y) // _MOST_ROWS_SHOWN))
-        none, diagonal = np.empty((2, 0)), np.tile([y[some].min(), y[some].max()], (2, 1))
-        labels = name, f"predicted {name}"
-        return cls(False, labels, none, none, diagonal, y[some], z[some], rows)
+        z, y, known = z[some], y[some], None if offset is None else offset[some]
+
+        def heights(prediction: Floats) -> Floats:
+            prediction = prediction if known is None else prediction + known
+            if isinstance(loss, ClassLoss):
+                return np.exp(-loss.value(y, prediction))
+            return loss.mean(prediction)
+
+        none, ends = np.empty((2, 0)), [y.min(), y.max()]
+        if not isinstance(loss, ClassLoss):
+            labels, diagonal = (name, f"predicted {name}"), np.tile(ends, (2, 1))
+            return cls(False, labels, none, none, diagonal, y, z, rows, heights=heights)
+        key = listing([f"{number} = {label}" for number, label in enumerate(classes)], most=8)
+        labels = f"{name} ({key})" if key else name, "probability of the true class"
+        along = y + np.linspace(-_BAND, _BAND, len(y))
+        certain = np.array([[ends[0] - _BAND, ends[1] + _BAND], [1, 1]])
+        return cls(False, labels, none, none, certain, along, z, rows, None, heights, span=(0,))
 
 
 class SampleNoise(NamedTuple):
@@ -122,10 +153,10 @@ class Draws(ABC):
 
     def view(self) -> View:
         """The first response of the first trial, ready to draw."""
-        trial = self.trial(0, 0)
+        trial, loss = self.trial(0, 0), self.cells.regularizer.loss
         if trial.Z_test is None:
-            return View.of_predictions("y", trial.Z, trial.y, "training rows")
-        return View.of_predictions("y", trial.Z_test, trial.y_test, "held-out rows")
+            return View.of_predictions("y", trial.Z, trial.y, "training rows", loss)
+        return View.of_predictions("y", trial.Z_test, trial.y_test, "held-out rows", loss)
 
 
 @dataclass(frozen=True, eq=False)

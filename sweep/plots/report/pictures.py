@@ -11,6 +11,7 @@ import xarray as xr
 from sweep.analysis.paths import paths
 from sweep.analysis.trials import can_draw, cells_along
 from sweep.arrays import Floats
+from sweep.predictors import linear_predictions
 from sweep.spec import Spec
 
 from ..picture import Picture
@@ -86,7 +87,8 @@ def _with_stop(picture: Picture, stop: int, at_budget: AtBudget | None) -> Pictu
     names = "fits", "weights", "ein", "complexity"
     new = [getattr(picture, name)[stop] for name in names]
     if at_budget:
-        new = [picture.view.design @ at_budget.weights, at_budget.weights, at_budget.ein, 0.0]
+        fit = picture.view.heights(linear_predictions(at_budget.weights[None], picture.view.design))
+        new = [fit[0], at_budget.weights, at_budget.ein, 0.0]
     longer = (
         np.insert(getattr(picture, n), stop, v, axis=0) for n, v in zip(names, new, strict=True)
     )

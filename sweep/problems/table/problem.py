@@ -193,6 +193,7 @@ class TableProblem(Problem):
             scored=self.test or self.table,
             held_out=np.ones((len(trials), len(self.test.y)), bool) if self.test else held_out,
             units=self._test_units() if self.test else self.splitting.units(size.points),
+            optimism=0.0 if self.test else self.splitting.optimism(size.points),
             terms=self.terms[cells.labels["degree"]],
             standardize=self.settings.data.standardize,
         )

@@ -74,7 +74,14 @@ def score_round(
     return eout[:, None], SampleNoise(widening * scoring.T[None], widening * training.T[None])
 
 
-@lru_cache(maxsize=2)
+def with_stratification(noise: SampleNoise, splits: int, optimism: float) -> SampleNoise:
+    """A round's noise, with an error that every setting shares, and that cancels between them."""
+    return noise._replace(
+        scoring=noise.scoring + splits * optimism * _signs(COMPONENTS) / np.sqrt(COMPONENTS)
+    )
+
+
+@lru_cache(maxsize=4)
 def _signs(units: int) -> Floats:
     """A sign for each row or group. No seed changes them, so none moves the error."""
     return np.where(np.random.default_rng(0).random(units) < 0.5, -1.0, 1.0)

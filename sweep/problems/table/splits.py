@@ -18,7 +18,7 @@ from sweep.trials.slabs import solve_in_slabs
 
 from .condensing import chunks
 from .features import Features, learn
-from .sample_noise import score_round
+from .sample_noise import score_round, with_stratification
 from .terms import Terms
 
 MOST_WEIGHTS = 2**21
@@ -34,6 +34,7 @@ class Splits(Draws):
     training: Bools  # (trial, row)
     held_out: Bools  # (trial, row of the table that scores)
     units: Ints | None  # of the rows that score; see `score_round`
+    optimism: float  # of their mean loss; see `Splitting.optimism`
     table: Table
     scored: Table
     terms: Terms
@@ -160,7 +161,8 @@ class Splits(Draws):
     def eout_and_sample_noise(self, fits: Predictors) -> tuple[Floats, SampleNoise]:
         eouts, noises = zip(*map(self._score_round, fits.slabs()), strict=True)
         noise = (fits.in_order([*parts], axis=1) for parts in zip(*noises, strict=True))
-        return fits.in_order([*eouts]), SampleNoise(*noise)
+        widened = with_stratification(SampleNoise(*noise), len(self.trials), self.optimism)
+        return fits.in_order([*eouts]), widened
 
     def _score_round(self, fits: Predictors) -> tuple[Floats, SampleNoise]:
         training_share, first = self.points / len(self.table.y), self.trials.numbers[0]
@@ -187,7 +189,11 @@ class Splits(Draws):
         )
 
     def column_names(self) -> tuple[str, list[Any]]:
-        return "feature", self.terms.names(self.table.schema.encoded_names)
+        schema = self.table.schema
+        names = self.terms.names(schema.encoded_names)
+        if schema.outputs > 1:
+            names = [f"{label}: {name}" for label in schema.classes for name in names]
+        return "feature", names
 
     def data(self) -> dict[str, Any]:
         data = {"train": (("trial", "point"), np.array([*map(np.flatnonzero, self.training)]))}
@@ -198,31 +204,34 @@ class Splits(Draws):
     def common_data(self) -> dict[str, Any]:
         table, names = self.table, self.table.schema.encoded_names
         beside = {"weight": table.weight, "offset": table.offset}
-        data = {"x": (("row", "column"), dense(table.x)), "y": ("row", table.y), "column": names}
+        data: dict[str, Any] = {"x": (("row", "column"), dense(table.x)), "y": ("row", table.y)}
+        data["column"] = names
+        if table.schema.classes:
+            data["class"] = list(table.schema.classes)  # y is a place among them.
         return data | {name: ("row", each) for name, each in beside.items() if each is not None}
 
     def view(self) -> View:
         features, table, scored = self.features[0], self.table, self.scored
         train, test = _some(self.training[0]), _some(self.held_out[0])
-        if (
-            table.x.shape[1] > 1
-            or table.is_sparse
-            or table.has_gaps
-            or table.schema.inputs[0].levels
-        ):
-            z = features.scaled(scored.x, test)
-            view = View.of_predictions(table.response, z, scored.y[test], "held-out rows")
+        schema, loss = table.schema, table.schema.loss
+        has_one_number = table.x.shape[1] == 1 and not (table.is_sparse or schema.has_categories)
+        if not has_one_number or table.has_gaps or table.offset is not None or schema.outputs > 1:
+            offset = None if scored.offset is None else scored.offset[test]
+            rows = features.scaled(scored.x, test), scored.y[test], "held-out rows"
+            view = View.of_predictions(table.response, *rows, loss, offset, schema.classes)
             return view._replace(in_own_units=features.powers)
         along = np.linspace(table.x.min(), table.x.max(), 200)
+        chance_of = f": probability of {schema.classes[1]}" if schema.classes else ""
         return View(
             is_curve=True,
-            labels=(table.columns[0], table.response),
+            labels=(table.columns[0], table.response + chance_of),
             points=np.array([table.x[train, 0], table.y[train]]),
             held_out=np.array([scored.x[test, 0], scored.y[test]]),
             target=np.empty((2, 0)),
             along=along,
             design=features.scaled(along[:, None], np.arange(len(along))),
             in_own_units=features.powers,
+            heights=loss.mean,
         )
 
 

@@ -67,6 +67,18 @@ class Splitting(ABC):
             held_out = fold_of_unit[units] == fold
             yield Split(~held_out, held_out)
 
+    def optimism(self, n: int) -> float:
+        """How far stratifying lowers the mean log loss of fits to `n` rows.
+
+        The rows that score have the very shares of the classes that the fit was shown, and new rows
+        will not. As in AIC, each free share gains half of 1/m on the table's m rows or groups, and
+        would lose half of 1/n. Where the inputs tell little, that is most of a table's own error.
+        """
+        if self.strata is None:
+            return 0.0
+        free_shares = np.count_nonzero(np.bincount(self.strata)) - 1
+        return float(free_shares / len(self.strata) * (1 + self.rows / n) / 2)
+
     def _turns(self, trials: Trials, count: int) -> Iterator[Floats]:
         """For each trial, a uniform number for each of `count` rows or groups. The least train."""
         if self.strata is None:
