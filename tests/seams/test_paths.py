@@ -230,3 +230,9 @@ def test_the_slider_follows_the_path_of_the_method(visit, mixed, tmp_path):  # n
     assert numbers(page, "#readings b") == pytest.approx(
         [own_curve(mixed, "mean", "").item()], rel=1e-3
     )
+
+
+@pytest.mark.slow
+def test_a_method_without_lambda_does_not_widen_the_search_for_it(run):
+    alone, beside = (run(written(methods, k=4)).lam for methods in ("ridge", ["ridge", "knn"]))
+    np.testing.assert_array_equal(beside, alone)
