@@ -14,13 +14,15 @@ from typing import NamedTuple
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
+from sweep.trials import BATCHES
 
 from .tilts import InputTilt, Stretch
 
-# These are tuned, not derived. Only the coverage study vouches for them.
+FEWEST_VISITS = BATCHES
+"""Trials that a run must expect near the dominant crowding. The error bar takes its batches to be
+alike, and they are not unless each can expect one."""
 
-FEWEST_VISITS = 8
-"""Trials that a run must expect near the dominant crowding. Five are too few for a selection."""
+# These two are tuned, not derived. Only the coverage study vouches for them.
 
 _MILD_GROWTH = 10.0
 """A crowding with no more growth than this leaves a tail that a run's own spread shows."""

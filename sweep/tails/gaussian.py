@@ -18,14 +18,6 @@ from .record import SAFE_PRICE, Theory, is_too_rare, unseen_cost
 _LIGHT_FROM = 6
 """The least d at which the error has a third moment, which bounds how far from normal a mean is."""
 
-# The rest are tuned, not derived. Only the coverage tests vouch for them.
-
-_FEWEST_SAFE_POINTS = 8
-"""With fewer, a selection too often takes as many columns as it has points, at any useful λ."""
-
-_SAFE_REFIT = 2.0
-"""From this λ/σ on, the lasso so seldom takes columns that nearly cancel that a refit is tame."""
-
 
 @dataclass(frozen=True)
 class GaussianTheory(Theory):
@@ -49,13 +41,15 @@ class GaussianTheory(Theory):
         if distance >= _LIGHT_FROM or not is_shrunk.any():
             return np.zeros((), bool)
         if shrinkage.selects_by_direction:  # It keeps any direction whose noise passes λ.
-            return is_noisy & ((lam < SAFE_PRICE * sigma2) | (n < _FEWEST_SAFE_POINTS))
+            # No λ helps if least squares is heavy-tailed even on one true column and one false.
+            is_cramped = n - 2 < _LIGHT_FROM
+            return is_noisy & ((lam < SAFE_PRICE * sigma2) | is_cramped)
         # The squared singular value under which the penalty, and not the noise, decides the fit.
         threshold = lam * absolute[is_shrunk].min() / 2
         cut_off = lam * square[is_shrunk].min() + threshold**2 / sigma2
         is_missed = is_too_rare(self._chance_of_any_direction(cut_off * n), self.trials)
-        if shrinkage.refits:
-            is_missed |= lam * shrinkage.weakest_absolute < _SAFE_REFIT * np.sqrt(sigma2)
+        if shrinkage.refits:  # It is a selection, in which a direction's noise must pass λ/2.
+            is_missed |= (lam * shrinkage.weakest_absolute / 2) ** 2 < SAFE_PRICE * sigma2
         return is_noisy & is_missed
 
     def unseen(self, shrinkage: Shrinkage) -> Floats:
