@@ -155,9 +155,9 @@ def test_a_trial_does_not_depend_on_the_others_in_its_call(name):
     (design, y), lam = wide(21, 150, trials=4, responses=3), np.r_[0, np.geomspace(0.1, 100, 20)]
     y[1, 0] = design[1, 0]  # The stable method finishes this one.
     solve = built_in()[name].paths
-    together = solve(design, y, lam, np.ones(150))
+    together = solve(Observations(design, y), lam, np.ones(150))
     for trial in range(4):
-        alone = solve(design[[trial]], y[[trial]], lam, np.ones(150))
+        alone = solve(Observations(design[[trial]], y[[trial]]), lam, np.ones(150))
         np.testing.assert_array_equal(alone.weights.dense()[0], together.weights.dense()[trial])
         np.testing.assert_array_equal(np.array(alone[1:])[:, 0], np.array(together[1:])[:, trial])
 
