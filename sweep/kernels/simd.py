@@ -104,13 +104,35 @@ def _if_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
+_BITS = ir.VectorType(ir.IntType(64), WIDTH)
+_FRACTION_BITS = _BITS([52] * WIDTH)
+_BIASED = _VECTOR([2.0**52 + 1023] * WIDTH)  # Added to k, it has the exponent of 2^k as last bits.
+
+
+def _two_to_the(builder: Any, k: Any) -> Any:
+    bits = builder.bitcast(builder.fadd(k, _BIASED), _BITS)
+    return builder.bitcast(builder.shl(bits, _FRACTION_BITS), _VECTOR)
+
+
+def _exponent(builder: Any, x: Any) -> Any:
+    bits = builder.lshr(builder.bitcast(x, _BITS), _FRACTION_BITS)
+    bits = builder.or_(bits, builder.bitcast(_VECTOR([2.0**52] * WIDTH), _BITS))
+    return builder.fsub(builder.bitcast(bits, _VECTOR), _BIASED)
+
+
 broadcast = _operation(lambda builder, number: number)  # one number in every lane
 counting_from = _operation(lambda builder, first: builder.fadd(first, _VECTOR([*range(WIDTH)])))
 sqrt = _operation(_llvm("sqrt"))
 magnitude = _operation(_llvm("fabs"))
+rounded = _operation(_llvm("rint"))
+two_to_the = _operation(_two_to_the)  # for a whole number within ±1022
+exponent = _operation(_exponent)  # log₂ of a positive number, rounded down
+larger = _operation(lambda builder, a, b: _if_less(builder, a, b, b, a))
+smaller = _operation(lambda builder, a, b: _if_less(builder, a, b, a, b))
 if_less = _operation(_if_less)  # if_less(a, b, then, otherwise), lane by lane
 total = _across(lambda builder, a, b: builder.fadd(a, b))  # the sum of the lanes
 least = _across(lambda builder, a, b: _if_less(builder, a, b, a, b))  # the smallest lane
+largest = _across(lambda builder, a, b: _if_less(builder, a, b, b, a))
 
 
 def _define(python_operators: tuple[Any, Any], instruction: str) -> None:

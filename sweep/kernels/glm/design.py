@@ -1,0 +1,115 @@
+"""Products with some columns of a design, which is dense or sparse.
+
+A list of *entries* is two rows of unsigned numbers: their columns, and their outputs.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints
+
+from ..jit import helper, subroutine
+from ..products import dot_row
+from ..simd import WIDTH, broadcast, load, padded, store, total, zeros
+
+COLUMN, OUTPUT = range(2)
+
+_COST_OF_A_SPARSE_NUMBER = 10.0  # as many dense ones
+
+
+class Design(NamedTuple):
+    """Either `dense` or the three arrays of compressed columns are empty."""
+
+    dense: Floats  # (column, padded point)
+    starts: Ints
+    points: Ints
+    values: Floats
+
+    @classmethod
+    def empty(cls, columns: int, points: int) -> "Design":
+        none = np.empty(0, np.uint64)
+        return cls(zeros(columns, padded(points)), none, none.astype(np.uint32), np.empty(0))
+
+    @classmethod
+    def of_sparse(cls, matrix: Any) -> "Design":
+        starts, points = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32)
+        return cls(zeros(0, 0), starts, points, np.array(matrix.data, float))
+
+
+@helper
+def cost_of_a_column(design: Design) -> float:
+    """That of one product with a typical column, in multiplications."""
+    if len(design.dense):
+        return design.dense.shape[1]
+    return _COST_OF_A_SPARSE_NUMBER * (1 + len(design.values) / len(design.starts))
+
+
+@subroutine
+def correlate(design: Design, entries: Ints, count: int, by_point: Floats, out: Floats) -> None:
+    """out[a] = (the column of entry a)·by_point[its output], for the first `count` entries."""
+    dense, columns, outputs = design.dense, entries[COLUMN], entries[OUTPUT]
+    if not len(dense):
+        for a in range(count):
+            product, row = 0.0, by_point[outputs[a]]
+            for place in range(design.starts[columns[a]], design.starts[1:][columns[a]]):
+                product += design.values[place] * row[design.points[place]]
+            out[a] = product
+        return
+    in_fours = count - count % 4
+    for a in range(0, in_fours, 4):
+        first = second = third = fourth = broadcast(0.0)
+        for i in range(0, dense.shape[1], WIDTH):
+            first += load(dense, columns[a], i) * load(by_point, outputs[a], i)
+            second += load(dense, columns[a + 1], i) * load(by_point, outputs[a + 1], i)
+            third += load(dense, columns[a + 2], i) * load(by_point, outputs[a + 2], i)
+            fourth += load(dense, columns[a + 3], i) * load(by_point, outputs[a + 3], i)
+        out[a], out[a + 1] = total(first), total(second)
+        out[a + 2], out[a + 3] = total(third), total(fourth)
+    for a in range(in_fours, count):
+        out[a] = dot_row(dense, columns[a], by_point[outputs[a]], dense.shape[1])
+
+
+@subroutine
+def combine(design: Design, entries: Ints, count: int, w: Floats, out: Floats) -> None:
+    """Add w[a]·(the column of entry a) to out[its output], for the first `count` entries."""
+    dense, columns, outputs = design.dense, entries[COLUMN], entries[OUTPUT]
+    a = 0
+    while a < count:
+        k = outputs[a]
+        is_four = a + 4 <= count and k == outputs[a + 1] == outputs[a + 2] == outputs[a + 3]
+        if not (len(dense) and is_four):
+            add_column(design, columns[a], w[a], out[k])
+            a += 1
+            continue
+        j0, j1, j2, j3 = columns[a], columns[a + 1], columns[a + 2], columns[a + 3]
+        w0, w1, w2, w3 = w[a], w[a + 1], w[a + 2], w[a + 3]
+        for i in range(0, dense.shape[1], WIDTH):
+            sums = load(out, k, i) + w0 * load(dense, j0, i) + w1 * load(dense, j1, i)
+            store(sums + w2 * load(dense, j2, i) + w3 * load(dense, j3, i), out, k, i)
+        a += 4
+
+
+@helper
+def add_column(design: Design, column: int, factor: float, out: Floats) -> None:
+    """out += factor·column."""
+    if len(design.dense):
+        for i in range(0, len(out), WIDTH):
+            store(load(out, i) + factor * load(design.dense, column, i), out, i)
+    else:
+        for place in range(design.starts[column], design.starts[1:][column]):
+            out[design.points[place]] += factor * design.values[place]
+
+
+@helper
+def weighted_square(design: Design, column: int, weight: Floats) -> float:
+    """Σ weight·column²."""
+    if len(design.dense):
+        sums = broadcast(0.0)
+        for i in range(0, len(weight), WIDTH):
+            sums += load(design.dense, column, i) * load(design.dense, column, i) * load(weight, i)
+        return total(sums)
+    square = 0.0
+    for place in range(design.starts[column], design.starts[1:][column]):
+        square += design.values[place] ** 2 * weight[design.points[place]]
+    return square
