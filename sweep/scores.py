@@ -73,7 +73,7 @@ def calibration_slope(loss: ClassLoss, rows: Predicted) -> Floats:
         for _ in range(_MOST_NEWTON_STEPS):
             log_odds = level + slope * x
             residual = weight * LOGISTIC.slope(rows.y, log_odds)
-            curvature = weight * LOGISTIC.curvature(log_odds)[..., 0, 0]
+            curvature = weight * LOGISTIC.mean(log_odds) * LOGISTIC.mean(-log_odds)
             # About this centre, the steps of the level and of the slope are independent.
             centre = _total(curvature * x) / _total(curvature)
             step = _total(residual * (x - centre)) / _total(curvature * (x - centre) ** 2)

@@ -60,11 +60,7 @@ class Likelihood(Loss):
     """The loss of a generalized linear model. Newton's method is compiled for these."""
 
     family: ClassVar[int]
-    """Its number in `kernels.families`."""
-
-    @abstractmethod
-    def curvature(self, prediction: Floats) -> Floats:
-        """The second derivatives of `value`, with two last axes over the outputs."""
+    """Its number in `kernels.glm.families`."""
 
 
 class ClassLoss(Likelihood):

@@ -18,9 +18,6 @@ class Logistic(ClassLoss):
         sign = 1 - 2 * y
         return sign * self.mean(sign * prediction)  # Unlike mean − y, this keeps its digits.
 
-    def curvature(self, prediction: Floats) -> Floats:
-        return (self.mean(prediction) * self.mean(-prediction))[..., None, None]
-
     def mean(self, prediction: Floats) -> Floats:
         from scipy.special import expit
 

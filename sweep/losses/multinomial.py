@@ -20,10 +20,6 @@ class Multinomial(ClassLoss):
     def slope(self, y: Floats, prediction: Floats) -> Floats:
         return self.mean(prediction) - _one_hot(y, prediction)
 
-    def curvature(self, prediction: Floats) -> Floats:
-        chances = self.mean(prediction)
-        return chances[..., None] * (np.eye(chances.shape[-1]) - chances[..., None, :])
-
     def mean(self, prediction: Floats) -> Floats:
         odds = np.exp(prediction - prediction.max(axis=-1, keepdims=True))
         return odds / odds.sum(axis=-1, keepdims=True)

@@ -19,9 +19,6 @@ class Poisson(Likelihood):
     def slope(self, y: Floats, prediction: Floats) -> Floats:
         return np.exp(prediction) - y
 
-    def curvature(self, prediction: Floats) -> Floats:
-        return np.exp(prediction)[..., None, None]
-
     def mean(self, prediction: Floats) -> Floats:
         return np.exp(prediction)
 

@@ -18,9 +18,6 @@ class Squared(Likelihood):
     def slope(self, y: Floats, prediction: Floats) -> Floats:
         return 2 * (prediction - y)
 
-    def curvature(self, prediction: Floats) -> Floats:
-        return np.full((*prediction.shape, 1, 1), 2.0)
-
     def residual(self, y: Floats, prediction: Floats) -> Floats:
         return prediction - y
 

@@ -27,7 +27,7 @@ class Penalized(Regularizer):
         return solvers.fastest(self.loss, self.penalty)
 
     def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
-        return self.solver.paths(data, lam, factors)
+        return solvers.fastest(self.loss, self.penalty, data.is_sparse).paths(data, lam, factors)
 
     def at(self, **values: Any) -> Self:
         return replace(self, penalty=replace(self.penalty, **values)) if values else self

@@ -7,14 +7,15 @@ from .base import Solver
 from .elastic_net import Newton
 from .general import ProximalGradient
 from .lasso import Homotopy
+from .likelihood import QuasiNewton
 from .quadratic import Spectral
 
 __all__ = ["Solver", "fastest"]
 
-_FASTEST_FIRST: tuple[type[Solver], ...] = Spectral, Homotopy, Newton, ProximalGradient
+_FASTEST_FIRST: tuple[type[Solver], ...] = Spectral, Homotopy, Newton, QuasiNewton, ProximalGradient
 
 
-def fastest(loss: Loss, penalty: Penalty) -> Solver:
-    """The fastest solver of this pair."""
-    solvers = (kind(loss, penalty) for kind in _FASTEST_FIRST)
+def fastest(loss: Loss, penalty: Penalty, is_sparse: bool = False) -> Solver:
+    """The fastest solver of this pair, on dense or on sparse designs."""
+    solvers = (kind(loss, penalty) for kind in _FASTEST_FIRST if kind.suits_sparse or not is_sparse)
     return next(solver for solver in solvers if solver.applies())

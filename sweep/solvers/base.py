@@ -23,6 +23,7 @@ class Solver(ABC):
     penalty: Penalty
 
     gives_d_eff: ClassVar[bool] = True
+    suits_sparse: ClassVar[bool] = False
 
     @abstractmethod
     def applies(self) -> bool:

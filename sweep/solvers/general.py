@@ -20,6 +20,7 @@ _MOST_STEPS = 200_000  # They grow as the condition number of Z, which may then 
 
 class ProximalGradient(Solver):
     gives_d_eff = False
+    suits_sparse = True  # It makes them dense, as the last resort.
 
     def applies(self) -> bool:
         return True
