@@ -33,6 +33,7 @@ def ranked(ds: xr.Dataset, eout: xr.DataArray, dim: str) -> xr.DataArray:
 
 
 def reasons_given(ds: xr.Dataset, regularizer: str) -> list[str]:
-    """What the code behind a regularizer's cells said as it failed."""
-    culprits = f"regularizer {regularizer!r} failed", "problem "
-    return [line for line in json.loads(ds.attrs.get("notes", "[]")) if line.startswith(culprits)]
+    """What a regularizer, the problem or a built-in solver said as it failed."""
+    failures = (line for line in json.loads(ds.attrs.get("notes", "[]")) if " failed: " in line)
+    own, others = f"regularizer {regularizer!r} ", ("regularizer ", "metric ", "rule ")
+    return [line for line in failures if line.startswith(own) or not line.startswith(others)]
