@@ -1,5 +1,7 @@
 """The mean of the survivors never beats a mean over all trials."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -49,9 +51,11 @@ def test_a_setting_with_failures_neither_wins_nor_contends(ds):
 
 
 def test_the_reasons_and_the_summary_say_that_trials_failed(ds):
-    told = ds.assign_attrs(notes="[\"regularizer 'often' failed: ill-conditioned\"]")
+    notes = ["regularizer 'often' failed: ill-conditioned", "a logistic fit failed: separation"]
+    told = ds.assign_attrs(notes=json.dumps(notes))
     why = told.sweep.why_unreliable()
     np.testing.assert_array_equal(why.why.astype(str).str.contains("failed"), ds.failed > 0)
     assert "ill-conditioned" in why.why.sel(regularizer="often", lam=1).item()
+    assert why.why.sel(regularizer="low", lam=1).item().endswith(f"({notes[1]})")
     assert "failed" in why.rule_why.sel(regularizer="always").item()
     assert "Trials failed in 16 of 24 cells (up to 100%" in summary(ds, "cube.zarr", None)
