@@ -75,6 +75,13 @@ def _distance(
                 out[t, r, m] = max(square[m], 0.0)
 
 
+@kernel
+def times_covariance(vectors: Floats, rho: float, is_chain: bool, out: Floats) -> None:
+    """Set each row of `out` to Σ times that row of `vectors`."""
+    for row in range(len(vectors)):
+        _times_covariance(vectors[row], rho, rho if is_chain else 1.0, out[row])
+
+
 @helper
 def _add_column(
     w: Floats,

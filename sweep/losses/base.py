@@ -51,6 +51,11 @@ class Loss(ABC):
         """How many numbers one prediction of such y has."""
         return 1
 
+    @property
+    def takes_any_y(self) -> bool:
+        """Whether y is a quantity, and not a class or a count."""
+        return self.fault(np.array([-0.5])) is None
+
     def fault(self, y: Floats) -> str | None:
         """What is wrong with these y, if the loss has no meaning for one of them."""
         return None

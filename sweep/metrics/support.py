@@ -2,18 +2,25 @@
 
 import numpy as np
 
-from sweep.arrays import Floats
+from sweep.arrays import Bools, Floats
 from sweep.trials import Fits
 
 from .base import Metric
 
 
 def nonzeros(fits: Fits) -> Floats:
-    return fits.paths.weights.count()
+    is_input = fits.draws.columns.is_input
+    if is_input.all():
+        return fits.paths.weights.count()
+    return fits.paths.weights.count(np.broadcast_to(is_input, fits.known.truth.shape))
+
+
+def _is_true(fits: Fits) -> Bools:
+    return (fits.known.truth != 0) & fits.draws.columns.is_input
 
 
 def true_positives(fits: Fits) -> Floats:
-    return fits.paths.weights.count(among=fits.known.truth != 0)
+    return fits.paths.weights.count(among=_is_true(fits))
 
 
 def false_positives(fits: Fits) -> Floats:
@@ -22,7 +29,7 @@ def false_positives(fits: Fits) -> Floats:
 
 def f1(fits: Fits) -> Floats:
     """The harmonic mean of precision and recall. Finding nothing where there is nothing is 1."""
-    sizes = nonzeros(fits) + np.count_nonzero(fits.known.truth, axis=2)[..., None]
+    sizes = nonzeros(fits) + np.count_nonzero(_is_true(fits), axis=2)[..., None]
     return np.divide(2 * true_positives(fits), sizes, out=np.ones(sizes.shape), where=sizes > 0)
 
 

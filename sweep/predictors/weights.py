@@ -89,6 +89,19 @@ class Weights(Predictors):
             is_used &= among[:, :, None]
         return np.einsum("trsp->trs", is_used.view(np.uint8), dtype=np.int32).astype(float)
 
+    def dot(self, vectors: Floats) -> Floats:
+        """Each fit's inner product with its path's vector (trial, response, column).
+
+        The bits do not depend on how many unused places there are.
+        """
+        if self.support is None:
+            return np.vecdot(self.values, vectors[:, :, None])
+        products = np.empty(self.values.shape[:3])
+        for path in np.ndindex(products.shape[:2]):
+            used = self.support[path][self.support[path] < self.columns]
+            products[path] = np.vecdot(self.values[path][:, : len(used)], vectors[path][used])
+        return products
+
     def squared_error(self, design: Floats, y: Floats) -> Floats:
         """‖Zw − y‖² of each fit, for Z (trial, column, point) and y (trial, response, point)."""
         if self.support is not None or self.columns <= _MOST_COLUMNS_WITHOUT_BLAS:

@@ -92,7 +92,7 @@ class Regularizer(Method):
     def factors(self, columns: Columns) -> Floats:
         """The penalty factor of each column."""
         self.check(columns)
-        orders = np.arange(columns.size) if columns.orders is None else columns.orders
+        orders = columns.is_input.cumsum() - 1 if columns.orders is None else columns.orders
         weights = self.term_weights(orders)
         if columns.free_intercept:
             weights[0] = 0.0
@@ -115,8 +115,8 @@ class Regularizer(Method):
         if self.weights is None:
             return
         has = f"regularizer {self.name!r} has {len(self.weights)} weights"
-        if columns.orders is None and len(self.weights) != columns.size:
-            raise InputError(f"{has}, but needs one for each of {columns.size} columns")
+        if columns.orders is None and len(self.weights) != (inputs := columns.is_input.sum()):
+            raise InputError(f"{has}, but needs one for each of {inputs} columns")
         if columns.orders is not None and len(self.weights) <= (top := columns.orders.max()):
             raise InputError(f"{has}, but degree {top} needs {top + 1}")
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints
+from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import FitFailed
-from sweep.losses import SQUARED, Loss
+from sweep.losses import LOGISTIC, SQUARED, ClassLoss, Loss
 from sweep.notes import note_failure
 from sweep.observations import Observations
 from sweep.predictors import Functions, Paths, Predictor
@@ -28,6 +28,11 @@ class Columns(NamedTuple):
     free_intercept: bool = False  # column 0 is constant, and no penalty applies to it
     outputs: int = 1  # weights of each column: one, or one for each of several classes
 
+    @property
+    def is_input(self) -> Bools:
+        """The columns that a user counts. An intercept is among them only as a term of order 0."""
+        return np.arange(self.size) >= (self.free_intercept and self.orders is None)
+
     @classmethod
     def by_order(cls, size: int, free_intercept: bool = False) -> "Columns":
         """Columns of which number q has order q."""
@@ -40,6 +45,12 @@ class Need(StrEnum):
     WEIGHTS = "weights"
     D_EFF = "a d_eff"
     SQUARED_LOSS = "a squared loss"
+    CLASSES = "the logistic or the multinomial loss"
+    TWO_CLASSES = "the logistic loss"
+
+    @property
+    def is_of_the_loss(self) -> bool:
+        return self not in (Need.WEIGHTS, Need.D_EFF)
 
 
 @dataclass(frozen=True)
@@ -85,7 +96,12 @@ class Method(ABC):
 
     def offers(self) -> set[Need]:
         """What its fits have beside predictions."""
-        return {Need.SQUARED_LOSS} if self.loss == SQUARED else set()
+        of_the_loss = {
+            Need.SQUARED_LOSS: self.loss == SQUARED,
+            Need.CLASSES: isinstance(self.loss, ClassLoss),
+            Need.TWO_CLASSES: self.loss == LOGISTIC,
+        }
+        return {need for need, is_met in of_the_loss.items() if is_met}
 
     @property
     def is_linear_regression(self) -> bool:

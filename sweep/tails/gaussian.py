@@ -22,7 +22,7 @@ _LIGHT_FROM = 6
 @dataclass(frozen=True)
 class GaussianTheory(Theory):
     true_weights: int  # how many are not zero
-    signal: float  # βᵀΣβ
+    signal: Floats  # βᵀΣβ
     rho: float
 
     def diverges(self, shrinkage: Shrinkage, unshrunk: Ints, lam: float) -> bool:

@@ -107,6 +107,11 @@ class Draws(ABC):
         return replace(self, **cut)
 
     @property
+    def scores_exactly(self) -> bool:
+        """Whether the fits' weights give their scores over all new rows."""
+        return False
+
+    @property
     def wants_d_eff(self) -> Bools:
         """Where d_eff may cost more than the fit. It varies little, so one batch gives its mean."""
         return (np.array(self.trials.numbers) % BATCHES == 0) | self.cells.needs_each_d_eff
@@ -190,6 +195,14 @@ class KnownTargetDraws(DesignDraws):
     truth: Floats  # (trial, response, column): the weights nearest to the target
     noise: Floats  # (trial, response): the variance of the noise
     signal: Floats  # (trial, response): the mean square of the target
+
+    @property
+    def scores_exactly(self) -> bool:
+        return self.cells.regularizer.is_linear_regression
+
+    def exact_score(self, fits: Predictors, name: str) -> Floats:
+        """One of `sweep.scores` for each fit, where a classifier is scored exactly."""
+        raise NotImplementedError
 
     @abstractmethod
     def excess(self, w: Weights) -> Floats:

@@ -5,7 +5,7 @@ takes fresh points, and a linear regression has an exact way in its place, from 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 from sweep.predictors import Paths, Predictors, as_weights
+from sweep.scores import Predicted
 
 from .draws import DesignDraws, Draws, KnownTargetDraws, SampleNoise
 from .streams import VALIDATION_SET
@@ -52,7 +53,7 @@ class Fits:
 
     def eout_of(self, fits: Predictors, scorer: Draws) -> Floats:
         """The out-of-sample error of some fits to these trials."""
-        if self._is_exact or not isinstance(scorer, KnownTargetDraws):
+        if self.draws.scores_exactly or not isinstance(scorer, KnownTargetDraws):
             return fits.quadratic(scorer.eout)
         return self._per_fresh_point(lambda fresh: fresh.total_loss(fits))
 
@@ -84,13 +85,13 @@ class Fits:
 
     def excess(self, fits: Predictors) -> Floats:
         """E_x[(g − f)²] of each of some fits g, for the target f."""
-        if self._is_exact:
+        if self.draws.scores_exactly:
             return self.known.excess(as_weights(fits))
         return self.eout_of(fits, self.known) - self.known.noise[..., None]
 
     def distance(self, first: Predictors, second: Predictors) -> Floats:
         """E_x[(g₁ − g₂)²] of each pair of fits."""
-        if self._is_exact:
+        if self.draws.scores_exactly:
             return self.known.mean_square(as_weights(first).minus(as_weights(second)))
 
         def total(fresh: DesignDraws) -> Floats:
@@ -103,18 +104,31 @@ class Fits:
 
         return self._per_fresh_point(total)
 
-    @property
-    def _is_exact(self) -> bool:
-        return self.draws.cells.regularizer.is_linear_regression
+    def predicted(self, fits: Predictors) -> Iterator[Predicted]:
+        """The predictions of each (trial, response) on rows that its fits have not seen."""
+        if not isinstance(self.draws, KnownTargetDraws):
+            yield from (self.draws.predicted(fits, t) for t in range(len(self.draws.trials)))
+            return
+        design, y = (
+            np.concatenate(each, axis=2)
+            for each in zip(*((fresh.design, fresh.y) for fresh in self._fresh()), strict=True)
+        )
+        for trial, response in np.ndindex(y.shape[:2]):
+            yield Predicted(y[trial, response], fits.predict(trial, response, design[trial].T))
 
-    def _per_fresh_point(self, total: Callable[[DesignDraws], Floats]) -> Floats:
-        """The mean of a sum over points, in data sets that nothing else has seen."""
-        data_sets, summed = math.ceil(FRESH_POINTS / self.draws.points), np.zeros(())
-        for number in range(data_sets):
+    def _fresh(self) -> Iterator[DesignDraws]:
+        """Data sets of the same targets that nothing else has seen."""
+        for number in range(math.ceil(FRESH_POINTS / self.draws.points)):
             fresh = self.redraw(self.draws, VALIDATION_SET + 1 + number)
             assert isinstance(fresh, DesignDraws)
-            summed = summed + total(fresh)
-        return summed / (data_sets * self.draws.points)
+            yield fresh
+
+    def _per_fresh_point(self, total: Callable[[DesignDraws], Floats]) -> Floats:
+        """The mean of a sum over fresh points."""
+        summed, points = np.zeros(()), 0
+        for fresh in self._fresh():
+            summed, points = summed + total(fresh), points + fresh.points
+        return summed / points
 
 
 def _nearest_fitted(failed: Bools) -> Ints:

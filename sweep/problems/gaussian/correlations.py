@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,13 +21,22 @@ class Correlation(ABC):
 
     rho: float
 
+    is_chain: ClassVar[bool]
+
     @abstractmethod
     def draw(self, trials: Trials, columns: int, points: int) -> Floats:
         """Designs (trial, column, point) with rows N(0, Σ). A larger one extends a smaller."""
 
-    @abstractmethod
     def distance(self, w: Weights, truth: Floats) -> Floats:
         """(w − truth)ᵀΣ(w − truth) for each fit, with `truth` as (trial, response, column)."""
+        return kernels.correlation.distance(w.values, w.support, truth, self.rho, self.is_chain)
+
+    def times(self, vectors: Floats) -> Floats:
+        """Σv for each vector along the last axis."""
+        rows = np.array(vectors).reshape(-1, vectors.shape[-1])
+        out = np.empty(rows.shape)
+        kernels.correlation.times_covariance(rows, float(self.rho), self.is_chain, out)
+        return out.reshape(vectors.shape)
 
     @abstractmethod
     def matrix(self, columns: int) -> Floats:
@@ -36,13 +46,12 @@ class Correlation(ABC):
 class Autoregressive(Correlation):
     """Σ_ij = ρ^|i − j|."""
 
+    is_chain = True
+
     def draw(self, trials: Trials, columns: int, points: int) -> Floats:
         design = trials.normal_matrices(INPUTS, columns, points)
         kernels.correlation.chain_columns(design, self.rho)
         return design
-
-    def distance(self, w: Weights, truth: Floats) -> Floats:
-        return kernels.correlation.distance(w.values, w.support, truth, self.rho, is_chain=True)
 
     def matrix(self, columns: int) -> Floats:
         places = np.arange(columns)
@@ -52,14 +61,13 @@ class Autoregressive(Correlation):
 class Equal(Correlation):
     """Σ_ij = ρ off the diagonal: all columns share one factor."""
 
+    is_chain = False
+
     def draw(self, trials: Trials, columns: int, points: int) -> Floats:
         design = trials.normal_matrices(INPUTS, columns, points)
         design *= np.sqrt(1 - self.rho)
         design += np.sqrt(self.rho) * trials.normal_matrices(COMMON_FACTOR, 1, points)
         return design
-
-    def distance(self, w: Weights, truth: Floats) -> Floats:
-        return kernels.correlation.distance(w.values, w.support, truth, self.rho, is_chain=False)
 
     def matrix(self, columns: int) -> Floats:
         return np.where(np.eye(columns), 1.0, self.rho)

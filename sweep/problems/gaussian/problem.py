@@ -1,30 +1,32 @@
 """The Gaussian problem: its part of the spec, and how a trial is drawn."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import partial
+from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from pydantic import StrictBool
 
 from sweep.arrays import Floats
 from sweep.errors import InputError
+from sweep.losses import LOGISTIC, MULTINOMIAL, POISSON, SQUARED, Loss
 from sweep.predictors import Weights
 from sweep.regularizers import Columns
 from sweep.schema import Axis, Lowercase, Numbers, Role, Section
 from sweep.tails import Tails, TailTraits
 from sweep.tails.gaussian import GaussianTheory
-from sweep.trials import Cells, KnownTargetDraws, Stream, Trials
+from sweep.trials import Cells, Stream, Trials
 
 from ..base import Problem, Size
 from .correlations import CORRELATIONS, Correlation
+from .draws import GaussianDraws
 from .patterns import Pattern, fixed_truth, random_truths
 
 MOST_COLUMNS = 50_000
 MOST_ENTRIES = 50_000_000  # of one design, which then takes 400 MB
 MOST_RANK = 5_000  # the smaller of n and p, whose cube a fit costs
-MOST_COLUMNS_OF_A_MATRIX = 5_000  # A user's metric is given Σ only up to this size.
+MOST_LOG_COUNT = 40.0  # Counts must be whole numbers of 64 bits, even 8 deviations above the mean.
 NOISE = Stream(4)
 
 
@@ -36,36 +38,18 @@ class Target(Section):
     pattern: Annotated[Pattern, Lowercase] = "first"
 
 
+class Model(Section):
+    fit_intercept: StrictBool | None = None
+
+
 class Settings(Section):
+    model: Model | None = None  # It is left out of a record unless it is written.
     design: Design = Design()
     target: Target = Target()
 
 
-@dataclass(frozen=True, eq=False)
-class GaussianDraws(KnownTargetDraws):
-    correlation: Correlation
-
-    scores_on_support = True
-
-    def excess(self, w: Weights) -> Floats:
-        return w.each(partial(self.correlation.distance, truth=self.truth))
-
-    def mean_square(self, w: Weights) -> Floats:
-        return w.each(partial(self.correlation.distance, truth=np.zeros(self.truth.shape)))
-
-    def covariance(self, trial: int) -> Floats | None:
-        if not self.correlation.rho:
-            return None
-        if self.columns.size > MOST_COLUMNS_OF_A_MATRIX:
-            raise InputError(
-                f"a metric of your own is given Σ, so p may be at most "
-                f"{MOST_COLUMNS_OF_A_MATRIX:,} unless rho is 0"
-            )
-        return self.correlation.matrix(self.columns.size)
-
-
 class GaussianProblem(Problem):
-    """Rows of Z are N(0, Σ), and y = Zβ + σε. There is no intercept, and no standardizing."""
+    """Rows of Z are N(0, Σ), and the loss says how y is drawn about η = intercept + Zβ."""
 
     name = "gaussian"
     axes = (
@@ -87,6 +71,10 @@ class GaussianProblem(Problem):
             optional=True,
         ),
         Axis("rho", "correlation", "ρ", r"\rho", expand=Numbers(-0.999999, 0.999999), default=0),
+        Axis("signal", "signal βᵀΣβ", expand=Numbers(1e-30, 1e30), optional=True, shared=True),
+        Axis(
+            "intercept", "true intercept", expand=Numbers(-1e15, 1e15), optional=True, shared=True
+        ),
         Axis(
             "snr",
             "signal-to-noise ratio",
@@ -111,8 +99,6 @@ class GaussianProblem(Problem):
     def __init__(self, tables: Mapping[str, Any], grid: Mapping[str, Any], folder: Path) -> None:
         super().__init__(tables, grid, folder)
         n, p = self.grid["n"][-1], self.grid["p"]
-        if ("snr" in self.grid) == ("sigma2" in self.grid):
-            raise InputError("give exactly one of grid.snr and grid.sigma2")
         if (s := self.grid.get("s", [1])[-1]) > p[0]:
             raise InputError(f"grid.s: {s} non-zero weights do not fit into p = {p[0]}")
         if self.settings.design.correlation == "equal" and self.grid["rho"][0] < 0:
@@ -123,58 +109,139 @@ class GaussianProblem(Problem):
                 f"and {MOST_RANK:,} for the smaller of the two"
             )
 
+    def under(self, loss: Loss | None) -> Self:
+        loss, noise = loss or SQUARED, self.grid.keys() & {"snr", "sigma2"}
+        if loss == MULTINOMIAL:
+            raise InputError(
+                "the gaussian problem has one true weight vector, so it takes no multinomial loss; "
+                "use a table or a problem of your own"
+            )
+        if loss.takes_any_y and len(noise) != 1:
+            raise InputError("give exactly one of grid.snr and grid.sigma2")
+        if noise and not loss.takes_any_y:
+            raise InputError(
+                f"grid.{min(noise)} belongs to the squared loss; under the {loss.name} loss, "
+                "grid.signal sets how much y tells"
+            )
+        if loss == POISSON:
+            self._check_counts()
+        return super().under(loss)
+
+    def _check_counts(self) -> None:
+        ends = (
+            {self.grid[a][0], self.grid[a][-1]} if a in self.grid else {None}
+            for a in ("p", "s", "rho")
+        )
+        corners = ({"p": p, "s": s or p, "rho": rho} for p, s, rho in product(*ends))
+        signal = (
+            self.grid["signal"][-1]
+            if "signal" in self.grid
+            else max(map(self._own_signal, corners))
+        )
+        reach = max(map(abs, self.grid.get("intercept", [0]))) + 8 * signal**0.5
+        if reach > MOST_LOG_COUNT:
+            raise InputError(
+                f"with a signal of {signal:.3g}, the log of a mean count may reach ±{reach:.3g}, "
+                f"and the limit is {MOST_LOG_COUNT:g}; give a smaller grid.signal or grid.intercept"
+            )
+
+    @property
+    def _fits_intercept(self) -> bool:
+        return bool(self.settings.model and self.settings.model.fit_intercept)
+
     def size(self, labels: Mapping[str, Any]) -> Size:
-        return Size(labels["n"], Columns(labels["p"]))
+        has_one = self._fits_intercept
+        return Size(labels["n"], Columns(labels["p"] + has_one, free_intercept=has_one))
 
-    def _correlation(self, cells: Cells) -> Correlation:
-        return CORRELATIONS[self.settings.design.correlation](cells.labels["rho"])
+    def _correlation(self, labels: Mapping[str, Any]) -> Correlation:
+        return CORRELATIONS[self.settings.design.correlation](labels["rho"])
 
-    def _fixed_truth(self, cells: Cells) -> Floats | None:
-        pattern, p = self.settings.target.pattern, cells.labels["p"]
-        return None if pattern == "random" else fixed_truth(pattern, p, cells.labels.get("s", p))
+    def _fixed_truth(self, labels: Mapping[str, Any]) -> Floats | None:
+        pattern, p = self.settings.target.pattern, labels["p"]
+        return None if pattern == "random" else fixed_truth(pattern, p, labels.get("s", p))
 
-    def _signal_and_noise(self, cells: Cells) -> tuple[float, Floats]:
-        """βᵀΣβ, which is 1 on average for random weights, and σ² of each response."""
-        signal, truth = 1.0, self._fixed_truth(cells)
-        if truth is not None:
-            nothing = Weights(np.zeros((1, 1, 1, len(truth))))
-            signal = self._correlation(cells).distance(nothing, truth[None, None]).item()
-        shared = cells.shared
-        return signal, shared["sigma2"] if "sigma2" in shared else signal / shared["snr"]
+    def _own_signal(self, labels: Mapping[str, Any]) -> float:
+        """βᵀΣβ of the pattern before it is rescaled, which is 1 on average for random weights."""
+        if (truth := self._fixed_truth(labels)) is None:
+            return 1.0
+        nothing = Weights(np.zeros((1, 1, 1, len(truth))))
+        return self._correlation(labels).distance(nothing, truth[None, None]).item()
+
+    def _responses(self, cells: Cells) -> tuple[Floats, Floats, Floats]:
+        """The signal, the intercept and σ² of each response."""
+
+        def along(axis: str, default: float) -> Floats:
+            return np.full(
+                cells.responses, cells.by_response(axis) if axis in cells.shared else default, float
+            )
+
+        signal = along("signal", self._own_signal(cells.labels))
+        sigma2 = signal / along("snr", 1) if "snr" in cells.shared else along("sigma2", 0)
+        return signal, along("intercept", 0), sigma2
 
     def draw(self, cells: Cells, trials: Trials, plain: bool) -> GaussianDraws:
-        n, p, responses = cells.labels["n"], cells.labels["p"], cells.responses
-        trials = trials.within_memory(n * p + responses * (n + p))
-        correlation, (signal, sigma2) = self._correlation(cells), self._signal_and_noise(cells)
-        design, truth = correlation.draw(trials, p, n), self._fixed_truth(cells)
+        (n, columns, _), p = self.size(cells.labels), cells.labels["p"]
+        trials = trials.within_memory(n * p + cells.responses * (n + p))
+        correlation, paths = self._correlation(cells.labels), (len(trials), cells.responses)
+        signal, intercept, sigma2 = self._responses(cells)
+        design, truth = correlation.draw(trials, p, n), self._fixed_truth(cells.labels)
         if truth is None:
             truth = random_truths(trials, p, cells.labels.get("s", p))[:, None]
-        noise = trials.normal_matrices(NOISE, 1, n)
+        eta = np.atleast_2d(truth) @ design
+        if "signal" in cells.shared:
+            own_signal = np.vecdot(truth, correlation.times(truth))[..., None]
+            scale = np.sqrt(signal[:, None] / own_signal)
+            truth, eta = scale * truth, scale * eta
+        y = self._y(trials, eta + intercept[:, None], sigma2)
+        truth = np.full((*paths, p), truth)
+        if columns.free_intercept:
+            design, truth = (
+                np.insert(design, 0, 1.0, axis=1),
+                np.insert(truth, 0, intercept, axis=2),
+            )
         return GaussianDraws(
             cells=cells,
             trials=trials,
-            columns=Columns(p),
+            columns=columns,
             points=n,
-            weight=np.ones((len(trials), responses)),
+            weight=np.ones(paths),
             design=design,
-            y=np.atleast_2d(truth) @ design + np.sqrt(sigma2)[:, None] * noise,
-            truth=np.full((len(trials), responses, p), truth),
-            noise=np.full((len(trials), responses), sigma2),
-            signal=np.full((len(trials), responses), signal),
+            y=y,
+            truth=truth,
+            noise=np.full(paths, sigma2),
+            signal=np.full(paths, signal + intercept**2),
             correlation=correlation,
+            intercept=np.full(paths, intercept),
         )
 
+    def _y(self, trials: Trials, eta: Floats, sigma2: Floats) -> Floats:
+        """Draw y (trial, response, point). All responses of a trial have the same luck."""
+        if self.loss == LOGISTIC:
+            return (trials.uniforms(NOISE, eta.shape[2])[:, None] < LOGISTIC.mean(eta)).astype(
+                float
+            )
+        if self.loss == POISSON:
+            means = zip(trials.numbers, np.exp(np.minimum(eta, MOST_LOG_COUNT)), strict=True)
+            counts = [[trials.generator(t).poisson(each) for each in mean] for t, mean in means]
+            return np.array(counts, float)
+        return eta + np.sqrt(sigma2)[:, None] * trials.normal_matrices(NOISE, 1, eta.shape[2])
+
     def linear_tails(self, cells: Cells, trials: int) -> Tails:
-        n, columns, _ = self.size(cells.labels)
-        signal, sigma2 = self._signal_and_noise(cells)
+        """A fitted intercept takes up one point. One that is not fitted acts as noise."""
+        n, p = cells.labels["n"] - self._fits_intercept, cells.labels["p"]
+        signal, intercept, sigma2 = np.reshape(
+            self._responses(cells), (3, *cells.response_shape, 1)
+        )
+        if not n:
+            return Tails()
         return GaussianTheory(
             cells=cells,
             trials=trials,
             n=n,
-            columns=columns,
-            sigma2=sigma2[:, None],
+            columns=Columns(p),
+            sigma2=sigma2 if self._fits_intercept else sigma2 + intercept**2,
             holds_target=np.array(True),
-            true_weights=cells.labels.get("s", columns.size),
+            true_weights=cells.labels.get("s", p),
             signal=signal,
             rho=cells.labels["rho"],
         ).tails()

@@ -82,7 +82,7 @@ class PolynomialProblem(Problem):
             raise InputError("an odd target needs qf of at least 1, since order 0 is even")
 
     def under(self, loss: Loss | None) -> Self:
-        if loss and loss.fault(np.array([-0.5])):
+        if loss and not loss.takes_any_y:
             raise InputError(
                 f"the polynomial problem's y is any real number, so it takes no {loss.name} loss; "
                 'use problem = "gaussian", a table or a problem of your own'
