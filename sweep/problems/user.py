@@ -12,6 +12,7 @@ from sweep.errors import FitError, FitFailed, InputError, UserCodeError
 from sweep.predictors import Predictors, Weights
 from sweep.regularizers import Columns
 from sweep.schema import Axis, Section, listed, read_grid
+from sweep.scores import Predicted
 from sweep.tails import Tails, TailTraits, unseen_cost
 from sweep.trials import NUMBERS_AT_ONCE, Cells, DesignDraws, Draws, KnownTargetDraws, Trial, Trials
 from sweep.user_code import UserCode
@@ -73,21 +74,22 @@ class WrappedProblem(Problem):
             drawn = [self._draw_one(cells, trials, number)]
             shapes = _shapes(drawn[0])
             self._check_shapes(shapes)
+            outputs = self._outputs(drawn[0])
             most = NUMBERS_AT_ONCE // sum(array.size for array in drawn[0].values())
             for number in trials.numbers[1:most]:
                 try:
                     arrays = self._draw_one(cells, trials, number)
                 except FitFailed:
                     break
-                if _shapes(arrays) != shapes:  # It cannot be stacked, so it starts the next call.
-                    break
+                if _shapes(arrays) != shapes or self._outputs(arrays) != outputs:
+                    break  # It cannot be stacked, so it starts the next call.
                 drawn.append(arrays)
         except UserCodeError as error:
             error.trial = number
             raise
         stacked = {name: np.array([arrays[name] for arrays in drawn]) for name in shapes}
         self._check_values(stacked, trials)
-        return _as_draws(cells, trials[: len(drawn)], stacked)
+        return _as_draws(cells, trials[: len(drawn)], stacked, outputs)
 
     def redraw(self, draws: Draws, data_set: int) -> Draws:
         """Draw again. If the truth then differs, put the first one under the new Z and noise."""
@@ -166,6 +168,18 @@ class WrappedProblem(Problem):
             with suppress(FitFailed):
                 return self.code.call("draw", rng, **cells.labels)
         raise self.code.fault("draw", f"failed {_MOST_TRIES:,} times to give a second data set")
+
+    def _outputs(self, arrays: dict[str, Floats]) -> int:
+        """How many numbers a prediction has. Refuses a trial that the loss cannot score."""
+        if not self.loss or self.loss.takes_any_y:
+            return 1
+        if "truth" in arrays:
+            needs = f"the {self.loss.name} loss is scored on Z_test and y_test"
+            raise self.code.fault("draw", f"gave a truth and sigma2, but {needs}")
+        y = np.concatenate([arrays["y"], arrays["y_test"]])
+        if fault := self.loss.fault(y):
+            raise self.code.fault("draw", f"gave a wrong y: {fault}")
+        return self.loss.outputs(y)
 
     def _check_shapes(self, shapes: dict[str, tuple[int, ...]]) -> None:
         z = shapes.get("Z", ())
@@ -254,10 +268,11 @@ def _shapes(arrays: dict[str, Floats]) -> dict[str, tuple[int, ...]]:
     return {name: array.shape for name, array in arrays.items()}
 
 
-def _as_draws(cells: Cells, trials: Trials, stacked: dict[str, Floats]) -> Draws:
-    count, points, columns = stacked["Z"].shape
+def _as_draws(cells: Cells, trials: Trials, stacked: dict[str, Floats], outputs: int) -> Draws:
+    count, points, size = stacked["Z"].shape
+    columns = Columns.by_order(size)._replace(outputs=outputs)
     design, y = np.ascontiguousarray(stacked["Z"].swapaxes(1, 2)), stacked["y"][:, None]
-    common = cells, trials, Columns.by_order(columns), points, np.ones((count, 1)), design, y
+    common = cells, trials, columns, points, np.ones((count, 1)), design, y
     if "truth" not in stacked:
         return _WithTestSet(*common, stacked["Z_test"], stacked["y_test"])
     truth, covariances = stacked["truth"][:, None], stacked.get("covariance")
@@ -305,6 +320,9 @@ class _WithTestSet(DesignDraws):
         loss, tests = self.cells.regularizer.loss, zip(self.z_test, self.y_test, strict=True)
         totals = [loss.total(y, fits.predict(trial, 0, z)) for trial, (z, y) in enumerate(tests)]
         return np.array(totals)[:, None] / self.y_test.shape[1]
+
+    def predicted(self, fits: Predictors, trial: int) -> Predicted:
+        return Predicted(self.y_test[trial], fits.predict(trial, 0, self.z_test[trial]))
 
     def trial(self, trial: int, response: int) -> Trial:
         test = {"Z_test": self.z_test[trial].copy(), "y_test": self.y_test[trial].copy()}

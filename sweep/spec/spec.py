@@ -84,10 +84,10 @@ class Spec:
     def _check_needs(self, kind: str, users: Iterable[Rule | Metric]) -> None:
         for user, method in product(users, self.regularizers.values()):
             if lacking := [need for need in user.needs if need not in method.offers()]:
-                raise InputError(
-                    f"{kind} {user.name!r} needs {lacking[0]}, "
-                    f"and regularizer {method.name!r} has none"
-                )
+                lack = f"regularizer {method.name!r} has none"
+                if lacking[0].is_of_the_loss:
+                    lack = f"the spec's `loss` is {self.loss.name}"
+                raise InputError(f"{kind} {user.name!r} needs {lacking[0]}, and {lack}")
 
     def _check_count(self, axes: list[str], what: str, limit: int) -> None:
         if (count := math.prod(len(self.grid[axis]) for axis in axes)) > limit:

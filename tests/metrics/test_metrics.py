@@ -6,6 +6,7 @@ from numpy.polynomial import legendre
 
 import sweep
 from sweep import metrics
+from sweep.metrics import classification
 from tests.support import Outliers, WorstWeight, assert_agree, in_memory, outliers, small
 
 DEFINITIONS = {
@@ -19,15 +20,20 @@ DEFINITIONS = {
 }
 """From the weights of many trials. A new built-in metric needs an entry here."""
 
+OF_REGRESSIONS = [
+    name for name, each in metrics.built_in().items() if each not in classification.METRIC
+]
+"""The others are held to their definitions in `tests/problems/test_losses.py`."""
+
 
 @pytest.fixture(scope="module")
 def measured():
     grid = {"regularizer": "lasso", "n": 20, "share": 0, "lam": 12}
-    ds = in_memory(outliers(2048, metrics=list(metrics.built_in()), **grid))
+    ds = in_memory(outliers(2048, metrics=OF_REGRESSIONS, **grid))
     return ds, ds.sweep.replay(16384, problem=Outliers()).weights.squeeze().values
 
 
-@pytest.mark.parametrize("name", metrics.built_in())
+@pytest.mark.parametrize("name", OF_REGRESSIONS)
 def test_a_metric_is_what_its_definition_says(measured, name):
     ds, w = measured
     assert ds[name].dims == ds[f"{name}_se"].dims == ds.eout.dims
