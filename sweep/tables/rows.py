@@ -7,6 +7,7 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError
+from sweep.losses import SQUARED
 
 from .cells import Cells
 from .codes import refuse_missing_codes
@@ -15,9 +16,10 @@ from .schema import Field, Kind, Schema
 from .sheets import MOST_CELLS, Sheet
 from .totals import refuse_totals
 
-_LEAST_SPARSE_WIDTH = 400
-_MOST_SPARSE_SHARE = 0.05
+_LEAST_SPARSE_WIDTH, _MOST_SPARSE_SHARE = 100, 0.05
 """Levels are stored sparsely where they make that many columns, and so few numbers are not 0."""
+
+_LEAST_SPARSE_WIDTH_OF_SQUARES = 400  # Squared error passes over the dense rows only once.
 
 
 def check_values(sheet: Sheet, values: dict[Cells, Floats], fields: Mapping[Cells, Field]) -> None:
@@ -69,7 +71,8 @@ def encoded(
             f"{sheet.origin}: with their levels, the inputs make {stored:,} numbers to store, "
             f"and the limit is {MOST_CELLS:,}; leave some out by `ignore`"
         )
-    is_quicker = width >= _LEAST_SPARSE_WIDTH and stored <= _MOST_SPARSE_SHARE * count * width
+    least_width = _LEAST_SPARSE_WIDTH_OF_SQUARES if schema.loss == SQUARED else _LEAST_SPARSE_WIDTH
+    is_quicker = width >= least_width and stored <= _MOST_SPARSE_SHARE * count * width
     if is_quicker or count * width > MOST_CELLS:
         from scipy.sparse import csr_array, hstack
 

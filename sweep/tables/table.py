@@ -1,5 +1,6 @@
 """A table as numbers, ready to fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -66,10 +67,10 @@ class Table:
     def is_sparse(self) -> bool:
         return not isinstance(self.x, np.ndarray)
 
-    def of_rows(self, rows: Ints) -> "Table":
-        """A copy of some rows' numbers."""
+    def of_rows(self, rows: Ints, change: Callable[[Any], Any]) -> "Table":
+        """A copy of some rows' numbers, with a change to their x."""
         weight, offset = (None if v is None else v[rows] for v in (self.weight, self.offset))
-        return Table(self.schema, self.x[rows], self.y[rows], weight, offset)
+        return Table(self.schema, change(self.x[rows]), self.y[rows], weight, offset)
 
     @cached_property
     def weights(self) -> Floats:

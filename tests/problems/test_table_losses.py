@@ -225,6 +225,19 @@ def test_many_levels_stay_sparse_all_the_way_to_the_solver():
     np.testing.assert_array_equal(new.x.toarray()[1:], table.x.toarray()[1:99])
 
 
+@pytest.mark.parametrize("gap", [1, 1e-8])
+def test_a_tall_sparse_table_is_condensed_unless_that_would_lose_digits(gap):
+    frame = outcomes(3000).assign(shop=[f"s{row % 450}" for row in range(3000)])
+    frame = frame.assign(b=frame.a + gap * frame.b, amount=frame.amount + 1e6)
+    problem = spec_of(frame, y="amount", x=["a", "b", "shop"], weight="w", offset="known").problem
+    rows = np.flatnonzero(frame.shop != "s7")
+    small, whole = (learn(problem.table, rows, problem.terms[1], True, c, True)[1] for c in (1, 0))
+    assert small.points == (454 if gap == 1 else len(rows))
+    w = np.random.default_rng(0).normal(size=(5, 453)) / 100 + 1e6 * np.eye(453)[0]
+    losses = [((w @ z[0] - y[0]) ** 2).sum(1) for z, y in (small.least_squares(), whole.least_squares())]
+    np.testing.assert_allclose(*losses, rtol=1e-9)
+
+
 def test_limits_count_the_numbers_that_are_stored():
     x = random_array((30_000, 5_000), density=1e-3, random_state=np.random.default_rng(0))
     inputs = (tables.Field(f"x{j}", tables.Kind.NUMBER, tables.Use.INPUT) for j in range(5_000))

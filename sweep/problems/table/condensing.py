@@ -1,6 +1,7 @@
-"""A tall Z and y as a triangular factor, which has the same ‖Zw − y‖² for every w."""
+"""A tall Z and y as a small factor, which has the same ‖Zw − y‖² for every w."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from sweep.arrays import Floats, Ints
 _LEAST_SPREAD = 1e-7  # A first factor may misjudge a spread that is under this share of the mean.
 _NUMBERS_AT_ONCE = 2**16
 _MANY_ROWS = 4096
+_LEAST_EIGENVALUE = 1e-4  # of columns of length 1. Above it, their Gram matrix keeps eleven digits.
+_NO_LENGTH = 1e-12  # A combination of such columns that is shorter is 0 but for rounding.
+_STEPS_A_SPARSE_ROW = 5e4  # A sparse path costs this much a row, where a factor costs columns³.
 
 
 def chunks(rows: Ints, width: int) -> Iterator[Ints]:
@@ -21,7 +25,7 @@ def chunks(rows: Ints, width: int) -> Iterator[Ints]:
 def factor_of(
     z_and_y: Callable[[Ints], Floats], rows: Ints, width: int, mean_y: float, weight: Floats | None
 ) -> Floats:
-    """The factor of some rows of Z beside y. Column 0 of Z is 1."""
+    """The triangular factor of some rows of Z beside y. Column 0 of Z is 1."""
     levels = np.zeros(width)  # They are taken from the columns, and put back into the factor.
     levels[-1] = mean_y
 
@@ -48,9 +52,36 @@ def factor_of(
     return factor
 
 
+def sparse_factor_of(z: Any, y: Floats, weight: Floats) -> Floats | None:
+    """A factor of a sparse Z beside y, or None if that would not save time or would lose digits.
+
+    The levels of a category add up to the intercept, so the Gram matrix is singular. Its weak
+    directions are dropped, if Z itself shows that they have no length.
+    """
+    (rows, p), root, mean_y = z.shape, np.sqrt(weight), np.average(y, weights=weight)
+    if rows <= p or p**3 > _STEPS_A_SPARSE_ROW * min(rows, 100_000):
+        return None
+    z, y = z.multiply(root[:, None]).tocsr(), (y - mean_y) * root
+    gram = (z.T @ z).toarray()
+    length = np.sqrt(np.diag(gram))
+    used = length > 0
+    values, vectors = np.linalg.eigh((gram[used][:, used] / length[used]) / length[used, None])
+    is_strong, directions = values > _LEAST_EIGENVALUE, np.zeros((len(values), p))
+    directions[:, used] = vectors.T / length[used]
+    if any(np.linalg.norm(z @ weak) > _NO_LENGTH for weak in directions[~is_strong]):
+        return None
+    strength, directions = np.sqrt(values[is_strong]), directions[is_strong]
+    along = directions @ (y @ z) / strength
+    factor = np.zeros((p + 1, p + 1))
+    factor[: len(along), :p] = strength[:, None] * directions * length**2
+    factor[: len(along), p] = along + mean_y * factor[: len(along), 0]
+    factor[p, p] = np.linalg.norm(y - z @ (along / strength @ directions))
+    return factor
+
+
 def _cholesky(gram: Floats) -> Floats | None:
     """The quick way to the factor, where squaring the condition number leaves eleven digits."""
     length = np.sqrt(np.diag(gram))
-    if length.all() and np.linalg.eigvalsh(gram / np.outer(length, length))[0] > 1e-4:
+    if length.all() and np.linalg.eigvalsh(gram / np.outer(length, length))[0] > _LEAST_EIGENVALUE:
         return np.linalg.cholesky(gram, upper=True)
     return None

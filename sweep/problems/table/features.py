@@ -17,7 +17,7 @@ from sweep.tables import Table, dense
 from ..polynomial.bases import Basis
 from . import sparse
 from .absent import with_every_outcome
-from .condensing import chunks, factor_of
+from .condensing import chunks, factor_of, sparse_factor_of
 from .imputation import Imputation
 from .terms import ROUNDING, Terms, inverse_spread
 
@@ -155,20 +155,22 @@ def learn(
     features, and yet the same loss for every w. A sparse table stays so if the intercept is free.
     """
     if table.is_sparse and not free_intercept:
-        table, rows = table.of_rows(rows), np.arange(len(rows))
-        table = replace(table, x=dense(table.x))
+        table, rows = table.of_rows(rows, dense), np.arange(len(rows))
     if imputation := Imputation.learnt(table, rows):
-        table, rows = table.of_rows(rows), np.arange(len(rows))
-        table = replace(table, x=imputation.filled(table.x))
+        table, rows = table.of_rows(rows, imputation.filled), np.arange(len(rows))
     features, p = _unscaled_features(table.x, rows, terms), len(terms.orders)
     y, weight, offset = (_on(rows, each) for each in (table.y, table.weight, table.offset))
     total = len(rows) if weight is None else weight.sum()
+    condense = condense and table.schema.loss == SQUARED
 
     if table.is_sparse:
         z, shift = features.shifted(table.x, rows)
         z, shift, scale = sparse.scaled(z, shift, table.weights[rows], standardize)
         features = replace(features, mean=shift, scale=scale)
-    elif condense and table.schema.loss == SQUARED and len(rows) > p:
+        left = y if offset is None else y - offset
+        if condense and (factor := sparse_factor_of(z, left, table.weights[rows])) is not None:
+            z, y, weight, offset = factor[:, :p], factor[:, p], None, None
+    elif condense and len(rows) > p:
         left = table.y if table.offset is None else table.y - table.offset
         z_and_y = partial(features.unscaled, table.x, y=left)
         factor = factor_of(z_and_y, rows, p + 1, left[rows].mean(), table.weight)
@@ -185,7 +187,8 @@ def learn(
             weighted = z if weight is None else z * weight[:, None]
             features = _standardized(features, z, mean, np.einsum("ij,ij->j", weighted, z) / total)
     data = Observations.of(z, y, weight, offset, terms.outputs)
-    return replace(features, imputation=imputation), with_every_outcome(data, table.schema)
+    features = replace(features, imputation=imputation) if imputation else features
+    return features, with_every_outcome(data, table.schema)
 
 
 def _on(rows: Ints, values: Any) -> Any:
@@ -213,4 +216,4 @@ def _standardized(features: Features, z: Floats, mean: Floats, variance: Floats)
     scale = inverse_spread(mean, np.sqrt(variance))
     mean[0] = 0.0
     z *= scale
-    return replace(features, mean=mean, scale=scale)
+    return Features(features.terms, features.middle, features.stretch, mean, scale)

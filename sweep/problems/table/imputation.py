@@ -25,12 +25,13 @@ class Imputation:
             return None
         x, weight = table.x[rows], table.weights[rows]
         if table.is_sparse:
-            is_known = x.copy()
-            is_known.data, x.data = np.isnan(x.data) * 1.0, np.nan_to_num(x.data)
-            sums, known = weight @ x, weight.sum() - weight @ is_known
+            gaps = x.copy()
+            gaps.data, x.data = np.isnan(x.data) * 1.0, np.nan_to_num(x.data)
+            sums, known = weight @ x, weight.sum() - weight @ gaps
         else:
             is_known = ~np.isnan(x)
-            x *= weight[:, None]
+            if table.weight is not None:
+                x *= weight[:, None]
             sums, known = x.sum(axis=0, where=is_known), np.einsum("i,ij->j", weight, is_known)
         means = sums / np.where(known > 0, known, 1)
         unseen = (

@@ -79,7 +79,7 @@ class Splits(Draws):
                 )
                 learnt.append(features)
                 some.append((trial, data))
-            for _, alike in groupby(some, key=lambda each: each[1].points):
+            for _, alike in groupby(some, key=lambda each: (each[1].points, each[1].is_sparse)):
                 trials, sets = zip(*alike, strict=True)
                 paths.append(self._solve(cells, list(trials), sets))
         return learnt, Paths.joined(paths, axis=0)
@@ -242,15 +242,15 @@ class _LinearPredictor:
     """
 
     def __init__(self, x: Any, features: Features, weights: Weights, trial: int) -> None:
-        self._x, self._features, self._outputs = x, features, features.terms.outputs
+        self._x, self._features = x, features
         places = weights.column_at_each_place()[trial, 0]
-        places = places[places < weights.columns]
-        output, column = np.divmod(places, len(features.scale))
-        self._used, among_used = np.unique(column, return_inverse=True)
-        w = np.zeros((weights.settings, self._outputs, len(self._used)))
-        w[:, output, among_used] = weights.values[trial, 0, :, : len(places)]
-        self._weights = (w * features.scale[self._used]).reshape(w.shape[0] * w.shape[1], -1).T
-        self._shape = weights.settings, *[self._outputs] * (self._outputs > 1)
+        self._used = places[places < weights.columns]
+        w = weights.values[trial, 0, :, : len(self._used)]
+        if (outputs := features.terms.outputs) > 1:  # Each class of each setting is then one fit.
+            self._used = np.arange(len(features.scale))
+            w = weights.of(trial, 0).reshape(-1, len(self._used))
+        self._weights = (w * features.scale[self._used]).T
+        self._shape = (weights.settings, outputs) if outputs > 1 else (weights.settings,)
 
     def __call__(self, rows: Ints) -> Floats:
         z, shift = self._features.shifted(self._x, rows)
