@@ -12,7 +12,7 @@ from sweep.losses import SQUARED
 from .cells import Cells
 from .codes import refuse_missing_codes
 from .levels import distinct_labels, level_codes
-from .schema import Field, Kind, Schema
+from .schema import Field, Kind, Schema, Use
 from .sheets import MOST_CELLS, Sheet
 from .totals import refuse_totals
 
@@ -23,12 +23,19 @@ _LEAST_SPARSE_WIDTH_OF_SQUARES = 400  # Squared error passes over the dense rows
 
 
 def check_values(sheet: Sheet, values: dict[Cells, Floats], fields: Mapping[Cells, Field]) -> None:
-    """Refuse numbers that are not measurements of a row. The response comes first."""
+    """Refuse numbers that are not measurements of a row. The response comes first.
+
+    Weights show no row of totals, since one of them may well equal the sum of the others.
+    """
     for cells, each in values.items():
         if np.isnan(each).all():
             raise InputError(f"too few rows: in {sheet.origin}, column {cells.name!r} is empty")
     values = {cells: each for cells, each in values.items() if fields[cells].kind != Kind.CATEGORY}
-    numbers = [each for cells, each in values.items() if fields[cells].kind != Kind.DATE]
+    numbers = [
+        each
+        for cells, each in values.items()
+        if fields[cells].kind != Kind.DATE and fields[cells].use != Use.WEIGHT
+    ]
     refuse_totals(sheet, numbers, [cells for cells in sheet.columns if cells not in values])
     for cells, each in values.items():
         refuse_missing_codes(sheet, cells, each)

@@ -21,6 +21,7 @@ from sweep import engine, spec, tables
 from sweep.analysis.trials import spec_of as spec_of_cube
 from sweep.plots.picture import Picture
 from sweep.problems.table.features import checked_terms, learn
+from sweep.problems.table.sample_noise import allowance_for_few
 from sweep.problems.table.splitting import RandomRows, WholeGroups
 from sweep.trials import Trials
 from tests.support import data_spec
@@ -167,7 +168,8 @@ def test_a_weight_of_2_is_a_row_that_is_repeated_on_its_side_of_each_split(y, da
         )[1]
         for d, units in ((short, np.arange(len(frame))), (long, source))
     ]
-    np.testing.assert_allclose(*noises, atol=1e-6)
+    widening = allowance_for_few(np.arange(60), frame.w.to_numpy()) / allowance_for_few(source)
+    np.testing.assert_allclose(noises[0], np.multiply(noises[1], widening), atol=1e-6)
     fold = np.flatnonzero(short.training[0])[:9]
     in_long = np.flatnonzero(np.isin(source[long.training[0]], fold))
     np.testing.assert_allclose(
@@ -175,6 +177,13 @@ def test_a_weight_of_2_is_a_row_that_is_repeated_on_its_side_of_each_split(y, da
         repeated.problem.held_out_loss(long[:1], in_long[None]) / long.training[0].sum(),
         rtol=1e-6,
     )
+
+
+def test_an_error_that_rests_on_a_few_heavy_rows_is_not_reliable():
+    frame = outcomes().assign(heavy=[40, 40, 40] + [1] * 57)
+    for weight, is_few in ("w", False), ("heavy", True):
+        prepared = spec_of(frame, y="amount", weight=weight)
+        assert prepared.problem.tails(draws_of(prepared).cells, 16).undersampled == is_few
 
 
 def test_a_weight_of_0_is_no_row():
@@ -234,7 +243,9 @@ def test_a_tall_sparse_table_is_condensed_unless_that_would_lose_digits(gap):
     small, whole = (learn(problem.table, rows, problem.terms[1], True, c, True)[1] for c in (1, 0))
     assert small.points == (454 if gap == 1 else len(rows))
     w = np.random.default_rng(0).normal(size=(5, 453)) / 100 + 1e6 * np.eye(453)[0]
-    losses = [((w @ z[0] - y[0]) ** 2).sum(1) for z, y in (small.least_squares(), whole.least_squares())]
+    losses = [
+        ((w @ z[0] - y[0]) ** 2).sum(1) for z, y in (small.least_squares(), whole.least_squares())
+    ]
     np.testing.assert_allclose(*losses, rtol=1e-9)
 
 
@@ -385,3 +396,22 @@ def test_intervals_hold_the_error_of_unstratified_rows(rows, levels, signal):
     eout, error = np.transpose(found)
     holds = abs(eout - np.mean(truths, axis=0)[:, None]) <= 2.13 * error
     assert holds.mean(axis=1).min() >= 0.875  # three standard errors under 95%
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("spread", [1.5, 2.5])
+def test_intervals_of_uneven_weights_hold_or_are_flagged(spread):
+    rng, found, truths = np.random.default_rng(0), [], []
+    for _ in range(150):
+        x, weight = rng.normal(size=(300, 3)), np.exp(rng.normal(-3, spread, 300))
+        frame = pd.DataFrame(x, columns=INPUTS).assign(y=x[:, 0] + rng.normal(size=300), w=weight)
+        prepared = spec_of(frame, y="y", weight="w")
+        best = engine.in_memory(prepared).sweep.optimal_lambda()
+        found.append([best.eout.item(), best.eout_se.item(), prepared.problem.has_few_groups])
+        scaler = StandardScaler().fit(x[:240], sample_weight=weight[:240])
+        fit = Ridge(LAM).fit(scaler.transform(x[:240]), frame.y[:240], weight[:240])
+        level, *slopes = fit.predict(scaler.transform(np.eye(4, 3, -1)))
+        truths.append(1 + level**2 + ((slopes - level - [1, 0, 0]) ** 2).sum())
+    eout, error, is_flagged = np.transpose(found)
+    misses = abs(eout - np.mean(truths)) > 2.13 * error
+    assert np.mean(misses & (is_flagged == 0)) <= 0.05 + 3 * np.sqrt(0.05 * 0.95 / len(misses))

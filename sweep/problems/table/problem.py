@@ -25,6 +25,7 @@ from ..base import Problem, Size, Validation
 from ..polynomial.bases import DEGREE, Basis, check_degree
 from .condensing import chunks
 from .features import MOST_NUMBERS, checked_terms
+from .sample_noise import effective_counts
 from .splits import Splits, total_weight
 from .splitting import FEWEST_RELIABLE_GROUPS, Splitting, periods, splitting_of
 from .terms import Terms
@@ -72,7 +73,8 @@ class TableProblem(Problem):
     has_finite_sample = True
     tail_traits = TailTraits(
         why_undersampled=(
-            f"its rows fall into under {FEWEST_RELIABLE_GROUPS} groups; it needs more groups"
+            f"its rows fall into under {FEWEST_RELIABLE_GROUPS} groups, or so few have most of "
+            "the weight; it needs more groups"
         )
     )
 
@@ -200,8 +202,12 @@ class TableProblem(Problem):
 
     @property
     def has_few_groups(self) -> bool:
-        groups = (self.test or self.table).groups
-        return groups is not None and groups.max() + 1 < FEWEST_RELIABLE_GROUPS
+        """Whether too few groups, or a few heavy rows, decide the error for its interval to hold."""
+        scored = self.test or self.table
+        counts = [] if scored.groups is None else [scored.groups.max() + 1]
+        if scored.weight is not None and len(scored.y) > 2 * FEWEST_RELIABLE_GROUPS:
+            counts.append(effective_counts(scored.weight)[0])
+        return any(count < FEWEST_RELIABLE_GROUPS for count in counts)
 
     def tails(self, cells: Cells, trials: int) -> Tails:
         return Tails(undersampled=np.array(self.has_few_groups))

@@ -21,6 +21,8 @@ from sweep import kernels
 from sweep.arrays import Bools, Floats, Ints
 from sweep.trials import COMPONENTS, NUMBERS_AT_ONCE, T_95, SampleNoise
 
+from .splitting import FEWEST_GROUPS
+
 _SKEW = 3
 
 
@@ -43,7 +45,7 @@ def score_round(
     splits, rows = held_out.shape
     times_held_out = held_out.sum(axis=0)
     counted = weight * (times_held_out > 0)
-    widening = allowance_for_few(units)
+    widening = allowance_for_few(units, weight)
     units = np.arange(rows) if units is None else units
     count = int(units.max()) + 1
     # A loss is part of the mean that it is compared with, which takes (c − 1)/c of its variance.
@@ -87,15 +89,33 @@ def _signs(units: int) -> Floats:
     return np.where(np.random.default_rng(0).random(units) < 0.5, -1.0, 1.0)
 
 
-def allowance_for_few(units: Ints | None) -> float:
+def allowance_for_few(units: Ints | None, weight: Floats | None = None) -> float:
     """How much to widen the error of few groups, so that the usual 95% interval still holds.
 
     That interval has 15 degrees of freedom, and is for a mean without skew. A mean of few squared
     errors is skewed: when it comes out low, so does its error. Simulation set that last factor.
+    Uneven weights make rows or groups count as fewer even ones.
     """
-    if units is None:
-        return 1.0
-    count = int(units.max()) + 1
+    count = 0 if units is None else int(units.max()) + 1
+    widening = _for_freedom(count) * (1 + _SKEW / count) if count else 1.0
+    if weight is None or not np.ptp(weight):
+        return widening
+
+    def allowance(of_rows: Floats) -> float:
+        counts = effective_counts(of_rows if units is None else np.bincount(units, of_rows))
+        for_spread, for_skew = np.maximum(counts, FEWEST_GROUPS)
+        return float(_for_freedom(for_spread) * (1 + _SKEW / for_skew))
+
+    return widening * max(allowance(weight) / allowance(np.ones(len(weight))), 1.0)
+
+
+def effective_counts(weight: Floats) -> tuple[float, float]:
+    """How many even weights would give a mean the spread that these do, and how many the skew."""
+    shares = weight / weight.sum()
+    squares, cubes = float((shares**2).sum()), float((shares**3).sum())
+    return 1 / squares, squares**3 / cubes**2
+
+
+def _for_freedom(count: float) -> float:
     freedom = max(count - 1, 1)
-    students = max(stdtrit(freedom, 0.975) / T_95, 1)
-    return float(np.sqrt(count / freedom) * students * (1 + _SKEW / count))
+    return float(np.sqrt(count / freedom) * max(stdtrit(freedom, 0.975) / T_95, 1))

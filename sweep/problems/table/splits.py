@@ -25,6 +25,7 @@ MOST_WEIGHTS = 2**21
 """A split's weights are held whole up to this many. The 16 splits of a round then take 268 MB."""
 
 _MOST_POINTS_SHOWN = 1_000
+_SPARSE_SAVING = 8  # Sparse rows save more than this factor, unless their levels are unseen.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,11 @@ class Splits(Draws):
     def _weights(self) -> int:
         """How many each fit has."""
         return self.columns.size * self.columns.outputs
+
+    @property
+    def _width(self) -> int:
+        """About how many numbers a row of features takes, which decides how many are held."""
+        return max(self.columns.size // (_SPARSE_SAVING if self.scored.is_sparse else 1), 1)
 
     @cached_property
     def _fitted(self) -> tuple[list[Features], Paths]:
@@ -138,7 +144,7 @@ class Splits(Draws):
         rows, scored = np.flatnonzero(self.held_out[trial]), self.scored
 
         def of_slab(slab: Predictors) -> Floats:
-            parts = map(self._predictor(slab, trial), chunks(rows, self.columns.size))
+            parts = map(self._predictor(slab, trial), chunks(rows, self._width))
             return np.concatenate([*parts]).swapaxes(0, 1)
 
         prediction = fits.in_order([*map(of_slab, fits.slabs())], axis=0)
@@ -152,9 +158,8 @@ class Splits(Draws):
         errors = np.zeros((len(self.trials), 1, fits.settings))
         each = zip(errors, self._residuals(fits), self.held_out, strict=True)
         for error, residuals, held_out in each:
-            for rows in chunks(
-                np.flatnonzero(held_out), max(error.size * self.columns.outputs, self.columns.size)
-            ):
+            width = max(error.size * self.columns.outputs, self._width)
+            for rows in chunks(np.flatnonzero(held_out), width):
                 error += (residuals(rows) ** 2).sum(axis=0)
         return errors / total_weight(self.scored, self.held_out)[:, None, None]
 
@@ -166,7 +171,7 @@ class Splits(Draws):
 
     def _score_round(self, fits: Predictors) -> tuple[Floats, SampleNoise]:
         training_share, first = self.points / len(self.table.y), self.trials.numbers[0]
-        shape = fits.settings * self.columns.outputs, self.columns.size
+        width = max(fits.settings * self.columns.outputs, self._width)
         return score_round(
             self._residuals(fits),
             self.held_out,
@@ -174,7 +179,7 @@ class Splits(Draws):
             training_share,
             first,
             fits.settings,
-            max(shape),
+            width,
             self.scored.weights,
         )
 
