@@ -67,8 +67,8 @@ class Table:
     def is_sparse(self) -> bool:
         return not isinstance(self.x, np.ndarray)
 
-    def of_rows(self, rows: Ints, change: Callable[[Any], Any]) -> "Table":
-        """A copy of some rows' numbers, with a change to their x."""
+    def of_rows(self, rows: Ints, change: Callable[[Any], Any] = lambda x: x) -> "Table":
+        """A copy of some rows' numbers, with any change to their x."""
         weight, offset = (None if v is None else v[rows] for v in (self.weight, self.offset))
         return Table(self.schema, change(self.x[rows]), self.y[rows], weight, offset)
 

@@ -202,7 +202,7 @@ class TableProblem(Problem):
 
     @property
     def has_few_groups(self) -> bool:
-        """Whether too few groups, or a few heavy rows, decide the error for its interval to hold."""
+        """Whether the error rests on too few groups or heavy rows for its interval to hold."""
         scored = self.test or self.table
         counts = [] if scored.groups is None else [scored.groups.max() + 1]
         if scored.weight is not None and len(scored.y) > 2 * FEWEST_RELIABLE_GROUPS:

@@ -109,7 +109,7 @@ def allowance_for_few(units: Ints | None, weight: Floats | None = None) -> float
     return widening * max(allowance(weight) / allowance(np.ones(len(weight))), 1.0)
 
 
-def effective_counts(weight: Floats) -> tuple[float, float]:
+def effective_counts(weight: np.ndarray) -> tuple[float, float]:
     """How many even weights would give a mean the spread that these do, and how many the skew."""
     shares = weight / weight.sum()
     squares, cubes = float((shares**2).sum()), float((shares**3).sum())
