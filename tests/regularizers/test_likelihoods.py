@@ -136,6 +136,22 @@ def test_hard_inputs_are_solved_on_fine_and_coarse_grids(loss, case):
             assert_optimal(name, loss, z, y, lams, **more)
 
 
+def test_uncentred_columns_do_not_lead_the_path_astray():
+    """A weight that is foreseen wrongly moves all predictions by thousands there."""
+    for seed in range(40):
+        z, y = sample("multinomial", 60, 8, seed)
+        z, factors = np.c_[np.ones(60), z + 1e4], np.r_[0, np.ones(8)]
+        assert_optimal("lasso", "multinomial", z, y, np.geomspace(1e-3, 100, 30), factors)
+
+
+@pytest.mark.parametrize("loss", ["logistic", "poisson"])
+@pytest.mark.parametrize("name", L1_RATIOS)
+def test_offsets_that_leave_no_curvature_are_overcome(loss, name):
+    z, y = sample(loss, 60, 8)
+    z, offset = np.c_[np.ones(60), z], -200 + 40 * z[:, 0] * (loss == "logistic")
+    assert_optimal(name, loss, z, y, [1e-3, 1], np.r_[0, np.ones(8)], offset=offset)
+
+
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(
     loss=st.sampled_from(["squared", *LOSSES]),

@@ -12,7 +12,7 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 
-from ..jit import helper, subroutine
+from ..jit import ZERO, helper, subroutine
 from ..simd import WIDTH, broadcast, load, store, total, zeros
 from .design import COLUMN, OUTPUT, Design, correlate
 
@@ -44,7 +44,15 @@ def look(waiting: Waiting, design: Design, slope: Floats, lam: float, l1: Floats
         for j in range(len(due)):
             found[COLUMN, count], found[OUTPUT, count] = j, k
             count += np.uint64(due[j] <= travelled)
-    correlate(design, found, np.int64(count), slope, waiting.gradient)  # type: ignore[arg-type]
+    waiting.gradient[:count] = 0.0
+    correlate(
+        design,
+        found,
+        len(waiting.gradient[:count]),
+        slope,
+        waiting.gradient,
+        (ZERO, slope.shape[1]),
+    )
     passing = 0
     for a in range(count):
         j, k, gradient = found[COLUMN, a], found[OUTPUT, a], waiting.gradient[a]

@@ -7,8 +7,8 @@ import numpy as np
 
 from sweep.arrays import Floats
 
-from ..jit import helper, merged
-from ..products import copy_unpadded, dot
+from ..jit import helper, merged, subroutine
+from ..products import clear, copy_unpadded, dot
 from ..simd import (
     WIDTH,
     Vector,
@@ -25,7 +25,7 @@ from ..simd import (
 )
 from . import admission, families, hessian, secants
 from .active import GRADIENT, L1, L2, LENGTH, SIGN, Active, W, append, remove
-from .design import COLUMN, OUTPUT, Design, combine, correlate, cost_of_a_column
+from .design import COLUMN, OUTPUT, Design, combine, correlate, cost_of_a_column, points_at_once
 from .families import OF_CURVATURE, OF_OFFSET, OF_SLOPE
 
 TOLERANCE = 5e-9
@@ -35,6 +35,7 @@ _LOOSEST = 1e-9  # However large λ is, a gradient ends under this share of the 
 _ROUNDING = 4e-16
 _MOST_STEPS = 20_000
 _PATIENCE = 20  # After so many steps with no gain, twice the rounding is allowed, up to 64 times.
+_CAUTION = 0.01  # It keeps a prediction's step within about one over this.
 _MOST_TRIES = 400  # for the length of one step. Most are cut to a tenth, so any scale is reached.
 _FEWEST_ADMITTED = 8  # At once, as many entries come in as half of those that are active.
 _STEPS_WHEN_NEW = 2  # what a λ takes, even with a Hessian that has just been renewed
@@ -59,21 +60,31 @@ class Descent(NamedTuple):
     first_slope: Floats  # (1,): the length of the points' slopes at w = 0
 
 
-@helper
-def predict(design: Design, active: Active, points: families.Points) -> None:
-    """Bring the predictions and their derivatives up to date with the weights."""
-    for k in range(len(points.prediction)):
-        copy_unpadded(points.offset, points.prediction[k])
-    combine(design, active.entries, active.size[0], active.table[W], points.prediction)
-    families.differentiate(points)
+@subroutine
+def evaluate_loss(design: Design, active: Active, points: families.Points) -> None:
+    """Bring the predictions, their derivatives and the loss's gradient up to date."""
+    size, gradient, end = active.size[0], active.table[GRADIENT], len(points.y)
+    clear(gradient[:size])
+    at_once, slopes, curvatures = points_at_once(design, size, end), 0.0, 0.0
+    for start in range(0, end, at_once):
+        span = start, min(start + at_once, end)
+        for k in range(len(points.prediction)):
+            copy_unpadded(points.offset[start : span[1]], points.prediction[k][start:])
+        combine(design, active.entries, size, active.table[W], points.prediction, span)
+        squares = families.differentiate(points, span)
+        slopes, curvatures = slopes + squares[0], curvatures + squares[1]
+        correlate(design, active.entries, size, points.slope, gradient, span)
+    points.lengths[OF_SLOPE], points.lengths[OF_CURVATURE] = (
+        math.sqrt(slopes),
+        math.sqrt(curvatures),
+    )
 
 
 @helper
 def evaluate(descent: Descent, lam: float) -> None:
-    """The same, and the gradient too."""
-    points, active, table = descent.points, descent.active, descent.active.table
-    predict(descent.design, active, points)
-    correlate(descent.design, active.entries, active.size[0], points.slope, table[GRADIENT])
+    """The same, with the gradient of the penalty added."""
+    active, table = descent.active, descent.active.table
+    evaluate_loss(descent.design, active, descent.points)
     for a in range(0, active.size[0], WIDTH):
         pull = load(table, L1, a) * load(table, SIGN, a)
         pull += 2.0 * load(table, L2, a) * load(table, W, a)
@@ -105,11 +116,23 @@ def minimize(descent: Descent, lam: float) -> bool:
         if steps >= _STEPS_WHEN_NEW:
             size = active.size[0]
             descent.wasted[0] += 2 * column_cost + size * descent.hessian.is_full[0]
-            if descent.wasted[0] > size * (column_cost / 2 + size / 3):
+            # A renewal is worth it once as much work as it takes has been wasted.
+            if descent.wasted[0] > size * (column_cost + size):
                 _renew(descent, lam, size <= hessian.MOST_ROWS)
         if not _step(descent, lam):
+            _add_caution(descent.points)
             _renew(descent, lam, descent.hessian.is_full[0])
     return False
+
+
+@helper
+def _add_caution(points: families.Points) -> None:
+    """A very badly fitted point has a slope but no curvature, and so asks for a wild step."""
+    share = _CAUTION * families.bending(points)
+    for k in range(len(points.slope)):
+        for i in range(0, len(points.y), WIDTH):
+            added = share * magnitude(load(points.slope, k, i))
+            store(load(points.curvature, k, i) + added, points.curvature, k, i)
 
 
 @helper

@@ -8,11 +8,11 @@ import numpy as np
 from sweep.arrays import Bools, Floats
 from sweep.observations import Observations
 
-from ..jit import kernel, merged
+from ..jit import helper, kernel, subroutine
 from ..products import clear, copy_unpadded
 from ..simd import padded
 from .active import L2, Active, W, append
-from .descent import predict
+from .descent import evaluate_loss
 from .design import Design
 from .families import Points
 from .hessian import MOST_ROWS, Hessian, renew, weighted_trace
@@ -60,7 +60,7 @@ def _measure(
                     out[fit] = _trace(design, points, active, hessian, lam[trial, response, place])
 
 
-@merged
+@helper
 def _activate(active: Active, w: Floats, l1: Floats, l2: Floats) -> None:
     active.size[0] = 0
     clear(active.table[L2])
@@ -71,11 +71,11 @@ def _activate(active: Active, w: Floats, l1: Floats, l2: Floats) -> None:
             active.table[W, place] = w[entry]
 
 
-@merged
+@subroutine
 def _trace(design: Design, points: Points, active: Active, hessian: Hessian, lam: float) -> float:
     size = active.size[0]
     if size > MOST_ROWS:
         return np.nan
-    predict(design, active, points)
+    evaluate_loss(design, active, points)
     rank = renew(hessian, design, points, active, lam, size <= MOST_ROWS)
     return rank - 2 * lam * weighted_trace(hessian, size, active.table[L2])

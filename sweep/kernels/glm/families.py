@@ -23,6 +23,7 @@ from ..simd import (
     two_to_the,
     zeros,
 )
+from .design import Span
 
 SQUARED, LOGISTIC, POISSON, MULTINOMIAL = range(4)
 OF_SLOPE, OF_CURVATURE, OF_OFFSET = range(3)
@@ -76,25 +77,24 @@ def _log(x: Vector) -> Vector:
     return k * math.log(2) + 2.0 * ratio * series
 
 
-@subroutine
-def differentiate(points: Points) -> None:
-    """Set the slopes and curvatures from the predictions."""
+@merged
+def differentiate(points: Points, span: Span) -> tuple[float, float]:
+    """Set some points' slopes and curvatures, and return the sum of the squares of each."""
     if points.family == MULTINOMIAL:
-        _differentiate_classes(points)
+        _differentiate_classes(points, span)
     else:
-        _differentiate_one(points)
+        _differentiate_one(points, span)
     slopes = curvatures = broadcast(0.0)
     for k in range(len(points.slope)):
-        for i in range(0, len(points.y), WIDTH):
+        for i in range(span[0], span[1], WIDTH):
             slopes += load(points.slope, k, i) * load(points.slope, k, i)
             curvatures += load(points.curvature, k, i) * load(points.curvature, k, i)
-    points.lengths[OF_SLOPE] = math.sqrt(total(slopes))
-    points.lengths[OF_CURVATURE] = math.sqrt(total(curvatures))
+    return total(slopes), total(curvatures)
 
 
 @merged
-def _differentiate_one(points: Points) -> None:
-    for i in range(0, len(points.y), WIDTH):
+def _differentiate_one(points: Points, span: Span) -> None:
+    for i in range(span[0], span[1], WIDTH):
         y, prediction = load(points.y, i), load(points.prediction, 0, i)
         if points.family == LOGISTIC:
             sign, odds = 1.0 - 2.0 * y, _exp(0.0 - magnitude(prediction))
@@ -112,9 +112,9 @@ def _differentiate_one(points: Points) -> None:
 
 
 @merged
-def _differentiate_classes(points: Points) -> None:
+def _differentiate_classes(points: Points, span: Span) -> None:
     from_top = points.coupling
-    for i in range(0, len(points.y), WIDTH):
+    for i in range(span[0], span[1], WIDTH):
         y, weight, top = load(points.y, i), load(points.weight, i), _top(points.prediction, i)
         own = others = broadcast(0.0)  # Apart, they keep the digits of a probability near 1.
         for k in range(len(from_top)):

@@ -11,7 +11,7 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 
-from ..jit import helper, subroutine
+from ..jit import ZERO, helper, subroutine
 from ..products import add_scaled, clear, copy_unpadded, dot
 from ..simd import WIDTH, broadcast, load, padded, store, total, zeros
 from .active import L2, SCALE, Active
@@ -72,7 +72,7 @@ def extend(hessian: Hessian, design: Design, active: Active, a: int) -> bool:
     _times_curvature(hessian, design, column, output)
     cross, row = hessian.by_entry[0], hessian.triangle[hessian.starts[a] : hessian.starts[a + 1]]
     clear(cross[: len(row)])
-    correlate(design, active.entries, a, hessian.by_point, cross)
+    correlate(design, active.entries, a, hessian.by_point, cross, (ZERO, hessian.by_point.shape[1]))
     explained = _times_inverse(hessian, a, cross, row)
     # A pivot below 0 is all rounding. Its size is then the least that keeps later rows bounded.
     scale = 1 / math.sqrt(max(abs(diagonal - explained), _LEAST_PIVOT * diagonal))
@@ -87,7 +87,7 @@ def _times_curvature(hessian: Hessian, design: Design, column: int, output: int)
     """Set `by_point` to how the slopes change with the weight of one entry."""
     out, coupling = hessian.by_point, hessian.coupling
     clear(out[output])
-    add_column(design, column, 1.0, out[output])
+    add_column(design, column, 1.0, out[output], (ZERO, out.shape[1]))
     for i in range(0, out.shape[1], WIDTH):
         z = load(out, output, i)
         for k in range(len(out)):

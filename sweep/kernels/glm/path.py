@@ -8,7 +8,7 @@ import numpy as np
 from sweep.arrays import Bools, Floats
 from sweep.observations import Observations
 
-from ..jit import helper, kernel, merged
+from ..jit import helper, kernel, merged, subroutine
 from ..products import clear, copy_unpadded
 from ..simd import WIDTH, broadcast, if_less, load, magnitude, padded, store, total, zeros
 from .active import DIFFERENCES, GRADIENT, L1, L2, LENGTH, ORDERS, SIGN, Active, W, append
@@ -21,6 +21,7 @@ from .loading import TrialArrays, in_parts, load_trial
 from .secants import Secants
 
 _LONGEST_REACH = 2.5  # The path is foreseen at most this many times as far as its last step went.
+_MOST_WORSENING = 1.05  # of the points' slopes, in a fit that is foreseen
 _LEAST_SHRINKING = (
     0.7  # A term that is a larger share of the last one comes of a kink, or of noise.
 )
@@ -41,6 +42,8 @@ def follow(
     entries, shape = columns * outputs, (*wanted.shape, len(lam))
     loss, omega = np.full((2, *shape), np.nan)
     out = Followed(np.zeros((*shape, entries)), loss, omega, np.zeros((*shape[:2], entries), bool))
+    # The lasso's path is straightest against λ, and one with an L2 penalty against log λ.
+    along = np.log(lam) if l2.any() else np.array(lam)
     for design, loaded, at in in_parts(data):
         descent = Descent(
             design=design,
@@ -57,7 +60,7 @@ def follow(
             first_slope=zeros(1),
         )
         part = Followed._make(each[at] for each in out)
-        _follow(descent, loaded, np.array(lam), wanted[at].copy(), part)
+        _follow(descent, loaded, np.array(lam), along, wanted[at].copy(), part)
     return out
 
 
@@ -66,6 +69,7 @@ def _follow(
     descent: Descent,
     trials: TrialArrays,
     lam: Floats,
+    along: Floats,
     wanted: Bools,
     out: Followed,
 ) -> None:
@@ -80,24 +84,32 @@ def _follow(
             if wanted[trial, response]:
                 copy_unpadded(trials.y[trial, response], points.y)
                 at = trial, response
-                _one_path(descent, lam, out.w[at], out.loss[at], out.omega[at], out.is_used[at])
+                _one_path(
+                    descent, lam, along, out.w[at], out.loss[at], out.omega[at], out.is_used[at]
+                )
 
 
-@merged
+@subroutine
 def _one_path(
-    descent: Descent, lam: Floats, w: Floats, loss: Floats, omega: Floats, is_used: Bools
+    descent: Descent,
+    lam: Floats,
+    along: Floats,
+    w: Floats,
+    loss: Floats,
+    omega: Floats,
+    is_used: Bools,
 ) -> None:
     active, columns = descent.active, len(descent.l1)
     known = 0  # fits that the differences are made of
     for place in range(len(lam) - 1, -1, -1):
         if not known:
             _start(descent)
-        _foresee(active, lam[place:], known)
+        _foresee(active, along[place:], known)
         lengths = descent.points.lengths
         slope_before = lengths[OF_SLOPE] if known > 1 else np.inf
         for _ in range(2):
             evaluate(descent, lam[place])
-            if lengths[OF_SLOPE] <= 2 * slope_before:
+            if lengths[OF_SLOPE] <= _MOST_WORSENING * slope_before:
                 break
             # As λ falls the fit gets better, so the series has gone astray.
             copy_unpadded(active.table[DIFFERENCES], active.table[W])
@@ -108,7 +120,7 @@ def _one_path(
             continue
         loss[place], known = total_loss(descent.points), min(known + 1, ORDERS)
         omega[place] = _omega(active)
-        _update_differences(active, lam[place:], known)
+        _update_differences(active, along[place:], known)
         for a in range(active.size[0]):
             entry = active.entries[OUTPUT, a] * np.uint64(columns) + active.entries[COLUMN, a]
             w[place, entry], is_used[entry] = active.table[W, a], True
@@ -141,19 +153,14 @@ def _omega(active: Active) -> float:
 
 
 @helper
-def _gap(lam: float, other: float) -> float:
-    return math.log(lam / other)
-
-
-@helper
-def _update_differences(active: Active, lam: Floats, known: int) -> None:
+def _update_differences(active: Active, along: Floats, known: int) -> None:
     """Add the fit at the first λ to the divided differences of the fits at those after it."""
     table = active.table
     carried = table[GRADIENT]  # It is not needed before it is computed again.
     for a in range(0, active.size[0], WIDTH):
         store(load(table, W, a), carried, a)
     for order in range(known):
-        scale = 1 / _gap(lam[0], lam[order + 1]) if order + 1 < known else 0.0
+        scale = 1 / (along[0] - along[order + 1]) if order + 1 < known else 0.0
         for a in range(0, active.size[0], WIDTH):
             new, old = load(carried, a), load(table, DIFFERENCES + order, a)
             store(new, table, DIFFERENCES + order, a)
@@ -161,13 +168,13 @@ def _update_differences(active: Active, lam: Floats, known: int) -> None:
 
 
 @helper
-def _foresee(active: Active, lam: Floats, known: int) -> None:
+def _foresee(active: Active, along: Floats, known: int) -> None:
     """Extrapolate to the first λ by Newton's series, for as long as its terms shrink."""
     table, factor, last_size = active.table, 1.0, np.inf
-    if known < 2 or abs(_gap(lam[0], lam[1])) > _LONGEST_REACH * abs(_gap(lam[1], lam[2])):
+    if known < 2 or abs(along[0] - along[1]) > _LONGEST_REACH * abs(along[1] - along[2]):
         return
     for order in range(1, known):
-        factor *= _gap(lam[0], lam[order])
+        factor *= along[0] - along[order]
         sizes = broadcast(0.0)
         for a in range(0, active.size[0], WIDTH):
             sizes += magnitude(load(table, DIFFERENCES + order, a)) * load(table, LENGTH, a)
