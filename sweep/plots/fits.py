@@ -128,6 +128,8 @@ def _panel(ax: Axes, picture: Picture, i: int) -> None:
     look: dict[str, Any] = {"linewidth": 2} if view.is_curve else {"linestyle": "", "marker": "."}
     name = "fit" if view.is_curve else view.rows
     ax.plot(view.along, picture.fits[i], color=style.OKABE_ITO[1], label=name, **look)
+    if np.isnan(picture.ein[i]):
+        ax.text(0.5, 0.4, "this trial has no fit", ha="center", transform=ax.transAxes)
     ax.set(ylim=picture.frame(), xlabel=style.literal(view.labels[0]))
     if i == 0:
         ax.set_ylabel(style.literal(view.labels[1]))

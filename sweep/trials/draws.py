@@ -137,13 +137,16 @@ class Draws(ABC):
         raise NotImplementedError
 
     def column_names(self) -> tuple[str, list[Any]]:
-        """What a column of Z is called, and the label of each."""
+        """What a column of Z is called, and the label of each weight."""
+        if self.columns.outputs > 1:
+            entries = np.ndindex(self.columns.outputs, self.columns.size)
+            return "feature", [f"class {k}: column {j}" for k, j in entries]
         return "column", list(range(self.columns.size))
 
     def data(self) -> dict[str, Any]:
         """The data of the first response, as variables of a Dataset with a `trial` dimension."""
         trials = [self.trial(i, 0) for i in range(len(self.trials))]
-        column, _ = self.column_names()
+        column = self.column_names()[0] if self.columns.outputs == 1 else "column"
         data = {
             "Z": (("trial", "point", column), np.array([trial.Z for trial in trials])),
             "y": (("trial", "point"), np.array([trial.y for trial in trials])),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -267,6 +268,18 @@ def test_a_users_classes_score_as_scikit_learn_finds(loss, classes):
     found = [ds[name].item() for name in ("eout", *names)]
     np.testing.assert_allclose(found, np.mean(expected, axis=0), rtol=1e-6)
     np.testing.assert_allclose(ds.rule_brier, ds.brier.item())
+
+
+def test_a_users_classes_are_replayed_and_drawn_with_their_failures():
+    grid = {"classes": 3, "regularizer": "lasso", "lam": [1, 2]}
+    ds = in_memory({"problem": Blobs(), "loss": "multinomial", "trials": 16, "grid": grid})
+    trial = ds.sweep.replay(1, problem=Blobs()).squeeze()
+    expected = sweep.solve(trial.Z, trial.y, [1, 2], "lasso", loss="multinomial")
+    np.testing.assert_array_equal(trial.weights.sel(feature="class 2: column 1"), expected[:, 2, 1])
+    assert len(ds.sweep.plot.path(problem=Blobs()).lines) >= 12
+    separated, fitted, _ = in_memory(spec(n=10, p=30)).sweep.plot.fits(lam=[0, 2])
+    assert [len(separated.texts), len(fitted.texts)] == [1, 0]
+    plt.close("all")
 
 
 @pytest.mark.parametrize(
