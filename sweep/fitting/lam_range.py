@@ -37,7 +37,7 @@ def lams_that_matter(
         decades = np.arange(-_WIDEST, _WIDEST + 1.0)
         rss = probe.path(data, np.r_[0, 10**decades, np.inf], factors).loss
         return [0.0, *_between_the_ends(rss, float((data.y**2).sum()))]
-    return _Walk(probe, data, factors).lams(held_out)
+    return _Walk(probe, data, factors, held_out).lams()
 
 
 def _between_the_ends(rss: Floats, sum_of_squares: float) -> list[float]:
@@ -56,10 +56,18 @@ def _between_the_ends(rss: Floats, sum_of_squares: float) -> list[float]:
 class _Walk:
     """One decade of λ at a time, for solvers whose fits cost more the smaller λ is."""
 
-    def __init__(self, probe: Regularizer, data: Observations, factors: Floats) -> None:
-        self._probe, self._data, self._factors = probe, data, factors
+    def __init__(
+        self,
+        probe: Regularizer,
+        data: Observations,
+        factors: Floats,
+        held_out: Callable[[float], float],
+    ) -> None:
+        self._probe, self._factors, self._held_out = probe, factors, held_out
+        self._data = data._replace(wants_d_eff=np.zeros(1, bool))
+        self._weight = np.ones(data.points) if data.weight is None else data.weight[0]
         self._losses: dict[float, float] = {}
-        self._total_weight = data.points if data.weight is None else data.weight.sum()
+        self._first = self._first_decade()
 
     def loss_at(self, decade: float) -> float:
         """The training loss at λ = 10^decade, or NaN if there is no fit."""
@@ -68,18 +76,16 @@ class _Walk:
             self._losses[decade] = found.loss.item()
         return self._losses[decade]
 
-    def lams(self, held_out: Callable[[float], float]) -> list[float]:
-        weights, constant = len(self._factors) * self._data.outputs, self.loss_at(np.inf)
-        can_be_free = len(self._factors) < self._data.points
-        can_be_free &= weights <= _MOST_WEIGHTS_WITHOUT_PENALTY
-        free = self.loss_at(-np.inf) if can_be_free else np.nan
+    def lams(self) -> list[float]:
+        constant, free = self.loss_at(np.inf), self._free_loss()
         zero = [0.0] * bool(np.isfinite(free))
-        if not constant > 1e-12 * self._total_weight * (self._probe.loss != SQUARED):
-            return zero
-        if constant - free <= 1e-12 * constant:  # The penalty changes nothing but the rounding.
-            return zero
-        low = high = self._first_decade()
-        while low > -_WIDEST and not self._is_low_enough(low, free, held_out):
+        if not constant > 0 or constant - free <= 1e-12 * constant:
+            return zero  # The penalty changes nothing but the rounding.
+        low = high = float(self._first)
+        while low > -_WIDEST and not self._is_settled(low, free):
+            if self._is_overfitted(low):
+                low, zero = low + 0.5 * self._is_overfitted(low + 0.5), []
+                break
             low -= 1
         flat = constant - (1 - _FLAT) * (constant - np.fmin(free, self.loss_at(low)))
         while high < _WIDEST and self.loss_at(high) < flat:
@@ -91,21 +97,28 @@ class _Walk:
     def _first_decade(self) -> int:
         """About where the shortest column starts to get a weight, under either penalty."""
         squares = self._data.design[0] ** 2
-        weight = np.ones(self._data.points) if self._data.weight is None else self._data.weight[0]
-        scales = np.minimum(squares @ weight, np.sqrt(squares @ weight**2))
+        scales = np.minimum(squares @ self._weight, np.sqrt(squares @ self._weight**2))
         least = scales[(scales > 0) & (self._factors > 0)].min(initial=10.0**_WIDEST)
         return max(int(np.floor(np.log10(least))), -_WIDEST)
 
-    def _is_low_enough(self, decade: int, free: float, held_out: Callable[[float], float]) -> bool:
-        """Whether no smaller λ is of use. `free` is the training loss at λ = 0, if it is known."""
+    def _free_loss(self) -> float:
+        """The training loss at λ = 0, or NaN if that has no fit or is not worth its cost."""
+        columns, data = len(self._factors), self._data
+        is_small = columns < data.points and columns * data.outputs <= _MOST_WEIGHTS_WITHOUT_PENALTY
+        return self.loss_at(-np.inf) if is_small else np.nan
+
+    def _is_settled(self, decade: float, free: float) -> bool:
+        """Whether a smaller λ would change little."""
         loss, before, constant = (self.loss_at(each) for each in (decade, decade + 1, np.inf))
         if np.isfinite(free):
             return loss - free <= _SETTLED * min(free + _EXACT * constant, constant - free)
-        if not loss > _EXACT * constant:
-            return True
-        if before < _FLAT * constant and before - loss < _SETTLED * loss:
-            return True
-        error = held_out(10.0**decade)
-        tried = (each for each in [*self._losses] if decade < each <= self._first_decade() + 1)
-        least = min((held_out(10.0**each) for each in tried), default=error)
-        return error > _OVERFITTED * least and error > 2 * loss / self._total_weight
+        has_stopped = before < _FLAT * constant and before - loss < _SETTLED * loss
+        return has_stopped or not loss > _EXACT * constant
+
+    def _is_overfitted(self, decade: float) -> bool:
+        """Whether held-out rows fare far worse than the training rows, and than at a larger λ."""
+        mean_loss = self.loss_at(decade) / self._weight.sum()
+        error = self._held_out(10.0**decade)
+        larger = range(self._first + 1, int(np.floor(decade)), -1)
+        is_worse = (error > _OVERFITTED * self._held_out(10.0**each) for each in larger)
+        return error > 2 * mean_loss and any(is_worse)

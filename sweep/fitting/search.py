@@ -11,7 +11,7 @@ import xarray as xr
 
 from sweep import analysis, engine, tables
 from sweep.analysis.estimates import estimates, standard_error
-from sweep.averaging.variables import FAILED
+from sweep.averaging.variables import FAILED, SCORING_NOISE
 from sweep.losses import SQUARED
 from sweep.problems.table import TableProblem
 from sweep.spec import Spec
@@ -24,10 +24,12 @@ if TYPE_CHECKING:
     from distributed import Client
 
 _SEARCH_OPERATIONS = 4e9  # a second or two, which a cluster would take to start
-_LONG_SEARCH = 16 * _SEARCH_OPERATIONS  # Past this, the splits are fewer than a sweep would trust.
+_LONG_SEARCH = 8 * _SEARCH_OPERATIONS
+_PLENTY_OF_ROWS = 64_000  # over all splits. A long search with these may have under 64 splits.
 _OVERHEAD = 3e5  # the operations that a fit is worth, however small it is
 _USUAL_SPLITS = 256
 MOST_SPLITS = 2048  # for when the usual ones leave the least error unsettled
+_SMALL_SHARE = 0.25  # of the table's own error. A smaller Monte Carlo error adds under 3% to it.
 
 
 class Search(NamedTuple):
@@ -70,7 +72,8 @@ def search(
     a_split = len(spec.regularizers) * _operations(problem, len(lam))
     # A user's code may be slow, and a count that followed the clock would vary.
     most = FEWEST_TRIALS if any(spec.user_code()) else most_splits
-    fewest = int(np.clip(power_of_two(_LONG_SEARCH / a_split), BATCHES, FEWEST_TRIALS))
+    enough = max(_LONG_SEARCH / a_split, _PLENTY_OF_ROWS / len(table.y))
+    fewest = int(np.clip(power_of_two(enough), BATCHES, FEWEST_TRIALS))
     splits = int(np.clip(power_of_two(_SEARCH_OPERATIONS / a_split), fewest, most))
     if earlier and splits <= earlier.spec.trials:
         return earlier
@@ -130,6 +133,9 @@ def choose(cube: xr.Dataset, lam: float | None, one_se: bool) -> Choice | None:
     labels = {dim: curve[dim].item() for dim in dims}
     chosen_lam = best.lam_opt.item() if lam is None else lam
     score = least = Score(best.eout.item(), best.eout_se.item(), bool(best.reliable))
+    if best.at_edge:  # What a λ off the grid might gain is no error of the one that is chosen.
+        nearest = curve.sel(lam=min(chosen_lam, float(cube.lam[-1])), method="nearest")
+        score = least = least._replace(se=score_of(nearest).se)
     if one_se:
         is_within = (curve.eout <= least.error + least.se) & (curve.lam > chosen_lam)
         if is_within.any():
@@ -147,6 +153,8 @@ def _with_plain_errors(cube: xr.Dataset) -> xr.Dataset:
     with np.errstate(invalid="ignore"):
         plain = Spread.of(cube.eout_batch.transpose(*eout.dims, "batch").values).plain_error
     is_settled = reliable(eout.values, plain, int(cube.trials.min()))
+    of_the_table = np.linalg.norm(cube[SCORING_NOISE].transpose(*eout.dims, ...).values, axis=-1)
+    is_settled |= plain < _SMALL_SHARE * of_the_table
     return cube.assign(eout_se=eout.copy(data=plain), reliable=eout.copy(data=is_settled))
 
 
