@@ -3,8 +3,8 @@
 The search's own figure for its choice is wrong in two ways. Its fits saw fewer rows than the model,
 which makes it too high. And the choice won partly by luck, which makes it too low. So the choice is
 scored again on folds that leave out only a few rows, and its luck is measured by choosing again on
-resampled losses. Both steps need only held-out losses. Simulation set the constants, and
-docs/table-errors.md has the figures.
+resampled losses. Both steps need only held-out losses. For classes, what stratified splits gain is
+added back too. Simulation set the constants, and docs/table-errors.md has the figures.
 """
 
 import math
@@ -16,7 +16,7 @@ import xarray as xr
 from sweep.analysis.curves import ROUNDING_NOISE
 from sweep.arrays import Floats
 from sweep.averaging.variables import SCORING_NOISE
-from sweep.losses import SQUARED
+from sweep.losses import POISSON, SQUARED
 from sweep.problems.table import TableProblem
 from sweep.problems.table.sample_noise import allowance_for_few
 from sweep.problems.table.splitting import FEWEST_RELIABLE_GROUPS
@@ -37,6 +37,7 @@ error by about d/(m·K), which is then half a percent."""
 _NOISE_OF_FOLDS = 1.03
 """The search averages many more splits, so its figure stands within this factor of the folds'."""
 
+_FEWEST_EVENTS = 5  # With fewer, the table says little of how often they happen.
 _RESAMPLES = 128
 _MOST_ERROR_OF_A_RIVAL = 2.0  # times the least. Past it, a few wild fits make the mean.
 
@@ -84,9 +85,10 @@ def assess(whole: WholeTable, search: Search, choice: Choice, d_eff: float) -> d
         share = searched.se / searched.error
         se = error * share * (1 + _SKEW * math.sqrt(share / widening))
     why = None if is_exact else _why_unreliable(problem, held_out.parts_of_error())
-    without_inputs = baseline_error(search.spec)
-    found: dict[str, Any] = {"cv_error": error, "cv_error_se": se, "baseline_error": without_inputs}
-    found |= {"reliable": why is None, "why_unreliable": why}
+    of_strata = problem.splitting.optimism(len(table.y))
+    without_inputs = baseline_error(search.spec) + of_strata
+    found: dict[str, Any] = {"cv_error": error + of_strata, "baseline_error": without_inputs}
+    found |= {"cv_error_se": se, "reliable": why is None, "why_unreliable": why}
     if table.schema.classes:
         guessed = Scored.joined(baseline(table, *map(np.flatnonzero, fold)) for fold in folds)
         auc = _auc(whole, search, choice, repeats=-(-count // _FEWEST_FOLDS))
@@ -100,19 +102,21 @@ def assess(whole: WholeTable, search: Search, choice: Choice, d_eff: float) -> d
 def _class_scores(held_out: Scored, guessed: Scored, auc: float, error: float) -> ClassScores:
     """The scores on the folds, with the cost of searching.
 
-    That cost takes some share of what the model gains over the baseline in error. It is taken to
-    cost each score the same share of its gain.
+    That cost leaves some share of what the model gains over the baseline in error. The Brier score
+    keeps that share of its own gain. Both gains grow as the square of a weak signal, and those of
+    the error rate and the AUC grow as the signal itself, so these keep the root of the share.
     """
     gain, cost = guessed.error() - held_out.error(), max(error - held_out.error(), 0)
-    lost = cost / gain if gain > cost else 1.0
+    left = 1 - cost / gain if gain > cost else 0.0
     found, of_guess = held_out.class_scores() | {"auc": auc}, guessed.class_scores()
     if guessed.table.offset is None:  # Only the folds' intercepts would tell the rows apart.
         of_guess["auc"] = 0.5
     scores = {}
     for name, value in found.items():
         worse = min if name == "auc" else max
-        scores[name] = worse(value, value + lost * (of_guess[name] - value))
-    slope = held_out.calibration_slope() if lost < 1 else None
+        kept = left if name == "brier" else math.sqrt(left)
+        scores[name] = worse(value, of_guess[name] + kept * (value - of_guess[name]))
+    slope = held_out.calibration_slope() if left else None
     return ClassScores(scores, of_guess, held_out.calibration(), slope)
 
 
@@ -161,6 +165,11 @@ def _why_unreliable(problem: TableProblem, losses: Floats) -> str | None:
         return problem.tail_traits.why_undersampled
     if len(problem.table.y) < FEWEST_RELIABLE_GROUPS:
         return f"it rests on under {FEWEST_RELIABLE_GROUPS} rows; it needs more rows"
+    table, y = problem.table, problem.table.y
+    if table.schema.classes and len(y) - np.bincount(y.astype(int)).max() < _FEWEST_EVENTS:
+        return f"under {_FEWEST_EVENTS} rows are not of the commonest class; it needs more of those"
+    if table.schema.loss == POISSON and np.count_nonzero(y) < _FEWEST_EVENTS:
+        return f"under {_FEWEST_EVENTS} rows have a count above 0; it needs more of those"
     if losses.max() > losses.sum() / 2:
         return "one row carries over half of it; look for a wrong value, or try a lower degree"
     return None

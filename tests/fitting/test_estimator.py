@@ -1,8 +1,10 @@
-"""What scikit-learn's users hand to `SweepRegressor` and `sweep.fit`: names, and NumPy's truth."""
+"""What scikit-learn's users hand to the estimators: names, weights, sparse rows, NumPy's truth."""
 
 import numpy as np
 import polars as pl
 import pytest
+from scipy.sparse import coo_matrix
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency
 
 import sweep
@@ -10,6 +12,7 @@ from tests.support import data_spec, in_memory, random_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 FIXED = {"regularizer": "ridge", "lam": 2}
+RAW = {"standardize": False, "basis": "monomial"}
 TABLE = random_table(40, 3).set_axis(["area", "y", "age", "price"], axis=1)
 X = TABLE.drop(columns="price")
 
@@ -67,3 +70,52 @@ def test_numpys_booleans_are_booleans(truth, saved):
 def test_numpys_booleans_are_not_numbers():
     with pytest.raises(sweep.InputError, match="seed: True is not a number"):
         sweep.fit(TABLE, "price", seed=np.True_)
+
+
+def counts_and_classes(rows=90):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, 6)) * (rng.random((rows, 6)) < 0.4)
+    return x, rng.poisson(np.exp(x[:, 0] - x[:, 1] / 2)), rng.integers(0, 4, rows)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_classifier_is_scikit_learns_with_weights(classes):
+    x, counts, weight = counts_and_classes()
+    y = np.array(["none", "one", "several"])[np.minimum(counts, classes - 1)]
+    ours = sweep.SweepClassifier(**FIXED, **RAW).fit(x, y, weight)
+    peer = LogisticRegression(C=1 / 4, solver="newton-cg", tol=1e-12).fit(x, y, weight)
+    for name in "coef_", "intercept_":
+        np.testing.assert_allclose(getattr(ours, name), getattr(peer, name), atol=1e-7)
+    for name in "predict_proba", "predict_log_proba":
+        np.testing.assert_allclose(getattr(ours, name)(x), getattr(peer, name)(x), atol=1e-7)
+    assert [*ours.predict(x)] == [*peer.predict(x)] == [*ours.model_.predict(x)]
+
+
+def test_the_regressor_fits_counts_if_asked_and_never_classes():
+    x, y, weight = counts_and_classes()
+    ours = sweep.SweepRegressor(loss="poisson", **FIXED, **RAW).fit(x, y, weight)
+    peer = PoissonRegressor(alpha=4 / weight.sum(), solver="newton-cholesky", tol=1e-12)
+    np.testing.assert_allclose(ours.predict(x), peer.fit(x, y, weight).predict(x), rtol=1e-7)
+    ours = sweep.SweepRegressor(**FIXED, **RAW).fit(x, y > 0, weight)
+    np.testing.assert_allclose(ours.coef_, Ridge(2).fit(x, y > 0, weight).coef_)
+    with pytest.raises(sweep.InputError, match="use SweepClassifier"):
+        sweep.SweepRegressor(loss="logistic").fit(x, y > 0)
+
+
+@pytest.mark.parametrize("kind", ["SweepRegressor", "SweepClassifier"])
+def test_a_search_is_the_same_on_sparse_rows_and_on_repeated_ones(kind):
+    x, counts, weight = counts_and_classes()
+    x[:, -1], y = np.arange(len(x)) % 7 + x[:, 0], counts > 0
+    dense, sparse, repeated = (
+        getattr(sweep, kind)("lasso").fit(*given)
+        for given in (
+            (x, y, weight),
+            (coo_matrix(x), y, weight),
+            (x.repeat(weight, axis=0)[::-1], y.repeat(weight)[::-1]),
+        )
+    )
+    assert sparse.model_.search.spec.problem.table.is_sparse
+    for other in sparse, repeated:
+        np.testing.assert_allclose(other.coef_, dense.coef_, rtol=1e-5, atol=1e-9)
+        assert other.score(coo_matrix(x), y) == pytest.approx(dense.score(x, y))
+        assert other.model_.predict(coo_matrix(x)) == pytest.approx(dense.predict(x), rel=1e-5)
