@@ -24,7 +24,7 @@ from sweep.problems.table.features import checked_terms, learn
 from sweep.problems.table.sample_noise import allowance_for_few
 from sweep.problems.table.splitting import RandomRows, WholeGroups
 from sweep.trials import Trials
-from tests.support import data_spec
+from tests.support import Shrink, data_spec
 
 INPUTS = ["a", "b", "c"]
 LAM = 1.5
@@ -415,3 +415,12 @@ def test_intervals_of_uneven_weights_hold_or_are_flagged(spread):
     eout, error, is_flagged = np.transpose(found)
     misses = abs(eout - np.mean(truths)) > 2.13 * error
     assert np.mean(misses & (is_flagged == 0)) <= 0.05 + 3 * np.sqrt(0.05 * 0.95 / len(misses))
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_a_users_regularizer_fits_with_the_weights_and_the_offset(is_sparse):
+    grid = {"regularizer": ["ridge", Shrink()]}
+    prepared = spec_of(untidy(), grid, y="amount", weight="w", offset="known", **UNTIDY)
+    ds = engine.in_memory(sparsely(prepared) if is_sparse else prepared)
+    np.testing.assert_allclose(*ds.eout.values, rtol=1e-9)
+    np.testing.assert_allclose(*ds.ein.values, rtol=1e-9)

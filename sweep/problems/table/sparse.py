@@ -37,6 +37,7 @@ def polynomials(x: Any, terms: Terms, middle: Floats, stretch: Floats) -> tuple[
         np.r_[x.col, np.repeat(full, rows)],
     )
     x = csc_array((np.r_[x.data, np.zeros(rows * len(full))], places), x.shape)
+    x.sum_duplicates()  # SciPy 1.13.0 leaves them.
 
     columns, orders = terms.columns[1:], terms.orders[1:]
     x = x[:, columns]  # Each feature now has a copy of its column.
