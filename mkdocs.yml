@@ -30,6 +30,7 @@ nav:
       - tables.md
       - clusters.md
       - gaussian.md
+      - losses.md
       - rules.md
       - python.md
       - pictures.md

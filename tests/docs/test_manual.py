@@ -66,6 +66,10 @@ def test_the_python_page(folder):
     assert examples_of("python.md")["chance"].sel(sigma2=0.5).min() > 0.9
 
 
+def test_the_page_on_losses():
+    np.testing.assert_allclose(examples_of("losses.md")["w"], [[0.5, 0, 0]], atol=0.1)
+
+
 def test_the_page_on_rules(folder):
     loo, own = examples_of("rules.md")["regret"].regret.values.ravel()
     assert loo < own
