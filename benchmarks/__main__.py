@@ -9,6 +9,7 @@ NAMES = (
     "ridge",
     "lasso",
     "wide",
+    "losses",
     "rules",
     "study",
     "parallel",
