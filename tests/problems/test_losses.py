@@ -315,18 +315,21 @@ def test_a_users_trial_must_suit_the_loss(run):
     [
         ("logistic", {"n": 15, "signal": 25, "lam": [0.001, 0.1, 3]}),
         ("logistic", {"n": 40, "intercept": -2, "lam": [0, 0.1, 3], "p": 3}),
-        ("poisson", {"n": 20, "signal": 1, "lam": [0, 0.3, 3]}),
+        ("poisson", {"n": 20, "signal": 1, "lam": [0, 0.3, 1, 5]}),
+        ("poisson", {"n": 30, "signal": 1, "intercept": -1.5, "lam": [0.3, 1, 5]}),
+        ("poisson", {"n": 210, "signal": 1, "lam": [0, 1]}),
         ("poisson", {"n": 10, "signal": 2, "p": 20, "lam": [0.1, 1, 10]}),
     ],
 )
 def test_error_bars_hold_where_fits_are_wild(loss, grid):
     grid |= {"regularizer": ["ridge", "lasso"]}
-    truth = in_memory(spec(loss, 2**17, **grid) | {"seed": 1000}).eout
+    truth = in_memory(spec(loss, 2**16, **grid) | {"seed": 1000}).eout
     runs = [in_memory(spec(loss, 256, **grid) | {"seed": seed}) for seed in range(100)]
     reliable = np.array([ds.reliable for ds in runs])
     holds = np.array([abs(ds.eout - truth) <= 2.13 * ds.eout_se for ds in runs])
     print(reliable.sum(axis=0).ravel(), (holds & reliable).sum(axis=0).ravel())
     misses, passed = (~holds & reliable).sum(axis=0), reliable.sum(axis=0)
+    assert passed.max() > 90
     assert (misses <= 0.05 * passed + 3 * np.sqrt(0.05 * passed) + 1).all()
 
 

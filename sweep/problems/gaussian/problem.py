@@ -12,15 +12,17 @@ from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.losses import LOGISTIC, MULTINOMIAL, POISSON, SQUARED, Loss
 from sweep.predictors import Weights
-from sweep.regularizers import Columns
+from sweep.regularizers import Columns, Need
 from sweep.schema import Axis, Lowercase, Numbers, Role, Section
 from sweep.tails import Tails, TailTraits
+from sweep.tails.counts import poisson_tails
 from sweep.tails.gaussian import GaussianTheory
 from sweep.trials import Cells, Stream, Trials
 
 from ..base import Problem, Size
 from .correlations import CORRELATIONS, Correlation
 from .draws import GaussianDraws
+from .integrals import Normal
 from .patterns import Pattern, fixed_truth, random_truths
 
 MOST_COLUMNS = 50_000
@@ -225,6 +227,15 @@ class GaussianProblem(Problem):
             counts = [[trials.generator(t).poisson(each) for each in mean] for t, mean in means]
             return np.array(counts, float)
         return eta + np.sqrt(sigma2)[:, None] * trials.normal_matrices(NOISE, 1, eta.shape[2])
+
+    def tails(self, cells: Cells, trials: int) -> Tails:
+        if self.loss != POISSON or Need.WEIGHTS not in cells.regularizer.offers():
+            return super().tails(cells, trials)
+        n, columns, _ = self.size(cells.labels)
+        signal, intercept, _ = self._responses(cells)
+        # The chance of a count above 0 is 1 − exp(−e^η), which σ(η) is never above.
+        informative = n * Normal(intercept, signal).chance()
+        return poisson_tails(cells, columns, informative, cells.labels.get("s", cells.labels["p"]))
 
     def linear_tails(self, cells: Cells, trials: int) -> Tails:
         """A fitted intercept takes up one point. One that is not fitted acts as noise."""
