@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .fitting.estimator import SweepRegressor as SweepRegressor
     from .metrics import UserMetric
     from .problems import UserProblem
-    from .regularizers import UserRegularizer
+    from .regularizers import Estimator, UserRegularizer
     from .rules import Training, UserRule
     from .running import run, run_trial
     from .schema import Axis
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Axis",
     "DamagedCubeError",
+    "Estimator",
     "FitFailed",
     "InputError",
     "Model",
@@ -51,6 +52,7 @@ __all__ = [
 
 _HOMES = {
     "Axis": "schema",
+    "Estimator": "regularizers",
     "Model": "fitting",
     "SweepClassifier": "fitting.estimator",  # `import *` omits these, which need scikit-learn.
     "SweepRegressor": "fitting.estimator",

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Bools, Floats
+from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError
 
 MOST_DENSE_NUMBERS = 10**8
@@ -23,6 +23,7 @@ class Observations(NamedTuple):
     offset: Floats | None = None  # (trial, point): a known part of each prediction
     outputs: int = 1  # numbers in one prediction, which has one for each of several classes
     wants_d_eff: Bools | None = None  # (trial): where it is worth a cost of its own; by default all
+    seed: Ints | None = None  # (trial): for a method that makes random choices
 
     @classmethod
     def of(
@@ -60,7 +61,8 @@ class Observations(NamedTuple):
 
         y = of_trial(self.y)[:, response : response + 1]
         design, weight, offset = map(of_trial, (self.design, self.weight, self.offset))
-        return Observations(design, y, weight, offset, self.outputs, of_trial(self.wants_d_eff))
+        wants_d_eff, seed = of_trial(self.wants_d_eff), of_trial(self.seed)
+        return Observations(design, y, weight, offset, self.outputs, wants_d_eff, seed)
 
     def on_columns(self, chosen: Bools) -> "Observations":
         """The same points, without the other columns."""

@@ -5,7 +5,6 @@ from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import xarray as xr
 
 from sweep import cube, notes
@@ -18,7 +17,6 @@ from sweep.engine.reproducing import run_alone
 from sweep.engine.task import numerical_work
 from sweep.errors import InputError, UserCodeError, listing, unknown
 from sweep.files import local_path
-from sweep.solving import strengths
 from sweep.spec import Spec
 from sweep.trials import Cells
 
@@ -132,7 +130,8 @@ def run_trial(spec: specs.Source, trial: int, cell: Mapping[str, Any]) -> None:
     trial : int
         The trial's number, from 0.
     cell : mapping
-        A label on each axis that has several. `lam` is a list, and by default that of the spec.
+        A label on each axis that has several. A tuning axis such as `lam` may have a list, and by
+        default has all the labels of the spec.
 
     Examples
     --------
@@ -166,8 +165,8 @@ def _curve_at(spec: Spec, cell: Mapping[str, Any]) -> Cells:
             raise InputError(f"choose one {axis} of {listing([*map(str, choices)])}")
         if labels.setdefault(axis, choices[0]) not in choices:
             raise InputError(unknown(axis, labels[axis], choices))
-    lam = strengths("lam", labels.pop("lam", spec.tuning["lam"]))
-    return spec.curve(labels, np.unique(lam))
+    path = {axis: spec.axes[axis].expand(labels[axis]) for axis in labels.keys() & spec.tuning}
+    return spec.curve(labels, path)
 
 
 def with_lam_found_so_far(spec: Spec, *cubes: PathLike | None) -> Spec:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from sweep import spec as specs
 from sweep.engine import probes
 from sweep.engine.sampling import plain_fits, realized_errors
 from sweep.errors import InputError, listing
-from sweep.regularizers import linear
+from sweep.regularizers import linear, resolve
 from sweep.schema import listed
 from sweep.solving import strengths
 from sweep.spec import Spec, locations
@@ -47,12 +46,8 @@ def with_objects(spec: Spec, choices: Mapping[str, Any]) -> tuple[Spec, dict[str
         given["problem", spec.problem.name] = problem
     if "regularizer" in choices:
         chosen = listed(choices["regularizer"])
-        users = [
-            UserCode.wrap("regularizer", each, "path")
-            for each in chosen
-            if not isinstance(each, str)
-        ]
-        given |= {("regularizer", code.name): code.instance for code in users}
+        users = [resolve(each).code for each in chosen if not isinstance(each, str)]
+        given |= {("regularizer", code.name): code.instance for code in users if code}
         choices["regularizer"] = [getattr(each, "name", each) for each in chosen]
 
     def restored(code: UserCode) -> UserCode:
@@ -216,13 +211,7 @@ def cells_at(ds: xr.Dataset, spec: Spec, cell: Mapping[str, Any]) -> Cells:
         if np.isinf(path["lam"][-1]):
             raise InputError("lam must be finite")
     held = {axis: only(axis) for axis in ("regularizer", *spec.problem.grid, *own[:-1])}
-    return cells_along(spec, held, path)
-
-
-def cells_along(spec: Spec, held: Mapping[str, Any], path: Mapping[str, Any]) -> Cells:
-    """The cells at these labels along a path, and at one label on each other axis that matters."""
-    cells = spec.curve(held, path.get("lam", np.empty(0)))
-    return replace(cells, tuning=cells.tuning | dict(path))
+    return spec.curve(held, path)
 
 
 def _check_count(trials: object) -> None:

@@ -106,9 +106,12 @@ class Summation:
             metric.check(fits.draws)
         if self._spec.needs_fits:
             sums.by_batch[METRIC_WEIGHT] = _total_weight(weight)
-        measured = {}
+        measured, applicable = {}, measures(self._spec, self.cells.regularizer)
         for name, measure in measures(self._spec).items():
-            values = measure.compute(fits).reshape(*weight.shape, -1)
+            if name in applicable:
+                values = measure.compute(fits).reshape(*weight.shape, -1)
+            else:
+                values = np.full(fits.failed.shape, np.nan)
             measured[name] = fits.where_fitted(values) if measure.of_each_fit else values
         if self._spec.rules:
             choices = choose(self._spec, fits, measured)

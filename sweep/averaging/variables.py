@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from sweep.cube import Coordinate, Variable
 from sweep.errors import InputError
 from sweep.metrics import Measure, Metric
+from sweep.regularizers import Method
 from sweep.spec import Spec
 from sweep.trials import BATCHES, COMPONENTS
 
@@ -86,9 +87,10 @@ def _kept_losses(spec: Spec) -> list[Tally]:
     return [tally.lost for tally in means if tally.name == "d_eff" and not has_every_d_eff]
 
 
-def measures(spec: Spec) -> dict[str, Measure]:
-    """What the metrics measure in each trial, by the name of its tally."""
-    used = (measure for metric in spec.metrics.values() for measure in metric.measures)
+def measures(spec: Spec, method: Method | None = None) -> dict[str, Measure]:
+    """What the metrics measure in each trial, or in those of one method, by its tally's name."""
+    metrics = (each for each in spec.metrics.values() if not method or each.applies_to(method))
+    used = (measure for metric in metrics for measure in metric.measures)
     return {f"measure_{measure.name}": measure for measure in used}
 
 

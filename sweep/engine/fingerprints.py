@@ -11,6 +11,7 @@ from dataclasses import fields
 import numpy as np
 
 from sweep.arrays import Floats
+from sweep.regularizers import Need
 from sweep.rules import Evidence
 from sweep.spec import Spec
 from sweep.trials import Cells, Fits, Trial
@@ -28,7 +29,13 @@ _MOST_AT_ONCE = 64  # trials
 
 def codes_at(spec: Spec, regularizer: str) -> list[UserCode]:
     """The objects that act in a regularizer's cells. Each comes after those that it depends on."""
-    return [c for c in spec.user_code() if c.kind != "regularizer" or c.name == regularizer]
+
+    def acts(code: UserCode) -> bool:
+        if code.kind == "metric":
+            return spec.metrics[code.name].applies_to(spec.regularizers[regularizer])
+        return code.kind != "regularizer" or code.name == regularizer
+
+    return [code for code in spec.user_code() if acts(code)]
 
 
 def blocks(numbers: range) -> Iterator[range]:
@@ -69,7 +76,9 @@ def _results(spec: Spec, code: UserCode, fits: Fits) -> list[Floats]:
         trials = [fits.draws.trial(i, 0) for i in range(count)]
         by_field = ([getattr(trial, field.name) for trial in trials] for field in fields(Trial))
         return [np.zeros(count) if each[0] is None else np.array(each) for each in by_field]
-    if code.kind == "regularizer":
+    if code.kind == "regularizer" and Need.WEIGHTS not in cells.regularizer.offers():
+        by_fit = [fits.ein, fits.eout]
+    elif code.kind == "regularizer":
         by_fit = [fits.paths.weights.dense(), fits.paths.omega, fits.paths.d_eff]
     elif code.kind == "metric":
         by_fit = [measure.compute(fits) for measure in spec.metrics[code.name].measures]

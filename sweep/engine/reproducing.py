@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sweep.averaging import drawn_in_turn
+from sweep.averaging.variables import measures
 from sweep.errors import RunError, UserCodeError
 from sweep.rules import Evidence
 from sweep.spec import Spec
@@ -22,11 +23,11 @@ def run_alone(spec: Spec, cells: Cells, number: int) -> None:
     if not (fits := next(fits_of(spec, cells, range(number, number + 1)), None)):
         return
     evidence = Evidence(spec.problem, fits)
-    fits.paths  # noqa: B018  It is computed when it is first asked for.
+    fits.eout  # noqa: B018  It is computed when it is first asked for.
     for metric in spec.metrics.values():
         metric.check(fits.draws)
-        for measure in metric.measures:
-            measure.compute(fits)
+    for measure in measures(spec, cells.regularizer).values():
+        measure.compute(fits)
     for rule in spec.rules.values():
         rule.choose(evidence)
 

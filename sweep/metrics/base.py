@@ -6,7 +6,7 @@ from operator import itemgetter
 
 from sweep.arrays import Floats
 from sweep.errors import FitError
-from sweep.regularizers import Need
+from sweep.regularizers import Method, Need
 from sweep.trials import Draws, Fits, KnownTargetDraws
 from sweep.user_code import UserCode
 
@@ -43,6 +43,9 @@ class Metric:
     """Whether a single fit has a value of it."""
 
     code: UserCode | None = None  # if it is a user's own
+
+    def applies_to(self, method: Method) -> bool:
+        return set(self.needs) <= method.offers()
 
     def check(self, draws: Draws) -> None:
         """Stop at trials that it cannot measure. A user's problem shows that only as it draws."""

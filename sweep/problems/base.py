@@ -176,6 +176,10 @@ class Problem(ABC):
         """The problem with its files read, and with whatever they settle filled in."""
         return self
 
+    def beside_y(self) -> list[str]:
+        """Which of a "weight" and an "offset" its rows have."""
+        return []
+
     def notes(self) -> list[str]:
         """What the user should know of how the files were read."""
         return []

@@ -4,15 +4,17 @@ from collections.abc import Iterable, Mapping
 
 from sweep.discovery import declared, look_up
 from sweep.errors import InputError
-from sweep.schema import Axis, read_grid
+from sweep.schema import LAM, Axis, read_grid
 
 from .base import Regularizer, Shrinkage
+from .estimator import Estimator, WrappedEstimator
 from .method import Columns, Learner, Method, Need
 from .penalized import Penalized
 from .user import UserRegularizer, WrappedRegularizer
 
 __all__ = [
     "Columns",
+    "Estimator",
     "Learner",
     "Method",
     "Need",
@@ -26,6 +28,7 @@ __all__ = [
     "linear",
     "parameter_axes",
     "resolve",
+    "tuning_axes",
 ]
 
 
@@ -39,10 +42,25 @@ def parameter_axes() -> dict[str, Axis]:
     return {axis.name: axis for each in built_in().values() for axis in each.parameters}
 
 
+def tuning_axes(methods: Iterable[Method]) -> dict[str, Axis]:
+    """The axes that a grid of these methods may have, in the order of a cube's dimensions.
+
+    Where a built-in shares an axis with an estimator, the labels are those that it allows.
+    """
+    users_last = sorted(methods, key=lambda method: bool(method.code))
+    declared = {axis.name: axis for method in users_last[::-1] for axis in method.parameters}
+    declared.pop(LAM.name, None)
+    return parameter_axes() | dict(sorted(declared.items())) | {LAM.name: LAM}
+
+
 def resolve(choice: object, variants: Mapping[str, Method] | None = None) -> Method:
     """The method that a name or a user's object stands for."""
     if isinstance(choice, str):
         return look_up("regularizer", choice, {**built_in(), **(variants or {})})
+    if isinstance(choice, Estimator) or (isinstance(choice, Mapping) and "tune" in choice):
+        return WrappedEstimator.wrap(choice)
+    if hasattr(choice, "get_params") and not hasattr(choice, "path"):
+        raise InputError(f"list {choice!r:.80} as sweep.Estimator(name, estimator, tune)")
     return WrappedRegularizer.wrap(choice)
 
 

@@ -1,17 +1,17 @@
 """What a method is: any way from a trial's data to fits, along the axes that it declares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from enum import StrEnum
 from functools import partial
 from itertools import product
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
-from sweep.errors import FitFailed
+from sweep.errors import FitFailed, InputError
 from sweep.losses import LOGISTIC, SQUARED, ClassLoss, Loss
 from sweep.notes import note_failure
 from sweep.observations import Observations
@@ -62,6 +62,9 @@ class Method(ABC):
     parameters: tuple[Axis, ...] = ()  # those that the grid may sweep
     loss: Loss = SQUARED  # that of the spec, which scores every fit
     code: UserCode | None = None  # if it is a user's own
+
+    takes_inputs: ClassVar[bool] = False
+    """Whether its Z is a problem's bare inputs, with no features made of them and no constant."""
 
     @abstractmethod
     def fit(self, tuning: Mapping[str, Any], data: Observations, columns: Columns) -> Paths:
@@ -121,6 +124,14 @@ class Method(ABC):
     def check(self, columns: Columns) -> None:  # noqa: B027  Most methods fit any columns.
         """Refuse columns that it cannot fit."""
 
+    def check_data(self, beside_y: Collection[str]) -> None:  # noqa: B027  Most take any.
+        """Refuse a loss that it cannot fit, or rows that come with a "weight" or an "offset"."""
+
+    def record(self) -> dict[str, Any]:
+        """What a cube keeps of a user's own method."""
+        assert self.code
+        return {"version": self.code.version}
+
     def numbers_held(self, points: int, columns: int, paths: int) -> int:
         """About how many numbers the fits of one response take, at one place of so many paths.
 
@@ -129,23 +140,23 @@ class Method(ABC):
         return paths * columns
 
 
-class Learner(Method):
+class OneAtATime(Method):
     """A method that makes one fit at a time, and whose fits have no weights."""
 
     @abstractmethod
-    def train(self, z: Floats, y: Floats) -> Predictor:
-        """Fit one Z (point, column), at the values that its parameters have.
+    def train_on(self, data: Observations) -> Predictor:
+        """Fit one training set, at the values that its parameters have.
 
         It raises `FitFailed` if there is no fit at these values.
         """
 
     def fit(self, tuning: Mapping[str, Any], data: Observations, columns: Columns) -> Paths:
-        learners, design, y = self.at_each(tuning), data.design, data.y
-        functions = np.empty((*y.shape[:2], len(learners)), object)
+        learners = self.at_each(tuning)
+        functions = np.empty((*data.y.shape[:2], len(learners)), object)
         has_failed = np.zeros(functions.shape, bool)
         for trial, response, setting in np.ndindex(functions.shape):
             try:
-                predictor = learners[setting].train(design[trial].T, y[trial, response])
+                predictor = learners[setting].train_on(data.one(trial, response))
             except FitFailed as failure:
                 note_failure(f"regularizer {self.name!r}", failure)
                 predictor = partial(_no_prediction, data.outputs)
@@ -156,6 +167,21 @@ class Learner(Method):
         return Paths(fits, loss, unknown, unknown)
 
 
+class Learner(OneAtATime):
+    """Such a method that needs only Z and y."""
+
+    @abstractmethod
+    def train(self, z: Floats, y: Floats) -> Predictor:
+        """Fit one Z (point, column). It may raise `FitFailed`."""
+
+    def train_on(self, data: Observations) -> Predictor:
+        return self.train(data.dense()[0].T, data.y[0, 0])
+
+    def check_data(self, beside_y: Collection[str]) -> None:
+        if beside_y:
+            raise InputError(f"regularizer {self.name!r} takes no {min(beside_y)}")
+
+
 def _no_prediction(outputs: int, z: Floats) -> Floats:
     """Stands in for a fit that failed."""
-    return np.zeros((len(z), outputs) if outputs > 1 else len(z))
+    return np.zeros((z.shape[0], outputs) if outputs > 1 else z.shape[0])

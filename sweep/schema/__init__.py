@@ -3,7 +3,7 @@
 from .axis import LAM, REGULARIZER, Axis, Role, read_grid
 from .options import Help, Option, options_of, takes
 from .section import Listed, Lowercase, Section, Whole, listed
-from .values import Numbers
+from .values import Numbers, any_labels, value_of_label
 
 __all__ = [
     "LAM",
@@ -17,8 +17,10 @@ __all__ = [
     "Role",
     "Section",
     "Whole",
+    "any_labels",
     "listed",
     "options_of",
     "read_grid",
     "takes",
+    "value_of_label",
 ]

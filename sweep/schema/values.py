@@ -1,5 +1,6 @@
 """The values of an axis as users write them: a value, a range, or a list of both."""
 
+import ast
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -94,6 +95,38 @@ def numbers_or_text(written: Any) -> list[Any]:
     if not all(isinstance(item, str) for item in items):
         raise InputError("the labels must be all numbers or all text")
     return list(dict.fromkeys(map(str, items)))
+
+
+def any_labels(written: Any) -> list[Any]:
+    """The labels of an estimator's parameter, whose values may be of any plain kind.
+
+    Unless all are numbers, each label is the text that Python would write, such as "None".
+    """
+    items = [_plain(item) for item in islice(_items(written), LONGEST_AXIS + 1)]
+    if all(isinstance(item, Real | Mapping) and not isinstance(item, bool) for item in items):
+        return numbers_or_text(items)
+    labels = []
+    for item in items:
+        for value in numbers_or_text(item) if isinstance(item, Mapping) else [item]:
+            labels.append(str(value))
+            if not isinstance(value, str) and value_of_label(str(value)) != value:
+                raise InputError(f"{value!r:.80} is not a number, text, None, a boolean or a tuple")
+    return numbers_or_text(labels)
+
+
+def value_of_label(label: Any) -> Any:
+    """The value that one of `any_labels` stands for."""
+    label = _plain(label)
+    try:
+        return ast.literal_eval(label) if isinstance(label, str) else label
+    except (ValueError, SyntaxError):
+        return label
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple | np.ndarray):
+        return tuple(map(_plain, value))
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _has_only_integers(item: Any) -> bool:

@@ -1,6 +1,7 @@
 """From what the user wrote to a `Spec`. Each part is checked by whoever owns it."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +18,7 @@ from sweep.schema import LAM, REGULARIZER, Axis, Listed, Section, Whole, listed,
 from sweep.trials import BATCHES
 
 from . import sources
+from .estimators import EstimatorTables
 from .spec import Spec, lam_between
 from .variants import Variant
 
@@ -65,19 +67,19 @@ def load(source: sources.Source, trials: int | None = None, precision: float | N
     tables |= {key: value for key, value in given.items() if value is not None}
     if tables.get("precision") is not None:
         tables.setdefault("trials", DEFAULT_CAP)
+    estimators = _take_estimators(tables)
     written = _Written.read(tables)
+    methods = _regularizers(written, estimators)
     loss = None if written.loss is None else look_up("loss", written.loss, losses.built_in())
-    problem, methods = _problem(written, folder).under(loss), _regularizers(written)
+    problem = _problem(written, methods, folder).under(loss)
     needs_lam = any(LAM in method.axes for method in methods.values())
     finds_lam = needs_lam and written.grid.get("lam") is None
+    lam = lam_between(-2, 2) if finds_lam else written.grid["lam"] if needs_lam else None
     return Spec(
         problem=problem,
         regularizers=methods,
         variants={name: variant.record() for name, variant in written.regularizers.items()},
-        tuning=read_grid(
-            _tuning_axes(problem.axes),
-            written.grid | {"lam": lam_between(-2, 2)} if finds_lam else written.grid,
-        ),
+        tuning=read_grid(_tuning_axes(problem.axes, methods), written.grid | {"lam": lam}),
         metrics=_by_name("metrics", map(metrics.resolve, written.metrics), metrics.built_in().get),
         rules=_by_name("rules", map(rules.resolve, written.rules), rules.built_in_named),
         trials=written.trials,
@@ -88,9 +90,15 @@ def load(source: sources.Source, trials: int | None = None, precision: float | N
 
 
 def from_record(record: dict[str, Any]) -> Spec:
-    """The inverse of `Spec.record`. A user's objects come back as their names and versions."""
+    """The inverse of `Spec.record`. A user's objects come back as their names and versions.
+
+    So do estimators, and nothing that the record names is imported.
+    """
     defined = record["regularizers"]
     users = {name: {"name": name} | entry for name, entry in defined.items() if "version" in entry}
+    for name, entry in defined.items():
+        if "estimator" in entry:
+            users[name] = {"name": name, "version": entry["estimator"], "tune": entry["tune"]}
     choices = [users.get(name, name) for name in record["grid"]["regularizer"]]
     variants = {name: entry for name, entry in defined.items() if name not in users}
     return load(
@@ -98,17 +106,35 @@ def from_record(record: dict[str, Any]) -> Spec:
     )
 
 
-def _tuning_axes(problem_axes: Iterable[Axis]) -> list[Axis]:
-    """The regularizers' parameters and λ. A problem's own axis of the same name comes first."""
-    taken = {axis.name for axis in problem_axes}
-    return [*(a for a in regularizers.parameter_axes().values() if a.name not in taken), LAM]
+def _take_estimators(tables: dict[str, Any]) -> EstimatorTables:
+    """Take the tables of estimators out of `[regularizers]`, which leaves the variants."""
+    defined, taken = tables.get("regularizers"), {}
+    for name, table in list(defined.items()) if isinstance(defined, dict) else ():
+        if isinstance(table, dict) and table.keys() & {"estimator", "tune"}:
+            taken[name] = tables["regularizers"].pop(name)
+    return EstimatorTables.read({"regularizers": taken})
 
 
-def _problem(written: _Written, folder: Path) -> Problem:
+def _tuning_axes(problem_axes: Iterable[Axis], methods: dict[str, Method]) -> list[Axis]:
+    """The methods' parameters and λ. An optional one gives way to a problem's axis of its name."""
+    taken = {REGULARIZER.name, *(axis.name for axis in problem_axes)}
+    declared = regularizers.tuning_axes(methods.values())
+    for method in methods.values():
+        for name in (axis.name for axis in method.parameters if not axis.optional):
+            if name in taken:
+                raise InputError(
+                    f"regularizer {method.name!r} cannot be tuned along {name!r}, which is an "
+                    "axis already; give its own axis another name"
+                )
+            declared[name] = replace(declared[name], optional=False)
+    return [axis for axis in declared.values() if axis.name not in taken or axis == LAM]
+
+
+def _problem(written: _Written, methods: dict[str, Method], folder: Path) -> Problem:
     def check_keys(name: str, tables: Iterable[str], axes: tuple[Axis, ...]) -> None:
         if foreign := written.tables.keys() - tables:
             raise InputError(f"the {name} problem takes no [{min(foreign)}]")
-        names = [axis.name for axis in (REGULARIZER, *axes, *_tuning_axes(axes))]
+        names = [axis.name for axis in (REGULARIZER, *axes, *_tuning_axes(axes, methods))]
         if repeated := [each for each in names if names.count(each) > 1]:
             raise InputError(f"the {name} problem cannot have another axis named {repeated[0]!r}")
         _check_keys("grid: ", written.grid, names)
@@ -127,12 +153,17 @@ def _problem(written: _Written, folder: Path) -> Problem:
     return WrappedProblem(code, axes, written.grid)
 
 
-def _regularizers(written: _Written) -> dict[str, Method]:
+def _regularizers(written: _Written, estimators: EstimatorTables) -> dict[str, Method]:
     """The grid's regularizers by name, in the order given."""
     if "regularizer" not in written.grid:
         raise InputError("grid.regularizer is missing")
     variants = {name: variant.build(name) for name, variant in written.regularizers.items()}
-    chosen = [regularizers.resolve(each, variants) for each in listed(written.grid["regularizer"])]
+    choices = listed(written.grid["regularizer"])
+    for name, table in estimators.regularizers.items():
+        _check_not_built_in(name, regularizers.built_in().get)
+        if name in choices:  # The library of another need not be installed.
+            variants[name] = regularizers.resolve(table.build(name))
+    chosen = [regularizers.resolve(each, variants) for each in choices]
     if not chosen:
         raise InputError("grid.regularizer: the axis is empty")
     return _by_name("grid.regularizer", chosen, regularizers.built_in().get)

@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 
 from sweep import metrics
-from sweep.arrays import Floats
 from sweep.errors import InputError, listing
 from sweep.losses import SQUARED, Loss
 from sweep.metrics import Metric
 from sweep.problems import Problem, Size, WrappedProblem
-from sweep.regularizers import Method, Need, parameter_axes
+from sweep.regularizers import Method, Need, tuning_axes
 from sweep.rules import Rule, WrappedRule
-from sweep.schema import LAM, REGULARIZER, Axis
+from sweep.schema import REGULARIZER, Axis
 from sweep.trials.cells import Cells, path_length
 from sweep.user_code import UserCode
 
@@ -49,7 +48,7 @@ class Spec:
     problem: Problem
     regularizers: dict[str, Method]
     variants: dict[str, dict[str, Any]]  # as they were written
-    tuning: dict[str, list[float]]
+    tuning: dict[str, list[Any]]
     metrics: dict[str, Metric]
     rules: dict[str, Rule]
     trials: int  # the cap, if there is a precision
@@ -61,8 +60,9 @@ class Spec:
         if loss := self.problem.loss:
             methods = {name: replace(each, loss=loss) for name, each in self.regularizers.items()}
             object.__setattr__(self, "regularizers", methods)
-            self._check_needs("rule", self.rules.values())
-            self._check_needs("metric", self.metrics.values())
+            for method in methods.values():
+                method.check_data(self.problem.beside_y())
+            self._check_needs()
         for size in self.extreme_sizes():
             for regularizer in self.regularizers.values():
                 regularizer.check(size.columns)
@@ -81,13 +81,21 @@ class Spec:
             [*self.tuning], f"combinations of {listing([*self.tuning])}", MOST_SETTINGS
         )
 
-    def _check_needs(self, kind: str, users: Iterable[Rule | Metric]) -> None:
-        for user, method in product(users, self.regularizers.values()):
-            if lacking := [need for need in user.needs if need not in method.offers()]:
-                lack = f"regularizer {method.name!r} has none"
-                if lacking[0].is_of_the_loss:
-                    lack = f"the spec's `loss` is {self.loss.name}"
-                raise InputError(f"{kind} {user.name!r} needs {lacking[0]}, and {lack}")
+    def _check_needs(self) -> None:
+        """A rule must serve every method. A metric must serve one, and is NaN for the others."""
+        methods = self.regularizers.values()
+        for rule, method in product(self.rules.values(), methods):
+            self._check_offers(method, f"rule {rule.name!r}", rule.needs)
+        for metric in self.metrics.values():
+            if not any(map(metric.applies_to, methods)):
+                self._check_offers(next(iter(methods)), f"metric {metric.name!r}", metric.needs)
+
+    def _check_offers(self, method: Method, user: str, needs: Iterable[Need]) -> None:
+        if lacking := [need for need in needs if need not in method.offers()]:
+            lack = f"regularizer {method.name!r} has none"
+            if lacking[0].is_of_the_loss:
+                lack = f"the spec's `loss` is {self.loss.name}"
+            raise InputError(f"{user} needs {lacking[0]}, and {lack}")
 
     def _check_count(self, axes: list[str], what: str, limit: int) -> None:
         if (count := math.prod(len(self.grid[axis]) for axis in axes)) > limit:
@@ -106,7 +114,11 @@ class Spec:
     @cached_property
     def axes(self) -> dict[str, Axis]:
         """The declaration of each dimension."""
-        declared = (REGULARIZER, LAM, *parameter_axes().values(), *self.problem.axes)
+        declared = (
+            REGULARIZER,
+            *tuning_axes(self.regularizers.values()).values(),
+            *self.problem.axes,
+        )
         by_name = {axis.name: axis for axis in declared}
         return {name: by_name[name] for name in self.grid}
 
@@ -160,13 +172,13 @@ class Spec:
             tuning={axis: along(axis) for axis in regularizer.swept(self.tuning)},
         )
 
-    def curve(self, labels: Mapping[str, Any], lam: Floats) -> Cells:
-        """The cells along these λ, at one label on each other axis that matters."""
-        plain = {axis: np.asarray(label).item() for axis, label in labels.items()}
+    def curve(self, labels: Mapping[str, Any], path: Mapping[str, Any]) -> Cells:
+        """The cells at the labels in `path`, and at one label on each other axis that matters."""
+        plain = {axis: np.asarray(labels[axis]).item() for axis in labels if axis not in path}
         as_lists = {
             axis: [plain[axis]] for axis in plain.keys() & {*self.shared_axes, *self.tuning}
         }
-        return self.cells(plain | as_lists | {"lam": lam})
+        return self.cells(plain | as_lists | dict(path))
 
     def labels_of(self, cells: Cells, response: int) -> dict[str, Any]:
         """The labels that pick one response's cells, without those that the spec itself gives."""
@@ -229,7 +241,7 @@ class Spec:
     def record(self) -> dict[str, Any]:
         """The spec as plain data. A user's object leaves only its name and version."""
         definitions = {
-            name: {"version": each.code.version} if each.code else self.variants[name]
+            name: each.record() if each.code else self.variants[name]
             for name, each in self.regularizers.items()
             if each.code or name in self.variants
         }

@@ -7,12 +7,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from sweep.arrays import Bools, Floats
+from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import listing
 from sweep.losses import SQUARED, ClassLoss, Loss
 from sweep.observations import Observations
 from sweep.predictors import Paths, Predictors, Weights, as_weights
-from sweep.regularizers import Columns
+from sweep.regularizers import Columns, Need
 from sweep.scores import Predicted
 
 from .cells import Cells
@@ -116,6 +116,11 @@ class Draws(ABC):
         """Where d_eff may cost more than the fit. It varies little, so one batch gives its mean."""
         return (np.array(self.trials.numbers) % BATCHES == 0) | self.cells.needs_each_d_eff
 
+    @property
+    def seeds(self) -> Ints | None:
+        """Those of the method's random choices. A method with weights makes none."""
+        return None if Need.WEIGHTS in self.cells.regularizer.offers() else self.trials.seeds()
+
     @abstractmethod
     def fit(self) -> Paths:
         """Solve every trial at every setting of the cells."""
@@ -181,7 +186,7 @@ class DesignDraws(Draws):
         )
 
     def fit(self) -> Paths:
-        return self.cells.fit(self.observations, self.columns)
+        return self.cells.fit(self.observations._replace(seed=self.seeds), self.columns)
 
     def total_loss(self, fits: Predictors) -> Floats:
         """Each fit's summed loss on these points."""

@@ -5,13 +5,14 @@ takes fresh points, and a linear regression has an exact way in its place, from 
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
+from sweep.observations import Observations
 from sweep.predictors import Paths, Predictors, as_weights
 from sweep.scores import Predicted
 
@@ -55,7 +56,7 @@ class Fits:
         """The out-of-sample error of some fits to these trials."""
         if self.draws.scores_exactly or not isinstance(scorer, KnownTargetDraws):
             return fits.quadratic(scorer.eout)
-        return self._per_fresh_point(lambda fresh: fresh.total_loss(fits))
+        return fits.total_loss(self.draws.cells.regularizer.loss, self.fresh) / self.fresh.points
 
     def eout_and_sample_noise(self) -> tuple[Floats, SampleNoise]:
         """For one round of trials of a problem that has a finite sample.
@@ -93,42 +94,33 @@ class Fits:
         """E_x[(g₁ − g₂)²] of each pair of fits."""
         if self.draws.scores_exactly:
             return self.known.mean_square(as_weights(first).minus(as_weights(second)))
+        pairs = zip(self.predicted(first), self.predicted(second), strict=True)
+        return self._mean_squares(one.prediction - other.prediction for one, other in pairs)
 
-        def total(fresh: DesignDraws) -> Floats:
-            totals = []
-            for trial, response in np.ndindex(fresh.weight.shape):
-                z = fresh.design[trial].T
-                gap = first.predict(trial, response, z) - second.predict(trial, response, z)
-                totals.append(np.vecdot(gap, gap))
-            return np.reshape(totals, (*fresh.weight.shape, -1))
-
-        return self._per_fresh_point(total)
+    def _mean_squares(self, gaps: Iterable[Floats]) -> Floats:
+        """From (setting, row) of each (trial, response)."""
+        means = [np.vecdot(gap, gap) / gap.shape[1] for gap in gaps]
+        return np.reshape(means, (*self.draws.weight.shape, -1))
 
     def predicted(self, fits: Predictors) -> Iterator[Predicted]:
         """The predictions of each (trial, response) on rows that its fits have not seen."""
         if not isinstance(self.draws, KnownTargetDraws):
             yield from (self.draws.predicted(fits, t) for t in range(len(self.draws.trials)))
             return
-        design, y = (
-            np.concatenate(each, axis=2)
-            for each in zip(*((fresh.design, fresh.y) for fresh in self._fresh()), strict=True)
-        )
+        design, y = self.fresh.design, self.fresh.y
         for trial, response in np.ndindex(y.shape[:2]):
             yield Predicted(y[trial, response], fits.predict(trial, response, design[trial].T))
 
-    def _fresh(self) -> Iterator[DesignDraws]:
-        """Data sets of the same targets that nothing else has seen."""
+    @cached_property
+    def fresh(self) -> Observations:
+        """Data sets of the same targets that nothing else has seen, joined into one."""
+        designs, ys = [], []
         for number in range(math.ceil(FRESH_POINTS / self.draws.points)):
             fresh = self.redraw(self.draws, VALIDATION_SET + 1 + number)
             assert isinstance(fresh, DesignDraws)
-            yield fresh
-
-    def _per_fresh_point(self, total: Callable[[DesignDraws], Floats]) -> Floats:
-        """The mean of a sum over fresh points."""
-        summed, points = np.zeros(()), 0
-        for fresh in self._fresh():
-            summed, points = summed + total(fresh), points + fresh.points
-        return summed / points
+            designs.append(fresh.design)
+            ys.append(fresh.y)
+        return Observations(np.concatenate(designs, axis=2), np.concatenate(ys, axis=2))
 
 
 def _nearest_fitted(failed: Bools) -> Ints:

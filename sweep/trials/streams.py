@@ -36,6 +36,10 @@ class Stream(NamedTuple):
     """Whether it decides the target, and so is the same in every data set of a trial."""
 
 
+_SEEDS = Stream(101)  # beyond the numbers of any problem's own streams
+_MOST_SEEDS = 2**30  # Some libraries keep a seed in 31 bits, and add to it.
+
+
 @dataclass(frozen=True)
 class Trials:
     """Some consecutive trials of one seed."""
@@ -75,6 +79,10 @@ class Trials:
         out = np.empty((len(self), rows, columns))
         kernels.normals.fill(*self._keys_and_places(stream), out)
         return out
+
+    def seeds(self) -> Ints:
+        """A whole number for each trial, to seed a method's own random choices."""
+        return (self.uniforms(_SEEDS, 1)[:, 0] * _MOST_SEEDS).astype(int)
 
     def _keys_and_places(self, stream: Stream) -> tuple[Ints, Ints]:
         """The key of each trial's batch, and the trial's place in that batch."""

@@ -49,7 +49,7 @@ def test_the_integral_over_targets_and_noise_against_mpmath(
     model = {"model": {"basis": basis, "penalize_intercept": intercept}}
     labels = {"regularizer": name, "degree": degree, "n": n, "qf": qf, "sigma2": sigma2}
     checked = spec.load(small(tables=model, **labels))
-    summation = Summation(checked, checked.curve(labels, np.array([float(lam)])))
+    summation = Summation(checked, checked.curve(labels, {"lam": [float(lam)]}))
     sums = summation.expand(summation.sum(range(16)))
     by_batch, pooled = sums.by_batch, sums.pooled
     ours = [by_batch["eout"].sum(), *(pooled[each].item() for each in ("ein", "omega", "d_eff"))]

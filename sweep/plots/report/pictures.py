@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis.paths import paths
-from sweep.analysis.trials import can_draw, cells_along
+from sweep.analysis.trials import can_draw
 from sweep.arrays import Floats
 from sweep.predictors import linear_predictions
 from sweep.spec import Spec
@@ -66,7 +66,7 @@ class Pictures:
         """The panels of a cell, or none if they need a user's code, and the place of a budget."""
         spec, pictures, stop = self._spec, {}, None
         for size in models if can_draw(spec, labels["regularizer"]) else ():
-            cells = cells_along(spec, labels | self._fixed | {self._size_axis: size}, path)
+            cells = spec.curve(labels | self._fixed | {self._size_axis: size}, path)
             self.sample = pictures[size] = Picture.of(spec, cells, 0)
         if at_budget and pictures:
             is_within = pictures[focus].omega <= at_budget.budget

@@ -196,6 +196,8 @@ class GaussianProblem(Problem):
             truth, eta = scale * truth, scale * eta
         y = self._y(trials, eta + intercept[:, None], sigma2)
         truth = np.full((*paths, p), truth)
+        if cells.regularizer.takes_inputs:
+            columns = Columns(p)
         if columns.free_intercept:
             design, truth = (
                 np.insert(design, 0, 1.0, axis=1),

@@ -15,6 +15,8 @@ from sweep.trials import KnownTargetDraws, View
 from .bases import change_of_basis, mean_squares
 from .singular_designs import solve_or_perturb
 
+_EVEN_POINTS = 300
+
 
 @dataclass(frozen=True, eq=False)
 class PolynomialDraws(KnownTargetDraws):
@@ -28,12 +30,14 @@ class PolynomialDraws(KnownTargetDraws):
 
     @property
     def _to_legendre(self) -> Floats:
-        return change_of_basis(self.basis, self.columns.size - 1)[0]
+        return change_of_basis(self.basis, self.cells.labels["degree"])[0]
 
     def fit(self) -> Paths:
         def fit(design: Floats, y: Floats) -> Paths:
-            return self.cells.fit(Observations(design, y), self.columns)
+            return self.cells.fit(Observations(design, y, seed=self.seeds), self.columns)
 
+        if self.cells.regularizer.takes_inputs:
+            return fit(self.design, self.y)
         return solve_or_perturb(fit, self.design, self.y)
 
     def excess(self, w: Weights) -> Floats:
@@ -65,8 +69,12 @@ class PolynomialDraws(KnownTargetDraws):
         }
 
     def view(self) -> View:
-        degree, target = self.columns.size - 1, self.first_target[0]
+        degree, target = self.cells.labels["degree"], self.first_target[0]
         along, fine = _drawing_points(degree), _drawing_points(len(target) - 1)
+        design = legendre.legvander(along, degree) @ self._to_legendre.T
+        if self.cells.regularizer.takes_inputs:  # Such a fit may have steps anywhere.
+            along = np.linspace(-1, 1, _EVEN_POINTS)
+            design = along[:, None]
         return View(
             is_curve=True,
             labels=("x", "y"),
@@ -74,7 +82,7 @@ class PolynomialDraws(KnownTargetDraws):
             held_out=np.empty((2, 0)),
             target=np.array([fine, legendre.legval(fine, target)]),
             along=along,
-            design=legendre.legvander(along, degree) @ self._to_legendre.T,
+            design=design,
         )
 
 

@@ -123,6 +123,10 @@ class PolynomialProblem(Problem):
         within_model = by_response([family.coefficients(columns.size) for family in families])
         to_legendre, from_legendre = change_of_basis(self.basis, degree)
         is_legendre, first = self.basis == "legendre", families[0]
+        if cells.regularizer.takes_inputs:
+            design, columns = x[:, None], Columns(1)
+        elif not is_legendre:
+            design = to_legendre @ design
         return PolynomialDraws(
             cells=cells,
             trials=trials,
@@ -131,7 +135,7 @@ class PolynomialProblem(Problem):
             weight=by_response(
                 [np.outer(weight * f.weight, np.ones(len(f.cuts))) for f in families]
             ),
-            design=design if is_legendre else to_legendre @ design,
+            design=design,
             y=(values[:, :, None] + noise).reshape(len(trials), -1, n),
             truth=within_model if is_legendre else within_model @ from_legendre,
             noise=in_every_trial(cells.by_response("sigma2")),

@@ -16,6 +16,7 @@ from sweep.arrays import Floats, Ints
 from sweep.errors import InputError
 from sweep.files import local_path
 from sweep.losses import SQUARED, Loss
+from sweep.regularizers import Columns
 from sweep.schema import Axis, Help, Numbers, Role, Section
 from sweep.tables import Table
 from sweep.tails import Tails, TailTraits
@@ -164,6 +165,11 @@ class TableProblem(Problem):
         ready._settle(found | {"sha256": digest})
         return ready
 
+    def beside_y(self) -> list[str]:
+        if self.terms is None:
+            return []
+        return [name for name in ("weight", "offset") if getattr(self.table, name) is not None]
+
     def notes(self) -> list[str]:
         about_test = [f"test table: {note}" for note in self.test.row_notes()] if self.test else []
         return self.table.notes() + about_test
@@ -184,10 +190,11 @@ class TableProblem(Problem):
         size, trials = self.size(cells.labels), trials[:BATCHES]
         assert size and self.terms
         training, held_out = self.splitting.split(trials, size.points)
+        inputs = Columns(self.table.x.shape[1], outputs=size.columns.outputs)
         return Splits(
             cells=cells,
             trials=trials,
-            columns=size.columns,
+            columns=inputs if cells.regularizer.takes_inputs else size.columns,
             points=size.points,
             weight=np.ones((len(trials), 1)),
             training=training,

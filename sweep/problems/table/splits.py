@@ -18,6 +18,7 @@ from sweep.trials.slabs import solve_in_slabs
 
 from .condensing import chunks
 from .features import Features, learn
+from .inputs import Inputs
 from .sample_noise import score_round, with_stratification
 from .terms import Terms
 
@@ -69,7 +70,7 @@ class Splits(Draws):
         return learnt, paths
 
     def _learn_and_solve(self, cells: Cells) -> tuple[list[Features], Paths]:
-        condense, free_intercept = not cells.regularizer.needs_rows, self.columns.free_intercept
+        condense = not cells.regularizer.needs_rows
         learnt: list[Features] = []
         held = self.columns.size * (
             min(self.points, self.columns.size) if condense else self.points
@@ -80,9 +81,7 @@ class Splits(Draws):
             some = []
             for trial in range(len(self.training))[start : start + step]:
                 rows = np.flatnonzero(self.training[trial])
-                features, data = learn(
-                    self.table, rows, self.terms, self.standardize, condense, free_intercept
-                )
+                features, data = self._learn(rows, condense)
                 learnt.append(features)
                 some.append((trial, data))
             for _, alike in groupby(some, key=lambda each: (each[1].points, each[1].is_sparse)):
@@ -90,9 +89,17 @@ class Splits(Draws):
                 paths.append(self._solve(cells, list(trials), sets))
         return learnt, Paths.joined(paths, axis=0)
 
+    def _learn(self, rows: Ints, condense: bool) -> tuple[Any, Observations]:
+        if self.cells.regularizer.takes_inputs:
+            return Inputs.learnt(self.table, rows)
+        free_intercept = self.columns.free_intercept
+        return learn(self.table, rows, self.terms, self.standardize, condense, free_intercept)
+
     def _solve(self, cells: Cells, trials: list[int], sets: Sequence[Observations]) -> Paths:
         """Fit training sets of one size. Their loss is that of weights whose mean is 1."""
         data = _stacked(sets)._replace(wants_d_eff=self.wants_d_eff[trials] & (not self.is_fold))
+        if (seeds := self.seeds) is not None:
+            data = data._replace(seed=seeds[trials])
         paths, rows = cells.fit(data, self.columns), self.training[trials[0]].sum()
         loss = paths.loss
         if data.points > rows and data.weight is not None:  # See `with_every_outcome`.
