@@ -93,8 +93,9 @@ def assess(whole: WholeTable, search: Search, choice: Choice, d_eff: float) -> d
         guessed = Scored.joined(baseline(table, *map(np.flatnonzero, fold)) for fold in folds)
         auc = _auc(whole, search, choice, repeats=-(-count // _FEWEST_FOLDS))
         return found | _class_scores(held_out, guessed, auc, error)._asdict()
-    is_squared = table.schema.loss == SQUARED
-    rmse = math.sqrt(error) if is_squared else held_out.rmse() * math.sqrt(error / on_folds)
+    rmse = math.sqrt(error)
+    if table.schema.loss != SQUARED and on_folds:
+        rmse = held_out.rmse() * math.sqrt(error / on_folds)
     r2 = 1 - error / without_inputs if without_inputs else math.nan
     return found | {"scores": {"rmse": rmse, "r2": r2}}
 

@@ -87,8 +87,9 @@ class _Walk:
                 low, zero = low + 0.5 * self._is_overfitted(low + 0.5), []
                 break
             low -= 1
-        flat = constant - (1 - _FLAT) * (constant - np.fmin(free, self.loss_at(low)))
-        while high < _WIDEST and self.loss_at(high) < flat:
+        least = np.nan_to_num(np.fmin(free, self.loss_at(low)))
+        flat = constant - (1 - _FLAT) * (constant - least)
+        while high < _WIDEST and not self.loss_at(high) >= flat:  # It passes those with no fit.
             high += 1
         while high - 1 > low and self.loss_at(high - 1) >= flat:
             high -= 1
