@@ -28,6 +28,11 @@ class Words(NamedTuple):
     baseline: str = "always predicting the mean"
     coefficients: str = ""
 
+    @property
+    def full_name(self) -> str:
+        """That of the error, as a noun."""
+        return self.error.replace("mean squared", "mean squared error")
+
 
 def words(schema: Schema) -> Words:
     y, shares = schema.response.name, "always predicting the classes' shares"

@@ -30,8 +30,27 @@ def write_page(
         whole=replace(search.spec, problem=problem.on_all_rows()),
         sentence=_sentence(model, schema),
         meaning=_meaning(model, schema),
+        error_title=_capitalized(account.words(schema).full_name),
+        facts=_facts(model, schema),
+        notes=model.notes,
+        warnings=model.warnings,
     )
     report.write(search.cube, path, search.spec, chosen)
+
+
+def _capitalized(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _facts(model: Outcome, schema: Schema) -> list[report.Facts]:
+    """What the terminal says too."""
+    errors = [("", "value"), *account.errors(model, schema)]
+    calibration = account.calibration(model, schema)
+    return [
+        report.Facts("How well it classifies", account.class_scores(model, schema)),
+        report.Facts("Its calibration", calibration, account.calibration_note(model)),
+        report.Facts("The chosen model's errors", errors, " ".join(account.remarks(model, schema))),
+    ]
 
 
 def _sentence(model: Outcome, schema: Schema) -> str:
@@ -61,6 +80,9 @@ def _meaning(model: Outcome, schema: Schema) -> str:
     else:
         text = f"That is the {words.error} on {rows}, against {model.baseline_error:.3g}"
     text += f" for {words.baseline}. It counts the cost of searching, which the curves do not."
+    if schema.classes and not schema.offset:
+        rate = account.score("error_rate", model.baseline_scores["error_rate"])
+        text += f" Always guessing the commonest class has an error rate of {rate}."
     if not model.reliable:
         text += f" The error is {UNRELIABLE} because {model.why_unreliable}."
     if model.cv_error_forward is not None and not schema.time:

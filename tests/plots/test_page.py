@@ -1,6 +1,7 @@
 """The λ explorer, in real browsers, opened from a file."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -205,6 +206,23 @@ def test_a_tables_page_opens_at_exactly_its_model(visit, tmp_path, options):
     settled(page)
     assert all(coefficients().values())
     assert coefficients() != opening
+
+
+@pytest.mark.system
+def test_a_classifiers_page_shows_its_scores_its_terms_and_its_warnings(visit, tmp_path):
+    frame = random_table(100, 20)
+    frame["y"] = pd.qcut(frame.y, 3, ["<b>low", "middle", "high"]).astype(str)
+    model = sweep.fit(frame, "y", regularizer="lasso", lam=5, cross_validate=True)
+    replace(model, warnings=["x0 gives y away"]).report(tmp_path / "page.html")
+    page = visit(tmp_path / "page.html", width=360)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert "x0 gives y away" in page.inner_text(".warning")
+    rows = [row.split("\t") for row in page.locator("#facts tr:visible").all_inner_texts()]
+    assert float(rows[1][-1]) == pytest.approx(model.scores["auc"], rel=1e-3)
+    assert rows[2][:2] == ["always guessing the commonest class", "66%"]
+    shown = page.locator("#weight-rows .weight:not(.zero) > :first-child").all_inner_texts()
+    terms = ((k, name, v) for k, each in model.coefficients.items() for name, v in each.items())
+    assert shown == [f"{k}: {name}" for k, name, v in terms if v and name != "intercept"]
 
 
 @pytest.mark.system

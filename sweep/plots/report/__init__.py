@@ -14,9 +14,9 @@ from sweep.spec import Spec
 from .charts import specs
 from .content import gather
 from .pictures import AtBudget
-from .scenes import Chosen
+from .scenes import Chosen, Facts
 
-__all__ = ["AtBudget", "Chosen", "write"]
+__all__ = ["AtBudget", "Chosen", "Facts", "write"]
 
 
 def write(

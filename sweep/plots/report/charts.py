@@ -122,7 +122,7 @@ def _along_lam(lam: list[float]) -> Any:
 def _eout(content: Content, slider: Slider, lines: int) -> Any:
     x = _along_lam(slider.usual.tolist()) if slider.labels is None else _along_labels(slider)
     legend = alt.Legend(title=None, symbolOpacity=1, columns=3, values=alt.ExprRef("named"))
-    title = "Mean squared error" if content.data["isOfAFit"] else "Expected Eout"
+    title = content.chosen.error_title if content.chosen else "Expected Eout"
     y = alt.Y("y:Q", title=title, scale=_range(), axis=_numbers(6))
     colour = alt.Color(
         "model:N",

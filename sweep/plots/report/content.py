@@ -16,6 +16,7 @@ from sweep.analysis.selection import axes, axis_with, locate, show
 from sweep.analysis.tuning import has_chosen_rules, without_rules
 from sweep.analysis.winners import Winners, places_of_best, unfinished
 from sweep.errors import InputError, listing
+from sweep.losses import SQUARED
 from sweep.schema import Role
 from sweep.spec import Spec
 
@@ -25,8 +26,6 @@ from .results import results
 from .scenes import MODEL, MOST_MODELS, Chosen, Scenes, side_by_side
 from .sliders import MOST_STOPS, Slider
 from .surface import described, surface
-
-_MEANING = "Eout is the mean squared error on new data."
 
 
 class Content(NamedTuple):
@@ -40,6 +39,7 @@ class Content(NamedTuple):
     table: dict[str, Any]
     spec: str
     left_out: list[str]
+    chosen: Chosen | None
 
 
 def gather(cube: xr.Dataset, spec: Spec, chosen: Chosen | None) -> Content:
@@ -99,17 +99,21 @@ def gather(cube: xr.Dataset, spec: Spec, chosen: Chosen | None) -> Content:
     table["note"] = " ".join([table["note"], *reasons])
     surface_notes = data["surface"].pop("notes") if data["surface"] else []
     view = pictures.sample and pictures.sample.view
+    cost = "squared error" if spec.loss == SQUARED else f"{spec.loss.name} loss"
     return Content(
         data,
         list(sliders.values()),
         sentences[every_setting.index({axis: starts[axis] for axis in settings})],
-        chosen.meaning if chosen else f"{wording.tuning_note(tuning)} {_MEANING}",
+        chosen.meaning
+        if chosen
+        else f"{wording.tuning_note(tuning)} Eout is the mean {cost} on new data.",
         view.labels if view else ("", ""),
         bool(view and view.is_curve),
         view.rows if view else "",
         table,
         _spec(spec),
         _left_out(cube, ds, size_axis, sliders) + surface_notes + table.pop("notes"),
+        chosen,
     )
 
 

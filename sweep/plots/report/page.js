@@ -129,7 +129,7 @@ async function showScene() {
 }
 
 function showTable() {
-  const rows = [...document.querySelectorAll("tbody tr")];
+  const rows = [...document.querySelectorAll("tr[data-setting]")];
   for (const row of rows) {
     row.hidden = !byId("every-row").checked && Number(row.dataset.setting) !== setting();
     const isPicked = ([axis, label]) => selectOf(axis).selectedOptions[0].textContent === label;

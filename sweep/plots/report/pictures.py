@@ -62,22 +62,26 @@ class Pictures:
         models: list[Any],
         focus: Any,
         at_budget: AtBudget | None = None,
+        opening: int = 0,
     ) -> tuple[list[dict[str, Any]], int | None]:
-        """The panels of a cell, or none if they need a user's code, and the place of a budget."""
+        """The panels of a cell, or none if they need a user's code, and the place of a budget.
+
+        Without a budget, the page opens at the place `opening` on the path.
+        """
         spec, pictures, stop = self._spec, {}, None
         for size in models if can_draw(spec, labels["regularizer"]) else ():
             cells = spec.curve(labels | self._fixed | {self._size_axis: size}, path)
             self.sample = pictures[size] = Picture.of(spec, cells, 0)
         if at_budget and pictures:
             is_within = pictures[focus].omega <= at_budget.budget
-            stop = int(is_within.argmax()) if is_within.any() else len(is_within) - 1
+            stop = opening = int(is_within.argmax()) if is_within.any() else len(is_within) - 1
             pictures = {
                 size: _with_stop(picture, stop, at_budget if size == focus else None)
                 for size, picture in pictures.items()
             }
         return [
             _panel(picture, bool(self._fixed))
-            | {"weights": _weights(picture) if size == focus else None}
+            | {"weights": _weights(picture, opening) if size == focus else None}
             for size, picture in pictures.items()
         ], stop
 
@@ -95,17 +99,18 @@ def _with_stop(picture: Picture, stop: int, at_budget: AtBudget | None) -> Pictu
     return picture._replace(**dict(zip(names, longer, strict=True)))
 
 
-def _weights(picture: Picture) -> dict[str, Any] | None:
-    """The largest terms of a table, without the intercept."""
+def _weights(picture: Picture, opening: int) -> dict[str, Any] | None:
+    """The largest terms of the fit that the page opens at, and then of the others. No intercept."""
     if picture.weights is None or not (in_own_units := picture.view.in_own_units):
         return None
-    size = abs(picture.weights[:, 1:]).sum(axis=0)
-    shown = 1 + np.sort(np.argsort(-size, kind="stable")[:_MOST_WEIGHTS])
+    terms = np.flatnonzero(np.arange(picture.weights.shape[1]) % picture.view.design.shape[1])
+    size = np.nan_to_num(abs(picture.weights[:, terms]))
+    shown = np.sort(terms[np.lexsort((-size.sum(axis=0), -size[opening]))[:_MOST_WEIGHTS]])
     return {
         "names": [picture.names[j][:80] for j in shown],
         "fitted": [rounded(w[shown], 3) for w in picture.weights],
         "coefficients": [rounded(in_own_units(w)[shown], 4) for w in picture.weights],
-        "more": len(size) - len(shown),
+        "more": len(terms) - len(shown),
     }
 
 

@@ -25,6 +25,14 @@ MODEL = "model size"
 MOST_MODELS = 4
 
 
+class Facts(NamedTuple):
+    """A small table about the chosen model, whose first row is its header."""
+
+    title: str
+    rows: list[tuple[str, ...]]
+    note: str = ""
+
+
 class Chosen(NamedTuple):
     """The model that `sweep.fit` returned, which its page opens at."""
 
@@ -34,6 +42,10 @@ class Chosen(NamedTuple):
     whole: Spec  # whose one trial fits all of the table's rows
     sentence: str
     meaning: str  # of its error
+    error_title: str
+    facts: list[Facts]
+    notes: list[str]  # on how its table was read and split
+    warnings: list[str]
 
 
 def model_name(axis: str, size: Any) -> str:
@@ -86,12 +98,12 @@ class Scenes:
         optimum = slider.grid[0] if np.isnan(optimum) else optimum
         start, at_budget = (chosen.lam, chosen.at_budget) if chosen else (optimum, None)
         stops = slider.stops(optimum, start)
+        first = min(int(np.searchsorted(stops, start or 0)), len(stops) - 1)
         panels, budget_stop = self._pictures.at(
-            labels, slider.path(stops), models, focus, at_budget
+            labels, slider.path(stops), models, focus, at_budget, first
         )
         if budget_stop is not None:
             stops = np.insert(stops, budget_stop, stops[budget_stop])
-        first = min(int(np.searchsorted(stops, start or 0)), len(stops) - 1)
         names = [model_name(size_axis, size) for size in swept]
         return {
             "slider": list(self._sliders).index(slider.axis),
