@@ -21,6 +21,7 @@ NAMES = (
     "scale",
     "listing",
     "tables",
+    "classifiers",
     "own",
 )
 
