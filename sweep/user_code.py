@@ -1,11 +1,17 @@
 """Running an object that a user wrote, so that any failure names it."""
 
+import os
+import pickle
 import site
+import sys
 import sysconfig
 import traceback
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from io import BytesIO
 from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, Self
 
 import cloudpickle
@@ -75,7 +81,15 @@ class UserCode:
     def private_copy(self) -> Self:
         """A copy for one task, so that threads never share the state of a user's object."""
         try:
-            return replace(self, instance=cloudpickle.loads(cloudpickle.dumps(self.instance)))
+            return replace(self, instance=_Copier().copy(self.instance))
+        except Exception as error:
+            raise InputError(f"{self} cannot be sent to workers: {error}") from error
+
+    def check_portable(self) -> None:
+        """Refuse an object that a worker on another machine could not be given."""
+        copy = self.private_copy()
+        try:
+            cloudpickle.dumps(copy)
         except Exception as error:
             raise InputError(f"{self} cannot be sent to workers: {error}") from error
 
@@ -116,16 +130,69 @@ class UserCode:
         return error
 
 
+class _Copier(cloudpickle.Pickler):
+    """Copies by pickling, which reaches what closures hold too, but shares classes and other code.
+
+    Unpickling a class of a script or a notebook would overwrite its methods, with ones that know
+    no file and never see a global change. Looking one up waits for any import of its module.
+    """
+
+    def __init__(self) -> None:
+        self._pickled = BytesIO()
+        self._code: list[Any] = []
+        super().__init__(self._pickled)
+
+    def persistent_id(self, part: Any) -> int | None:
+        if isinstance(part, FunctionType):  # Only one that a module defines by name is shared.
+            if part.__module__ == "__main__" or "<" in part.__qualname__:
+                return None
+        elif not isinstance(part, type | CodeType | ModuleType):
+            return None
+        self._code.append(part)
+        return len(self._code) - 1
+
+    def copy(self, value: Any) -> Any:
+        class Reader(pickle.Unpickler):
+            persistent_load = self._code.__getitem__
+
+        self.dump(value)
+        self._pickled.seek(0)
+        return Reader(self._pickled).load()
+
+
+def pickled_as_it_is(value: object) -> bytes:
+    """With the code and the globals of the user's own modules, as they are in this process.
+
+    Importing those again would lose whatever has been set in them, and pick up later edits.
+    """
+    with ExitStack() as undo:
+        already, libraries = cloudpickle.list_registry_pickle_by_value(), _libraries()
+        for name, module in list(sys.modules.items()):
+            attributes = getattr(module, "__dict__", {})
+            file, is_alias = str(attributes.get("__file__")), attributes.get("__name__") != name
+            is_users = file.endswith(".py") and not file.startswith(libraries)
+            if is_users and not is_alias and name not in already:
+                cloudpickle.register_pickle_by_value(module)
+                undo.callback(cloudpickle.unregister_pickle_by_value, module)
+        return cloudpickle.dumps(value)
+
+
+def _libraries() -> tuple[str, ...]:
+    """How the paths of files start that the user did not write."""
+    installed = *site.getsitepackages(), site.getusersitepackages()
+    folders = sysconfig.get_path("stdlib"), *installed, Path(__file__).parent
+    return tuple(f"{folder}{os.sep}" for folder in folders)
+
+
 def _where(error: BaseException) -> str:
     """The last line of the user's own on the way to an exception, which a library may raise."""
     frames = traceback.extract_tb(error.__traceback__)[1:]  # The first is `UserCode.call`.
     if not frames:  # The arguments did not fit the method, so none of it ran.
         return ""
-    libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), str(Path(__file__).parent)]
 
     def is_users(file: str) -> bool:
         # The method itself may be installed. Compiled libraries name sources that are not here.
-        is_library = any(map(Path(file).is_relative_to, libraries)) or file.endswith(".pyx")
+        is_library = file.startswith(_libraries()) or file.endswith(".pyx")
         return file == frames[0].filename or not is_library
 
     last = [frame for frame in frames if is_users(frame.filename)][-1]
