@@ -151,8 +151,9 @@ class Runner(ExitStack):
         from .driver import drive  # Bad input is refused before Dask is imported.
 
         if backlog.has_work():
+            vetting = Vetting({"the cube": probes.from_record(writer.manifest.probes)}, trials=0)
             with Progress(self._is_visible) as shown:
-                noted = drive(spec, backlog, self._pool, shown)
+                noted = drive(spec, backlog, self._pool, shown, vetting)
             notes.add(self.notes, noted)
             writer.keep_notes(noted)
         backlog.commits.wait()
@@ -165,7 +166,7 @@ def prepare(
     storage = cube.storage_at(path)
     for code in spec.user_code():
         code.require()
-        code.private_copy()
+        code.check_portable()
     writer = Writer(storage, manifest_for(spec, local_path(path)), overwrite)
     old = Store.at(reuse) if reuse else None
     if reuse and local_path(path).resolve().is_relative_to(local_path(reuse).resolve()):

@@ -24,6 +24,7 @@ from sweep.spec import Spec
 from . import task
 from .backlog import Assignment, Backlog
 from .pools import SCHEDULER_LOST, NoWorkersError, Pool
+from .processes import Processes
 from .progress import Progress
 from .vetting import Vetting
 
@@ -34,11 +35,20 @@ _MOST_BYTES_IN_A_TASK = 20_000
 _POLL_SECONDS = 0.2
 
 
-def drive(spec: Spec, backlog: Backlog, pool: Pool, progress: Progress) -> Counter[str]:
-    """Work off the backlog, and give the trials' notes. However it ends, results are committed."""
+def drive(
+    spec: Spec, backlog: Backlog, pool: Pool, progress: Progress, vetting: Vetting
+) -> Counter[str]:
+    """Work off the backlog, and give the trials' notes. However it ends, results are committed.
+
+    A worker process that is started on this machine must first pass `vetting`.
+    """
     committed_at, noted = time.monotonic(), Counter[str]()
     try:
-        with closing(Dispatcher(spec, pool)) as dispatcher, _crash_reports(spec, pool.in_process):
+        with (
+            closing(Processes(spec, vetting)) as processes,
+            closing(Dispatcher(spec, pool, processes)) as dispatcher,
+            _crash_reports(spec, pool.in_process),
+        ):
             while True:
                 threads = max(dispatcher.threads(), 1)
                 while len(dispatcher) < TASKS_PER_THREAD * threads:
@@ -54,7 +64,10 @@ def drive(spec: Spec, backlog: Backlog, pool: Pool, progress: Progress) -> Count
                 if time.monotonic() - committed_at >= COMMIT_SECONDS:
                     backlog.commit()
                     committed_at = time.monotonic()
-                progress.show(backlog.fraction_done(), pool.note, is_idle=not dispatcher.threads())
+                if pool.in_process and any(spec.user_code()):
+                    processes.grow(min(threads, len(dispatcher)), backlog.seconds_left())
+                note = pool.note or processes.note
+                progress.show(backlog.fraction_done(), note, is_idle=not dispatcher.threads())
     finally:
         backlog.commit()
         backlog.commits.wait()
@@ -110,7 +123,7 @@ async def _fetch(future: Any) -> Any:
 class Dispatcher:
     """The tasks that are submitted, and whose results have not been taken yet."""
 
-    def __init__(self, spec: Spec, pool: Pool) -> None:
+    def __init__(self, spec: Spec, pool: Pool, processes: Processes | None = None) -> None:
         self._pool = pool
         self._client, self._loop = pool.client, cast(Any, pool.client.loop).asyncio_loop
         self._run, self._user_code = uuid4().hex, list(spec.user_code())
@@ -119,6 +132,8 @@ class Dispatcher:
         self._spec: Any = None
         if pool.in_process:
             task.SPECS[self._run] = spec
+            if processes:
+                task.PROCESSES[self._run] = processes
             return
         self._spec = cloudpickle.dumps(spec)
         if len(self._spec) > _MOST_BYTES_IN_A_TASK:

@@ -6,11 +6,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -26,11 +26,17 @@ from sweep.version import build
 
 from .reproducing import reproducible_errors
 
+if TYPE_CHECKING:
+    from .processes import Processes
+
 STEP_SECONDS = 0.25
 """A task looks at the clock, and at whether it is still wanted, about this often."""
 
 SPECS: WeakValueDictionary[str, Spec] = WeakValueDictionary()
 """The specs in this process, by run. A laptop's workers share the driver's own copy."""
+
+PROCESSES: "WeakValueDictionary[str, Processes]" = WeakValueDictionary()
+"""Those to which a laptop's threads hand their tasks, by run."""
 
 _latest: list[Spec] = []  # keeps a remote worker's copy alive between tasks
 _lock = threading.Lock()
@@ -101,7 +107,12 @@ def receive(run: str, pickled_spec: bytes | None, pickled_task: bytes) -> object
     except (ImportError, AttributeError) as error:
         return f"a worker cannot load your problem, regularizer or metric: {error}"
     try:
-        return pickle.loads(pickled_task).do(spec, _is_cancelled)
+        work = pickle.loads(pickled_task)
+        if not (processes := PROCESSES.get(run)):
+            return work.do(spec, _is_cancelled)
+        if (outcomes := processes.do(work)) is not None:
+            return outcomes
+        return work.do(spec, lambda: processes.is_waiting() or _is_cancelled())
     except InputError as refusal:
         return refusal
     except SweepError as error:
@@ -136,25 +147,36 @@ def _is_cancelled() -> bool:
     return state is None or state.state == "cancelled" or worker.status.name.startswith("clos")
 
 
-_limits: list[Any] = []
+_at_work: list[None] = []  # an entry for each `numerical_work` that is under way
+_limits: dict[ThreadpoolController, Any] = {}  # what undoes those for the whole process
 
 
 @contextmanager
 def numerical_work() -> Iterator[None]:
-    """Keep BLAS to one thread.
+    """Keep BLAS, OpenMP and joblib to one thread, since every core has a task of its own.
 
     Some libraries, such as MKL, have a limit for each thread, so each thread sets its own. Others
     have one for the process, which the first to enter sets and the last to leave undoes.
     """
     with _lock:
-        _limits.append(None if _limits else _in_a_spare_thread(_controller().limit, limits=1))
+        if (controller := _controller()) not in _limits:
+            _limits[controller] = _in_a_spare_thread(controller.limit, limits=1)
+        _at_work.append(None)
     try:
-        with _controller().limit(limits=1), np.errstate(over="ignore", under="ignore"):
+        with controller.limit(limits=1), _one_job(), np.errstate(over="ignore", under="ignore"):
             yield
     finally:
         with _lock:
-            if limit := _limits.pop():
-                _in_a_spare_thread(limit.restore_original_limits)
+            _at_work.pop()
+            while _limits and not _at_work:
+                _, latest = _limits.popitem()
+                _in_a_spare_thread(latest.restore_original_limits)
+
+
+def _one_job() -> AbstractContextManager[Any]:
+    """Whatever `n_jobs` says, joblib then works in the thread that calls it."""
+    joblib = sys.modules.get("joblib")
+    return joblib.parallel_backend("sequential") if joblib else nullcontext()
 
 
 def _in_a_spare_thread(function: Callable[..., Any], **keywords: Any) -> Any:
@@ -163,8 +185,13 @@ def _in_a_spare_thread(function: Callable[..., Any], **keywords: Any) -> Any:
         return thread.submit(function, **keywords).result()
 
 
-@cache
 def _controller() -> ThreadpoolController:
+    """The libraries that are loaded. Finding them is slow, and only an import brings new ones."""
     import scipy.linalg  # noqa: F401  It brings a BLAS of its own, which must be loaded to be found.
 
+    return _controller_after(imports=len(sys.modules))
+
+
+@lru_cache(maxsize=1)
+def _controller_after(imports: int) -> ThreadpoolController:
     return ThreadpoolController()

@@ -255,7 +255,8 @@ def limits_in_overlapping_work(threads_now):
 def test_a_blas_with_a_limit_for_each_thread_is_limited_in_each(monkeypatch):
     library = BlasByThread()
     monkeypatch.setattr(task, "_controller", lambda: library)
-    monkeypatch.setattr(task, "_limits", [])
+    monkeypatch.setattr(task, "_limits", {})
+    monkeypatch.setattr(task, "_at_work", [])
     assert limits_in_overlapping_work(library.threads) == ([1, 1], [4, 4])
 
 
