@@ -1,4 +1,4 @@
-"""The λ that are worth a search: from where the penalty starts to matter to where it is all."""
+"""The λ that are worth a search: from where the penalty starts to matter to a constant fit."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,6 +8,7 @@ import numpy as np
 from sweep.arrays import Floats
 from sweep.losses import SQUARED
 from sweep.observations import Observations
+from sweep.predictors import linear_predictions
 from sweep.regularizers import Regularizer, built_in, linear
 from sweep.spec import lam_between
 
@@ -16,7 +17,7 @@ _FLAT = 0.995  # of the whole rise in training loss. Larger λ all give the cons
 _SETTLED = 1e-3  # A decade that lowers the training loss by under this share has changed nothing.
 _EXACT = 1e-3  # of the constant fit's loss. A fit that is closer has little left to change.
 _OVERFITTED = 1.2  # times the least held-out error
-_MOST_WEIGHTS_WITHOUT_PENALTY = 500  # Past these, an iterative fit at λ = 0 takes too long.
+_MANY_WEIGHTS = 500  # Past these, a λ that is far too small takes long to fit, and so does 0.
 
 
 def probes(regularizer: Regularizer) -> list[Regularizer]:
@@ -54,7 +55,7 @@ def _between_the_ends(rss: Floats, sum_of_squares: float) -> list[float]:
 
 
 class _Walk:
-    """One decade of λ at a time, for solvers whose fits cost more the smaller λ is."""
+    """Down from a large λ a step at a time, for solvers whose fits cost more the smaller λ is."""
 
     def __init__(
         self,
@@ -67,7 +68,7 @@ class _Walk:
         self._data = data._replace(wants_d_eff=np.zeros(1, bool))
         self._weight = np.ones(data.points) if data.weight is None else data.weight[0]
         self._losses: dict[float, float] = {}
-        self._first = self._first_decade()
+        self._is_large = len(factors) * data.outputs > _MANY_WEIGHTS
 
     def loss_at(self, decade: float) -> float:
         """The training loss at λ = 10^decade, or NaN if there is no fit."""
@@ -79,14 +80,15 @@ class _Walk:
     def lams(self) -> list[float]:
         constant, free = self.loss_at(np.inf), self._free_loss()
         zero = [0.0] * bool(np.isfinite(free))
-        if not constant > 0 or constant - free <= 1e-12 * constant:
+        if not (constant > 0 and self._factors.any()) or constant - free <= 1e-12 * constant:
             return zero  # The penalty changes nothing but the rounding.
-        low = high = float(self._first)
-        while low > -_WIDEST and not self._is_settled(low, free):
+        all_in, step = self._decade_of_shortest_column(), 0.5 if self._is_large else 1.0
+        low = high = max(self._decade_of_steepest_column(), all_in)
+        while low > -_WIDEST and not (low <= all_in and self._is_settled(low, free)):
             if self._is_overfitted(low):
-                low, zero = low + 0.5 * self._is_overfitted(low + 0.5), []
+                low, zero = low + step / 2 * self._is_overfitted(low + step / 2), []
                 break
-            low -= 1
+            low -= step
         least = np.nan_to_num(np.fmin(free, self.loss_at(low)))
         flat = constant - (1 - _FLAT) * (constant - least)
         while high < _WIDEST and not self.loss_at(high) >= flat:  # It passes those with no fit.
@@ -95,17 +97,28 @@ class _Walk:
             high -= 1
         return [*zero, *lam_between(low, high + 0.2)]
 
-    def _first_decade(self) -> int:
-        """About where the shortest column starts to get a weight, under either penalty."""
+    def _decade_of_steepest_column(self) -> float:
+        """Just above where the lasso takes its first column."""
+        data, is_penalized = self._data, self._factors > 0
+        w = self._probe.path(data, np.array([np.inf]), self._factors).weights
+        (prediction,) = data.with_offset(0, linear_predictions(w, data.design[0].T))
+        slope = self._probe.loss.slope(data.y[0, 0], prediction).reshape(data.points, -1)
+        gradient = abs(data.design[0] @ (slope * self._weight[:, None])).max(axis=1)
+        steepest = (gradient[is_penalized] / self._factors[is_penalized]).max(
+            initial=10.0**-_WIDEST
+        )
+        return min(float(np.ceil(np.log10(steepest))), _WIDEST)
+
+    def _decade_of_shortest_column(self) -> float:
+        """About where that starts to get a weight, under either penalty."""
         squares = self._data.design[0] ** 2
         scales = np.minimum(squares @ self._weight, np.sqrt(squares @ self._weight**2))
         least = scales[(scales > 0) & (self._factors > 0)].min(initial=10.0**_WIDEST)
-        return max(int(np.floor(np.log10(least))), -_WIDEST)
+        return max(float(np.floor(np.log10(least))), -_WIDEST)
 
     def _free_loss(self) -> float:
         """The training loss at λ = 0, or NaN if that has no fit or is not worth its cost."""
-        columns, data = len(self._factors), self._data
-        is_small = columns < data.points and columns * data.outputs <= _MOST_WEIGHTS_WITHOUT_PENALTY
+        is_small = len(self._factors) < self._data.points and not self._is_large
         return self.loss_at(-np.inf) if is_small else np.nan
 
     def _is_settled(self, decade: float, free: float) -> bool:
@@ -120,6 +133,6 @@ class _Walk:
         """Whether held-out rows fare far worse than the training rows, and than at a larger λ."""
         mean_loss = self.loss_at(decade) / self._weight.sum()
         error = self._held_out(10.0**decade)
-        larger = range(self._first + 1, int(np.floor(decade)), -1)
+        larger = sorted(each for each in self._losses if decade < each < np.inf)
         is_worse = (error > _OVERFITTED * self._held_out(10.0**each) for each in larger)
         return error > 2 * mean_loss and any(is_worse)
