@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .fitting import Model, fit, load
     from .fitting.estimator import SweepClassifier as SweepClassifier
     from .fitting.estimator import SweepRegressor as SweepRegressor
-    from .metrics import UserMetric
+    from .metrics import PredictionMetric, UserMetric
     from .problems import UserProblem
     from .regularizers import Estimator, UserRegularizer
     from .rules import Training, UserRule
@@ -31,6 +31,7 @@ __all__ = [
     "FitFailed",
     "InputError",
     "Model",
+    "PredictionMetric",
     "RunError",
     "SweepError",
     "TableWarning",
@@ -56,6 +57,7 @@ _HOMES = {
     "Model": "fitting",
     "SweepClassifier": "fitting.estimator",  # `import *` omits these, which need scikit-learn.
     "SweepRegressor": "fitting.estimator",
+    "PredictionMetric": "metrics",
     "Training": "rules",
     "Trial": "trials",
     "UserRule": "rules",

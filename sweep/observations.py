@@ -24,6 +24,7 @@ class Observations(NamedTuple):
     outputs: int = 1  # numbers in one prediction, which has one for each of several classes
     wants_d_eff: Bools | None = None  # (trial): where it is worth a cost of its own; by default all
     seed: Ints | None = None  # (trial): for a method that makes random choices
+    wants_loss: bool = True  # whether the fits' loss on these points is worth a cost of its own
 
     @classmethod
     def of(

@@ -20,6 +20,7 @@ from sweep.trials import (
     aligned_blocks,
     power_of_two,
 )
+from sweep.trials.fits import FRESH_POINTS
 
 from .choosing import choose
 from .variables import (
@@ -96,6 +97,8 @@ class Summation:
             held = cells.regularizer.numbers_held(draws.points, columns, cells.paths)
             weights = cells.path_length * held
         numbers = cells.responses * (weights + cells.settings * _NUMBERS_BESIDE_WEIGHTS)
+        if not draws.scores_exactly or any(each.code for each in self._spec.metrics.values()):
+            numbers += FRESH_POINTS * (columns + cells.responses * cells.settings)
         fewest = BATCHES if self._problem.has_finite_sample else 1
         return max(power_of_two(_FITTED_NUMBERS / numbers), fewest)
 

@@ -14,7 +14,7 @@ import numpy as np
 from sweep.errors import InputError
 from sweep.problems.user import is_noisy
 from sweep.spec import Spec
-from sweep.trials import Cells, Trial, Trials
+from sweep.trials import Cells, KnownTargetDraws, Trial, Trials
 from sweep.user_code import UserCode
 
 from .fingerprints import blocks, codes_at, excess
@@ -27,6 +27,7 @@ SECONDS_FOR_MORE = 1.0  # for further trials, and again for each check
 
 _SAME_MACHINE = 1e-12  # A library's threads may add in another order each time.
 _TRIALS_TO_VARY = 64
+_TRIALS_OF_ONE_TARGET = 24  # One fixed target fails them all with a chance of 2⁻²⁴.
 
 _CHANGED = (
     "Its old and new trials cannot be averaged. Undo the change, or pass `overwrite`, or give it "
@@ -83,6 +84,7 @@ def _new_probes(spec: Spec, trials: int) -> list[Probe]:
         _check_repeats(spec, used, first)
     if spec.problem.code:
         _check_draws_vary(used, [first.cells(used) for first in firsts[::regularizers]], trials)
+        _check_one_target(used, firsts[0].cells(used))
     for first in firsts[:regularizers]:
         _check_global_seeding(used, first)
     return probes
@@ -159,6 +161,30 @@ def _only_trial(spec: Spec, cells: Cells, trials: int) -> Trial | None:
         if not all(map(np.array_equal, vars(first).values(), vars(trial).values())):
             return None
     return first
+
+
+def _check_one_target(spec: Spec, cells: Cells) -> None:
+    """Refuse bias and variance on a test set whose target changes from one draw to the next.
+
+    With one target, two data sets' fits do as well on each other's test rows as on their own. So
+    it is a toss of a coin in each trial whether they do worse, and this looks for a long run.
+    """
+    if all(metric.of_one_fit for metric in spec.metrics.values()):
+        return
+    for number in range(_TRIALS_OF_ONE_TARGET):
+        with reproducible_errors(spec, cells, alone := range(number, number + 1)):
+            fits = next(fits_of(spec, cells, alone), None)
+            if not fits or isinstance(fits.draws, KnownTargetDraws):
+                return
+            ours, theirs = fits.paths.predictors, fits.twin.paths.predictors
+            on_own_rows = fits.excess(ours) + fits.twin.excess(theirs)
+            on_other_rows = fits.excess(theirs) + fits.twin.excess(ours)
+        if np.nansum(on_other_rows - on_own_rows) <= 0:
+            return
+    raise InputError(
+        f"{spec.problem.code} draws another target each time at {cells.describe()}, so bias and "
+        "variance have no second data set of one target. Fix the target, or give a truth and sigma2"
+    )
 
 
 def _uses_rng(spec: Spec, cells: Cells) -> bool:

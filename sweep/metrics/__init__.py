@@ -4,9 +4,9 @@ from sweep.discovery import declared, look_up
 from sweep.user_code import UserCode
 
 from .base import Measure, Metric
-from .user import UserMetric, wrap
+from .user import PredictionMetric, UserMetric, wrap
 
-__all__ = ["Measure", "Metric", "UserMetric", "built_in", "resolve", "wrap"]
+__all__ = ["Measure", "Metric", "PredictionMetric", "UserMetric", "built_in", "resolve", "wrap"]
 
 
 def built_in() -> dict[str, Metric]:
@@ -18,4 +18,6 @@ def resolve(choice: object) -> Metric:
     """The metric that a name or a user's object stands for."""
     if isinstance(choice, str):
         return look_up("metric", choice, built_in())
-    return wrap(UserCode.wrap("metric", choice, "__call__"))
+    return wrap(
+        UserCode.wrap("metric", choice, "score" if hasattr(choice, "score") else "__call__")
+    )

@@ -7,7 +7,7 @@ from operator import itemgetter
 from sweep.arrays import Floats
 from sweep.errors import FitError
 from sweep.regularizers import Method, Need
-from sweep.trials import Draws, Fits, KnownTargetDraws
+from sweep.trials import Draws, Fits, KnownTargetDraws, TargetDraws
 from sweep.user_code import UserCode
 
 
@@ -49,8 +49,13 @@ class Metric:
 
     def check(self, draws: Draws) -> None:
         """Stop at trials that it cannot measure. A user's problem shows that only as it draws."""
-        if self.needs_target and not isinstance(draws, KnownTargetDraws):
-            raise FitError(f"metric {self.name!r} needs trials with a truth, not a test set")
+        if not self.needs_target or isinstance(draws, KnownTargetDraws):
+            return
+        needs = f"metric {self.name!r} needs trials with a truth, not a test set"
+        if Need.WEIGHTS in self.needs:
+            raise FitError(needs)
+        if not isinstance(draws, TargetDraws):
+            raise FitError(f"{needs}, unless that comes with its noiseless values as target_test")
 
     @classmethod
     def of_weights(
@@ -65,5 +70,5 @@ class Metric:
         return cls(name, title, measures, itemgetter(name), needs_target, (Need.WEIGHTS,))
 
 
-NOISE = Measure("noise_variance", lambda fits: fits.known.noise, of_each_fit=False)
-SIGNAL = Measure("signal_variance", lambda fits: fits.known.signal, of_each_fit=False)
+NOISE = Measure("noise_variance", lambda fits: fits.with_target.noise, of_each_fit=False)
+SIGNAL = Measure("signal_variance", lambda fits: fits.with_target.signal, of_each_fit=False)

@@ -4,12 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from operator import itemgetter
 
-import numpy as np
-
 from sweep import scores
 from sweep.arrays import Floats
 from sweep.losses import ClassLoss
-from sweep.predictors import Predictors
 from sweep.regularizers import Need
 from sweep.trials import Fits
 
@@ -23,12 +20,7 @@ def _measure(score: Score, fits: Fits) -> Floats:
         return fits.known.exact_score(fits.paths.predictors, score.__name__)
     loss = fits.draws.cells.regularizer.loss
     assert isinstance(loss, ClassLoss)
-
-    def from_predictions(slab: Predictors) -> Floats:
-        by_path = [score(loss, rows) for rows in fits.predicted(slab)]
-        return np.reshape(by_path, (*fits.draws.weight.shape, -1))
-
-    return fits.paths.predictors.each(from_predictions)
+    return fits.scored_by(partial(score, loss))
 
 
 def _metric(score: Score, title: str, need: Need = Need.CLASSES) -> Metric:

@@ -3,20 +3,23 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from numbers import Real
+from operator import itemgetter
 from typing import Protocol
 
 import numpy as np
 
 from sweep.arrays import Floats
 from sweep.errors import FitFailed, UserCodeError
+from sweep.scores import Predicted
 from sweep.trials import Fits, Trial
 from sweep.user_code import UserCode
 
-from .base import Metric
+from .base import Measure, Metric
 
 
 class UserMetric(Protocol):
-    """What to list in a spec's `metrics`."""
+    """What to list in a spec's `metrics`, to measure weights. See also `PredictionMetric`."""
 
     name: str
     version: str
@@ -28,9 +31,44 @@ class UserMetric(Protocol):
         """
 
 
+class PredictionMetric(Protocol):
+    """What to list in a spec's `metrics`, to measure any method by its predictions."""
+
+    name: str
+    version: str
+
+    def score(self, y: Floats, prediction: Floats) -> float:
+        """One number for one fit, from rows that it has not seen. NaN counts the trial out.
+
+        A prediction is the expected y, which with two classes is the probability of class 1. With
+        several classes it is a row of probabilities. If the rows have weights, those are passed
+        as `sample_weight`, as scikit-learn's metrics take them.
+        """
+
+
 def wrap(code: UserCode) -> Metric:
-    """The metric that a user's object measures."""
-    return replace(Metric.of_weights(code.name, code.name, partial(_measure, code)), code=code)
+    """The metric that a user's object measures. A cube's record does not say of which kind."""
+    if callable(code.instance):
+        return replace(Metric.of_weights(code.name, code.name, partial(_measure, code)), code=code)
+    measure = Measure(code.name, partial(_measure_predictions, code))
+    return Metric(code.name, code.name, (measure,), itemgetter(code.name), code=code)
+
+
+def _measure_predictions(code: UserCode, fits: Fits) -> Floats:
+    """Call the user's metric on each fit. Each call gets arrays of its own."""
+    loss = fits.draws.cells.regularizer.loss
+
+    def of_fit(rows: Predicted, prediction: Floats) -> float:
+        weights = {} if rows.weight is None else {"sample_weight": rows.weight.copy()}
+        try:
+            result = code.call("score", rows.y.copy(), loss.mean(prediction.copy()), **weights)
+        except FitFailed:
+            return np.nan
+        if not isinstance(result, Real) or np.isinf(float(result)):
+            raise code.fault("score", f"gave {result!r:.80}, not one finite number")
+        return float(result)
+
+    return fits.scored_by(lambda rows: np.array([of_fit(rows, each) for each in rows.prediction]))
 
 
 def _measure(code: UserCode, fits: Fits) -> Floats:

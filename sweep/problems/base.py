@@ -160,7 +160,7 @@ class Problem(ABC):
             [kernels.points.take(values, points) for values in (draws.design, draws.y)]
             for points in (kept, rows)
         )
-        rest = replace(draws, design=fitted[0], y=fitted[1], points=kept.shape[1])
+        rest = replace(draws.without_ein(), design=fitted[0], y=fitted[1], points=kept.shape[1])
         fold = Observations(scored[0], scored[1])
         paths = rest.fit()
         loss = paths.predictors.total_loss(draws.cells.regularizer.loss, fold)

@@ -14,7 +14,16 @@ from sweep.regularizers import Columns
 from sweep.schema import Axis, Section, listed, read_grid
 from sweep.scores import Predicted
 from sweep.tails import Tails, TailTraits, unseen_cost
-from sweep.trials import NUMBERS_AT_ONCE, Cells, DesignDraws, Draws, KnownTargetDraws, Trial, Trials
+from sweep.trials import (
+    NUMBERS_AT_ONCE,
+    Cells,
+    DesignDraws,
+    Draws,
+    KnownTargetDraws,
+    TargetDraws,
+    Trial,
+    Trials,
+)
 from sweep.user_code import UserCode
 
 from .base import Problem, Size, Validation
@@ -23,7 +32,7 @@ _LARGEST = 1e100  # Its square must not overflow.
 _ROUNDING = 1e-6  # of a correlation that was computed in single precision
 _MOST_TRIES = 10_000  # for a second data set, which one success in 500 all but ensures
 _TRIALS_TO_FIND_ONE = 64
-_FIELDS = "Z", "y", "truth", "sigma2", "covariance", "Z_test", "y_test"
+_FIELDS = "Z", "y", "truth", "sigma2", "covariance", "Z_test", "y_test", "target_test"
 
 
 class UserProblem(Protocol):
@@ -94,6 +103,11 @@ class WrappedProblem(Problem):
     def redraw(self, draws: Draws, data_set: int) -> Draws:
         """Draw again. If the truth then differs, put the first one under the new Z and noise."""
         fresh = super().redraw(draws, data_set)
+        is_alike = (fresh.points, len(fresh.trials)) == (draws.points, len(draws.trials))
+        if isinstance(draws, _WithTestSet) and not is_alike:
+            raise FitError(
+                f"{self.code} draws another shape each time, so there is no second data set like it"
+            )
         if not (isinstance(draws, _WithTruth) and isinstance(fresh, _WithTruth)):
             return fresh
         if not draws.is_like(fresh):
@@ -195,6 +209,8 @@ class WrappedProblem(Problem):
             "Z_test": [(rows, columns)],
             "y_test": [(rows,)],
         }
+        if "target_test" in shapes:
+            by_test["target_test"] = [(rows,)]
         allowed = by_truth if "truth" in shapes else by_test
         if shapes.keys() != {"Z", *allowed}:
             raise self.code.fault(
@@ -273,11 +289,15 @@ def _as_draws(cells: Cells, trials: Trials, stacked: dict[str, Floats], outputs:
     columns = Columns.by_order(size)._replace(outputs=outputs)
     design, y = np.ascontiguousarray(stacked["Z"].swapaxes(1, 2)), stacked["y"][:, None]
     common = cells, trials, columns, points, np.ones((count, 1)), design, y
+    if "target_test" in stacked:
+        z_test, y_test, target = (stacked[name] for name in ("Z_test", "y_test", "target_test"))
+        noise, signal = (np.mean(v**2, axis=1, keepdims=True) for v in (y_test - target, target))
+        return _WithTestTarget(*common, noise, signal, z_test, y_test, target)
     if "truth" not in stacked:
         return _WithTestSet(*common, stacked["Z_test"], stacked["y_test"])
     truth, covariances = stacked["truth"][:, None], stacked.get("covariance")
     signal = _mean_square(truth[:, None], covariances)[:, 0]
-    return _WithTruth(*common, truth, stacked["sigma2"][:, None], signal, covariances)
+    return _WithTruth(*common, stacked["sigma2"][:, None], signal, truth, covariances)
 
 
 def _mean_square(w: Floats, covariances: Floats | None) -> Floats:
@@ -327,3 +347,11 @@ class _WithTestSet(DesignDraws):
     def trial(self, trial: int, response: int) -> Trial:
         test = {"Z_test": self.z_test[trial].copy(), "y_test": self.y_test[trial].copy()}
         return replace(super().trial(trial, response), **test)
+
+
+@dataclass(frozen=True, eq=False)
+class _WithTestTarget(_WithTestSet, TargetDraws):
+    target_test: Floats  # (trial, row)
+
+    def trial(self, trial: int, response: int) -> Trial:
+        return replace(super().trial(trial, response), target_test=self.target_test[trial].copy())

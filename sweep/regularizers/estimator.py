@@ -10,7 +10,7 @@ import numpy as np
 
 from sweep.arrays import Floats
 from sweep.errors import FitFailed, InputError, UserCodeError, unknown
-from sweep.losses import POISSON, SQUARED, ClassLoss
+from sweep.losses import POISSON, SQUARED, ClassLoss, Loss
 from sweep.notes import note_failure, warnings_noted
 from sweep.observations import Observations
 from sweep.predictors import Predictor
@@ -18,7 +18,7 @@ from sweep.schema import LAM, Axis, any_labels, value_of_label
 from sweep.user_code import UserCode
 
 from . import protocol
-from .method import OneAtATime
+from .method import Need, OneAtATime
 
 LEAST_MEAN = float(np.finfo(float).eps)
 """A smaller probability or expected count is raised to this, as scikit-learn's `log_loss` does.
@@ -113,6 +113,10 @@ class WrappedEstimator(OneAtATime):
     def value_of(self, parameter: str) -> Any:
         return self.setting[parameter]
 
+    def offers(self) -> set[Need]:
+        """More neighbours make a simpler fit, and more depth does not. Only λ says which."""
+        return super().offers() - (set() if LAM in self.axes else {Need.SIMPLER_END})
+
     def check_data(self, beside_y: Collection[str]) -> None:
         if self.code.instance is None:
             return
@@ -157,7 +161,7 @@ class WrappedEstimator(OneAtATime):
 def _call(fitted: UserCode, method: str, *arguments: Any, **keywords: Any) -> Any:
     """Call the estimator. Its warnings are counted, and its refusals become `FitFailed`."""
     try:
-        with warnings_noted(f"{fitted} warned"):
+        with warnings_noted(f"{fitted} warned"), protocol.one_openmp_thread():
             return fitted.call(method, *arguments, **keywords)
     except UserCodeError as error:
         if isinstance(error.__cause__, _REFUSALS):
@@ -171,7 +175,7 @@ class _Fitted:
 
     fitted: UserCode
     template: protocol.Template
-    loss: Any
+    loss: Loss
     outputs: int
     points: int  # that it was fitted to
 

@@ -44,13 +44,14 @@ class Need(StrEnum):
 
     WEIGHTS = "weights"
     D_EFF = "a d_eff"
+    SIMPLER_END = "an axis along which fits are known to get simpler"
     SQUARED_LOSS = "a squared loss"
     CLASSES = "the logistic or the multinomial loss"
     TWO_CLASSES = "the logistic loss"
 
     @property
     def is_of_the_loss(self) -> bool:
-        return self not in (Need.WEIGHTS, Need.D_EFF)
+        return self not in (Need.WEIGHTS, Need.D_EFF, Need.SIMPLER_END)
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class Method(ABC):
             Need.CLASSES: isinstance(self.loss, ClassLoss),
             Need.TWO_CLASSES: self.loss == LOGISTIC,
         }
-        return {need for need, is_met in of_the_loss.items() if is_met}
+        return {Need.SIMPLER_END, *(need for need, is_met in of_the_loss.items() if is_met)}
 
     @property
     def is_linear_regression(self) -> bool:
@@ -153,18 +154,19 @@ class OneAtATime(Method):
     def fit(self, tuning: Mapping[str, Any], data: Observations, columns: Columns) -> Paths:
         learners = self.at_each(tuning)
         functions = np.empty((*data.y.shape[:2], len(learners)), object)
-        has_failed = np.zeros(functions.shape, bool)
+        loss, no_fit = np.zeros(functions.shape), partial(_no_prediction, data.outputs)
         for trial, response, setting in np.ndindex(functions.shape):
             try:
                 predictor = learners[setting].train_on(data.one(trial, response))
             except FitFailed as failure:
                 note_failure(f"regularizer {self.name!r}", failure)
-                predictor = partial(_no_prediction, data.outputs)
-                has_failed[trial, response, setting] = True
+                predictor, loss[trial, response, setting] = no_fit, np.nan
             functions[trial, response, setting] = predictor
-        fits, unknown = Functions(functions), np.full(functions.shape, np.nan)
-        loss = np.where(has_failed, np.nan, fits.total_loss(self.loss, data))
-        return Paths(fits, loss, unknown, unknown)
+        if data.wants_loss:
+            loss += Functions(functions).total_loss(self.loss, data)
+            functions[np.isnan(loss)] = no_fit  # Some fail only once they are asked to predict.
+        unknown = np.full(functions.shape, np.nan)
+        return Paths(Functions(functions), loss, unknown, unknown)
 
 
 class Learner(OneAtATime):

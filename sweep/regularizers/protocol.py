@@ -2,13 +2,18 @@
 
 import inspect
 import re
+import sys
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from copy import deepcopy
+from functools import lru_cache
 from hashlib import sha256
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from sweep.arrays import Ints
 from sweep.errors import InputError
@@ -25,7 +30,7 @@ def imported(module: str, where: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        if module.partition(".")[0] == "sklearn" and error.name in ("sklearn", "sklearn.base"):
+        if str(error.name).partition(".")[0] == "sklearn" and not find_spec("sklearn"):
             raise InputError(f"{where} needs scikit-learn: pip install scikit-learn") from None
         raise InputError(f"{where}: cannot import {module}: {error}") from None
 
@@ -115,6 +120,16 @@ class Template(NamedTuple):
         if self.takes_sparse:
             return z.tocsr(copy=True)
         return np.ascontiguousarray(Observations.of(z, np.zeros(z.shape[0])).dense()[0].T)
+
+
+def one_openmp_thread() -> AbstractContextManager[Any]:
+    """Limit this thread's OpenMP. An estimator's library brings its own, at any time."""
+    return _openmp(len(sys.modules)).limit(limits=1)
+
+
+@lru_cache(maxsize=1)
+def _openmp(modules_loaded: int) -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def describe(value: Any, tuned: Mapping[str, str] | None = None) -> str:

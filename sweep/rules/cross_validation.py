@@ -8,6 +8,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 from sweep.errors import InputError
 from sweep.problems import Size
+from sweep.regularizers import Need
 
 from .base import Evidence, Rule, furthest
 
@@ -35,6 +36,8 @@ class CrossValidation(Rule):
 
 class OneStandardError(CrossValidation):
     """The largest λ whose error is within one standard error of the least."""
+
+    needs = (Need.SIMPLER_END,)
 
     def choose(self, evidence: Evidence) -> Ints:
         best = super().choose(evidence)[..., None]

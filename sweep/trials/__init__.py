@@ -1,7 +1,7 @@
 """Trials in bulk: their random numbers, the cells that share them, their data, fits and sums."""
 
 from .cells import Cells
-from .draws import COMPONENTS, DesignDraws, Draws, KnownTargetDraws, SampleNoise, View
+from .draws import COMPONENTS, DesignDraws, Draws, KnownTargetDraws, SampleNoise, TargetDraws, View
 from .fits import Fits
 from .streams import BATCHES, NUMBERS_AT_ONCE, T_95, Stream, Trials, power_of_two
 from .sums import Sums, SumTree, aligned_blocks
@@ -21,6 +21,7 @@ __all__ = [
     "Stream",
     "SumTree",
     "Sums",
+    "TargetDraws",
     "Trial",
     "Trials",
     "View",

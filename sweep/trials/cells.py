@@ -41,6 +41,7 @@ class Cells:
     shared: dict[str, Any]  # an array of rising labels on each shared axis
     tuning: dict[str, Any]  # the same on each tuning axis that changes the method's fit
     needs_each_d_eff: bool = True  # as a rule does, and not only its mean
+    needs_ein: bool = True  # as the fits to a fold or to a second data set do not
 
     @cached_property
     def response_shape(self) -> tuple[int, ...]:
@@ -84,6 +85,7 @@ class Cells:
 
     def fit(self, data: Observations, columns: Columns) -> Paths:
         """Fit each training set at every setting."""
+        data = data._replace(wants_loss=self.needs_ein)
 
         def fit(slab: Cells) -> Paths:
             return self.regularizer.fit(slab.tuning, data, columns)

@@ -121,6 +121,10 @@ class Draws(ABC):
         """Those of the method's random choices. A method with weights makes none."""
         return None if Need.WEIGHTS in self.cells.regularizer.offers() else self.trials.seeds()
 
+    def without_ein(self) -> Self:
+        """The same trials, for fits that are only asked to predict."""
+        return replace(self, cells=replace(self.cells, needs_ein=False))
+
     @abstractmethod
     def fit(self) -> Paths:
         """Solve every trial at every setting of the cells."""
@@ -197,12 +201,18 @@ class DesignDraws(Draws):
 
 
 @dataclass(frozen=True, eq=False)
-class KnownTargetDraws(DesignDraws):
+class TargetDraws(DesignDraws):
+    """Trials that can tell their target from their noise, at least on the rows that score."""
+
+    noise: Floats  # (trial, response): the variance of the noise
+    signal: Floats  # (trial, response): the mean square of the target
+
+
+@dataclass(frozen=True, eq=False)
+class KnownTargetDraws(TargetDraws):
     """Trials whose target is known, so that the Eout of a linear regression is exact."""
 
     truth: Floats  # (trial, response, column): the weights nearest to the target
-    noise: Floats  # (trial, response): the variance of the noise
-    signal: Floats  # (trial, response): the mean square of the target
 
     @property
     def scores_exactly(self) -> bool:

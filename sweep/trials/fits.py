@@ -5,7 +5,7 @@ takes fresh points, and a linear regression has an exact way in its place, from 
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from sweep.observations import Observations
 from sweep.predictors import Paths, Predictors, as_weights
 from sweep.scores import Predicted
 
-from .draws import DesignDraws, Draws, KnownTargetDraws, SampleNoise
+from .draws import DesignDraws, Draws, KnownTargetDraws, SampleNoise, TargetDraws
 from .streams import VALIDATION_SET
 
 FRESH_POINTS = 512
@@ -66,8 +66,9 @@ class Fits:
         """
         fits = self.paths.predictors
         eout, noise = self.draws.eout_and_sample_noise(fits)
-        if len(mended := np.flatnonzero(self.failed.any(axis=(0, 1)))):
-            stand_ins = fits.pick(_nearest_fitted(self.failed)[..., mended])
+        failed = self.failed | np.isnan(eout)
+        if len(mended := np.flatnonzero(failed.any(axis=(0, 1)))):
+            stand_ins = fits.pick(_nearest_fitted(failed)[..., mended])
             _, of_stand_ins = self.draws.eout_and_sample_noise(stand_ins)
             for part, better in zip(noise, of_stand_ins, strict=True):
                 part[:, mended] = better
@@ -75,32 +76,50 @@ class Fits:
 
     @property
     def known(self) -> KnownTargetDraws:
-        """The trials, for a metric that needs their target."""
+        """The trials, for a metric that needs their true weights."""
         assert isinstance(self.draws, KnownTargetDraws)
+        return self.draws
+
+    @property
+    def with_target(self) -> TargetDraws:
+        """The trials, for a metric that needs their target."""
+        assert isinstance(self.draws, TargetDraws)
         return self.draws
 
     @cached_property
     def twin(self) -> "Fits":
         """The fits to a second, independent data set of each target."""
-        return Fits(self.redraw(self.known, 1), self.redraw)
+        return Fits(self.redraw(self.draws, 1).without_ein(), self.redraw)
 
     def excess(self, fits: Predictors) -> Floats:
         """E_x[(g − f)²] of each of some fits g, for the target f."""
         if self.draws.scores_exactly:
             return self.known.excess(as_weights(fits))
-        return self.eout_of(fits, self.known) - self.known.noise[..., None]
+        return self.eout_of(fits, self.draws) - self.with_target.noise[..., None]
 
     def distance(self, first: Predictors, second: Predictors) -> Floats:
         """E_x[(g₁ − g₂)²] of each pair of fits."""
         if self.draws.scores_exactly:
             return self.known.mean_square(as_weights(first).minus(as_weights(second)))
         pairs = zip(self.predicted(first), self.predicted(second), strict=True)
-        return self._mean_squares(one.prediction - other.prediction for one, other in pairs)
-
-    def _mean_squares(self, gaps: Iterable[Floats]) -> Floats:
-        """From (setting, row) of each (trial, response)."""
-        means = [np.vecdot(gap, gap) / gap.shape[1] for gap in gaps]
+        means = [np.mean((one.prediction - two.prediction) ** 2, axis=1) for one, two in pairs]
         return np.reshape(means, (*self.draws.weight.shape, -1))
+
+    def scored_by(self, score: Callable[[Predicted], Floats]) -> Floats:
+        """A score of each fit's predictions on unseen rows, or NaN if one of those is NaN."""
+
+        def of_path(rows: Predicted) -> Floats:
+            has_gap = np.isnan(rows.prediction).reshape(len(rows.prediction), -1).any(axis=1)
+            values = np.full(len(has_gap), np.nan)
+            if not has_gap.all():
+                values[~has_gap] = score(rows._replace(prediction=rows.prediction[~has_gap]))
+            return values
+
+        def of_slab(slab: Predictors) -> Floats:
+            by_path = [of_path(rows) for rows in self.predicted(slab)]
+            return np.reshape(by_path, (*self.draws.weight.shape, -1))
+
+        return self.paths.predictors.each(of_slab)
 
     def predicted(self, fits: Predictors) -> Iterator[Predicted]:
         """The predictions of each (trial, response) on rows that its fits have not seen."""

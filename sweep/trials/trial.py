@@ -26,6 +26,9 @@ class Trial:
         symmetric and positive semidefinite.
     Z_test, y_test : array, optional
         Rows to score the fit on.
+    target_test : array, optional
+        `y_test` without its noise, which `bias2` and `variance` need. For those two, the target
+        must be the same function in every trial.
 
     Examples
     --------
@@ -42,3 +45,4 @@ class Trial:
     covariance: Any = None
     Z_test: Any = None
     y_test: Any = None
+    target_test: Any = None

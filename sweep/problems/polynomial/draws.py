@@ -23,6 +23,7 @@ class PolynomialDraws(KnownTargetDraws):
     """Fits are scored as Legendre series, since the weights of monomials cancel."""
 
     basis: str
+    is_plain: bool
     x: Floats  # (trial, point)
     within_model: Floats  # (trial, response, order): the target's series, up to the degree
     beyond: Floats  # (trial, response): the energy of its other orders

@@ -15,7 +15,7 @@ from sweep.regularizers import Columns, Method
 from sweep.schema import Axis, Numbers, Role
 from sweep.tails import Tails
 from sweep.tails.polynomial import PolynomialTheory
-from sweep.trials import Cells, Trials
+from sweep.trials import Cells, Draws, Trials
 from sweep.trials.streams import VALIDATION_SET
 
 from ..base import Panel, Problem, Size
@@ -141,11 +141,17 @@ class PolynomialProblem(Problem):
             noise=in_every_trial(cells.by_response("sigma2")),
             signal=in_every_trial(self.targets.energy),
             basis=self.basis,
+            is_plain=plain,
             x=x,
             within_model=within_model,
             beyond=beyond,
             first_target=first.series[:, : first.cuts[0] + 1] * first.scales[0],
         )
+
+    def redraw(self, draws: Draws, data_set: int) -> Draws:
+        """A tilt changes a sparse target, so plain trials stay plain."""
+        assert isinstance(draws, PolynomialDraws)
+        return self.draw(draws.cells, replace(draws.trials, data_set=data_set), draws.is_plain)
 
     def has_shortcut(self, regularizer: Method) -> bool:
         return regularizer.is_quadratic and isinstance(self.targets, RandomTargets)

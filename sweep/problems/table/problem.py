@@ -246,7 +246,9 @@ class TableProblem(Problem):
         # A fold that leaves nothing to fit speaks for no λ. It is fitted to itself, and counts 0.
         has_rest = rest.any(axis=1)
         rest[~has_rest] = fold[~has_rest]
-        inner = replace(draws, training=rest, held_out=fold, scored=self.table, is_fold=True)
+        inner = replace(
+            draws.without_ein(), training=rest, held_out=fold, scored=self.table, is_fold=True
+        )
         paths, counts = inner.fit(), total_weight(self.table, fold) / draws.mean_weight
         mean = np.where(paths.failed, np.nan, inner.eout(paths.predictors))
         return np.where(np.reshape(has_rest, (-1, 1, 1)), mean * counts[:, None, None], 0.0)
