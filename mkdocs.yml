@@ -27,6 +27,7 @@ nav:
   - How to:
       - sweeps.md
       - studies.md
+      - estimators.md
       - tables.md
       - clusters.md
       - gaussian.md

@@ -82,6 +82,14 @@ def test_the_page_on_studies_and_its_scikit_learn_regularizer(folder):
     np.testing.assert_allclose(*both.eout.values, rtol=1e-6)
 
 
+@pytest.mark.slow
+def test_the_page_on_estimators(folder):
+    names = examples_of("estimators.md")
+    assert names["verdict"].best_regularizer.item() == "kernel"
+    assert names["best"].best_regularizer.item() == "ridge"
+    assert np.isfinite(names["table"].rule_absolute_error).all()
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_specs_are_valid_and_links_lead_somewhere(page, tmp_path):
     for block in blocks(page, "toml"):
