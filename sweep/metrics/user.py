@@ -32,7 +32,19 @@ class UserMetric(Protocol):
 
 
 class PredictionMetric(Protocol):
-    """What to list in a spec's `metrics`, to measure any method by its predictions."""
+    """What to list in a spec's `metrics`, to measure any method by its predictions.
+
+    Examples
+    --------
+    >>> class WorstMiss:
+    ...     name, version = "worst_miss", "1"
+    ...     def score(self, y, prediction):
+    ...         return abs(y - prediction).max()
+    >>> grid = dict(regularizer="ridge", n=30, qf=15, sigma2=0.25, lam=1)
+    >>> spec = {"trials": 16, "metrics": [WorstMiss()], "grid": grid}
+    >>> sweep.run(spec, "miss.zarr", progress=False).worst_miss.item() > 1
+    True
+    """
 
     name: str
     version: str

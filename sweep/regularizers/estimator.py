@@ -49,7 +49,8 @@ class Estimator:
     >>> from sklearn.neighbors import KNeighborsRegressor
     >>> knn = sweep.Estimator("knn", KNeighborsRegressor(), tune={"k": "n_neighbors"})
     >>> grid = dict(regularizer=knn, n=30, qf=3, sigma2=0.25, k=[1, 4, 20])
-    >>> sweep.run({"trials": 32, "grid": grid}, "knn.zarr", progress=False).eout.idxmin("k").item()
+    >>> ds = sweep.run({"trials": 32, "grid": grid}, "knn.zarr", progress=False)
+    >>> ds.sweep.best("k").best_k.item()
     4
     """
 

@@ -110,7 +110,7 @@ class Fits:
 
         def of_path(rows: Predicted) -> Floats:
             has_gap = np.isnan(rows.prediction).reshape(len(rows.prediction), -1).any(axis=1)
-            values = np.full(len(has_gap), np.nan)
+            values = np.full(len(rows.prediction), np.nan)
             if not has_gap.all():
                 values[~has_gap] = score(rows._replace(prediction=rows.prediction[~has_gap]))
             return values
