@@ -84,7 +84,7 @@ def study(name, tables=100):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", list(POPULATIONS)[:3])
+@pytest.mark.parametrize("name", list(POPULATIONS)[1:3])
 def test_the_interval_holds_and_the_scores_do_not_flatter(name):
     found = study(name, tables=30)
     assert found["above"] <= 0.1

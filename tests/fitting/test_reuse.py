@@ -115,9 +115,9 @@ def test_a_later_table_cannot_change_a_percentage_into_a_number(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["SweepRegressor", "SweepClassifier"])
-def test_the_estimators_pass_scikit_learns_checks(kind):
-    results = check_estimator(getattr(sweep, kind)("ridge"), on_fail=None)
+@pytest.mark.parametrize("estimator", [sweep.SweepRegressor(), sweep.SweepClassifier("ridge")])
+def test_the_estimators_pass_scikit_learns_checks(estimator):
+    results = check_estimator(estimator, on_fail=None)
     assert [each for each in results if each["status"] == "failed"] == []
     assert len(results) > 40
 
