@@ -200,10 +200,10 @@ class _JitteredCells(Cells):
     def of(cls, cells: Cells, rng: np.random.Generator) -> Cells:
         return cls(**{field.name: getattr(cells, field.name) for field in fields(Cells)}, rng=rng)
 
-    def fit(self, data: Observations, columns: Columns) -> Paths:
+    def fit(self, data: Observations, columns: Columns, scales: Floats | None = None) -> Paths:
         def jittered(values: Floats) -> Floats:
             return values * (1 + _SINGLE_PRECISION * self.rng.standard_normal(values.shape))
 
         is_whole = (data.y % 1 == 0).all()  # Classes and counts have no rounding.
         y = data.y if is_whole else jittered(data.y)
-        return super().fit(data._replace(design=jittered(data.dense()), y=y), columns)
+        return super().fit(data._replace(design=jittered(data.dense()), y=y), columns, scales)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,10 @@ class Predictors(ABC):
     @abstractmethod
     def pick(self, settings: Ints) -> "Predictors":
         """The fits at some settings of each path, which are given as (trial, response, k)."""
+
+    @abstractmethod
+    def unscaled(self, scales: Floats) -> "Predictors":
+        """Fits that were made to columns over `scales` (trial, column), for the plain columns."""
 
     @staticmethod
     @abstractmethod
@@ -82,6 +87,15 @@ class Functions(Predictors):
 
     def pick(self, settings: Ints) -> "Functions":
         return Functions(np.take_along_axis(self.functions, settings, axis=2))
+
+    def unscaled(self, scales: Floats) -> "Functions":
+        def predict(predictor: Predictor, scale: Floats, z: Floats) -> Floats:
+            return predictor(z / scale)
+
+        functions = np.empty_like(self.functions)
+        for place, predictor in np.ndenumerate(self.functions):
+            functions[place] = partial(predict, predictor, scales[place[0]])
+        return Functions(functions)
 
     @staticmethod
     def joined(parts: Sequence["Functions"], axis: int) -> "Functions":

@@ -54,6 +54,11 @@ class Weights(Predictors):
         """Other weights on the same support."""
         return Weights(values, self.support, self.columns)
 
+    def unscaled(self, scales: Floats) -> "Weights":
+        places = np.minimum(self.column_at_each_place(), self.columns - 1)
+        at_each_place = np.take_along_axis(scales[:, None], places, axis=2)
+        return self.with_values(self.values / at_each_place[:, :, None])
+
     def column_at_each_place(self) -> Ints:
         """The support, also of weights that have none."""
         if self.support is not None:
@@ -173,6 +178,9 @@ class Blends(Weights):
         values = self.at_0.values + self.at_1.values
         values *= 0.5
         return self.with_values(values)
+
+    def unscaled(self, scales: Floats) -> "Blends":
+        return Blends(self.at_0.unscaled(scales), self.at_1.unscaled(scales), self.gamma)
 
     def pick(self, settings: Ints) -> Weights:
         which_gamma, inner = np.divmod(settings, self.at_1.values.shape[2])

@@ -5,9 +5,10 @@ A problem must define `name`, `axes`, `size` and `draw`. The rest has defaults.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -116,6 +117,23 @@ class Problem(ABC):
         scored = copy(self)
         scored.loss = loss or SQUARED
         return scored
+
+    def corners(self) -> Iterator[dict[str, Any]]:
+        """The extreme labels of the axes that are not shared, in every combination.
+
+        Text has no order, so each of its labels may be an extreme.
+        """
+        shared = {axis.name for axis in self.axes if axis.shared}
+        ends = {
+            axis: labels if isinstance(labels[0], str) else sorted({labels[0], labels[-1]})
+            for axis, labels in self.grid.items()
+            if axis not in shared
+        }
+        return (dict(zip(ends, each, strict=True)) for each in product(*ends.values()))
+
+    def extreme_sizes(self) -> list[Size]:
+        """The shapes of Z at the corners of the grid, where they are known in advance."""
+        return [size for size in map(self.size, self.corners()) if size]
 
     @abstractmethod
     def size(self, labels: Mapping[str, Any]) -> Size | None:

@@ -73,6 +73,9 @@ class WrappedProblem(Problem):
     def record(self) -> dict[str, Any]:
         return {"problem": self.code.record() | {"axes": list(self.grid)}}
 
+    def extreme_sizes(self) -> list[Size]:
+        return []
+
     def size(self, labels: Mapping[str, Any]) -> None:
         return None
 

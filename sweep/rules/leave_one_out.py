@@ -26,8 +26,9 @@ class LeaveOneOut(Rule):
     def criterion(self, evidence: Evidence) -> Floats:
         draws, cells = evidence.fits.draws, evidence.fits.draws.cells
         loss: Floats = np.zeros((len(draws.trials), cells.responses, cells.settings))
-        # A table learns its scales anew in each fold, so it has no one design to take leverages of.
-        if not (cells.regularizer.is_quadratic and isinstance(draws, DesignDraws)):
+        # Scales that are learnt anew in each fold leave no one design to take leverages of.
+        is_quadratic = cells.regularizer.is_quadratic
+        if not (is_quadratic and isinstance(draws, DesignDraws) and draws.scales is None):
             for point in range(draws.points):
                 loss += evidence.problem.held_out_loss(draws, np.full((len(loss), 1), point))
             return loss / draws.points

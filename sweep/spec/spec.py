@@ -146,14 +146,9 @@ class Spec:
         """That of the cube's last tuning axis, along which an optimum is sought."""
         return path_length(self.tuning)
 
-    def _corners(self) -> Iterator[dict[str, Any]]:
-        """The first and the last label of each axis that is not shared, in every combination."""
-        ends = (dict.fromkeys([self.grid[a][0], self.grid[a][-1]]) for a in self.unshared_axes)
-        return (dict(zip(self.unshared_axes, each, strict=True)) for each in product(*ends))
-
     def extreme_sizes(self) -> list[Size]:
         """The shapes of Z at the corners of the grid, where the problem knows them."""
-        return [size for size in map(self.problem.size, self._corners()) if size]
+        return self.problem.extreme_sizes()
 
     def cells(self, labels: Mapping[str, Any]) -> Cells:
         """The cells with a list of labels on each shared or tuning axis, and one on each other.

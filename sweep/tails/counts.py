@@ -9,6 +9,7 @@ then has a variance if, at each rarity, d² stays under r.
 import math
 
 import numpy as np
+from scipy.special import gammaincinv
 
 from sweep.arrays import Bools, Floats
 from sweep.regularizers import Columns, Shrinkage
@@ -21,8 +22,19 @@ _RARITY = 20.0
 large may occur that the mean under an L1 penalty alone has no bound."""
 
 
-def poisson_tails(cells: Cells, columns: Columns, informative: Floats, true_weights: int) -> Tails:
-    """`informative` is how many rows of each response are expected to have a count above 0."""
+def least_scale(points: int) -> float:
+    """The least standard deviation that so many standard normals have, down to that rarity."""
+    return math.sqrt(2 * gammaincinv((points - 1) / 2, math.exp(-_RARITY)) / points)
+
+
+def poisson_tails(
+    cells: Cells, columns: Columns, informative: Floats, true_weights: int, scale: float
+) -> Tails:
+    """`informative` is how many rows of each response are expected to have a count above 0.
+
+    Standardizing multiplies a weight by its column's scale before the penalty sees it, and `scale`
+    is the least that this may be.
+    """
     factors = cells.linear.factors(columns)
 
     def curvature(weights: int) -> Floats:
@@ -31,10 +43,11 @@ def poisson_tails(cells: Cells, columns: Columns, informative: Floats, true_weig
         return np.maximum(shortest, 0.0)[:, None] ** 2
 
     def is_tame(shrinkage: Shrinkage) -> Bools:
-        price = shrinkage.square + shrinkage.absolute / math.sqrt(_RARITY)  # of d², at d² = r
+        square, absolute = shrinkage.square * scale**2, shrinkage.absolute * scale
+        price = square + absolute / math.sqrt(_RARITY)  # of d², at d² = r
         penalty = cells.lam * min(price[price > 0], default=0.0)
         unshrunk = np.count_nonzero(price[columns.is_input] == 0) + shrinkage.selects * true_weights
-        by_the_penalty = (penalty >= 1) & ((curvature(unshrunk) >= 2) | (unshrunk == 0))
+        by_the_penalty = (penalty >= 1) & ((curvature(int(unshrunk)) >= 2) | (unshrunk == 0))
         return by_the_penalty | (curvature(columns.size) >= 2)
 
     choices = cells.linear.at_each(cells.tuning)

@@ -3,6 +3,9 @@
 With d = |n − p|, the least squared singular value of Z is under x/n with probability about
 x^((d + 1)/2). Least squares divides the noise by it, so the k-th moment of its error is finite only
 if d + 1 > 2k. A penalty cuts that tail off, but may then prefer to lose a true weight.
+
+Standardizing lifts the penalty from a column as that gets short. So at any λ, the error has at
+least the tail of least squares on one column, where d = n − 1.
 """
 
 import math
@@ -24,8 +27,11 @@ class GaussianTheory(Theory):
     true_weights: int  # how many are not zero
     signal: Floats  # βᵀΣβ
     rho: float
+    is_standardized: bool = False
 
     def diverges(self, shrinkage: Shrinkage, unshrunk: Ints, lam: float) -> bool:
+        if self.is_standardized and self.n <= 2:
+            return True
         if shrinkage.selects_by_direction:  # It may choose any n − 1 columns, however short.
             return lam == 0 and len(unshrunk) >= max(self.n - 1, 1)
         return len(unshrunk) > 0 and abs(self.n - len(unshrunk)) <= 1
@@ -35,6 +41,9 @@ class GaussianTheory(Theory):
         absolute, square, is_noisy = shrinkage.absolute, shrinkage.square, sigma2 > 0
         is_shrunk = (absolute > 0) | (square > 0) | shrinkage.selects_by_direction
         free = np.count_nonzero(~is_shrunk)
+        if self.is_standardized and n - 1 < _LIGHT_FROM:
+            # Without noise, the other columns' share of y has its effect.
+            return is_noisy | ((lam > 0) & (p > 1)) | (p > n)
         if free and abs(n - free) < _LIGHT_FROM:
             return is_noisy
         distance = max(n - p, 0) if shrinkage.selects_by_direction else abs(n - p)

@@ -83,12 +83,20 @@ class Cells:
         places = np.unravel_index(np.arange(self.responses), self.response_shape)
         return self.shared[axis][places[list(self.shared).index(axis)]]
 
-    def fit(self, data: Observations, columns: Columns) -> Paths:
-        """Fit each training set at every setting."""
+    def fit(self, data: Observations, columns: Columns, scales: Floats | None = None) -> Paths:
+        """Fit each training set at every setting.
+
+        The method sees each column over its scale (trial, column). The fits take it as it was.
+        """
         data = data._replace(wants_loss=self.needs_ein)
+        if scales is not None:
+            data = data._replace(design=data.design / scales[..., None])
 
         def fit(slab: Cells) -> Paths:
-            return self.regularizer.fit(slab.tuning, data, columns)
+            paths = self.regularizer.fit(slab.tuning, data, columns)
+            if scales is None:
+                return paths
+            return paths._replace(predictors=paths.predictors.unscaled(scales))
 
         most = max(MOST_WEIGHTS, data.design[0].size)
         return solve_in_slabs(self, fit, data.points, columns.size * data.outputs, most)

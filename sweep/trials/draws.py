@@ -189,8 +189,14 @@ class DesignDraws(Draws):
             self.design, self.y, outputs=self.columns.outputs, wants_d_eff=self.wants_d_eff
         )
 
+    @property
+    def scales(self) -> Floats | None:
+        """What each column (trial, column) is divided by before it is fitted, if by anything."""
+        return None
+
     def fit(self) -> Paths:
-        return self.cells.fit(self.observations._replace(seed=self.seeds), self.columns)
+        data = self.observations._replace(seed=self.seeds)
+        return self.cells.fit(data, self.columns, self.scales)
 
     def total_loss(self, fits: Predictors) -> Floats:
         """Each fit's summed loss on these points."""

@@ -24,8 +24,17 @@ class GaussianDraws(KnownTargetDraws):
 
     correlation: Correlation
     intercept: Floats  # (trial, response): the true one
+    standardizes: bool
 
     scores_on_support = True
+
+    @property
+    def scales(self) -> Floats | None:
+        """Each column's standard deviation. An intercept does the centring, if there is one."""
+        if not self.standardizes:
+            return None
+        spread = self.design.std(axis=2)
+        return np.where(spread > 0, spread, 1.0)
 
     @property
     def scores_exactly(self) -> bool:

@@ -1,10 +1,13 @@
 """The true weights."""
 
-from typing import Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from sweep.arrays import Floats
+from sweep.discovery import look_up
+from sweep.schema import Axis
+from sweep.schema.values import numbers_or_text
 from sweep.trials import Stream, Trials
 
 Pattern = Literal["first", "spaced", "decreasing", "decaying", "random"]
@@ -13,6 +16,15 @@ PLACES = Stream(2, is_target=True)
 VALUES = Stream(3, is_target=True)
 
 _MOST_HALVINGS = 200  # Later weights stay this small, since one that underflowed would count as 0.
+
+
+def _patterns(written: Any) -> list[str]:
+    known = {name: name for name in get_args(Pattern)}
+    labels = numbers_or_text(written)
+    return list(dict.fromkeys(look_up("pattern", str(label), known) for label in labels))
+
+
+PATTERN = Axis("pattern", "pattern of the true weights", expand=_patterns, optional=True)
 
 
 def fixed_truth(pattern: Pattern, p: int, s: int) -> Floats:

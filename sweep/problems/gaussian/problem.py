@@ -1,21 +1,20 @@
 """The Gaussian problem: its part of the spec, and how a trial is drawn."""
 
 from collections.abc import Mapping
-from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import StrictBool
+from pydantic import Field, StrictBool
 
 from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.losses import LOGISTIC, MULTINOMIAL, POISSON, SQUARED, Loss
 from sweep.predictors import Weights
 from sweep.regularizers import Columns, Need
-from sweep.schema import Axis, Lowercase, Numbers, Role, Section
+from sweep.schema import Axis, Listed, Lowercase, Numbers, Role, Section
 from sweep.tails import Tails, TailTraits
-from sweep.tails.counts import poisson_tails
+from sweep.tails.counts import least_scale, poisson_tails
 from sweep.tails.gaussian import GaussianTheory
 from sweep.trials import Cells, Stream, Trials
 
@@ -23,7 +22,7 @@ from ..base import Problem, Size
 from .correlations import CORRELATIONS, Correlation
 from .draws import GaussianDraws
 from .integrals import Normal
-from .patterns import Pattern, fixed_truth, random_truths
+from .patterns import PATTERN, Pattern, fixed_truth, random_truths
 
 MOST_COLUMNS = 50_000
 MOST_ENTRIES = 50_000_000  # of one design, which then takes 400 MB
@@ -32,16 +31,22 @@ MOST_LOG_COUNT = 40.0  # Counts must be whole numbers of 64 bits, even 8 deviati
 NOISE = Stream(4)
 
 
+Coefficient = Annotated[float, Field(ge=-1e15, le=1e15, strict=True)]
+Coefficients = Annotated[list[Coefficient], Listed, Field(min_length=1, max_length=MOST_COLUMNS)]
+
+
 class Design(Section):
     correlation: Annotated[Literal["ar1", "equal"], Lowercase] = "ar1"
 
 
 class Target(Section):
-    pattern: Annotated[Pattern, Lowercase] = "first"
+    pattern: Annotated[Pattern, Lowercase] | None = None
+    coefficients: Coefficients | None = None
 
 
 class Model(Section):
     fit_intercept: StrictBool | None = None
+    standardize: StrictBool | None = None
 
 
 class Settings(Section):
@@ -63,7 +68,7 @@ class GaussianProblem(Problem):
             role=Role.POINTS,
             expand=Numbers(1, 100_000, whole=True),
         ),
-        Axis("p", "inputs", "p", "p", expand=Numbers(1, MOST_COLUMNS, whole=True)),
+        Axis("p", "inputs", "p", "p", expand=Numbers(1, MOST_COLUMNS, whole=True), optional=True),
         Axis(
             "s",
             "non-zero true weights",
@@ -73,6 +78,7 @@ class GaussianProblem(Problem):
             optional=True,
         ),
         Axis("rho", "correlation", "ρ", r"\rho", expand=Numbers(-0.999999, 0.999999), default=0),
+        PATTERN,
         Axis("signal", "signal βᵀΣβ", expand=Numbers(1e-30, 1e30), optional=True, shared=True),
         Axis(
             "intercept", "true intercept", expand=Numbers(-1e15, 1e15), optional=True, shared=True
@@ -100,7 +106,8 @@ class GaussianProblem(Problem):
 
     def __init__(self, tables: Mapping[str, Any], grid: Mapping[str, Any], folder: Path) -> None:
         super().__init__(tables, grid, folder)
-        n, p = self.grid["n"][-1], self.grid["p"]
+        self._settle_target()
+        n, p = self.grid["n"][-1], self.grid.get("p") or [self._inputs({})]
         if (s := self.grid.get("s", [1])[-1]) > p[0]:
             raise InputError(f"grid.s: {s} non-zero weights do not fit into p = {p[0]}")
         if self.settings.design.correlation == "equal" and self.grid["rho"][0] < 0:
@@ -110,6 +117,23 @@ class GaussianProblem(Problem):
                 f"n = {n:,} with p = {p[-1]:,} is past the limits: {MOST_ENTRIES:,} for n × p, "
                 f"and {MOST_RANK:,} for the smaller of the two"
             )
+
+    def _settle_target(self) -> None:
+        """β is written out, or else it follows a pattern, which by default is the first."""
+        target = self.settings.target
+        if target.coefficients:
+            if described := [f"grid.{axis}" for axis in ("p", "s", "pattern") if axis in self.grid]:
+                raise InputError(f"target.coefficients fixes β, so leave out {described[0]}")
+            if target.pattern:
+                raise InputError("target.coefficients fixes β, so leave out target.pattern")
+            if (scaling := self.grid.keys() & {"signal", "snr"}) and not any(target.coefficients):
+                raise InputError(f"grid.{min(scaling)} needs a coefficient that is not 0")
+        elif "p" not in self.grid:
+            raise InputError("grid.p is missing")
+        elif "pattern" in self.grid and target.pattern:
+            raise InputError("give pattern in [grid] or in [target], not in both")
+        elif "pattern" not in self.grid and not target.pattern:
+            self.settings = self.settings.model_copy(update={"target": Target(pattern="first")})
 
     def under(self, loss: Loss | None) -> Self:
         loss, noise = loss or SQUARED, self.grid.keys() & {"snr", "sigma2"}
@@ -130,16 +154,10 @@ class GaussianProblem(Problem):
         return super().under(loss)
 
     def _check_counts(self) -> None:
-        ends = (
-            {self.grid[a][0], self.grid[a][-1]} if a in self.grid else {None}
-            for a in ("p", "s", "rho")
-        )
-        corners = ({"p": p, "s": s or p, "rho": rho} for p, s, rho in product(*ends))
-        signal = (
-            self.grid["signal"][-1]
-            if "signal" in self.grid
-            else max(map(self._own_signal, corners))
-        )
+        if "signal" in self.grid:
+            signal = self.grid["signal"][-1]
+        else:
+            signal = max(map(self._own_signal, self.corners()))
         reach = max(map(abs, self.grid.get("intercept", [0]))) + 8 * signal**0.5
         if reach > MOST_LOG_COUNT:
             raise InputError(
@@ -151,15 +169,30 @@ class GaussianProblem(Problem):
     def _fits_intercept(self) -> bool:
         return bool(self.settings.model and self.settings.model.fit_intercept)
 
+    def _standardizes(self, labels: Mapping[str, Any]) -> bool:
+        """One point has no spread to divide by."""
+        return bool(self.settings.model and self.settings.model.standardize and labels["n"] > 1)
+
+    def _inputs(self, labels: Mapping[str, Any]) -> int:
+        return labels.get("p") or len(self.settings.target.coefficients)
+
+    def _true_weights(self, labels: Mapping[str, Any]) -> int:
+        """How many are large. A β of zeros counts as having one, of size 0."""
+        if coefficients := self.settings.target.coefficients:
+            return max(int(np.count_nonzero(coefficients)), 1)
+        return labels.get("s", labels["p"])
+
     def size(self, labels: Mapping[str, Any]) -> Size:
         has_one = self._fits_intercept
-        return Size(labels["n"], Columns(labels["p"] + has_one, free_intercept=has_one))
+        return Size(labels["n"], Columns(self._inputs(labels) + has_one, free_intercept=has_one))
 
     def _correlation(self, labels: Mapping[str, Any]) -> Correlation:
         return CORRELATIONS[self.settings.design.correlation](labels["rho"])
 
     def _fixed_truth(self, labels: Mapping[str, Any]) -> Floats | None:
-        pattern, p = self.settings.target.pattern, labels["p"]
+        if coefficients := self.settings.target.coefficients:
+            return np.array(coefficients)
+        pattern, p = labels.get("pattern", self.settings.target.pattern), labels["p"]
         return None if pattern == "random" else fixed_truth(pattern, p, labels.get("s", p))
 
     def _own_signal(self, labels: Mapping[str, Any]) -> float:
@@ -182,13 +215,13 @@ class GaussianProblem(Problem):
         return signal, along("intercept", 0), sigma2
 
     def draw(self, cells: Cells, trials: Trials, plain: bool) -> GaussianDraws:
-        (n, columns, _), p = self.size(cells.labels), cells.labels["p"]
+        (n, columns, _), p = self.size(cells.labels), self._inputs(cells.labels)
         trials = trials.within_memory(n * p + cells.responses * (n + p))
         correlation, paths = self._correlation(cells.labels), (len(trials), cells.responses)
         signal, intercept, sigma2 = self._responses(cells)
         design, truth = correlation.draw(trials, p, n), self._fixed_truth(cells.labels)
         if truth is None:
-            truth = random_truths(trials, p, cells.labels.get("s", p))[:, None]
+            truth = random_truths(trials, p, self._true_weights(cells.labels))[:, None]
         eta = np.atleast_2d(truth) @ design
         if "signal" in cells.shared:
             own_signal = np.vecdot(truth, correlation.times(truth))[..., None]
@@ -216,6 +249,7 @@ class GaussianProblem(Problem):
             signal=np.full(paths, signal + intercept**2),
             correlation=correlation,
             intercept=np.full(paths, intercept),
+            standardizes=self._standardizes(cells.labels),
         )
 
     def _y(self, trials: Trials, eta: Floats, sigma2: Floats) -> Floats:
@@ -237,11 +271,12 @@ class GaussianProblem(Problem):
         signal, intercept, _ = self._responses(cells)
         # The chance of a count above 0 is 1 − exp(−e^η), which σ(η) is never above.
         informative = n * Normal(intercept, signal).chance()
-        return poisson_tails(cells, columns, informative, cells.labels.get("s", cells.labels["p"]))
+        scale = least_scale(n) if self._standardizes(cells.labels) else 1.0
+        return poisson_tails(cells, columns, informative, self._true_weights(cells.labels), scale)
 
     def linear_tails(self, cells: Cells, trials: int) -> Tails:
         """A fitted intercept takes up one point. One that is not fitted acts as noise."""
-        n, p = cells.labels["n"] - self._fits_intercept, cells.labels["p"]
+        n, p = cells.labels["n"] - self._fits_intercept, self._inputs(cells.labels)
         signal, intercept, sigma2 = np.reshape(
             self._responses(cells), (3, *cells.response_shape, 1)
         )
@@ -254,7 +289,8 @@ class GaussianProblem(Problem):
             columns=Columns(p),
             sigma2=sigma2 if self._fits_intercept else sigma2 + intercept**2,
             holds_target=np.array(True),
-            true_weights=cells.labels.get("s", p),
+            true_weights=self._true_weights(cells.labels),
             signal=signal,
             rho=cells.labels["rho"],
+            is_standardized=self._standardizes(cells.labels),
         ).tails()
