@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ import numpy as np
 import xarray as xr
 
 from sweep import spec as specs
+from sweep.discovery import look_up
 from sweep.engine import probes
-from sweep.engine.sampling import plain_fits, realized_errors
+from sweep.engine.sampling import plain_fits, sampled
 from sweep.errors import InputError, listing
 from sweep.regularizers import linear, resolve
 from sweep.schema import listed
@@ -34,7 +36,7 @@ def spec_of(ds: xr.Dataset) -> Spec:
 
 
 def with_objects(spec: Spec, choices: Mapping[str, Any]) -> tuple[Spec, dict[str, Any]]:
-    """Put in the user's objects that `choices` holds as `problem` or `regularizer`.
+    """Put in the user's objects that `choices` holds by kind, such as `problem` or `rule`.
 
     Returns that spec, and the choices as plain labels.
     """
@@ -44,17 +46,21 @@ def with_objects(spec: Spec, choices: Mapping[str, Any]) -> tuple[Spec, dict[str
         if not spec.problem.code:
             raise InputError(f"the cube's problem is the built-in {spec.problem.name!r}")
         given["problem", spec.problem.name] = problem
-    if "regularizer" in choices:
-        chosen = listed(choices["regularizer"])
-        users = [resolve(each).code for each in chosen if not isinstance(each, str)]
-        given |= {("regularizer", code.name): code.instance for code in users if code}
-        choices["regularizer"] = [getattr(each, "name", each) for each in chosen]
+    for kind in choices.keys() & {"regularizer", "rule", "metric"}:
+        chosen = listed(choices[kind])
+        users = [_code(kind, each) for each in chosen if not isinstance(each, str)]
+        given |= {(kind, code.name): code.instance for code in users if code}
+        choices[kind] = [getattr(each, "name", each) for each in chosen]
 
     def restored(code: UserCode) -> UserCode:
         found = given.get((code.kind, code.name))
         return code if found is None else code.restored(found)
 
     return spec.with_code(restored), choices
+
+
+def _code(kind: str, given: object) -> UserCode | None:
+    return resolve(given).code if kind == "regularizer" else UserCode.wrap(kind, given)
 
 
 def can_draw(spec: Spec, regularizer: str) -> bool:
@@ -108,33 +114,59 @@ def deterministic_noise(ds: xr.Dataset) -> xr.DataArray:
 
 
 def sample(ds: xr.Dataset, trials: int = 1000, **choices: Any) -> xr.Dataset:
-    """The realized Eout and Ein of the first plain trials, in every cell of a selection."""
+    """What the first plain trials give, in every cell of a selection and under each rule."""
     _check_count(trials)
     spec, choices = with_objects(spec_of(ds), choices)
+    named_rules, named_metrics = choices.pop("rule", None), choices.pop("metric", None)
     labels = _labels(ds, spec, choices)
+    of_one_fit = {name: metric for name, metric in spec.metrics.items() if metric.of_one_fit}
+    metrics = _at_hand("metric", of_one_fit, named_metrics)
+    if "rule" in ds.coords and named_rules is None:
+        spec = replace(spec, rules={name: spec.rules[name] for name in ds.rule.values.flat})
+    rules = _at_hand("rule", spec.rules, named_rules)
+    if not all(labels.sizes.values()):
+        raise InputError("the selection is empty")
+    _require_code(ds, spec, np.unique(labels.regularizer).tolist())
+
+    spec = replace(spec, metrics=metrics).prepared()
+    found = _sampled(replace(spec, rules={}), labels, int(trials))
+    if rules:
+        of_rules = labels.drop_vars(list(spec.tuning)).assign_coords(
+            rule=np.array([*rules], object)
+        )
+        by_rules = _sampled(replace(spec, rules=rules), of_rules, int(trials))
+        is_one_label = "rule" not in ds.dims and len(rules) == 1
+        found = found.assign(by_rules.squeeze("rule") if is_one_label else by_rules)
+    found = found.drop_vars(spec.axes.keys() - ds.coords.keys())
+    return found.assign_coords(trial=np.arange(trials)).transpose(
+        *(dim for dim in ds.get("eout", ds).dims if dim in found.dims), ..., "trial"
+    )
+
+
+def _at_hand(kind: str, parts: dict[str, Any], names: list[str] | None) -> dict[str, Any]:
+    """The rules or metrics that are named, or else all but those of a user's that are not given."""
+    if names is None:
+        return {n: p for n, p in parts.items() if not p.code or p.code.instance is not None}
+    named = [look_up(kind, name, parts) for name in names]
+    for part in named:
+        if part.code:
+            part.code.require()
+    return {part.name: part for part in named}
+
+
+def _sampled(spec: Spec, labels: xr.Dataset, trials: int) -> xr.Dataset:
+    """The engine takes each axis's distinct labels in order. A selection may have them in any."""
     grid: dict[str, list[Any]] = {}
     places: dict[str, Any] = {}  # of the selection's labels among the sorted ones
-    for name in spec.axes:
+    for name in (axis for axis in spec.axes if axis in labels.coords):
         distinct, order = np.unique(labels[name].values, return_inverse=True)
         grid[name] = distinct.tolist()
         if not labels[name].ndim:
             places[name] = 0
         elif not np.array_equal(order, np.arange(len(distinct))):
             places[name] = order
-    if not all(grid.values()):
-        raise InputError("the selection is empty")
-    _require_code(ds, spec, grid["regularizer"])
-    eout, ein = realized_errors(spec.prepared(), grid, int(trials))
-    dims = *grid, "trial"
-    variables = {
-        "eout": (dims, eout, {"long_name": "realized Eout"}),
-        "ein": (dims, ein, {"long_name": "realized Ein"}),
-    }
-    found = xr.Dataset(variables).isel(places)
-    found = found.assign_coords(labels.drop_vars(labels.coords.keys() - ds.coords.keys()).coords)
-    return found.assign_coords(trial=np.arange(trials)).transpose(
-        *(dim for dim in ds.get("eout", ds).dims if dim in found.dims), ...
-    )
+    grid |= {"rule": list(spec.rules)} if spec.rules else {}
+    return xr.Dataset(sampled(spec, grid, trials)).isel(places).assign_coords(labels.coords)
 
 
 def replay(ds: xr.Dataset, trials: int = 1000, **cell: Any) -> xr.Dataset:

@@ -1,6 +1,7 @@
 """From trials to the cube's variables: what is summed, summing it, and finishing the means."""
 
 from .means import check_room_for_losses, finish, sums_behind
+from .realized import realized, realized_titles
 from .summing import Summation, drawn_in_turn
 from .variables import coordinates, variables
 
@@ -10,6 +11,8 @@ __all__ = [
     "coordinates",
     "drawn_in_turn",
     "finish",
+    "realized",
+    "realized_titles",
     "sums_behind",
     "variables",
 ]

@@ -1,10 +1,10 @@
-"""Applying the rules to some trials, and scoring what each one chooses."""
+"""Measuring the fits of some trials, and scoring what each rule chooses among them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats
+from sweep.arrays import Floats, Ints
 from sweep.problems import Size
 from sweep.rules import NO_CHOICE, Evidence
 from sweep.spec import Spec
@@ -16,6 +16,7 @@ from .variables import (
     RULE,
     SCORING_NOISE,
     TRAINING_NOISE,
+    measures,
     measures_of_one_fit,
 )
 
@@ -26,10 +27,25 @@ class Choices(NamedTuple):
     by_batch: dict[str, Floats]  # (trial, response, rule), still to be weighted and summed
     pooled: dict[str, Floats]  # the same
     summed: dict[str, Floats]  # (response, rule, component)
+    settings: Ints  # (trial, response, rule), with the first in place of none
 
 
-def choose(spec: Spec, fits: Fits, measured: dict[str, Floats]) -> Choices:
-    """Let each rule choose. `measured` has each measure of every fit, by the name of its tally."""
+def measure_all(spec: Spec, fits: Fits) -> dict[str, Floats]:
+    """Each measure that the metrics take (trial, response, setting), by the name of its tally."""
+    for metric in spec.metrics.values():
+        metric.check(fits.draws)
+    measured, applicable = {}, measures(spec, fits.draws.cells.regularizer)
+    for name, measure in measures(spec).items():
+        if name in applicable:
+            values = measure.compute(fits).reshape(*fits.draws.weight.shape, -1)
+        else:
+            values = np.full(fits.failed.shape, np.nan)
+        measured[name] = fits.where_fitted(values) if measure.of_each_fit else values
+    return measured
+
+
+def choose(spec: Spec, fits: Fits, measured: dict[str, Floats], sample_noise: bool) -> Choices:
+    """Let each rule choose, given `measure_all`. The `sample_noise` takes a round of trials."""
     evidence, rules, draws = Evidence(spec.problem, fits), spec.rules.values(), fits.draws
     for rule in rules:  # A user's problem shows its sizes only as it draws.
         rule.check_size(Size(draws.points, draws.columns))
@@ -39,7 +55,7 @@ def choose(spec: Spec, fits: Fits, measured: dict[str, Floats]) -> Choices:
     scored = [(rule.scorer(evidence), settings[..., [i]]) for i, rule in enumerate(rules)]
     chosen = [(scorer, fits.paths.predictors.pick(setting)) for scorer, setting in scored]
     summed = {}
-    if spec.problem.has_finite_sample:
+    if sample_noise:
         scores = [scorer.eout_and_sample_noise(fit) for scorer, fit in chosen]
         eouts, noises = zip(*scores, strict=True)
         scoring, training = (np.concatenate(each, axis=1) for each in zip(*noises, strict=True))
@@ -54,4 +70,4 @@ def choose(spec: Spec, fits: Fits, measured: dict[str, Floats]) -> Choices:
     pooled = {LOG_LAM: np.log(np.where(lam > 0, lam, 1.0)), POSITIVE_LAM: (lam > 0).astype(float)}
     for values in *by_batch.values(), *pooled.values():
         values[has_failed] = np.nan
-    return Choices(by_batch, pooled, summed)
+    return Choices(by_batch, pooled, summed, settings)

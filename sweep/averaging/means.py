@@ -245,20 +245,10 @@ def _metric(
     weight = values[f"{METRIC_WEIGHT if prefix else WEIGHT}_batch"]
     allowance = _allowance_for_lost(weight, values[f"{LOST}{prefix}eout_batch"])
     for measure in metric.measures:
-        # A measure of the trial, such as its noise, is the same whichever fit a rule chooses.
-        owner = prefix if measure.of_each_fit else ""
-        name = f"{owner}measure_{measure.name}_batch"
+        name = f"{measure.tally(prefix)}_batch"
         batches[measure.name] = values[name]
         of_measure = _allowance_for_lost(values[f"{METRIC_WEIGHT}_batch"], values[LOST + name])
         allowance = np.maximum(allowance, of_measure)
-    means = {name: each.mean(axis=-1, keepdims=True) for name, each in batches.items()}
-    without_one = {name: _mean_of_the_others(each, means[name]) for name, each in batches.items()}
-    # Leaving out a batch moves a mean by 1/15 of that batch's deviation, so this undoes the 15.
-    as_batches = Spread.of((BATCHES - 1) * metric.finish(without_one))
-    error = np.hypot(as_batches.plain_error, as_batches.margin_for_skew)
-    return metric.finish(means)[..., 0], error * allowance
-
-
-def _mean_of_the_others(batches: Floats, mean: Floats) -> Floats:
-    """For each batch, the mean without it. An infinite mean stays so."""
-    return np.where(np.isinf(mean), mean, mean + (mean - batches) / (BATCHES - 1))
+    value, deviations = metric.by_batch(batches)
+    spread = Spread.of(deviations)
+    return value, np.hypot(spread.plain_error, spread.margin_for_skew) * allowance

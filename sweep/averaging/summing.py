@@ -22,7 +22,7 @@ from sweep.trials import (
 )
 from sweep.trials.fits import FRESH_POINTS
 
-from .choosing import choose
+from .choosing import choose, measure_all
 from .variables import (
     COSTLIEST,
     LOST,
@@ -32,7 +32,6 @@ from .variables import (
     TRAINING_NOISE,
     WEIGHT,
     may_fail,
-    measures,
     tallies,
 )
 
@@ -104,20 +103,11 @@ class Summation:
 
     def _measure(self, fits: Fits) -> Sums:
         sums = Sums.empty() if self._shortcut else self._errors(fits)
-        weight = fits.draws.weight
-        for metric in self._spec.metrics.values():
-            metric.check(fits.draws)
+        weight, measured = fits.draws.weight, measure_all(self._spec, fits)
         if self._spec.needs_fits:
             sums.by_batch[METRIC_WEIGHT] = _total_weight(weight)
-        measured, applicable = {}, measures(self._spec, self.cells.regularizer)
-        for name, measure in measures(self._spec).items():
-            if name in applicable:
-                values = measure.compute(fits).reshape(*weight.shape, -1)
-            else:
-                values = np.full(fits.failed.shape, np.nan)
-            measured[name] = fits.where_fitted(values) if measure.of_each_fit else values
         if self._spec.rules:
-            choices = choose(self._spec, fits, measured)
+            choices = choose(self._spec, fits, measured, self._problem.has_finite_sample)
             measured |= choices.by_batch
             _add(sums, choices.pooled, weight, by_batch=False)
             sums.pooled.update(choices.summed)

@@ -49,6 +49,10 @@ FIGURE_NAMES = frozenset(
 )
 """What figures can show beside a cube's variables. No metric may have such a name."""
 
+BETTER = {True: "more", False: "less", None: "neither"}
+"""The attribute `better` of a metric, by its `greater_is_better`."""
+
+_OF_A_MEASURE = "a mean that metrics are made from, in one batch"
 _RESERVED = ("ledger", "trial")
 _NAME = re.compile(r"[^\W_][\w-]{0,99}")  # It must do as a folder's name on any system.
 
@@ -91,7 +95,7 @@ def measures(spec: Spec, method: Method | None = None) -> dict[str, Measure]:
     """What the metrics measure in each trial, or in those of one method, by its tally's name."""
     metrics = (each for each in spec.metrics.values() if not method or each.applies_to(method))
     used = (measure for metric in metrics for measure in metric.measures)
-    return {f"measure_{measure.name}": measure for measure in used}
+    return {measure.tally(): measure for measure in used}
 
 
 def measures_of_one_fit(spec: Spec) -> list[str]:
@@ -99,7 +103,7 @@ def measures_of_one_fit(spec: Spec) -> list[str]:
     used = (
         each for metric in spec.metrics.values() if metric.of_one_fit for each in metric.measures
     )
-    return list(dict.fromkeys(f"measure_{each.name}" for each in used if each.of_each_fit))
+    return list(dict.fromkeys(each.tally() for each in used if each.of_each_fit))
 
 
 def tallies(spec: Spec) -> list[Tally]:
@@ -115,12 +119,14 @@ def tallies(spec: Spec) -> list[Tally]:
     if spec.needs_fits:
         found.append(Tally(METRIC_WEIGHT, (), True, None))
     for name, measure in measures(spec).items():
-        found.append(Tally(name, tuning if measure.of_each_fit else (), True, METRIC_WEIGHT))
+        dims = tuning if measure.of_each_fit else ()
+        found.append(Tally(name, dims, True, METRIC_WEIGHT, _OF_A_MEASURE))
     if spec.rules:
         found += _eout_tallies(spec, RULE, ("rule",), METRIC_WEIGHT)
         found += [Tally(name, ("rule",), False, METRIC_WEIGHT) for name in (LOG_LAM, POSITIVE_LAM)]
         found += [
-            Tally(RULE + name, ("rule",), True, METRIC_WEIGHT) for name in measures_of_one_fit(spec)
+            Tally(RULE + name, ("rule",), True, METRIC_WEIGHT, _OF_A_MEASURE)
+            for name in measures_of_one_fit(spec)
         ]
     return found
 
@@ -190,9 +196,10 @@ def _estimates(
 ) -> Iterator[tuple[str, Variable]]:
     """Eout and the metrics, each with its standard error."""
     trusted = {"long_name": "Eout is finite, and its error bar can be trusted"}
-    for name, title in ("eout", "expected Eout"), *((each.name, each.title) for each in metrics):
+    described = [(m.name, m.title, {"better": BETTER[m.greater_is_better]}) for m in metrics]
+    for name, title, direction in ("eout", "expected Eout", {}), *described:
         attributes = {"long_name": title, "ancillary_variables": f"{prefix}{name}_se"}
-        yield prefix + name, Variable(dims, attributes)
+        yield prefix + name, Variable(dims, attributes | direction)
         yield f"{prefix}{name}_se", Variable(dims, {"long_name": f"standard error of {title}"})
     yield f"{prefix}reliable", Variable(dims, trusted, "bool")
     yield prefix + FAILED, Variable(dims, {"long_name": "share of trials that have no fit"})

@@ -50,7 +50,10 @@ def open(path: PathLike) -> xr.Dataset:
     """
     store = Store.at(path)
     storage, layout = store.storage, store.manifest.layout
-    ds = xr.open_dataset(str(storage), engine=_Backend, store=store, names=layout.visible)
+    # An older cube keeps its metrics' batches in the ledger, and queries need them.
+    of_metrics = [n for n in layout.variables if n.startswith(("measure_", "rule_measure_"))]
+    names = list(dict.fromkeys([*layout.visible, *of_metrics]))
+    ds = xr.open_dataset(str(storage), engine=_Backend, store=store, names=names)
     if (added := users_nodes(storage, layout)) and not storage.exists(GROWN):
         unfit = misfits(storage, layout)
         for reason in unfit.values():

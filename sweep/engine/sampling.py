@@ -1,5 +1,6 @@
-"""The realized errors of single trials in many cells, as a lazy Dask array."""
+"""What single trials give in many cells, as lazy Dask arrays."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -8,7 +9,7 @@ from uuid import uuid4
 import numpy as np
 
 from sweep.arrays import Floats, even_cut
-from sweep.averaging import drawn_in_turn
+from sweep.averaging import drawn_in_turn, realized, realized_titles
 from sweep.errors import FitFailed, InputError, listing
 from sweep.spec import Spec
 from sweep.trials import NUMBERS_AT_ONCE, Cells, Fits
@@ -40,49 +41,56 @@ def plain_fits(spec: Spec, cells: Cells, trials: range) -> Iterator[Fits]:
         raise FitFailed(f"at {cells.describe()}, the draw failed in each trial that was asked for")
 
 
-def realized_errors(spec: Spec, grid: dict[str, Any], trials: int) -> Any:
-    """Eout and Ein of the first trials, shaped (2, *grid, trial). Numeric labels must rise."""
+def sampled(spec: Spec, grid: dict[str, Any], trials: int) -> dict[str, Any]:
+    """The variables of `realized` in the first trials, as (dimensions, array, attributes).
+
+    `grid` has the labels along each of their dimensions but `trial`. Numeric ones must rise.
+    """
     import dask.array
 
-    tuning_shape = [len(grid[axis]) for axis in spec.tuning]
-    curve = 2 * int(np.prod(tuning_shape)) * trials
+    titles = realized_titles(spec)
+    whole = {axis: len(grid[axis]) for axis in (["rule"] if spec.rules else spec.tuning)}
+    curve = len(titles) * math.prod(whole.values()) * trials
     if curve > MOST_CHUNK_NUMBERS:
         raise InputError(
             f"a curve's sample holds at most {MOST_CHUNK_NUMBERS:,} numbers; "
-            f"ask for fewer trials, or select fewer values of {listing([*spec.tuning])}"
+            f"ask for fewer trials, or select fewer values of {listing([*whole])}"
         )
     most = min(CHUNK_NUMBERS // curve, most_responses(spec))
-    lengths = even_cut({axis: len(grid[axis]) for axis in spec.shared_axes}, most)
-    lengths |= dict(zip(spec.tuning, tuning_shape, strict=True))
-    chunks = [2, *(lengths.get(axis, 1) for axis in grid), trials]
-    shape = [2, *map(len, grid.values()), trials]
+    lengths = even_cut({axis: len(grid[axis]) for axis in spec.shared_axes}, most) | whole
+    chunks = [len(titles), *(lengths.get(axis, 1) for axis in grid), trials]
+    shape = [len(titles), *map(len, grid.values()), trials]
 
     def compute(block_info: Any = None) -> Floats:
         _, *spans, _ = block_info[None]["array-location"]
         labels = {axis: grid[axis][slice(*span)] for axis, span in zip(grid, spans, strict=True)}
-        return _errors(spec.with_code(UserCode.private_copy), labels, trials)
+        return _chunk(spec.with_code(UserCode.private_copy), labels, trials)
 
-    return dask.array.map_blocks(
+    arrays = dask.array.map_blocks(
         compute,
         chunks=dask.array.core.normalize_chunks(chunks, shape),
         meta=np.empty([0] * len(shape)),
         name=f"sample-{uuid4().hex}",
     )
+    return {
+        name: ((*grid, "trial"), array, {"long_name": title})
+        for (name, title), array in zip(titles.items(), arrays, strict=True)
+    }
 
 
-def _errors(spec: Spec, labels: dict[str, Any], trials: int) -> Floats:
-    """One chunk, whose cells share their designs."""
+def _chunk(spec: Spec, labels: dict[str, Any], trials: int) -> Floats:
+    """Cells that share their designs. A rule chooses from all of the spec's settings."""
     single = {axis: labels[axis][0] for axis in ("regularizer", *spec.unshared_axes)}
-    cells = spec.cells(labels | single)
-    errors = np.full((2, cells.responses, cells.settings, trials), np.nan)
+    cells, count = spec.cells(labels | single), len(realized_titles(spec))
+    values = np.full((count, cells.responses, len(spec.rules) or cells.settings, trials), np.nan)
     with numerical_work(), suppress(FitFailed):
         for fits in plain_fits(spec, cells, range(trials)):
             numbers = fits.draws.trials.numbers
             with cells.named_in_errors():
-                both = np.array([fits.eout, fits.ein])
-            errors[..., numbers.start : numbers.stop] = np.moveaxis(both, 1, -1)
+                found = np.array(realized(spec, fits))
+            values[..., numbers.start : numbers.stop] = np.moveaxis(found, 1, -1)
     idle = spec.tuning.keys() - cells.tuning.keys()
     shape = [1 if axis in idle else len(each) for axis, each in labels.items()]
     return np.broadcast_to(
-        errors.reshape(2, *shape, trials), (2, *map(len, labels.values()), trials)
+        values.reshape(count, *shape, trials), (count, *map(len, labels.values()), trials)
     )

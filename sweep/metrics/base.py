@@ -3,11 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from operator import itemgetter
+from typing import Any
+
+import numpy as np
 
 from sweep.arrays import Floats
 from sweep.errors import FitError
 from sweep.regularizers import Method, Need
-from sweep.trials import Draws, Fits, KnownTargetDraws, TargetDraws
+from sweep.trials import BATCHES, Draws, Fits, KnownTargetDraws, TargetDraws
 from sweep.user_code import UserCode
 
 
@@ -21,6 +24,10 @@ class Measure:
     """Gives an array (trial, response, setting), or (trial, response) if not `of_each_fit`."""
 
     of_each_fit: bool = True
+
+    def tally(self, prefix: str = "") -> str:
+        """The name of its sum. A rule's has a prefix, unless it is the same whatever the fit."""
+        return f"{prefix * self.of_each_fit}measure_{self.name}"
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,15 @@ class Metric:
     of_one_fit: bool = True
     """Whether a single fit has a value of it."""
 
+    greater_is_better: bool | None = False
+    """None if neither more nor less is better, so that it has no optimum."""
+
+    ideal: float | None = 0.0
+    """The value that no fit can beat, where that is known."""
+
+    is_bounded: bool = False
+    """Whether it is a share or a count, so that no rare, wild fit can move its mean far."""
+
     code: UserCode | None = None  # if it is a user's own
 
     def applies_to(self, method: Method) -> bool:
@@ -57,17 +73,30 @@ class Metric:
         if not isinstance(draws, TargetDraws):
             raise FitError(f"{needs}, unless that comes with its noiseless values as target_test")
 
+    def by_batch(self, batches: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+        """Its value, and each batch's deviation from it, by the jackknife.
+
+        `batches` has those of `eout` and of its measures, by name, along their last axis.
+        """
+        means = {name: each.mean(axis=-1, keepdims=True) for name, each in batches.items()}
+        others = {name: _mean_of_the_others(each, means[name]) for name, each in batches.items()}
+        value, without_one = self.finish(means), self.finish(others)
+        # Leaving out a batch moves a mean by 1/15 of that batch's deviation, so this undoes the 15.
+        deviations = (BATCHES - 1) * (without_one.mean(axis=-1, keepdims=True) - without_one)
+        return value[..., 0], deviations
+
     @classmethod
-    def of_weights(
-        cls,
-        name: str,
-        title: str,
-        compute: Callable[[Fits], Floats],
-        needs_target: bool = False,
+    def mean_of(
+        cls, name: str, title: str, compute: Callable[[Fits], Floats], **traits: Any
     ) -> "Metric":
-        """The metric that is the plain mean of one measure of the weights."""
-        measures = (Measure(name, compute),)
-        return cls(name, title, measures, itemgetter(name), needs_target, (Need.WEIGHTS,))
+        """The metric that is the plain mean of one measure, which by default is of the weights."""
+        traits = {"needs": (Need.WEIGHTS,)} | traits
+        return cls(name, title, (Measure(name, compute),), itemgetter(name), **traits)
+
+
+def _mean_of_the_others(batches: Floats, mean: Floats) -> Floats:
+    """For each batch, the mean without it. An infinite mean stays so."""
+    return np.where(np.isinf(mean), mean, mean + (mean - batches) / (BATCHES - 1))
 
 
 NOISE = Measure("noise_variance", lambda fits: fits.with_target.noise, of_each_fit=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from operator import itemgetter
+from typing import Any
 
 from sweep import scores
 from sweep.arrays import Floats
@@ -10,7 +10,7 @@ from sweep.losses import ClassLoss
 from sweep.regularizers import Need
 from sweep.trials import Fits
 
-from .base import Measure, Metric
+from .base import Metric
 
 Score = Callable[[ClassLoss, scores.Predicted], Floats]
 
@@ -23,16 +23,17 @@ def _measure(score: Score, fits: Fits) -> Floats:
     return fits.scored_by(partial(score, loss))
 
 
-def _metric(score: Score, title: str, need: Need = Need.CLASSES) -> Metric:
-    name = score.__name__
-    return Metric(
-        name, title, (Measure(name, partial(_measure, score)),), itemgetter(name), needs=(need,)
-    )
+def _metric(score: Score, title: str, need: Need = Need.CLASSES, **traits: Any) -> Metric:
+    return Metric.mean_of(score.__name__, title, partial(_measure, score), needs=(need,), **traits)
 
 
 METRIC = [
-    _metric(scores.error_rate, "error rate"),
-    _metric(scores.brier, "Brier score"),
-    _metric(scores.auc, "area under the ROC curve"),
-    _metric(scores.calibration_slope, "calibration slope", Need.TWO_CLASSES),
+    _metric(scores.error_rate, "error rate", is_bounded=True),
+    _metric(scores.brier, "Brier score", is_bounded=True),
+    _metric(
+        scores.auc, "area under the ROC curve", is_bounded=True, greater_is_better=True, ideal=1.0
+    ),
+    _metric(
+        scores.calibration_slope, "calibration slope", Need.TWO_CLASSES, greater_is_better=None
+    ),
 ]

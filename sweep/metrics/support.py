@@ -1,5 +1,7 @@
 """How well a fit finds which weights are non-zero."""
 
+from functools import partial
+
 import numpy as np
 
 from sweep.arrays import Bools, Floats
@@ -33,9 +35,11 @@ def f1(fits: Fits) -> Floats:
     return np.divide(2 * true_positives(fits), sizes, out=np.ones(sizes.shape), where=sizes > 0)
 
 
+_count = partial(Metric.mean_of, is_bounded=True, needs_target=True)
+
 METRIC = [
-    Metric.of_weights("nonzeros", "non-zero weights", nonzeros),
-    Metric.of_weights("true_positives", "true positives", true_positives, needs_target=True),
-    Metric.of_weights("false_positives", "false positives", false_positives, needs_target=True),
-    Metric.of_weights("f1", "F1 score of the support", f1, needs_target=True),
+    _count("nonzeros", "non-zero weights", nonzeros, needs_target=False, greater_is_better=None),
+    _count("true_positives", "true positives", true_positives, greater_is_better=True, ideal=None),
+    _count("false_positives", "false positives", false_positives),
+    _count("f1", "F1 score of the support", f1, greater_is_better=True, ideal=1.0),
 ]

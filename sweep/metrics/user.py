@@ -1,25 +1,26 @@
 """A user's own metric."""
 
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from numbers import Real
-from operator import itemgetter
 from typing import Protocol
 
 import numpy as np
 
 from sweep.arrays import Floats
-from sweep.errors import FitFailed, UserCodeError
+from sweep.errors import FitFailed, InputError, UserCodeError
 from sweep.scores import Predicted
 from sweep.trials import Fits, Trial
 from sweep.user_code import UserCode
 
-from .base import Measure, Metric
+from .base import Metric
 
 
 class UserMetric(Protocol):
-    """What to list in a spec's `metrics`, to measure weights. See also `PredictionMetric`."""
+    """What to list in a spec's `metrics`, to measure weights. See also `PredictionMetric`.
+
+    Less of either is better, unless it has `greater_is_better = True`, or None for neither.
+    """
 
     name: str
     version: str
@@ -60,10 +61,13 @@ class PredictionMetric(Protocol):
 
 def wrap(code: UserCode) -> Metric:
     """The metric that a user's object measures. A cube's record does not say of which kind."""
+    direction = getattr(code.instance, "greater_is_better", False)
+    if direction not in (True, False, None):
+        raise InputError(f"{code}: greater_is_better is True, False or None, not {direction!r}")
+    own = partial(Metric.mean_of, greater_is_better=direction, ideal=None, code=code)
     if callable(code.instance):
-        return replace(Metric.of_weights(code.name, code.name, partial(_measure, code)), code=code)
-    measure = Measure(code.name, partial(_measure_predictions, code))
-    return Metric(code.name, code.name, (measure,), itemgetter(code.name), code=code)
+        return own(code.name, code.name, partial(_measure, code))
+    return own(code.name, code.name, partial(_measure_predictions, code), needs=())
 
 
 def _measure_predictions(code: UserCode, fits: Fits) -> Floats:

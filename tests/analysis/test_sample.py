@@ -7,7 +7,17 @@ import xarray as xr
 
 import sweep
 from sweep.engine import sampling
-from tests.support import Outliers, Shrink, in_memory, outliers, small
+from tests.support import (
+    Outliers,
+    Shrink,
+    WorstWeight,
+    data_spec,
+    gaussian,
+    in_memory,
+    outliers,
+    random_table,
+    small,
+)
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +66,46 @@ def test_a_users_objects_are_given_again():
     np.testing.assert_allclose(trials.eout.mean("trial"), ds.eout)
     with pytest.raises(sweep.InputError, match="pass your 'shrink' object"):
         ds.sweep.sample(problem=Outliers())
+
+
+@pytest.fixture(scope="module")
+def tuned():
+    tables = {"metrics": ["f1", "excess_error", "bias2"], "rules": ["bic", "cv5", "validation"]}
+    grid = {"regularizer": ["lasso", "relaxed_lasso"], "gamma": [0, 1], "snr": [1, 4], "s": 3}
+    return in_memory(gaussian(32, 0, tables, lam=[1, 5, 20], **grid))
+
+
+def test_the_means_of_the_sample_are_the_cubes(tuned):
+    trials = tuned.sweep.sample(32).compute()
+    assert "bias2" not in trials
+    for name in "f1", "excess_error", "rule_eout", "rule_f1", "rule_excess_error":
+        assert trials[name].dims == (*tuned[name].dims, "trial")
+        np.testing.assert_allclose(trials[name].mean("trial"), tuned[name])
+    np.testing.assert_allclose(np.exp(np.log(trials.rule_lam).mean("trial")), tuned.rule_lam)
+    assert trials.rule_gamma.sel(regularizer="lasso").isnull().all()
+    relaxed = trials.sel(regularizer="relaxed_lasso", rule="bic")
+    chosen = relaxed.eout.sel(lam=relaxed.rule_lam, gamma=relaxed.rule_gamma)
+    np.testing.assert_allclose(relaxed.rule_eout, chosen)
+
+
+@pytest.mark.parametrize("cell", [{"rule": "cv5", "lam": 5}, {"rule": ["validation", "bic"]}])
+def test_a_rule_chooses_from_the_whole_grid_whatever_is_selected(tuned, cell):
+    found = tuned.sel(cell).sweep.sample(4)
+    xr.testing.assert_allclose(found, tuned.sweep.sample(4).sel(cell))
+
+
+def test_rules_choose_on_the_splits_of_a_table(saved):
+    ds = in_memory(data_spec(saved(random_table()), 32, n=20) | {"rules": ["cv3", "validation"]})
+    np.testing.assert_allclose(ds.sweep.sample(32).rule_eout.mean("trial"), ds.rule_eout)
+
+
+def test_a_users_metric_is_sampled_if_it_is_given():
+    ds = in_memory(outliers(16, metrics=[WorstWeight()]))
+    assert list(ds.sweep.sample(16, problem=Outliers())) == ["eout", "ein"]
+    trials = ds.sweep.sample(16, problem=Outliers(), metric=WorstWeight())
+    np.testing.assert_allclose(trials.worst_weight.mean("trial"), ds.worst_weight)
+    with pytest.raises(sweep.InputError, match="pass your 'worst_weight' object as metric="):
+        ds.sweep.sample(problem=Outliers(), metric="worst_weight")
 
 
 @pytest.mark.parametrize(

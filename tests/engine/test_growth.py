@@ -125,7 +125,7 @@ def test_reuse_leaves_a_metric_of_another_version(run, path):
     old = run(spec({"metrics": [WorstWeight()]}), path)
     ds = run(spec({"metrics": [Doubled()]}), reuse=path)
     np.testing.assert_allclose(ds.worst_weight, 2 * old.worst_weight)
-    assert_keeps(ds, old, but="worst")
+    assert_keeps(ds, old, but=("worst", "measure_worst"))
 
 
 def test_a_damaged_tile_is_computed_again_as_the_cube_grows(run, path):

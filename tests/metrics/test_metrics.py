@@ -7,7 +7,7 @@ from numpy.polynomial import legendre
 import sweep
 from sweep import metrics
 from sweep.metrics import classification
-from tests.support import Outliers, WorstWeight, assert_agree, in_memory, outliers, small
+from tests.support import Outliers, WorstWeight, assert_agree, gaussian, in_memory, outliers, small
 
 DEFINITIONS = {
     "nonzeros": lambda w, truth: (w != 0).sum(-1).mean(),
@@ -15,15 +15,18 @@ DEFINITIONS = {
     "false_positives": lambda w, truth: ((w != 0) & (truth == 0)).sum(-1).mean(),
     "f1": lambda w, truth: (2 * (w * truth != 0).sum(-1) / ((w != 0).sum(-1) + 3)).mean(),
     "relative_risk": lambda w, truth: ((w - truth) ** 2).sum(-1).mean() / (truth @ truth),
+    "excess_error": lambda w, truth: ((w - truth) ** 2).sum(-1).mean(),
     "bias2": lambda w, truth: ((w.mean(0) - truth) ** 2).sum() - w.var(0, ddof=1).sum() / len(w),
     "variance": lambda w, truth: w.var(0, ddof=1).sum(),
 }
 """From the weights of many trials. A new built-in metric needs an entry here."""
 
 OF_REGRESSIONS = [
-    name for name, each in metrics.built_in().items() if each not in classification.METRIC
+    name
+    for name, each in metrics.built_in().items()
+    if each not in classification.METRIC and name != "relative_error"
 ]
-"""The others are held to their definitions in `tests/problems/test_losses.py`."""
+"""Classifiers' metrics are held to their definitions in `tests/problems/test_losses.py`."""
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +44,16 @@ def test_a_metric_is_what_its_definition_says(measured, name):
     assert abs(value - DEFINITIONS[name](w, Outliers.truth)) < 4 * error < 0.2 * value
     if metrics.built_in()[name].of_one_fit:
         assert value == pytest.approx(DEFINITIONS[name](w[:2048], Outliers.truth))
+
+
+@pytest.mark.parametrize("written", [small(32, qf=8), gaussian(32, p=[10, 50], sigma2=[0, 2])])
+def test_the_relative_error_is_each_trials_ratio_to_least_squares(written):
+    ds = in_memory(written | {"metrics": ["relative_error"]})
+    excess = ds.sweep.sample(32).eout.compute() - ds.sigma2
+    ratio = (excess / excess.sel(regularizer="ridge", lam=0, drop=True)).where(ds.sigma2 > 0)
+    np.testing.assert_allclose(ds.sweep.sample(32).relative_error, ratio, rtol=1e-6)
+    if "p" in ds.dims:  # The polynomial problem's own trials are not the plain ones.
+        np.testing.assert_allclose(ds.relative_error, ratio.mean("trial"), rtol=1e-6)
 
 
 def test_errors_are_the_spread_over_seeds():
