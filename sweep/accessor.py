@@ -1,16 +1,22 @@
 """`ds.sweep`: the queries and pictures, as methods of any selection of a cube."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import xarray as xr
 
 from sweep import analysis
+from sweep.analysis.objective import Objective, judged_by
+from sweep.analysis.tabulating import tabulate
+from sweep.analysis.typesetting import Table
 from sweep.cube import in_current_shape
+from sweep.metrics import UserMetric
 
 if TYPE_CHECKING:
     from sweep.plots import Plots
+
+MetricChoice = str | UserMetric | None
 
 
 @xr.register_dataset_accessor("sweep")
@@ -18,8 +24,14 @@ class Accessor:
     def __init__(self, ds: xr.Dataset) -> None:
         self._ds = in_current_shape(ds)
 
-    def optimal_lambda(self) -> xr.Dataset:
+    def optimal_lambda(self, *, metric: MetricChoice = None) -> xr.Dataset:
         """The λ of least expected Eout on each curve, with a 95% interval, and the Eout there.
+
+        Parameters
+        ----------
+        metric : str, optional
+            Seek the best value of this metric of the cube, which is the greatest if more is
+            better. The answer then has `NAME` and `NAME_se` in place of `eout` and `eout_se`.
 
         Returns
         -------
@@ -41,9 +53,16 @@ class Accessor:
         >>> round(found.lam_opt.item(), 2), round(found.eout.item(), 2)
         (0.59, 0.44)
         """
-        return analysis.optimal_lambda(self._ds)
+        return self._by(metric, analysis.optimal_lambda)
 
-    def compare(self, a: str, b: str, *, rule: str | Sequence[str] | None = None) -> xr.Dataset:
+    def compare(
+        self,
+        a: str,
+        b: str,
+        *,
+        rule: str | Sequence[str] | None = None,
+        metric: MetricChoice = None,
+    ) -> xr.Dataset:
         """Eout of regularizer `a` minus that of `b`, and the winner.
 
         Each is at its own optimal λ, unless a rule is chosen. At one λ, the two cells are compared
@@ -55,6 +74,8 @@ class Accessor:
             Two of the cube's regularizers.
         rule : str or list of str, optional
             Compare them as this rule tunes them, as for `best`.
+        metric : str, optional
+            Judge by this metric of the cube in place of Eout, as for `optimal_lambda`.
 
         Returns
         -------
@@ -69,9 +90,11 @@ class Accessor:
         >>> ds.sel(qf=15, sigma2=0.25).sweep.compare("ridge", "lasso").winner.item()
         'ridge'
         """
-        return analysis.compare(self._ds, a, b, rule)
+        return self._by(metric, lambda ds: analysis.compare(ds, a, b, rule))
 
-    def best(self, *dims: str, rule: str | Sequence[str] | None = None) -> xr.Dataset:
+    def best(
+        self, *dims: str, rule: str | Sequence[str] | None = None, metric: MetricChoice = None
+    ) -> xr.Dataset:
         """The best setting over these dimensions and λ together, and those that may be the best.
 
         Parameters
@@ -84,6 +107,8 @@ class Accessor:
             Judge each setting as this rule tunes it, and not at the oracle's optimal λ. Selecting
             some of the cube's rules does the same. A rule chooses the regularizers' parameters
             along with λ, so the answer has no such dimensions, and `lam_opt` is NaN.
+        metric : str, optional
+            Judge by this metric of the cube in place of Eout, as for `optimal_lambda`.
 
         Returns
         -------
@@ -104,7 +129,54 @@ class Accessor:
         >>> int(found.contender.sum())
         1
         """
-        return analysis.best(self._ds, *dims, rule=rule)
+        return self._by(metric, lambda ds: analysis.best(ds, *dims, rule=rule))
+
+    def _by(self, metric: MetricChoice, query: Callable[[xr.Dataset], xr.Dataset]) -> xr.Dataset:
+        ds = judged_by(self._ds, metric)
+        return Objective.of(ds).restored(query(ds))
+
+    def table(
+        self,
+        rows: str,
+        columns: str,
+        *,
+        metric: MetricChoice = None,
+        stat: str = "mean",
+        rule: str | None = None,
+        trials: int | None = None,
+        **objects: object,
+    ) -> Table:
+        """The table that a paper would print, with the contenders of each column in bold.
+
+        Parameters
+        ----------
+        rows, columns : str
+            Two dimensions, of which one may be "rule". Select one label on each of the others,
+            but for λ and the methods' parameters, which are tuned.
+        metric : str, optional
+            Give this metric in place of Eout, and let the oracle tune for it.
+        stat : {"mean", "median"}
+            What to take over the trials. A median draws them again, as `sample` does.
+        rule : str, optional
+            Give each method as this rule tunes it, as for `best`.
+        trials : int, optional
+            How many trials a median takes. By default it is the cube's count, up to 16,384.
+        **objects
+            What is your own, if a median needs it, as for `sample`.
+
+        Returns
+        -------
+        Table
+            It shows itself in Markdown. `text(format)` gives "markdown", "latex" or "csv", and
+            `entries` is a Dataset of `value`, `se`, `contender`, `reliable` and `at_edge`.
+
+        Examples
+        --------
+        >>> table = ds.sel(sigma2=0.25).sweep.table("regularizer", "qf")
+        >>> table.entries.contender.sel(qf=15).values.tolist()
+        [True, False]
+        """
+        return tabulate(self._ds, rows, columns, metric, stat, rule, trials, **objects)
 
     def regret(self) -> xr.Dataset:
         """What each of the cube's rules loses against the best fixed setting.
@@ -180,7 +252,7 @@ class Accessor:
         return analysis.deterministic_noise(self._ds)
 
     def sample(self, trials: int = 1000, **choices: object) -> xr.Dataset:
-        """The realized errors of plain trials, in every cell of this selection.
+        """The errors and metrics of single trials, in each cell and as each rule tunes them.
 
         Cells share their draws, so a median, a quantile or the chance that one model does worse
         than another is one line of xarray. That also works where the mean is infinite.
@@ -190,13 +262,15 @@ class Accessor:
         trials : int
             How many trials. They need not be among the cube's own.
         **choices
-            Labels to keep on some axes. Give a problem or regularizer of your own as the object,
-            under `problem` or `regularizer`.
+            Labels to keep on some axes. Give what is your own as the object, under `problem`,
+            `regularizer`, `rule` or `metric`. A rule or metric that is not given is left out.
 
         Returns
         -------
         xarray.Dataset
-            `eout` and `ein`, over the selection's dimensions and `trial`, as lazy Dask arrays.
+            Lazy Dask arrays, with a last dimension `trial`: `eout`, `ein` and each metric of a
+            single fit. With rules, it has `rule_eout`, `rule_NAME` for each metric, and the choice
+            itself, such as `rule_lam`. A rule chooses from the whole grid, whatever is selected.
 
         Examples
         --------

@@ -125,7 +125,8 @@ def _judge(settings: Optima, originals: Ints, ties: Ints) -> dict[str, Any]:
 def _leader(settings: Optima, ties: Ints) -> tuple[Ints, Optima]:
     """The place and the outcome of each comparison's setting of least Eout."""
     eout = competing(np.where(np.isnan(settings.eout), np.inf, settings.eout), settings.failed)
-    tied = eout <= eout.min(axis=1, keepdims=True) * (1 + 1e-12)  # to rounding
+    least = eout.min(axis=1, keepdims=True)
+    tied = eout <= least + 1e-12 * abs(least)  # to rounding
     place = np.where(tied, ties, len(ties)).argmin(axis=1)
     return place, Optima._make(field[np.arange(len(place)), place] for field in settings)
 

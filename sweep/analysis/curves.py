@@ -8,14 +8,16 @@ import xarray as xr
 from sweep.arrays import Bools, Floats, Ints
 from sweep.averaging.variables import RULE
 
-from .estimates import estimates
+from .estimates import broadcast, estimates
 from .failures import failed
+from .objective import Objective, costs
 from .paths import lacks
 from .selection import axes, with_rising_lam
 
 ROUNDING_NOISE = 1e-20
 """A squared error below this share of the data's own scale is 0: the fit has ten right digits."""
 
+_SAME_COST = 1e-12  # Within this share of their size, two values of a metric differ by rounding.
 _EXACT_FIT = 1e-26  # An Ein this small beside the squared weights has 13 right digits.
 
 
@@ -31,6 +33,7 @@ class Curves(NamedTuple):
     omega: Floats  # the same
     scale: Floats  # (curve,): the size of Eout in this curve's units, to judge rounding by
     has_lam: Bools  # (curve,): false where the method has none, so that its cells are copies
+    origin: Floats  # (curve,): what `eout` is measured from. Only a metric's is not 0.
 
     def take(self, rows: Ints) -> "Curves":
         """Only these curves."""
@@ -48,7 +51,8 @@ def load_curves(ds: xr.Dataset, dims: list[str]) -> Curves:
     """One curve for each combination of `dims`, in row-major order."""
     ds = with_rising_lam(ds)
     order, shape = [*dims, "lam"], (-1, ds.sizes["lam"])
-    loaded = estimates(ds, order)
+    metric = Objective.of(ds).metric
+    loaded = (costs if metric else estimates)(ds, order)
     eout, reliable = loaded.eout.reshape(shape), loaded.reliable.reshape(shape)
     deviations = loaded.deviations.reshape(*eout.shape, -1)
 
@@ -60,35 +64,54 @@ def load_curves(ds: xr.Dataset, dims: list[str]) -> Curves:
     ein, omega = optional("ein"), optional("omega")
     scale = _scale(eout, reliable, ein, omega)
     lam = ds.lam.values.astype(float)
-    lacking = lacks(ds, "lam").variable.set_dims({dim: ds.sizes[dim] for dim in dims})
-    has_lam = ~lacking.values.ravel()
-    share = _failed(ds, order).reshape(shape)
-    return _without_noise(
-        Curves(lam, eout, deviations, reliable, share, ein, omega, scale, has_lam)
-    )
+    has_lam = ~broadcast(ds, lacks(ds, "lam"), dims).ravel()
+    share, origin = broadcast(ds, failed(ds), order).reshape(shape), np.zeros(len(eout))
+    curves = Curves(lam, eout, deviations, reliable, share, ein, omega, scale, has_lam, origin)
+    return _above_zero(curves, Objective.of(ds)) if metric else _without_noise(curves)
 
 
 def load_choices(ds: xr.Dataset, dims: list[str]) -> Curves:
     """What the rules choose, as curves of one cell. `dims` includes `rule`."""
-    loaded = estimates(ds, dims, prefix=RULE)
+    metric = Objective.of(ds).metric
+    loaded = (costs if metric else estimates)(ds, dims, prefix=RULE)
     eout, reliable = loaded.eout.reshape(-1, 1), loaded.reliable.reshape(-1, 1)
     deviations = loaded.deviations.reshape(*eout.shape, -1)
+    unknown, no_lam, zero = np.full(eout.shape, np.nan), np.array([np.nan]), np.zeros(len(eout))
+    share = broadcast(ds, failed(ds, RULE), dims).reshape(-1, 1)
+    choices = Curves(
+        no_lam, eout, deviations, reliable, share, unknown, unknown, zero, zero > 0, zero
+    )
+    if metric:
+        return _above_zero(choices, Objective.of(ds))
 
     # A choice has the scale of the curves that it was made from.
     of_curves = [axis for axis in axes(ds) if axis != "lam"]
     scales = load_curves(ds, of_curves).scale.reshape([ds.sizes[axis] for axis in of_curves])
-    largest = xr.Variable(of_curves, scales).max([a for a in of_curves if a not in dims])
-    scale = largest.set_dims({dim: ds.sizes[dim] for dim in dims}).values.ravel()
-
-    unknown, no_lam = np.full(eout.shape, np.nan), np.array([np.nan])
-    has_lam = np.zeros(len(eout), bool)
-    share = _failed(ds, dims, RULE).reshape(-1, 1)
-    choices = Curves(no_lam, eout, deviations, reliable, share, unknown, unknown, scale, has_lam)
-    return _without_noise(choices)
+    largest = xr.DataArray(scales, dims=of_curves).max([a for a in of_curves if a not in dims])
+    return _without_noise(choices._replace(scale=broadcast(ds, largest, dims).ravel()))
 
 
-def _failed(ds: xr.Dataset, dims: list[str], prefix: str = "") -> Floats:
-    return failed(ds, prefix).variable.set_dims({dim: ds.sizes[dim] for dim in dims}).values
+def _above_zero(curves: Curves, objective: Objective) -> Curves:
+    """A metric's costs, measured from the least that they could be, as Eout is.
+
+    That is the metric's ideal. With none, a curve is taken to dip under its best cell by no more
+    than it rises over it. One that stays flat while the weights shrink does not depend on λ.
+    """
+    assert objective.metric
+    cost, ideal = curves.eout, objective.metric.ideal
+    least = np.fmin.reduce(np.where(np.isfinite(cost), cost, np.nan), axis=1)
+    highest = np.fmax(np.fmax.reduce(np.where(curves.reliable, cost, np.nan), axis=1), least)
+    scale = np.maximum(abs(least), abs(highest))
+    origin = 2 * least - highest if ideal is None else np.minimum(objective.sign * ideal, least)
+    if ideal is None:  # With no rise to go by, only its size says how far it could dip.
+        origin = np.where(highest > least, origin, least - scale)
+    is_flat = (abs(cost - least[:, None]) <= _SAME_COST * scale[:, None]).all(axis=1)
+    is_shrunk = curves.omega[:, -1] < curves.omega[:, 0] / 2
+    origin = np.where(is_flat & is_shrunk, least, origin)
+    height = cost - origin[:, None]
+    height[height <= _SAME_COST * scale[:, None]] = 0.0
+    no_ein = np.full(cost.shape, np.nan)  # It bounds Eout alone.
+    return curves._replace(eout=height, ein=no_ein, scale=scale, origin=origin)
 
 
 def _without_noise(curves: Curves) -> Curves:

@@ -59,8 +59,13 @@ def estimates(ds: xr.Dataset, dims: list[str], prefix: str = "") -> Estimates:
     ]
     deviations = np.concatenate([deviations, *components], axis=-1) if components else deviations
     with np.errstate(invalid="ignore", over="ignore"):
-        margin = _margin(eout * _relative_error(ds, dims, prefix), deviations)
-    return Estimates(eout, np.concatenate([deviations, margin], axis=-1), reliable)
+        deviations = with_margin(deviations, eout * _relative_error(ds, dims, prefix))
+    return Estimates(eout, deviations, reliable)
+
+
+def broadcast(ds: xr.Dataset, values: xr.DataArray, dims: list[str]) -> Any:
+    """Values as a plain array along `dims`, of which they may lack some."""
+    return values.variable.set_dims({dim: ds.sizes[dim] for dim in dims}).values
 
 
 def _relative_error(ds: xr.Dataset, dims: list[str], prefix: str) -> Floats | float:
@@ -72,8 +77,8 @@ def _relative_error(ds: xr.Dataset, dims: list[str], prefix: str) -> Floats | fl
     return np.divide(error, eout, out=np.zeros(eout.shape), where=np.isfinite(eout) & (eout > 0))
 
 
-def _margin(error: Floats, deviations: Floats) -> Floats:
-    """What the cube's error bar exceeds the error of some deviations by, as one more of them.
+def with_margin(deviations: Floats, error: Floats) -> Floats:
+    """Some deviations, and as one more, what the cube's error bar exceeds their error by.
 
     It stands for rare trials. Cells share their trials, so in a difference it partly cancels. A
     finite sample has no rare trial but on its own rows, so its error may cover the margin already.
@@ -81,7 +86,8 @@ def _margin(error: Floats, deviations: Floats) -> Floats:
     plain_error = standard_error(deviations)
     is_wider = error > (1 + _ROUNDING) * plain_error
     variance = np.where(is_wider, error**2 - plain_error**2, 0.0)
-    return np.sqrt(BATCHES * (BATCHES - 1) * variance)[..., None]
+    margin = np.sqrt(BATCHES * (BATCHES - 1) * variance)
+    return np.concatenate([deviations, margin[..., None]], axis=-1)
 
 
 def piecewise(

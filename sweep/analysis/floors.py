@@ -43,7 +43,7 @@ def floor_below(curves: Curves, first: Ints) -> Floats:
     """The least Eout at any λ under the `first` point, from how fast the errors rise after it."""
     each, second = np.arange(len(first)), np.minimum(first + 1, len(curves.lam) - 1)
     step = np.log(curves.lam[second] / curves.lam[first])
-    rise = np.maximum(
+    rise = np.fmax(
         abs(curves.ein[each, second] - curves.ein[each, first]),
         curves.eout[each, second] - curves.eout[each, first],
     )

@@ -125,6 +125,7 @@ def _minimize(curves: Curves) -> Optima:
         rows = np.flatnonzero(curves.has_lam)
         for field, values in zip(found, _along_lam(curves.take(rows), best[rows]), strict=True):
             field[rows] = values
+    found.eout[:] += curves.origin
     empty = ~finite.any(axis=1)
     for field in found:
         field[empty] = False if field.dtype == bool else np.nan

@@ -10,12 +10,18 @@ import xarray as xr
 from sweep.errors import listing
 
 from .copies import without_copies
+from .objective import Objective
 from .paths import is_best_on_path, lacks, parameter_paths, paths
 from .selection import show
 from .tuning import UNNAMED_RULE, Tuning
 
 PLUS_MINUS = "± is one standard error."
 """Said wherever a ± is shown."""
+
+ONE_TABLE = (
+    "All trials split one table, and only the error of a mean Eout allows for that. "
+    "This one covers the splits alone, so it is not reliable."
+)
 
 UNRELIABLE, AT_EDGE = "unreliable", "at the grid's edge"
 INFINITE, UNFINISHED, NO_MEAN = "infinite", "unfinished", "no finite mean, or no trials yet"
@@ -41,15 +47,17 @@ def doubts(row: Mapping[Any, Any]) -> list[str]:
 
 def tuning_note(tuning: Tuning) -> str:
     """Say which tuning an answer is for."""
+    title = Objective.of(tuning.ds).title
     if tuning.rules:
         rule = f"the rule {tuning.name}" if len(tuning.rules) == 1 else "its rule"
         rule = UNNAMED_RULE if tuning.name == UNNAMED_RULE else rule
         return f"Each is tuned by {rule}, which chooses from the whole grid by a trial's own data."
     if tuning.has_optimum:
-        return "Each is tuned by the oracle, which knows its optimal λ."
+        goal = f" for {title}" * (title != "Eout")
+        return f"Each is tuned by the oracle, which knows its optimal λ{goal}."
     if lacks(tuning.ds, "lam").all():
-        return "Settings are judged by their expected Eout, which only the oracle knows."
-    return f"With only one λ there is no optimum: Eout is at λ = {show(tuning.ds.lam.item())}."
+        return f"Settings are judged by their expected {title}, which only the oracle knows."
+    return f"With only one λ there is no optimum: {title} is at λ = {show(tuning.ds.lam.item())}."
 
 
 def setting_name(row: Mapping[Any, Any], compared: Sequence[str]) -> str:
@@ -97,9 +105,9 @@ def curves_note(tuning: Tuning) -> str:
     return "\n".join(notes)
 
 
-def optima_headings(has_optimum: bool) -> tuple[str, ...]:
+def optima_headings(has_optimum: bool, title: str = "Eout") -> tuple[str, ...]:
     """The headings of `describe_optimum`."""
-    return ("optimal λ", "95% interval", "Eout", "") if has_optimum else ("Eout", "")
+    return ("optimal λ", "95% interval", title, "") if has_optimum else (title, "")
 
 
 def optima_note(tuning: Tuning) -> str:

@@ -9,6 +9,7 @@ import xarray as xr
 from sweep.analysis import wording
 from sweep.analysis.contrasts import UNDECIDED
 from sweep.analysis.copies import without_copies
+from sweep.analysis.objective import Objective
 from sweep.analysis.selection import show
 from sweep.analysis.tuning import Tuning
 from sweep.arrays import Ints
@@ -30,7 +31,7 @@ def rows(tuning: Tuning, best: xr.Dataset, varying: list[str], shown: Ints | Non
     comparisons = comparisons if shown is None else comparisons.iloc[shown]
     contenders = _contenders(tuning.ds, best, over)
     headings = [*(f"best {axis}" for axis in over), *["optimal λ"] * tuning.has_optimum]
-    table = [(*varying, *headings, "Eout", "verdict")]
+    table = [(*varying, *headings, Objective.of(tuning.ds).title, "verdict")]
     for number, row in without_copies(comparisons, tuning.ds, varying).to_dict("index").items():
         eout, doubts = wording.describe_eout(row)
         cells, verdict = ["-"] * len(headings), ""

@@ -9,9 +9,13 @@ import xarray as xr
 from typer import Argument, Option
 
 from sweep import cube, engine, running, spec
+from sweep.analysis.objective import Objective, judged_by, rests_on_one_table
 from sweep.analysis.reasons import unreliable_notes
 from sweep.analysis.selection import is_axis, select
+from sweep.analysis.tabulating import tabulate
 from sweep.analysis.tuning import has_chosen_rules
+from sweep.analysis.typesetting import FORMATS
+from sweep.analysis.wording import ONE_TABLE
 from sweep.discovery import look_up
 from sweep.engine.api import WAIT_SECONDS
 from sweep.engine.progress import say
@@ -37,6 +41,9 @@ Selection = Annotated[
 ]
 
 
+Metric = Annotated[
+    str | None, Option("--metric", metavar="NAME", help="Judge by this metric, in place of Eout.")
+]
 Scale = Annotated[str | None, Option(help="linear or log.")]
 
 
@@ -141,6 +148,7 @@ def best(
     rules: Annotated[
         bool, Option("--rules", help="Give only the rules, ranked by regret.")
     ] = False,
+    metric: Metric = None,
     format: Annotated[Format, Option(case_sensitive=False)] = Format.table,
 ) -> None:
     """Print every curve's optimum and its Eout, or the best setting over some axes.
@@ -148,13 +156,17 @@ def best(
     A curve runs along λ, or along the last tuning axis of a method that has no λ.
     The answer is the oracle's, unless --sel rule=NAME or --over rule is given.
     """
-    ds = _open(path, sel)
+    ds = judged_by(_open(path, sel), metric)
+    by_metric = bool(Objective.of(ds).metric)
     if rules and over:
         raise InputError("give at most one of --rules and --over")
     compared = [_axis(ds, name) for name in over or []]
     by_rules = rules or "rule" in compared or has_chosen_rules(ds)
     also_rules = not over and not by_rules and "rule" in ds.dims and format == "table"
-    if over:
+    if by_metric and by_rules and not over:  # A regret is one of Eout, so the rules are compared.
+        compared = ["rule"]
+    also_rules &= not by_metric
+    if compared:
         listings.print_best(ds, compared, format)
     elif by_rules:
         listings.print_rules(ds, format)
@@ -164,8 +176,34 @@ def best(
         print()
         listings.print_rules(ds, format)
     of_optima = not (over and by_rules)  # A regret is measured against the optimum.
-    for note in unreliable_notes(ds, of_optima, of_rules=by_rules or also_rules):
+    if by_metric:
+        notes = [ONE_TABLE] if rests_on_one_table(ds) else []
+    else:
+        notes = unreliable_notes(ds, of_optima, of_rules=by_rules or also_rules)
+    for note in notes:
         print(note) if format == "table" else say(note)
+
+
+@app.command()
+def table(
+    path: Cube,
+    rows: Annotated[str, Option(metavar="DIM", help="An axis, or rule. Its labels compete.")],
+    columns: Annotated[str, Option(metavar="DIM", help="Another axis, or rule.")],
+    sel: Selection = None,
+    metric: Metric = None,
+    stat: Annotated[str, Option(help="mean or median, over the trials.")] = "mean",
+    trials: Annotated[int | None, Option(help="For a median, in place of the cube's.")] = None,
+    format: Annotated[str, Option(help="markdown, latex or csv.")] = "markdown",
+) -> None:
+    """Print a paper's table, with the contenders of each column in bold.
+
+    Each entry is at its optimal λ, unless --sel rule=NAME is given or rule is a dimension.
+    """
+    typeset = look_up("format", format, FORMATS)
+    found = tabulate(_open(path, sel), rows, columns, metric, stat, trials=trials)
+    print(typeset(found))
+    if typeset is FORMATS["csv"]:
+        say(found.subject)
 
 
 @app.command()

@@ -13,6 +13,7 @@ from sweep import analysis
 from sweep.analysis import wording
 from sweep.analysis.copies import without_copies
 from sweep.analysis.estimates import pieces
+from sweep.analysis.objective import Objective
 from sweep.analysis.optimum import curve_optima
 from sweep.analysis.paths import path_axes
 from sweep.analysis.selection import axes
@@ -68,12 +69,14 @@ def print_rules(ds: xr.Dataset, format: str) -> None:
 def _print(
     ds: xr.Dataset,
     kept: list[str],
-    answers: Iterable[xr.Dataset | pd.DataFrame],
+    answers: Iterable[Any],
     rows: Rows,
     note: str,
     format: str,
 ) -> None:
-    frames = (a if isinstance(a, pd.DataFrame) else wording.optima_frame(a) for a in answers)
+    objective = Objective.of(ds)
+    costs = (a if isinstance(a, pd.DataFrame) else wording.optima_frame(a) for a in answers)
+    frames = map(objective.restored, costs)
     if format == "csv":
         _print_csv(frames)
     elif format == "json":
@@ -81,7 +84,7 @@ def _print(
     else:
         varying, fixed = output.varying_and_fixed(ds, kept)
         widths: list[int] = []
-        for header, *body in (rows(answer, varying) for answer in answers):
+        for header, *body in (rows(objective.signed(each), varying) for each in answers):
             lead = f"{fixed}\n\n" if fixed and not widths else ""
             if lines := body if widths else [header, *body]:  # A piece may hold only copies.
                 print(lead + output.aligned(lines, widths), flush=True)

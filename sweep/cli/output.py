@@ -13,6 +13,7 @@ import xarray as xr
 
 from sweep.analysis import precision, wording
 from sweep.analysis.copies import without_copies
+from sweep.analysis.objective import Objective
 from sweep.analysis.selection import show
 from sweep.analysis.tuning import Tuning
 from sweep.analysis.wording import optima_frame, with_error
@@ -50,7 +51,8 @@ def optima_rows(tuning: Tuning, curves: pd.DataFrame, varying: list[str]) -> Row
         (*(show(row[axis]) for axis in varying), *wording.describe_optimum(row, tuning.has_optimum))
         for row in curves.to_dict("records")
     ]
-    return [(*varying, *wording.optima_headings(tuning.has_optimum)), *rows]
+    headings = wording.optima_headings(tuning.has_optimum, Objective.of(tuning.ds).title)
+    return [(*varying, *headings), *rows]
 
 
 def paragraphs(*texts: str) -> str:

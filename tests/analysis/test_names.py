@@ -43,7 +43,12 @@ def test_every_name_of_a_result_is_refused_for_an_axis(run, path, command):
         "sample": ([2], {"problem": problem}),
         "replay": ([2], {"problem": problem} | one),
     }
-    others = {"plot", "report", "deterministic_noise"}  # They give no Dataset of a user's problem.
+    others = {
+        "table",
+        "plot",
+        "report",
+        "deterministic_noise",
+    }  # They give no Dataset of a user's problem.
     assert {name for name in dir(ds.sweep) if name[0] != "_"} == {*arguments, *others}
     used = set()
     for query, (given, keywords) in arguments.items():
