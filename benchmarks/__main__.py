@@ -23,6 +23,7 @@ NAMES = (
     "tables",
     "classifiers",
     "own",
+    "estimators",
 )
 
 if __name__ == "__main__":
