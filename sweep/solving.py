@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sweep import losses, notes
 from sweep.arrays import Floats
 from sweep.discovery import look_up
-from sweep.errors import FitFailed, InputError, unknown
+from sweep.errors import FitFailed, InputError
 from sweep.losses import MULTINOMIAL, Loss
 from sweep.observations import Observations
 from sweep.regularizers import (
@@ -18,7 +18,6 @@ from sweep.regularizers import (
     UserRegularizer,
     checked_parameters,
     linear,
-    parameter_axes,
     resolve,
 )
 
@@ -146,8 +145,6 @@ def strengths(name: str, values: ArrayLike | None) -> Floats:
 
 def _regularizer(choice: object, loss: str, parameters: dict[str, float]) -> Regularizer:
     regularizer = replace(linear(resolve(choice)), loss=look_up("loss", loss, losses.built_in()))
-    if strangers := parameters.keys() - parameter_axes().keys():
-        raise InputError(unknown("parameter", min(strangers), parameter_axes()))
     regularizer, *others = regularizer.at_each(checked_parameters(parameters, [regularizer]))
     if others:
         raise InputError(f"give one value of {' and '.join(parameters)}")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from sweep.discovery import declared, look_up
-from sweep.errors import InputError
+from sweep.errors import InputError, unknown
 from sweep.schema import LAM, Axis, read_grid
 
 from .base import Regularizer, Shrinkage
@@ -75,7 +75,12 @@ def checked_parameters(
     given: Mapping[str, object], takers: Iterable[Method]
 ) -> dict[str, list[float]]:
     """The values of the parameters that are given. Refuses one that none of these takes."""
-    values = read_grid(parameter_axes().values(), given)
+    takers = list(takers)
+    axes = tuning_axes(takers)
+    del axes[LAM.name]
+    if strangers := given.keys() - axes.keys():
+        raise InputError(unknown("parameter", min(strangers), axes))
+    values = read_grid((axis for name, axis in axes.items() if given.get(name) is not None), given)
     taken = {name for regularizer in takers for name in regularizer.swept(values)}
     for name in values.keys() - taken:
         owners = [each.name for each in built_in().values() if each.swept([name])]

@@ -1,7 +1,10 @@
 """A user's own regularizer, held to the same contract as the built-in ones."""
 
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -9,6 +12,7 @@ from sweep.arrays import Bools, Floats
 from sweep.errors import FitError, FitFailed, InputError
 from sweep.observations import Observations
 from sweep.predictors import Paths, Weights
+from sweep.schema import LAM, Axis, listed
 from sweep.user_code import UserCode
 
 from .base import Regularizer
@@ -16,7 +20,13 @@ from .method import Need
 
 
 class UserRegularizer(Protocol):
-    """What to list in a grid. An optional `d_eff(Z, y, lam)` gives one number for each λ."""
+    """What to list in a grid. It may also have any of these:
+
+    - `omega(w)`, the penalty of one weight vector;
+    - `d_eff(Z, y, lam)`, the effective dimension at each λ;
+    - `parameters`, some names or `sweep.Axis` objects. Each is an axis of the grid and a keyword of
+      `path`, and also of `omega` and `d_eff` if they take it.
+    """
 
     name: str
     version: str
@@ -28,20 +38,51 @@ class UserRegularizer(Protocol):
         again have failed.
         """
 
-    def omega(self, w: Floats) -> float:
-        """The penalty of one weight vector."""
-
 
 @dataclass(frozen=True)
 class WrappedRegularizer(Regularizer):
     """Runs a `UserRegularizer`, one problem at a time, and checks what it returns."""
 
     code: UserCode = field(kw_only=True)
+    setting: Mapping[str, Any] = field(default_factory=dict)  # the values of its parameters
 
     @classmethod
     def wrap(cls, given: Any) -> "WrappedRegularizer":
-        code = UserCode.wrap("regularizer", given, "path", "omega")
-        return cls(code.name, code=code)
+        """The method of a user's object, or of a cube's record of one."""
+        code = UserCode.wrap("regularizer", given, "path")
+        is_record = code.instance is None
+        written = given.get("parameters", ()) if is_record else getattr(given, "parameters", ())
+        axes = [Axis(axis) if isinstance(axis, str) else axis for axis in listed(written)]
+        if not all(isinstance(axis, Axis) and axis.name != LAM.name for axis in axes):
+            raise InputError(
+                f"{code}: parameters must list names or sweep.Axis objects, other than lam, "
+                f"not {written!r:.80}"
+            )
+        for name in (axis.name for axis in axes if not is_record):
+            if not _takes(given.path, name):
+                raise InputError(f"{code} has the parameter {name!r}, so path() must take it")
+        parameters = tuple(replace(axis, optional=False) for axis in axes)
+        return cls(code.name, parameters=parameters, code=code)
+
+    def record(self) -> dict[str, Any]:
+        names = [axis.name for axis in self.parameters]
+        return super().record() | ({"parameters": names} if names else {})
+
+    def at(self, **values: Any) -> Self:
+        plain = {name: np.asarray(value).item() for name, value in values.items()}
+        return replace(self, setting={**self.setting, **plain})
+
+    def value_of(self, parameter: str) -> Any:
+        return self.setting.get(parameter)
+
+    @cached_property
+    def _keywords(self) -> dict[str, dict[str, Any]]:
+        """For each method that the object has, the parameters that it takes."""
+        return {
+            method: {name: value for name, value in self.setting.items() if _takes(function, name)}
+            for method in ("path", "omega", "d_eff")
+            if (function := getattr(self.code.instance, method, None)) is not None
+        }
 
     def offers(self) -> set[Need]:
         lacks_d_eff = self.code.instance is not None and not hasattr(self.code.instance, "d_eff")
@@ -83,20 +124,22 @@ class WrappedRegularizer(Regularizer):
     ) -> tuple[Floats, Floats, Floats]:
         # Centring fits a free intercept exactly, and leaves its column as zeros.
         z_mean, y_mean = (free_intercept * np.average(each, 0, weight) for each in (z, y))
-        code, root = self.code, np.ones(len(y)) if weight is None else np.sqrt(weight)
+        root = np.ones(len(y)) if weight is None else np.sqrt(weight)
+        code, keywords = self.code, self._keywords
 
         def solved_by(method: str, *columns: int) -> Floats:
-            result = code.call(
-                method, (z - z_mean) * root[:, None], (y - y_mean) * root, lam.copy()
-            )
+            data = (z - z_mean) * root[:, None], (y - y_mean) * root
+            result = code.call(method, *data, lam.copy(), **keywords[method])
             return code.for_each_lam(method, result, lam, *columns)
 
         w = solved_by("path", z.shape[1])
         if free_intercept:
             w[:, 0] = 0.0
-        omega = code.for_each_lam("omega", [code.call("omega", row) for row in w.copy()], lam)
-        d_eff = np.full(len(lam), np.nan)
-        if hasattr(code.instance, "d_eff"):
+        omega, d_eff = np.full((2, len(lam)), np.nan)
+        if "omega" in keywords:
+            of_each = [code.call("omega", row, **keywords["omega"]) for row in w.copy()]
+            omega = code.for_each_lam("omega", of_each, lam)
+        if "d_eff" in keywords:
             d_eff = solved_by("d_eff") + free_intercept
         w[:, 0] += y_mean - w @ z_mean
         return w, omega, d_eff
@@ -106,3 +149,13 @@ class WrappedRegularizer(Regularizer):
 
     def unshrunk(self, factors: Floats, lam: float) -> Bools:
         return np.zeros(len(factors), bool)
+
+
+def _takes(function: Any, keyword: str) -> bool:
+    try:
+        inspect.signature(function).bind_partial(**{keyword: None})
+    except TypeError:
+        return False
+    except ValueError:  # A compiled function may not tell.
+        pass
+    return True
