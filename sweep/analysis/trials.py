@@ -182,9 +182,7 @@ def replay(ds: xr.Dataset, trials: int = 1000, **cell: Any) -> xr.Dataset:
             parts.append(_replayed(fits))
         numbers_a_trial = sum(each.size for each in parts[0].values()) / parts[0].sizes["trial"]
         _check_replayed(trials * numbers_a_trial)
-    several = {axis: each for axis, each in (cells.shared | cells.tuning).items() if axis != "lam"}
-    labels = {"regularizer": cells.regularizer.name} | cells.labels
-    labels |= {axis: values[0] for axis, values in several.items()}
+    labels = cells.labels_at(0) | {a: each[0] for a, each in cells.tuning.items() if a != "lam"}
     found = _joined(parts).assign(fits.draws.common_data()).assign_coords(labels)
     return found.squeeze("lam") if np.ndim(cell.get("lam", ds.get("lam", 0))) == 0 else found
 

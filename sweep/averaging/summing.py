@@ -43,7 +43,7 @@ class Summation:
     """Sums the trials of some cells, in blocks whose bits do not depend on who asks for which."""
 
     def __init__(self, spec: Spec, cells: Cells) -> None:
-        self._spec, self._problem, self.cells = spec, spec.problem, cells
+        self._spec, self._problem, self.cells = spec, spec.problem.at(cells), cells
         has_shortcut = self._problem.has_shortcut(cells.regularizer)
         self._shortcut = self._problem.shortcut(cells) if has_shortcut else None
 

@@ -15,6 +15,9 @@ from .layout import Layout
 
 _BYTES_AN_ARRAY = 1700  # of Zarr's metadata, in its own file and in the root's
 
+DEFINED_AXES = {"regularizers": "regularizer", "scenarios": "scenario"}
+"""The tables of a spec's record that say what the labels of an axis stand for."""
+
 
 @cache
 def _versions() -> dict[str, str]:
@@ -88,17 +91,21 @@ class Manifest:
         pairs = {key: (self.settings.get(key), new.settings.get(key)) for key in keys}
         return {key: _describe(key, *pair) for key, pair in pairs.items() if pair[0] != pair[1]}
 
+    def redefined(self, new: "Manifest") -> dict[str, set[str]]:
+        """On each axis whose labels a spec defines, those that `new` does not define alike."""
+        found = {}
+        for table, axis in DEFINED_AXES.items():
+            was, now = self.spec.get(table, {}), new.spec.get(table, {})
+            found[axis] = {label for label in was | now if was.get(label) != now.get(label)}
+        return found
+
     def is_extended_by(self, new: "Manifest") -> bool:
-        """Whether `new` only adds labels, metrics or rules, and the regularizers that they name."""
+        """Whether `new` only adds labels, metrics or rules, and the definitions of new labels."""
 
         def only_adds(key: str) -> bool:
             old_value, new_value = self.settings.get(key), new.settings.get(key)
-            if key.startswith("regularizers."):
-                kept = self.spec["grid"]["regularizer"]
-                return all(
-                    self.spec["regularizers"].get(n) == new.spec["regularizers"].get(n)
-                    for n in kept
-                )
+            if axis := DEFINED_AXES.get(key.partition(".")[0]):
+                return not self.redefined(new)[axis] & {*self.spec["grid"].get(axis, ())}
             is_list = key.startswith("grid.") or key in ("metrics", "rules")
             if not is_list or old_value is None or new_value is None:
                 return False

@@ -197,8 +197,10 @@ def vetting_for(spec: Spec, writer: Writer, reused: Store | None) -> Vetting:
 
     recorded: dict[str, list[Probe]] = defaultdict(list)
     for address, old in sources:
-        was, now = old.spec["regularizers"], new.spec["regularizers"]
-        redefined = {name for name in spec.regularizers if was.get(name) != now.get(name)}
-        found = probes.from_record(old.probes)
-        recorded[address] += [p for p in found if p.labels["regularizer"] not in redefined]
+        redefined = old.redefined(new).items()
+        recorded[address] += [
+            probe
+            for probe in probes.from_record(old.probes)
+            if not any(probe.labels.get(axis) in labels for axis, labels in redefined)
+        ]
     return Vetting(dict(recorded), trials)

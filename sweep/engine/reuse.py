@@ -10,6 +10,7 @@ from sweep import cube
 from sweep.arrays import Bools, Ints
 from sweep.averaging.variables import FAILED, LOST, RULE
 from sweep.cube import Manifest, Store, Tile
+from sweep.cube.manifest import DEFINED_AXES
 from sweep.errors import DamagedCubeError
 from sweep.spec import Spec
 
@@ -46,15 +47,18 @@ class ReusedCube:
 
     def _leaves_cells_alone(self, key: str) -> bool:
         is_in_both = key in self.old.settings and key in self.new.settings
-        is_listed = key in ("metrics", "rules") or key.startswith("regularizers.")
+        is_listed = key in ("metrics", "rules") or key.partition(".")[0] in DEFINED_AXES
         return is_listed or (key.startswith("grid.") and is_in_both)
 
     def _forget_what_changed(self) -> None:
         """A name may now stand for something else, and a rule chooses among all the settings."""
         old, new = self.old.spec, self.new.spec
-        for i, name in enumerate(self.spec.regularizers):
-            if self.obstacles or old["regularizers"].get(name) != new["regularizers"].get(name):
-                self.places["regularizer"][i] = _ABSENT
+        if self.obstacles:
+            self.places["regularizer"][:] = _ABSENT
+        for axis, redefined in self.old.redefined(self.new).items():
+            for i, label in enumerate(self.spec.grid.get(axis, ())):
+                if label in redefined:
+                    self.places[axis][i] = _ABSENT
         for i, rule in enumerate(new["rules"]):
             if rule not in old.get("rules", []):
                 self.places["rule"][i] = _ABSENT

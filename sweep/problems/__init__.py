@@ -3,11 +3,13 @@
 from sweep.discovery import declared
 
 from .base import Panel, Problem, Shortcut, Size, Validation
+from .scenarios import Scenarios
 from .user import UserProblem, WrappedProblem
 
 __all__ = [
     "Panel",
     "Problem",
+    "Scenarios",
     "Shortcut",
     "Size",
     "UserProblem",

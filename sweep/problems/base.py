@@ -118,6 +118,20 @@ class Problem(ABC):
         scored.loss = loss or SQUARED
         return scored
 
+    def with_code(self, change: Callable[[UserCode], UserCode]) -> Self:
+        """The problem with `change` applied to the user's object, if it has one."""
+        changed = copy(self)
+        changed.code = self.code and change(self.code)
+        return changed
+
+    def placed(self, cells: Cells) -> Cells:
+        """Cells that have labels on the grid's dimensions, with those that a scenario adds."""
+        return cells
+
+    def at(self, cells: Cells) -> "Problem":
+        """The problem of these cells' scenario."""
+        return self
+
     def corners(self) -> Iterator[dict[str, Any]]:
         """The extreme labels of the axes that are not shared, in every combination.
 
@@ -193,6 +207,10 @@ class Problem(ABC):
     def prepared(self) -> Self:
         """The problem with its files read, and with whatever they settle filled in."""
         return self
+
+    def prepared_like(self, other: Self) -> Self:
+        """The same, given another scenario that has read those files already."""
+        return self.prepared()
 
     def beside_y(self) -> list[str]:
         """Which of a "weight" and an "offset" its rows have."""

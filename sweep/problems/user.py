@@ -65,7 +65,8 @@ class WrappedProblem(Problem):
         """The code and the axes of a user's object, or of the record of one."""
         code = UserCode.wrap("problem", given, "axes", "draw")
         written = given.get("axes", []) if isinstance(given, Mapping) else given.axes
-        axes = [Axis(axis) if isinstance(axis, str) else axis for axis in listed(written)]
+        is_record = code.instance is None  # which does not say what a scenario may leave out
+        axes = [Axis(a, optional=is_record) if isinstance(a, str) else a for a in listed(written)]
         if not all(isinstance(axis, Axis) for axis in axes):
             raise InputError(f"{code}: axes must list names or sweep.Axis objects, not {written!r}")
         return code, tuple(replace(axis, shared=False) for axis in axes)

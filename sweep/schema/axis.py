@@ -1,6 +1,7 @@
 """An axis of the grid, as its owner declares it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from typing import Any
@@ -69,8 +70,17 @@ class Axis:
         }
         return {key: value for key, value in recorded.items() if value}
 
+    @contextmanager
+    def named_in_errors(self, label: str) -> Iterator[None]:
+        """Say at which label some input is bad."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.name} {label!r}: {error}") from None
+
 
 REGULARIZER = Axis("regularizer")
+SCENARIO = Axis("scenario")
 LAM = Axis(
     "lam", "regularization parameter", "λ", r"\lambda", expand=Numbers(0, 1e100), optional=True
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,10 +15,10 @@ from sweep.metrics import Metric
 from sweep.problems import Problem, WrappedProblem
 from sweep.regularizers import Method
 from sweep.rules import Rule
-from sweep.schema import LAM, REGULARIZER, Axis, Listed, Section, Whole, listed, read_grid
+from sweep.schema import LAM, REGULARIZER, SCENARIO, Axis, Listed, Section, Whole, listed, read_grid
 from sweep.trials import BATCHES
 
-from . import sources
+from . import scenarios, sources
 from .estimators import EstimatorTables
 from .spec import Spec, lam_between
 from .variants import Variant
@@ -67,6 +68,10 @@ def load(source: sources.Source, trials: int | None = None, precision: float | N
     tables |= {key: value for key, value in given.items() if value is not None}
     if tables.get("precision") is not None:
         tables.setdefault("trials", DEFAULT_CAP)
+    return _checked(tables, folder)
+
+
+def _checked(tables: dict[str, Any], folder: Path) -> Spec:
     estimators = _take_estimators(tables)
     written = _Written.read(tables)
     methods = _regularizers(written, estimators)
@@ -101,9 +106,8 @@ def from_record(record: dict[str, Any]) -> Spec:
             users[name] = {"name": name, "version": entry["estimator"], "tune": entry["tune"]}
     choices = [users.get(name, name) for name in record["grid"]["regularizer"]]
     variants = {name: entry for name, entry in defined.items() if name not in users}
-    return load(
-        record | {"grid": record["grid"] | {"regularizer": choices}, "regularizers": variants}
-    )
+    tables = record | {"grid": record["grid"] | {"regularizer": choices}, "regularizers": variants}
+    return _checked(scenarios.as_written(tables), Path())
 
 
 def _take_estimators(tables: dict[str, Any]) -> EstimatorTables:
@@ -131,13 +135,19 @@ def _tuning_axes(problem_axes: Iterable[Axis], methods: dict[str, Method]) -> li
 
 
 def _problem(written: _Written, methods: dict[str, Method], folder: Path) -> Problem:
-    def check_keys(name: str, tables: Iterable[str], axes: tuple[Axis, ...]) -> None:
-        if foreign := written.tables.keys() - tables:
+    def read(
+        name: str, settings: type[Section], axes: tuple[Axis, ...], build: scenarios.Build
+    ) -> Problem:
+        if foreign := written.tables.keys() - settings.model_fields:
             raise InputError(f"the {name} problem takes no [{min(foreign)}]")
         names = [axis.name for axis in (REGULARIZER, *axes, *_tuning_axes(axes, methods))]
         if repeated := [each for each in names if names.count(each) > 1]:
             raise InputError(f"the {name} problem cannot have another axis named {repeated[0]!r}")
-        _check_keys("grid: ", written.grid, names)
+        _check_keys("grid: ", written.grid, [*dict.fromkeys([*names, SCENARIO.name])])
+        # A user's own axis may have that name.
+        if SCENARIO.name in names or written.grid.get(SCENARIO.name) is None:
+            return build(written.tables, written.grid)
+        return scenarios.read(build, axes, settings, written.tables, written.grid)
 
     choice, known = written.problem, problems.built_in()
     if choice is None:
@@ -145,12 +155,10 @@ def _problem(written: _Written, methods: dict[str, Method], folder: Path) -> Pro
         choice = next(selected, DEFAULT_PROBLEM)
     if isinstance(choice, str):
         kind = look_up("problem", choice, known)
-        check_keys(kind.name, kind.Settings.model_fields, kind.axes)
-        return kind(written.tables, written.grid, folder)
+        return read(kind.name, kind.Settings, kind.axes, partial(kind, folder=folder))
     code, axes = WrappedProblem.declarations(choice)
     _check_not_built_in(code.name, known.get)
-    check_keys(code.name, (), axes)
-    return WrappedProblem(code, axes, written.grid)
+    return read(code.name, Section, axes, lambda _, grid: WrappedProblem(code, axes, grid))
 
 
 def _regularizers(written: _Written, estimators: EstimatorTables) -> dict[str, Method]:

@@ -13,7 +13,7 @@ from sweep import metrics
 from sweep.errors import InputError, listing
 from sweep.losses import SQUARED, Loss
 from sweep.metrics import Metric
-from sweep.problems import Problem, Size, WrappedProblem
+from sweep.problems import Problem, Size
 from sweep.regularizers import Method, Need, tuning_axes
 from sweep.rules import Rule, WrappedRule
 from sweep.schema import REGULARIZER, Axis
@@ -160,12 +160,13 @@ class Spec:
         def along(axis: str) -> Any:
             return np.asarray(labels.get(axis, self.grid[axis]))
 
-        return Cells(
+        cells = Cells(
             regularizer,
             labels={axis: labels[axis] for axis in self.unshared_axes},
             shared={axis: along(axis) for axis in self.shared_axes},
             tuning={axis: along(axis) for axis in regularizer.swept(self.tuning)},
         )
+        return self.problem.placed(cells)
 
     def curve(self, labels: Mapping[str, Any], path: Mapping[str, Any]) -> Cells:
         """The cells at the labels in `path`, and at one label on each other axis that matters."""
@@ -177,8 +178,7 @@ class Spec:
 
     def labels_of(self, cells: Cells, response: int) -> dict[str, Any]:
         """The labels that pick one response's cells, without those that the spec itself gives."""
-        labels: dict[str, Any] = {"regularizer": cells.regularizer.name} | cells.labels
-        labels |= {axis: cells.by_response(axis)[response].item() for axis in cells.shared}
+        labels = {a: label for a, label in cells.labels_at(response).items() if a in self.grid}
         if "lam" in cells.tuning and (self.finds_lam or [*cells.lam] != self.tuning["lam"]):
             labels["lam"] = cells.lam.tolist()
         return labels
@@ -211,14 +211,9 @@ class Spec:
         """The spec with `change` applied to each of the user's objects."""
         if not any(self.user_code()):
             return self
-        problem = self.problem
-        if problem.code:
-            problem = WrappedProblem(change(problem.code), problem.axes, problem.grid).under(
-                self.loss
-            )
         return replace(
             self,
-            problem=problem,
+            problem=self.problem.with_code(change),
             regularizers={
                 name: replace(each, code=change(each.code)) if each.code else each
                 for name, each in self.regularizers.items()

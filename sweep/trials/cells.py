@@ -40,6 +40,7 @@ class Cells:
     labels: dict[str, Any]  # one on each of the problem's axes that is not shared
     shared: dict[str, Any]  # an array of rising labels on each shared axis
     tuning: dict[str, Any]  # the same on each tuning axis that changes the method's fit
+    scenario: str | None = None  # which has given some of the labels
     needs_each_d_eff: bool = True  # as a rule does, and not only its mean
     needs_ein: bool = True  # as the fits to a fold or to a second data set do not
 
@@ -101,13 +102,18 @@ class Cells:
         most = max(MOST_WEIGHTS, data.design[0].size)
         return solve_in_slabs(self, fit, data.points, columns.size * data.outputs, most)
 
+    def labels_at(self, response: int) -> dict[str, Any]:
+        """The labels of one response's curve."""
+        labels = {"regularizer": self.regularizer.name}
+        labels |= {"scenario": self.scenario} if self.scenario else {}
+        shared = {axis: self.by_response(axis)[response].item() for axis in self.shared}
+        return labels | self.labels | shared
+
     def describe(self, response: int = 0) -> str:
         """Name the curve of one response."""
-        labels = {"regularizer": self.regularizer.name} | self.labels
-        labels |= {axis: self.by_response(axis)[response] for axis in self.shared}
         return ", ".join(
             f"{axis}={label}" if isinstance(label, str) else f"{axis}={label:g}"
-            for axis, label in labels.items()
+            for axis, label in self.labels_at(response).items()
         )
 
     @contextmanager

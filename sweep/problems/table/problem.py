@@ -142,6 +142,9 @@ class TableProblem(Problem):
         test = tables.read_test(data.test, table.schema) if data.test else None
         return self.with_tables(table, test)
 
+    def prepared_like(self, other: Self) -> Self:
+        return self if self.terms is not None else self.with_tables(other.table, other.test)
+
     def with_tables(self, table: Table, test: Table | None = None) -> Self:
         """The problem on tables that are read already."""
         recorded, ungrouped = self.settings.data.sha256, replace(table, groups=None)

@@ -1,0 +1,91 @@
+"""Reading `grid.scenario`: a list of tables, each with a name and what it sets."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, get_args
+
+from sweep.errors import InputError, unknown
+from sweep.problems import Problem, Scenarios
+from sweep.schema import SCENARIO, Axis, Section, listed
+from sweep.schema.values import LONGEST_AXIS
+
+Tables = dict[str, Any]
+Build = Callable[[Tables, Tables], Problem]
+
+_SETTABLE_TABLES = "target", "design", "model"  # All scenarios share the files of `[data]`.
+
+
+def read(
+    build: Build,
+    axes: tuple[Axis, ...],
+    settings: type[Section],
+    tables: Tables,
+    grid: Tables,
+) -> Scenarios:
+    """One problem for each entry, which `build` makes of some tables and a grid."""
+    entries, axis_names = _entries(grid[SCENARIO.name]), [axis.name for axis in axes]
+    table_of, problems = _settable_keys(settings), {}
+    for name, entry in entries.items():
+        own_tables, own_grid = dict(tables), dict(grid)
+        with SCENARIO.named_in_errors(name):
+            for key, value in entry.items():
+                if key in axis_names and grid.get(key) is not None:
+                    raise InputError(f"give {key} in [grid] or in the scenarios, not in both")
+                if key in axis_names:
+                    own_grid[key] = value
+                elif key in table_of:
+                    common = own_tables.get(table_of[key], {})
+                    own_tables[table_of[key]] = _with_key(common, key, value)
+                else:
+                    raise InputError(unknown("key", key, {*axis_names, *table_of}))
+            problems[name] = problem = build(own_tables, own_grid)
+            if several := [key for key in entry if len(problem.grid.get(key, ())) > 1]:
+                raise InputError(f"{several[0]} must be one value; list another scenario for more")
+    common = settings.read(tables).record()
+    return Scenarios(
+        problems,
+        set_by_any={key for entry in entries.values() for key in entry},
+        tables={table: common.get(table) for table in table_of.values()},
+    )
+
+
+def _with_key(table: Any, key: str, value: Any) -> Any:
+    """What is no table is left for the problem to refuse."""
+    return table | {key: value} if isinstance(table, dict) else table
+
+
+def _entries(written: Any) -> dict[str, Tables]:
+    """What each scenario sets, by its name."""
+    entries: dict[str, Tables] = {}
+    for entry in listed(written):
+        name = entry.get("name") if isinstance(entry, Mapping) else None
+        if not isinstance(name, str) or not name.strip():
+            raise InputError(
+                "grid.scenario: each entry is a table whose name is text, "
+                f'such as {{ name = "small", n = 20 }}, not {entry!r:.80}'
+            )
+        if name in entries:
+            raise InputError(f"grid.scenario: two entries are named {name!r}")
+        entries[name] = {k: v for k, v in entry.items() if k != "name" and v is not None}
+    if not 0 < len(entries) <= LONGEST_AXIS:
+        raise InputError(f"grid.scenario takes 1 to {LONGEST_AXIS:,} entries, not {len(entries):,}")
+    return entries
+
+
+def _settable_keys(settings: type[Section]) -> dict[str, str]:
+    """The table of each key that a scenario may set."""
+    found: dict[str, str] = {}
+    for table, field in settings.model_fields.items():
+        if table in _SETTABLE_TABLES:
+            section: Any = (*get_args(field.annotation), field.annotation)[0]  # It may be optional.
+            found |= dict.fromkeys(section.model_fields, table)
+    return found
+
+
+def as_written(record: Tables) -> Tables:
+    """A spec's record, with each scenario's definition back in the grid."""
+    if "scenarios" not in record:
+        return record
+    written, defined = dict(record), record["scenarios"]
+    del written["scenarios"]
+    entries = [{"name": name} | defined[name] for name in record["grid"][SCENARIO.name]]
+    return written | {"grid": record["grid"] | {SCENARIO.name: entries}}
