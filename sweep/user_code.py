@@ -101,8 +101,7 @@ class UserCode:
             note_failure(self, failure)
             raise
         except (Exception, SystemExit) as error:
-            what = f"raised {type(error).__name__}: {error}{_where(error)}"
-            raise self.fault(method, what) from error
+            raise self.fault(method, describe_exception(error)) from error
 
     def for_each_lam(
         self, method: str, result: Any, lam: Floats, *columns: int, allowed: tuple[float, ...] = ()
@@ -184,9 +183,14 @@ def _libraries() -> tuple[str, ...]:
     return tuple(f"{folder}{os.sep}" for folder in folders)
 
 
+def describe_exception(error: BaseException) -> str:
+    """What a user's code raised and where, for the function that called it."""
+    return f"raised {type(error).__name__}: {error}{_where(error)}"
+
+
 def _where(error: BaseException) -> str:
     """The last line of the user's own on the way to an exception, which a library may raise."""
-    frames = traceback.extract_tb(error.__traceback__)[1:]  # The first is `UserCode.call`.
+    frames = traceback.extract_tb(error.__traceback__)[1:]  # The first is our own call.
     if not frames:  # The arguments did not fit the method, so none of it ran.
         return ""
 

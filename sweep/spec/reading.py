@@ -18,7 +18,7 @@ from sweep.rules import Rule
 from sweep.schema import LAM, REGULARIZER, SCENARIO, Axis, Listed, Section, Whole, listed, read_grid
 from sweep.trials import BATCHES
 
-from . import scenarios, sources
+from . import scenarios, sources, user_files
 from .estimators import EstimatorTables
 from .spec import Spec, lam_between
 from .variants import Variant
@@ -68,7 +68,7 @@ def load(source: sources.Source, trials: int | None = None, precision: float | N
     tables |= {key: value for key, value in given.items() if value is not None}
     if tables.get("precision") is not None:
         tables.setdefault("trials", DEFAULT_CAP)
-    return _checked(tables, folder)
+    return _checked(user_files.with_objects(tables, folder), folder)
 
 
 def _checked(tables: dict[str, Any], folder: Path) -> Spec:
