@@ -99,10 +99,7 @@ class WrappedEstimator(OneAtATime):
         """The method of an estimator, or of a cube's record of one."""
         code = UserCode.wrap("regularizer", given)
         tune = given.tune if isinstance(given, Estimator) else given["tune"]
-        axes = tuple(
-            LAM if axis == LAM.name else Axis(axis, name, axis * (axis != name), expand=any_labels)
-            for axis, name in tune.items()
-        )
+        axes = tuple(_axis(name, parameter) for name, parameter in tune.items())
         return cls(code.name, parameters=axes, code=code, tune=tune)
 
     def record(self) -> dict[str, Any]:
@@ -145,7 +142,7 @@ class WrappedEstimator(OneAtATime):
         z = template.inputs(data.design[0].T)
         weights = {} if weight is None else {key: weight.copy() for key in template.weight_keywords}
         _call(fitted, "fit", z, y, **weights)
-        return _Fitted(fitted, template, self.loss, data.outputs, data.points)
+        return _Fitted(fitted, template, self.loss, data.outputs, data.y[0, 0])
 
     def _response(self, data: Observations) -> tuple[Any, Floats | None]:
         """The y and the weights of a fit that knows nothing of offsets, and yet has their loss."""
@@ -157,6 +154,15 @@ class WrappedEstimator(OneAtATime):
             return y - data.offset[0], weight
         exposure = np.exp(data.offset[0])
         return y / exposure, exposure if weight is None else exposure * weight
+
+
+def _axis(name: str, parameter: str) -> Axis:
+    """Figures title it by the parameter. A short name, such as k, is also its symbol."""
+    if name == LAM.name:
+        return LAM
+    title = parameter.rpartition("__")[2].replace("_", " ")
+    is_symbol = len(name) <= 2 and name != title
+    return Axis(name, title, name if is_symbol else "", expand=any_labels)
 
 
 def _call(fitted: UserCode, method: str, *arguments: Any, **keywords: Any) -> Any:
@@ -178,7 +184,7 @@ class _Fitted:
     template: protocol.Template
     loss: Loss
     outputs: int
-    points: int  # that it was fitted to
+    y: Floats  # that it was fitted to
 
     _last: tuple[Floats, Floats] | None = None
     """The last Z and its predictions, since Eout, metrics and rules ask for the same rows."""
@@ -204,11 +210,13 @@ class _Fitted:
 
     def _probabilities(self, z: Any) -> Floats:
         """A class that no training row had gets the share of half a row."""
-        seen, classes = np.asarray(self.fitted.instance.classes_, int), max(self.outputs, 2)
-        half_a_row = 0.5 / (self.points + 0.5 * (classes - len(seen)))
+        seen, classes = np.unique(self.y).astype(int), max(self.outputs, 2)
+        half_a_row = 0.5 / (len(self.y) + 0.5 * (classes - len(seen)))
         chances = np.full((z.shape[0], classes), half_a_row)
         left = 1 - half_a_row * (classes - len(seen))
-        chances[:, seen] = left * self._numbers("predict_proba", z, columns=len(seen))
+        # Libraries disagree on how many columns a single class has.
+        among_seen = self._numbers("predict_proba", z, len(seen)) if len(seen) > 1 else 1.0
+        chances[:, seen] = left * among_seen
         return chances
 
     def _numbers(self, method: str, z: Any, columns: int) -> Floats:

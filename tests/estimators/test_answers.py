@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import issparse
 from scipy.special import expit
 from sklearn.dummy import DummyRegressor
 from sklearn.kernel_ridge import KernelRidge
@@ -89,6 +90,20 @@ def test_ridge_on_a_table_with_gaps_categories_weights_and_offsets(saved, beside
     assert_agree(in_memory(spec), ["eout", "eout_se", "ein"], 1e-8)
 
 
+def test_a_sparse_table_stays_sparse_only_for_an_estimator_that_takes_that(saved):
+    class Sparse(Ridge):
+        def fit(self, X, y):
+            assert issparse(X)
+            return super().fit(X.toarray(), y)
+
+    rng, levels = np.random.default_rng(0), np.arange(3000) % 400
+    table = pd.DataFrame({"shop": [f"shop {i}" for i in levels], "y": rng.normal(np.sin(levels))})
+    centred = make_pipeline(StandardScaler(with_std=False), Ridge())  # It refuses sparse rows.
+    both = [Estimator("sparse", Sparse()), Estimator("dense", centred)]
+    spec = data_spec(saved(table), 16, {"x": ["shop"]}, regularizer=both, n=100)
+    assert_agree(in_memory(spec), ["eout", "ein"], 1e-8)
+
+
 def test_a_rule_chooses_as_it_does_for_the_built_in(saved):
     spec = data_spec(saved(shops()), 16, regularizer=["ridge", SCALED_RIDGE], lam=[0.3, 3])
     assert_agree(in_memory(spec | {"rules": ["cv2"]}), ["rule_eout", "rule_lam"], 1e-8)
@@ -129,6 +144,16 @@ def test_probabilities_of_zero_and_absent_classes_cost_a_finite_loss():
     with_half_a_row = np.insert(lacking * 30, 1, 0.5, axis=1) / 30.5
     expected = [log_loss(Classes.y_test, each) for each in (whole, with_half_a_row)]
     np.testing.assert_allclose(ds.eout.values.ravel(), expected, rtol=1e-9)
+
+
+def test_training_rows_of_one_class_leave_half_a_row_to_the_other():
+    class OneClass(Classes):
+        def draw(self, rng, lacking):
+            return sweep.Trial(self.Z, np.ones(30), Z_test=self.Z_test, y_test=np.zeros(30))
+
+    grid = {"regularizer": Estimator("knn", KNeighborsClassifier()), "lacking": 1}
+    ds = in_memory({"problem": OneClass(), "loss": "logistic", "trials": 16, "grid": grid})
+    assert ds.eout.item() == pytest.approx(np.log(30.5 / 0.5))
 
 
 class WeightedGap:
