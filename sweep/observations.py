@@ -25,6 +25,7 @@ class Observations(NamedTuple):
     wants_d_eff: Bools | None = None  # (trial): where it is worth a cost of its own; by default all
     seed: Ints | None = None  # (trial): for a method that makes random choices
     wants_loss: bool = True  # whether the fits' loss on these points is worth a cost of its own
+    inputs: tuple[int, ...] = ()  # (column): which of a table's inputs each was made from
 
     @classmethod
     def of(
@@ -54,6 +55,11 @@ class Observations(NamedTuple):
     def points(self) -> int:
         return self.y.shape[2]
 
+    @property
+    def total_weight(self) -> Floats:
+        """N of each trial, where a point counts as often as its weight says."""
+        return np.full(len(self.y), self.points) if self.weight is None else self.weight.sum(axis=1)
+
     def one(self, trial: int, response: int) -> "Observations":
         """One of the training sets."""
 
@@ -63,20 +69,24 @@ class Observations(NamedTuple):
         y = of_trial(self.y)[:, response : response + 1]
         design, weight, offset = map(of_trial, (self.design, self.weight, self.offset))
         wants_d_eff, seed = of_trial(self.wants_d_eff), of_trial(self.seed)
-        return Observations(design, y, weight, offset, self.outputs, wants_d_eff, seed)
+        by_point = self._replace(design=design, y=y, weight=weight, offset=offset)
+        return by_point._replace(wants_d_eff=wants_d_eff, seed=seed)
 
-    def on_columns(self, chosen: Bools) -> "Observations":
-        """The same points, without the other columns."""
-        if self.is_sparse:
-            return self._replace(design=[each[np.flatnonzero(chosen)] for each in self.design])
-        return self._replace(design=self.design[:, chosen])
+    def on_columns(self, chosen: Bools | Ints) -> "Observations":
+        """The same points, with only some columns."""
+        places = np.arange(self.columns)[chosen]
+        design = (
+            [each[places] for each in self.design] if self.is_sparse else self.design[:, places]
+        )
+        return self._replace(design=design, inputs=())
 
-    def zeroed(self, columns: Bools) -> "Observations":
-        """The same points, with zeros in some columns."""
-        kept = ~columns[:, None]
-        if self.is_sparse:
-            return self._replace(design=[each.multiply(kept).tocsr() for each in self.design])
-        return self._replace(design=self.design * kept)
+    def scaled(self, scale: Any) -> "Observations":
+        """The same points, with each column multiplied by a number (trial, column) or (column)."""
+        scale = np.broadcast_to(scale, (len(self.y), self.columns))[..., None]
+        if not self.is_sparse:
+            return self._replace(design=self.design * scale)
+        pairs = zip(self.design, scale, strict=True)
+        return self._replace(design=[each.multiply(by).tocsr() for each, by in pairs])
 
     def with_offset(self, trial: int, prediction: Floats) -> Floats:
         """Predictions (fit, point) of a trial, with their known part. Several outputs have none."""

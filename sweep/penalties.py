@@ -50,4 +50,34 @@ class Quadratic(ElasticNet):
     l1_ratio: float = 0.0
 
 
+@dataclass(frozen=True)
+class GroupLengths(Penalty):
+    """Ω(w) = Σ factor·√(size of g)·‖w_g‖. A group's columns have one factor."""
+
+    groups: tuple[int, ...]  # of each column, counted from 0
+
+    @property
+    def root_sizes(self) -> Floats:
+        """√(size) of each column's group."""
+        return np.sqrt(np.bincount(self.groups))[list(self.groups)]
+
+    def _lengths(self, w: Floats) -> tuple[Floats, Floats]:
+        """‖w_g‖ and √(size) of each weight's group, which holds all outputs of its columns."""
+        outputs = w.shape[-1] // len(self.groups)
+        groups, squares = (
+            np.tile(self.groups, outputs),
+            np.zeros((max(self.groups) + 1, *w.T.shape[1:])),
+        )
+        np.add.at(squares, groups, w.T**2)
+        return np.sqrt(squares[groups].T), np.tile(self.root_sizes, outputs)
+
+    def omega(self, w: Floats, factors: Floats) -> Floats:
+        lengths, roots = self._lengths(w)
+        return w**2 / np.where(lengths > 0, lengths, 1.0) @ (factors * roots)
+
+    def proximal(self, w: Floats, factors: Floats) -> Floats:
+        lengths, roots = self._lengths(w)
+        return w * np.maximum(lengths - factors * roots, 0.0) / np.where(lengths > 0, lengths, 1.0)
+
+
 L1, L2 = ElasticNet(1.0), Quadratic()

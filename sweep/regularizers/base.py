@@ -127,7 +127,7 @@ class Regularizer(Method):
         if (finite := distinct[distinct < np.inf]).size:
             parts.append(self.paths(data, finite, factors))
         if distinct[-1] == np.inf:
-            parts.append(self.paths(data.zeroed(factors > 0), np.ones(1), factors))
+            parts.append(self.paths(data.scaled(factors == 0), np.ones(1), factors))
         return Path(*(part[places] for part in Paths.joined(parts, axis=2).first()))
 
     def constrained(self, data: Observations, budget: Floats, factors: Floats) -> Path:

@@ -1,23 +1,23 @@
 """The lasso, blended with the unpenalized fit on the columns that it selects."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sweep import kernels
-from sweep.arrays import Bools, Floats
+from sweep.arrays import Floats
 from sweep.errors import InputError
-from sweep.losses import SQUARED, Likelihood
+from sweep.losses import SQUARED
 from sweep.observations import Observations
 from sweep.predictors import Blends, Paths, Weights
 from sweep.schema import Axis, Numbers
 from sweep.solvers import lasso
-from sweep.solvers.unpenalized import unpenalized
+from sweep.solvers.unpenalized import refits
 
-from .base import Regularizer, Shrinkage
-from .lasso import REGULARIZER as LASSO
+from .base import Shrinkage
+from .from_lasso import FromLasso
 from .method import Columns
 
 GAMMA = Axis("gamma", "share of the lasso", "γ", r"\gamma", expand=Numbers(0, 1), optional=True)
@@ -26,7 +26,7 @@ _FITS_HELD = 3  # the lasso, its refit, and the blend halfway between, however m
 
 
 @dataclass(frozen=True)
-class RelaxedLasso(Regularizer):
+class RelaxedLasso(FromLasso):
     """γ·(the lasso) + (1 − γ)·(the unpenalized fit on its non-zero and its free columns).
 
     Ω(w) = Σ |w| of that blend, and d_eff is the lasso's.
@@ -45,20 +45,15 @@ class RelaxedLasso(Regularizer):
         """The fits at every γ and λ. All γ share one lasso path."""
         if self.loss == SQUARED and not data.is_sparse:
             return _along_the_homotopy(*data.least_squares(), lam, factors, gamma)
-        assert isinstance(self.loss, Likelihood)
-        path = replace(LASSO, loss=self.loss).paths(data, lam, factors)
+        path = self.lasso.paths(data, lam, factors)
         fit, factors = Weights(path.weights.dense()), np.tile(factors, data.outputs)
-        refit, has_no_refit = _refits(self.loss, data, path, factors == 0)
-        blends = Weights(Blends(refit, fit, gamma).values)
+        refit, has_no_refit = refits(self.likelihood, data, (fit.values != 0) | (factors == 0))
+        blends = Weights(Blends(Weights(refit), fit, gamma).values)
         omega, d_eff = abs(blends.values) @ factors, np.tile(path.d_eff, len(gamma))
         measures = np.array([blends.total_loss(self.loss, data), omega, d_eff])
         failed = [path.failed | has_no_refit & (share < 1) for share in gamma]
         measures[:, np.concatenate(failed, axis=2)] = np.nan
         return Paths(blends, *measures)
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.loss, Likelihood):
-            raise InputError(f"regularizer {self.name!r} cannot fit the {self.loss.name} loss")
 
     def lam_for_budget(self, data: Observations, budget: Floats, factors: Floats) -> Floats:
         raise InputError(f"{self.name} is not convex, so it takes no budget; give λ instead")
@@ -69,26 +64,7 @@ class RelaxedLasso(Regularizer):
     def numbers_held(self, points: int, columns: int, paths: int) -> int:
         if self.loss != SQUARED:
             return (_FITS_HELD + paths) * columns
-        return _FITS_HELD * LASSO.numbers_held(points, columns, 1)
-
-
-def _refits(
-    loss: Likelihood, data: Observations, path: Paths, is_free: Bools
-) -> tuple[Weights, Bools]:
-    """The unpenalized fit on the columns of each fit, and where it has no minimum.
-
-    With several classes, a column that any of them uses is refitted for all.
-    """
-    refits, has_none = np.zeros((*path.loss.shape, len(is_free))), np.zeros(path.loss.shape, bool)
-    for at in np.ndindex(path.loss.shape[:2]):
-        is_used = (path.weights.of(*at) != 0) | is_free
-        is_used = is_used.reshape(len(is_used), data.outputs, -1).any(axis=1)
-        for columns in np.unique(is_used, axis=0):
-            lams = (is_used == columns).all(axis=1)
-            found = unpenalized(loss, data.one(*at).on_columns(columns))
-            refits[at][np.ix_(lams, np.tile(columns, data.outputs))] = found.w.ravel()
-            has_none[at][lams] = np.isnan(found.loss.item())
-    return Weights(refits), has_none
+        return _FITS_HELD * self.lasso.numbers_held(points, columns, 1)
 
 
 def _along_the_homotopy(

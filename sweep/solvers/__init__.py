@@ -6,13 +6,21 @@ from sweep.penalties import Penalty
 from .base import Solver
 from .elastic_net import Newton
 from .general import ProximalGradient
+from .groups import GroupedNewton
 from .lasso import Homotopy
 from .likelihood import QuasiNewton
 from .quadratic import Spectral
 
 __all__ = ["Solver", "fastest"]
 
-_FASTEST_FIRST: tuple[type[Solver], ...] = Spectral, Homotopy, Newton, QuasiNewton, ProximalGradient
+_FASTEST_FIRST: tuple[type[Solver], ...] = (
+    Spectral,
+    Homotopy,
+    Newton,
+    QuasiNewton,
+    GroupedNewton,
+    ProximalGradient,
+)
 
 
 def fastest(loss: Loss, penalty: Penalty, is_sparse: bool = False) -> Solver:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sweep import kernels
-from sweep.arrays import Floats, Ints
+from sweep.arrays import Bools, Floats, Ints
 from sweep.losses import SQUARED, Likelihood
 from sweep.notes import note
 from sweep.observations import Observations
@@ -41,7 +41,9 @@ def unpenalized(loss: Likelihood, data: Observations) -> Unpenalized:
     on_basis = data._replace(design=to_weights.mT @ design, weight=weight)
 
     zero, lam = np.zeros(on_basis.columns), np.array([_LAM_OF_THE_TOLERANCE])
-    found = kernels.glm.follow(loss.family, on_basis, lam, zero, zero, np.ones(paths, bool))
+    found = kernels.glm.follow(
+        loss.family, on_basis, lam, kernels.glm.Penalty(zero, zero), np.ones(paths, bool)
+    )
     exists = ~np.isnan(found.loss)
     dimension = rank * max(data.outputs - 1, 1)  # Adding the same to all classes changes nothing.
     if loss != SQUARED:
@@ -49,17 +51,34 @@ def unpenalized(loss: Likelihood, data: Observations) -> Unpenalized:
         size = np.maximum(data.y.mean(axis=2, keepdims=True), 1.0)
         least = _LEAST_CURVATURE * np.sqrt(data.points) * size
         curved = kernels.glm.effective_dimension(
-            loss.family, on_basis, found.w, least, zero, zero + 1, exists
+            loss.family, on_basis, found.w, least, kernels.glm.Penalty(zero, zero + 1), exists
         )
         exists = curved > dimension[:, None, None] - 0.5
     for _ in range(np.count_nonzero(~exists)):
         note(f"a {loss.name} fit failed", _NO_MINIMUM)
-    w = (found.w * exists[..., None]).reshape(*paths, data.outputs, -1) @ to_weights.mT[:, None]
+    w = (found.w[:, :, 0] * exists[..., None]) @ to_weights.mT[:, None]
     if data.outputs > 1:
         w -= w.mean(axis=2, keepdims=True)
     return Unpenalized(
         w, np.where(exists, found.loss, np.nan)[..., 0] * mean_weight, rank, dimension
     )
+
+
+def refits(loss: Likelihood, data: Observations, is_used: Bools) -> tuple[Floats, Bools]:
+    """The unpenalized weights on some entries (trial, response, λ, entry), and where none exist.
+
+    With several classes, a column that any of them uses is refitted for all.
+    """
+    w, has_none = np.zeros(is_used.shape), np.zeros(is_used.shape[:3], bool)
+    by_column = is_used.reshape(*has_none.shape, data.outputs, -1).max(axis=3)
+    for path in np.ndindex(has_none.shape[:2]):
+        for columns in np.unique(by_column[path], axis=0):
+            if columns.any():
+                lams = (by_column[path] == columns).all(axis=1)
+                found = unpenalized(loss, data.one(*path).on_columns(columns))
+                w[path][np.ix_(lams, np.tile(columns, data.outputs))] = found.w.ravel()
+                has_none[path][lams] = np.isnan(found.loss.item())
+    return w, has_none
 
 
 def _orthonormal_basis(design: Floats) -> tuple[Floats, Ints]:

@@ -10,6 +10,7 @@ from sweep import spec
 from sweep.observations import Observations
 from sweep.regularizers import built_in
 from sweep.rules import Evidence, leave_one_out
+from sweep.solvers.leverages import by_leverages
 from sweep.trials import Fits, Trials
 from tests.regularizers.test_contract import problems
 
@@ -48,7 +49,7 @@ def both_ways(z, y, weights, lam=LAM):
         ** 2
         for i in range(len(y))
     ]
-    _, doubtful = leave_one_out.by_leverages(z.T[None], y[None, None], np.array(lam), penalty)
+    _, doubtful = by_leverages(z.T[None], y[None, None], np.array(lam), penalty)
     return ours[0, 0], np.mean(refits, axis=0), doubtful.sum()
 
 

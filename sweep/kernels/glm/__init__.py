@@ -1,4 +1,4 @@
-"""Paths of generalized linear models under an elastic net, on dense or sparse designs.
+"""Paths of generalized linear models, on dense or sparse designs.
 
 An *entry* is one weight: that of a column, for one output. `path` goes from λ to λ, and `descent`
 minimizes at each, over the entries of an `active` set that `admission` lets grow. Its steps are
@@ -8,5 +8,6 @@ Newton's, with a `hessian` that is some steps old, and that `secants` bring up t
 
 from .dimension import effective_dimension
 from .path import follow
+from .penalty import Penalty, Taper
 
-__all__ = ["effective_dimension", "follow"]
+__all__ = ["Penalty", "Taper", "effective_dimension", "follow"]

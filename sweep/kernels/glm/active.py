@@ -17,12 +17,13 @@ ORDERS = 8
 
 # The rows of `Active.table`. All hold 0 past the last entry.
 W = 0
-SIGN = 1  # 0 if the entry has no L1 penalty
+SIGN = 1  # or its part of its group's direction; 0 if the entry has no L1 penalty
 L1, L2 = 2, 3  # its penalty factors
 LENGTH = 4  # of its column
 GRADIENT = 5  # of the loss, plus that of the penalty
 SCALE = 6  # one over the Hessian's diagonal
-DIFFERENCES = 7  # and the rows after it: the divided differences of W along the path
+SIZE = 7  # as `penalty` defines it
+DIFFERENCES = 8  # and the rows after it: the divided differences of W along the path
 
 
 class Active(NamedTuple):

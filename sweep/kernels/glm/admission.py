@@ -1,88 +1,76 @@
-"""Finding the entries that should be active: those whose gradient passes their L1 penalty.
-
-With θ the points' slopes over λ, an entry may stay 0 while |column·θ| <= its factor. That product
-moves by at most the column's length times the distance that θ *travels*. So an entry that is far
-from its bound need not be looked at again until θ has travelled far.
-"""
-
-import math
-from typing import NamedTuple
+"""Letting the active set grow, by the entries that most pass their penalty."""
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints
+from sweep.arrays import Floats
 
-from ..jit import ZERO, helper, subroutine
-from ..simd import WIDTH, broadcast, load, store, total, zeros
-from .design import COLUMN, OUTPUT, Design, correlate
+from ..jit import helper, merged
+from ..simd import broadcast, least
+from . import hessian, screening
+from .active import GRADIENT, SIGN, SIZE, W, append, remove
+from .design import COLUMN, OUTPUT, weighted_square
+from .families import bending
+from .penalty import group_end, is_grouped
+from .state import State, tolerance
 
-
-class Waiting(NamedTuple):
-    """The entries that are not active."""
-
-    travelled: Floats  # (1,)
-    theta: Floats  # (output, point), at the last look
-    due: Floats  # (output, column): the travel at which to look again; ∞ for an active entry
-    lengths: Floats  # (column)
-    found: Ints  # a list of entries
-    gradient: Floats  # of the loss, for each of those
-    excess: Floats  # of the gradient over the penalty, in tolerances
-
-    @classmethod
-    def empty(cls, columns: int, outputs: int, points: int) -> "Waiting":
-        most = outputs * columns + 1
-        state = zeros(1), zeros(outputs, points), zeros(outputs, columns), zeros(columns)
-        return cls(*state, np.zeros((2, most), np.uint64), *np.zeros((2, most)))
+_FEWEST_ADMITTED = 8  # At once, as many entries come in as half of those that are active.
 
 
-@subroutine
-def look(waiting: Waiting, design: Design, slope: Floats, lam: float, l1: Floats) -> int:
-    """List the entries whose gradient passes their penalty, and return how many there are."""
-    travelled, found, count = _travel(waiting, slope, lam), waiting.found, np.uint64(0)
-    for k in range(len(waiting.due)):
-        due = waiting.due[k]
-        for j in range(len(due)):
-            found[COLUMN, count], found[OUTPUT, count] = j, k
-            count += np.uint64(due[j] <= travelled)
-    waiting.gradient[:count] = 0.0
-    correlate(
-        design,
-        found,
-        len(waiting.gradient[:count]),
-        slope,
-        waiting.gradient,
-        (ZERO, slope.shape[1]),
-    )
-    passing = 0
-    for a in range(count):
-        j, k, gradient = found[COLUMN, a], found[OUTPUT, a], waiting.gradient[a]
-        room = l1[j] - abs(gradient) / lam
-        waiting.due[k, j] = travelled + room / waiting.lengths[j]
-        if room < 0:
-            found[COLUMN, passing], found[OUTPUT, passing] = j, k
-            waiting.gradient[passing] = gradient
-            passing += 1
-    return passing
+@merged
+def admit(state: State, lam: float, rounding: float) -> float:
+    """Returns the largest excess of those that came in, in tolerances."""
+    waiting, active, terms = state.waiting, state.active, state.penalty
+    if active.size[0] == waiting.due.size:
+        return 0.0
+    count = screening.look(waiting, state.design, terms, state.points.slope, lam)
+    for c in range(count):
+        j = waiting.found[COLUMN, c]
+        factor, length = broadcast(terms.l1[j] + terms.l2[j]), broadcast(waiting.reach[j])
+        allowed = least(tolerance(state, lam, rounding, factor, length))
+        waiting.excess[c] = (waiting.pull[c] - lam * terms.l1[j]) / allowed
+    room = max(active.size[0] // 2, _FEWEST_ADMITTED)
+    threshold, most, start = _least_excess(waiting.excess[:count], room), 0.0, 0
+    while start < count and room > 0:
+        end = group_end(terms.groups, waiting.found, start, count)
+        if waiting.excess[start] > threshold:
+            is_independent = _let_in(state, lam, start, end)
+            if is_independent or not most or is_grouped(terms):
+                room, most = room - (end - start), max(most, waiting.excess[start])
+            else:  # Those that have just come in may do its work.
+                remove(active, active.size[0] - 1)
+                waiting.due[waiting.found[COLUMN, start], waiting.found[OUTPUT, start]] = 0.0
+        start = end
+    return most
 
 
-@helper
-def _travel(waiting: Waiting, slope: Floats, lam: float) -> float:
-    """Move θ to these slopes, and return how far the output that moves most has come in all."""
-    furthest = 0.0
-    for k in range(len(slope)):
-        squares = broadcast(0.0)
-        for i in range(0, slope.shape[1], WIDTH):
-            theta = load(slope, k, i) * (1 / lam)
-            squares += (theta - load(waiting.theta, k, i)) * (theta - load(waiting.theta, k, i))
-            store(theta, waiting.theta, k, i)
-        furthest = max(furthest, total(squares))
-    # The margin outweighs the rounding of the sum, after however long a way.
-    waiting.travelled[0] = min((waiting.travelled[0] + math.sqrt(furthest)) * (1 + 1e-15), 1e300)
-    return waiting.travelled[0]
+@merged
+def _let_in(state: State, lam: float, start: int, end: int) -> bool:
+    """Activate one of the entries that were found, or a group. Returns if it is independent.
+
+    A group starts a little way down its gradient, since at 0 it could not turn.
+    """
+    waiting, active, terms, size = state.waiting, state.active, state.penalty, 0.0
+    if is_grouped(terms):
+        curvature = 1e-280
+        for c in range(start, end):
+            j, k = waiting.found[COLUMN, c], waiting.found[OUTPUT, c]
+            curvature += weighted_square(state.design, j, state.points.curvature[k])
+        size = (waiting.pull[start] - lam * terms.l1[waiting.found[COLUMN, start]]) / curvature
+    # The curvature holds only while no prediction moves by much.
+    safe = min(size, 1 / (bending(state.points) * waiting.reach[waiting.found[COLUMN, start]]))
+    is_independent, state.secants.made[0] = True, 0
+    for c in range(start, end):
+        j, k, gradient = waiting.found[COLUMN, c], waiting.found[OUTPUT, c], waiting.gradient[c]
+        a = append(active, j, k, terms.l1[j], terms.l2[j], waiting.lengths[j])
+        sign = -gradient / waiting.pull[c]
+        active.table[W, a], active.table[SIGN, a], active.table[SIZE, a] = safe * sign, sign, size
+        active.table[GRADIENT, a], waiting.due[j, k] = gradient + lam * terms.l1[j] * sign, np.inf
+        is_independent &= hessian.extend(state.hessian, state.design, terms, active, a)
+    return is_independent
 
 
 @helper
-def least_excess(excess: Floats, most: int) -> float:
+def _least_excess(excess: Floats, most: int) -> float:
     """An excess above 1 that about `most` entries pass. More may, if they are nearly tied."""
     threshold, top = 1.0, 1.0
     for each in excess:

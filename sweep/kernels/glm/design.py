@@ -88,6 +88,26 @@ def correlate(
 
 
 @subroutine
+def correlate_four(
+    design: Design, entries: Ints, count: int, by_point: Floats, out: Floats
+) -> None:
+    """`correlate` for four `by_point` and `out` at once, which reads a dense design only once."""
+    dense, points = design.dense, by_point.shape[2]
+    for start in range(0, points, _FEWEST_POINTS):
+        for a in range(count):
+            j, k = entries[COLUMN, a], entries[OUTPUT, a]
+            first = second = third = fourth = broadcast(0.0)
+            for i in range(start, min(start + _FEWEST_POINTS, points), WIDTH):
+                z = load(dense, j, i)
+                first += z * load(by_point, 0, k, i)
+                second += z * load(by_point, 1, k, i)
+                third += z * load(by_point, 2, k, i)
+                fourth += z * load(by_point, 3, k, i)
+            out[0, a], out[1, a] = out[0, a] + total(first), out[1, a] + total(second)
+            out[2, a], out[3, a] = out[2, a] + total(third), out[3, a] + total(fourth)
+
+
+@subroutine
 def combine(design: Design, entries: Ints, count: int, w: Floats, out: Floats, span: Span) -> None:
     """Add w[a]·(the column of entry a) to out[its output], for the first `count` entries."""
     dense, columns, outputs = design.dense, entries[COLUMN], entries[OUTPUT]

@@ -1,4 +1,4 @@
-"""The effective dimension of a fit: the trace of H·(H + 2λ·diag(l2))⁻¹.
+"""The effective dimension of a fit: the trace of H·(H + the penalty's Hessian)⁻¹.
 
 H is the Hessian of the summed loss over the entries that no L1 penalty holds at 0.
 """
@@ -10,72 +10,74 @@ from sweep.observations import Observations
 
 from ..jit import helper, kernel, subroutine
 from ..products import clear, copy_unpadded
-from ..simd import padded
-from .active import L2, Active, W, append
-from .descent import evaluate_loss
-from .design import Design
-from .families import Points
-from .hessian import MOST_ROWS, Hessian, renew, weighted_trace
+from ..simd import WIDTH, broadcast, load, total
+from .active import L2, SIGN, W, append
+from .hessian import MOST_ROWS
 from .loading import TrialArrays, in_parts, load_trial
+from .penalty import Penalty, along_signs, is_grouped, set_sizes, stiffness
+from .state import State, evaluate_loss, renew
 
 
 def effective_dimension(
-    family: int, data: Observations, w: Floats, lam: Floats, l1: Floats, l2: Floats, wanted: Bools
+    family: int, data: Observations, w: Floats, lam: Floats, penalty: Penalty, wanted: Bools
 ) -> Floats:
-    """For fits (trial, response, λ, entry). NaN where not `wanted`, or past `MOST_ROWS` entries."""
-    outputs, points, entries = data.outputs, padded(data.points), w.shape[3]
-    out = np.full(wanted.shape, np.nan)
-    lam, wanted = np.full(wanted.shape, lam), wanted.copy()
+    """For fits as `follow` gives them. NaN where not `wanted`, or past `MOST_ROWS` entries."""
+    out, lam, wanted = np.full(wanted.shape, np.nan), np.full(wanted.shape, lam), wanted.copy()
     for design, loaded, at in in_parts(data):
         if wanted[at].any():
-            room = Points.empty(family, outputs, points), Active.empty(entries)
-            hessian = Hessian.empty(entries, outputs, points)
-            _measure(design, *room, hessian, loaded, l1, l2, lam[at], wanted[at], w[at], out[at])
+            state = State.empty(family, design, penalty, data.outputs, data.points)
+            _measure(state, loaded, lam[at], wanted[at], w[at], out[at])
     return out
 
 
 @kernel
 def _measure(
-    design: Design,
-    points: Points,
-    active: Active,
-    hessian: Hessian,
-    trials: TrialArrays,
-    l1: Floats,
-    l2: Floats,
-    lam: Floats,
-    wanted: Bools,
-    w: Floats,
-    out: Floats,
+    state: State, trials: TrialArrays, lam: Floats, wanted: Bools, w: Floats, out: Floats
 ) -> None:
     for trial in range(len(wanted)):
         if wanted[trial].any():
-            load_trial(trials, trial, design, points)
+            load_trial(trials, trial, state.design, state.points)
         for response in range(wanted.shape[1]):
-            copy_unpadded(trials.y[trial, response], points.y)
+            copy_unpadded(trials.y[trial, response], state.points.y)
             for place in range(wanted.shape[2]):
-                fit = trial, response, place
-                if wanted[fit]:
-                    _activate(active, w[trial, response, place], l1, l2)
-                    out[fit] = _trace(design, points, active, hessian, lam[trial, response, place])
-
-
-@helper
-def _activate(active: Active, w: Floats, l1: Floats, l2: Floats) -> None:
-    active.size[0] = 0
-    clear(active.table[L2])
-    for entry in range(len(w)):
-        output, column = entry // len(l1), entry % len(l1)
-        if w[entry] != 0 or l1[column] == 0:
-            place = append(active, column, output, 0.0, l2[column], 0.0)
-            active.table[W, place] = w[entry]
+                if wanted[trial, response, place]:
+                    fit = w[trial, response, place], lam[trial, response, place]
+                    out[trial, response, place] = _of_one_fit(state, fit[0], fit[1])
 
 
 @subroutine
-def _trace(design: Design, points: Points, active: Active, hessian: Hessian, lam: float) -> float:
-    size = active.size[0]
-    if size > MOST_ROWS:
+def _of_one_fit(state: State, w: Floats, lam: float) -> float:
+    active, terms = state.active, state.penalty
+    for row in range(len(active.table)):
+        clear(active.table[row][: active.size[0]])
+    active.size[0] = 0
+    for j in range(w.shape[1]):
+        for k in range(len(w)):
+            if w[k, j] != 0 or terms.l1[j] == 0:
+                a = append(active, j, k, terms.l1[j], terms.l2[j], 0.0)
+                active.table[W, a] = w[k, j]
+    if active.size[0] > MOST_ROWS:
         return np.nan
-    evaluate_loss(design, active, points)
-    rank = renew(hessian, design, points, active, lam, size <= MOST_ROWS)
-    return rank - 2 * lam * weighted_trace(hessian, size, active.table[L2])
+    evaluate_loss(state.design, active, state.points)
+    set_sizes(terms, active)
+    return renew(state, lam, active.size[0] <= MOST_ROWS) - lam * _share_of_the_penalty(state)
+
+
+@helper
+def _share_of_the_penalty(state: State) -> float:
+    """The trace of TᵀT times the Hessian of Ω, as a sum over the rows of T."""
+    active, hessian, trace = state.active, state.hessian, broadcast(0.0)
+    row, along, across = state.by_entry[0], state.by_entry[1], state.by_entry[2]
+    for each in row, along, across:
+        clear(each)
+    for a in range(active.size[0]):
+        across[a] = stiffness(state.penalty, active, a)
+    for a in range(active.size[0]):
+        copy_unpadded(hessian.triangle[hessian.starts[a] : hessian.starts[a + 1]], row)
+        if is_grouped(state.penalty):
+            along_signs(state.penalty, active, row, along)
+        for b in range(0, a + 1, WIDTH):
+            part = load(row, b)
+            turning = part - load(active.table, SIGN, b) * load(along, b)
+            trace += part * (2.0 * load(active.table, L2, b) * part + load(across, b) * turning)
+    return total(trace)

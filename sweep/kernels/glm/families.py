@@ -47,12 +47,15 @@ class Points(NamedTuple):
     curvature: Floats  # of the weighted loss, by one output twice
     coupling: Floats  # Minus the product for two outputs is the curvature by both.
     lengths: Floats  # (3,): those of `slope`, `curvature` and `offset`
+    total_weight: Floats  # (1,)
 
     @classmethod
     def empty(cls, family: int, outputs: int, points: int) -> "Points":
         y, weight, offset = zeros(3, points)
         prediction, slope, curvature, coupling = zeros(4, outputs, points)
-        return cls(family, y, weight, offset, prediction, slope, curvature, coupling, zeros(3))
+        return cls(
+            family, y, weight, offset, prediction, slope, curvature, coupling, zeros(3), zeros(1)
+        )
 
 
 @helper

@@ -14,9 +14,10 @@ from sweep.arrays import Bools, Floats, Ints
 from ..jit import ZERO, helper, subroutine
 from ..products import add_scaled, clear, copy_unpadded, dot
 from ..simd import WIDTH, broadcast, load, padded, store, total, zeros
-from .active import L2, SCALE, Active
-from .design import COLUMN, OUTPUT, Design, add_column, correlate, weighted_square
+from .active import L2, SCALE, SIGN, Active
+from .design import COLUMN, OUTPUT, Design, add_column, correlate, correlate_four, weighted_square
 from .families import Points
+from .penalty import Penalty, stiffness
 
 MOST_ROWS = 4096
 """Those of T, which then takes 67 MB."""
@@ -32,47 +33,78 @@ class Hessian(NamedTuple):
     coupling: Floats
     triangle: Floats  # the rows of T, each padded with zeros
     starts: Ints  # of those rows
-    by_point: Floats  # (output, point)
-    by_entry: Floats  # (2, entry)
+    by_point: Floats  # (4, output, point)
+    by_entry: Floats  # (4, entry)
 
     @classmethod
     def empty(cls, entries: int, outputs: int, points: int) -> "Hessian":
         rows = padded(min(entries, MOST_ROWS))
         starts = np.r_[0, np.arange(WIDTH, rows + 1, WIDTH).repeat(WIDTH).cumsum()]
-        curvature, coupling, by_point = zeros(3, outputs, points)
+        (curvature, coupling), by_point = zeros(2, outputs, points), zeros(4, outputs, points)
         state = np.zeros(1, bool), np.zeros(1), curvature, coupling
-        return cls(*state, zeros(starts[-1]), starts, by_point, zeros(2, rows))
+        return cls(*state, zeros(starts[-1]), starts, by_point, zeros(4, rows))
 
 
 @subroutine
 def renew(
-    hessian: Hessian, design: Design, points: Points, active: Active, lam: float, is_full: bool
+    hessian: Hessian,
+    design: Design,
+    points: Points,
+    penalty: Penalty,
+    active: Active,
+    lam: float,
+    is_full: bool,
 ) -> int:
     """Start again from the present fit. Returns the rank, if the Hessian is full."""
     hessian.is_full[0], hessian.lam[0] = is_full, lam
     for k in range(len(points.curvature)):
         copy_unpadded(points.curvature[k], hessian.curvature[k])
         copy_unpadded(points.coupling[k], hessian.coupling[k])
-    rank = 0
-    for a in range(active.size[0]):
-        rank += extend(hessian, design, active, a)
+    size, rank = active.size[0], 0
+    in_fours = size - size % 4 if is_full and len(design.dense) else 0
+    for first in range(0, in_fours, 4):
+        for b in range(4):
+            _times_curvature(hessian, design, active.entries, first + b, hessian.by_point[b])
+            clear(hessian.by_entry[b][: first + 4])
+        correlate_four(design, active.entries, first + 4, hessian.by_point, hessian.by_entry)
+        for b in range(4):
+            rank += _add_row(hessian, design, penalty, active, first + b, hessian.by_entry[b])
+    for a in range(in_fours, size):
+        rank += extend(hessian, design, penalty, active, a)
     return rank
 
 
 @subroutine
-def extend(hessian: Hessian, design: Design, active: Active, a: int) -> bool:
+def extend(hessian: Hessian, design: Design, penalty: Penalty, active: Active, a: int) -> bool:
     """Take in entry a, after all that are in. Returns False if it is seen to depend on them."""
+    by_point, cross = hessian.by_point[0], hessian.by_entry[0]
+    hessian.is_full[0] &= a < MOST_ROWS
+    if hessian.is_full[0]:
+        _times_curvature(hessian, design, active.entries, a, by_point)
+        clear(cross[: a + 1])
+        correlate(design, active.entries, a, by_point, cross, (ZERO, by_point.shape[1]))
+    return _add_row(hessian, design, penalty, active, a, cross)
+
+
+@subroutine
+def _add_row(
+    hessian: Hessian, design: Design, penalty: Penalty, active: Active, a: int, cross: Floats
+) -> bool:
+    """The same, given the loss's curvature by entry a and each earlier one."""
     column, output = active.entries[COLUMN, a], active.entries[OUTPUT, a]
     diagonal = weighted_square(design, column, hessian.curvature[output])
-    diagonal = max(diagonal + 2 * hessian.lam[0] * active.table[L2, a], _LEAST_CURVATURE)
+    lam, sign = hessian.lam[0], active.table[SIGN]
+    across = lam * stiffness(penalty, active, a)
+    diagonal += 2 * lam * active.table[L2, a] + across * (1 - sign[a] ** 2)
+    diagonal = max(diagonal, _LEAST_CURVATURE)
     active.table[SCALE, a] = 1 / diagonal
-    hessian.is_full[0] &= a < MOST_ROWS
     if not hessian.is_full[0]:
         return True
-    _times_curvature(hessian, design, column, output)
-    cross, row = hessian.by_entry[0], hessian.triangle[hessian.starts[a] : hessian.starts[a + 1]]
-    clear(cross[: len(row)])
-    correlate(design, active.entries, a, hessian.by_point, cross, (ZERO, hessian.by_point.shape[1]))
+    row = hessian.triangle[hessian.starts[a] : hessian.starts[a + 1]]
+    b = a - 1
+    while across and b >= 0 and penalty.groups[active.entries[COLUMN, b]] == penalty.groups[column]:
+        cross[b] -= across * sign[a] * sign[b]
+        b -= 1
     explained = _times_inverse(hessian, a, cross, row)
     # A pivot below 0 is all rounding. Its size is then the least that keeps later rows bounded.
     scale = 1 / math.sqrt(max(abs(diagonal - explained), _LEAST_PIVOT * diagonal))
@@ -83,9 +115,9 @@ def extend(hessian: Hessian, design: Design, active: Active, a: int) -> bool:
 
 
 @helper
-def _times_curvature(hessian: Hessian, design: Design, column: int, output: int) -> None:
-    """Set `by_point` to how the slopes change with the weight of one entry."""
-    out, coupling = hessian.by_point, hessian.coupling
+def _times_curvature(hessian: Hessian, design: Design, entries: Ints, a: int, out: Floats) -> None:
+    """Set `out` to how the slopes change with the weight of entry a."""
+    column, output, coupling = entries[COLUMN, a], entries[OUTPUT, a], hessian.coupling
     clear(out[output])
     add_column(design, column, 1.0, out[output], (ZERO, out.shape[1]))
     for i in range(0, out.shape[1], WIDTH):
@@ -132,17 +164,6 @@ def _times_inverse(hessian: Hessian, rows: int, v: Floats, out: Floats) -> float
         square += along * along
         add_scaled(along, row, len(row), out)
     return square
-
-
-@helper
-def weighted_trace(hessian: Hessian, size: int, factors: Floats) -> float:
-    """The trace of the full inverse times diag(factors)."""
-    trace = broadcast(0.0)
-    for a in range(size):
-        for b in range(0, a + 1, WIDTH):
-            part = load(hessian.triangle, hessian.starts[a] + b)
-            trace += part * part * load(factors, b)
-    return total(trace)
 
 
 @subroutine

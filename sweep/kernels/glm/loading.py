@@ -45,5 +45,6 @@ def load_trial(trials: TrialArrays, trial: int, design: Design, points: Points) 
     for j in range(trials.dense.shape[1]):
         copy_unpadded(trials.dense[trial, j], design.dense[j])
     copy_unpadded(trials.weight[trial], points.weight)
+    points.total_weight[0] = points.weight.sum()
     copy_unpadded(trials.offset[trial], points.offset)
     points.lengths[OF_OFFSET] = math.sqrt(dot(points.offset, points.offset))
