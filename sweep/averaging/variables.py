@@ -78,8 +78,7 @@ class Tally(NamedTuple):
 
 def may_fail(spec: Spec) -> bool:
     """Whether a trial may have no fit, no choice by a rule or no value of a metric."""
-    is_linear = all(method.is_linear_regression for method in spec.regularizers.values())
-    return any(spec.user_code()) or not is_linear
+    return any(spec.user_code()) or any(method.may_fail for method in spec.regularizers.values())
 
 
 def _kept_losses(spec: Spec) -> list[Tally]:

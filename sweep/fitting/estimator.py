@@ -19,7 +19,7 @@ from sweep.schema import takes
 from .api import fit_rows
 from .options import OPTIONS, planned
 
-_TAKEN = "regularizer degree lam l1_ratio gamma one_se basis standardize seed"
+_TAKEN = "regularizer degree lam l1_ratio gamma concavity one_se basis standardize seed"
 _OPTIONS = [OPTIONS[name] for name in _TAKEN.split()]
 _NUMBERS = {"dtype": float, "order": "C", "accept_sparse": "csr"}
 
@@ -77,7 +77,7 @@ class SweepRegressor(RegressorMixin, _Estimator):
 
     Parameters
     ----------
-    regularizer, degree, lam, l1_ratio, gamma, one_se, basis, standardize, seed
+    regularizer, degree, lam, l1_ratio, gamma, concavity, one_se, basis, standardize, seed
         As for `sweep.fit`.
     loss : str, optional
         "poisson" for counts. The default is "squared", even for a y with two values.
@@ -133,7 +133,7 @@ class SweepClassifier(ClassifierMixin, _Estimator):
 
     Parameters
     ----------
-    regularizer, degree, lam, l1_ratio, gamma, one_se, basis, standardize, seed
+    regularizer, degree, lam, l1_ratio, gamma, concavity, one_se, basis, standardize, seed
         As for `sweep.fit`.
 
     Attributes

@@ -10,6 +10,7 @@ from sweep.losses import SQUARED
 from sweep.observations import Observations
 from sweep.predictors import linear_predictions
 from sweep.regularizers import Regularizer, built_in, linear
+from sweep.regularizers.from_lasso import FromLasso
 from sweep.spec import lam_between
 
 _WIDEST = 60  # λ is sought from 10 to the minus this, to 10 to this.
@@ -23,8 +24,11 @@ _MANY_WEIGHTS = 500  # Past these, a λ that is far too small takes long to fit,
 def probes(regularizer: Regularizer) -> list[Regularizer]:
     """The regularizers to find the range of λ with.
 
-    A user's code might fail at an extreme λ, so ridge and lasso are tried in its place.
+    A user's code might fail at an extreme λ, so ridge and lasso are tried in its place. Where
+    the lasso's range will do, it is the quicker to find.
     """
+    if isinstance(regularizer, FromLasso) and regularizer.acts_as_the_lasso:
+        return [regularizer.lasso]
     if not regularizer.code:
         return [regularizer]
     return [replace(linear(built_in()[n]), loss=regularizer.loss) for n in ("ridge", "lasso")]

@@ -11,7 +11,7 @@ from sweep import spec as specs
 from sweep import tables
 from sweep.errors import InputError
 from sweep.problems.table.problem import Data, Model
-from sweep.regularizers import UserRegularizer, checked_parameters
+from sweep.regularizers import UserRegularizer, checked_parameters, parameter_axes
 from sweep.schema import Help, options_of
 from sweep.solving import strengths
 from sweep.spec import Spec
@@ -31,6 +31,7 @@ class _Grid(NamedTuple):
         float | list[float] | None, Help("The elastic net's share of L1 to try.")
     ] = None
     gamma: Annotated[float | list[float] | None, Help("The relaxed lasso's γ to try.")] = None
+    concavity: Annotated[float | list[float] | None, Help("That of MCP or SCAD to try.")] = None
 
 
 class Request(NamedTuple):
@@ -75,7 +76,9 @@ def planned(options: Mapping[str, Any], path: object) -> tuple[Spec, Request]:
     request = Request(**asked)
     written = {"grid": grid | {"lam": 0}, "model": model, "data": data | {"path": path}}
     spec = specs.load({"seed": request.seed} | written)
-    checked_parameters({k: grid[k] for k in ("l1_ratio", "gamma")}, spec.regularizers.values())
+    checked_parameters(
+        {k: grid[k] for k in grid.keys() & parameter_axes()}, spec.regularizers.values()
+    )
     return spec, _checked(spec, request)
 
 

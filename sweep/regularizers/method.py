@@ -113,6 +113,11 @@ class Method(ABC):
         return {Need.WEIGHTS, Need.SQUARED_LOSS} <= self.offers()
 
     @property
+    def may_fail(self) -> bool:
+        """Whether a trial may have no fit."""
+        return not self.is_linear_regression
+
+    @property
     def is_quadratic(self) -> bool:
         """Whether it minimizes ‖Zw − y‖² + λ Σ factor·w², so that the fit is linear in y."""
         return False
