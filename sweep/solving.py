@@ -20,6 +20,7 @@ from sweep.regularizers import (
     linear,
     resolve,
 )
+from sweep.regularizers.group_lasso import GroupLasso
 
 LARGEST = 1e100
 
@@ -34,6 +35,7 @@ def solve(
     loss: str = "squared",
     sample_weight: ArrayLike | None = None,
     offset: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     **parameters: float,
 ) -> Floats:
     """Minimize the summed loss + λΩ(w), or the summed loss subject to Ω(w) <= C.
@@ -56,8 +58,10 @@ def solve(
         How many times each point's loss counts.
     offset : array of shape (points,)
         Added to each zᵀw, such as the log of an exposure.
+    groups : array of shape (columns,)
+        For the group lasso, the label of each column's group.
     **parameters : float
-        Such as `l1_ratio` for the elastic net, or `gamma` for the relaxed lasso.
+        `l1_ratio` for the elastic net, `gamma` for the relaxed lasso, `concavity` for MCP and SCAD.
 
     Returns
     -------
@@ -80,7 +84,7 @@ def solve(
     """
     if (lam is None) == (budget is None):
         raise InputError("give exactly one of lam and budget")
-    solver = _regularizer(regularizer, loss, parameters)
+    solver = _regularizer(regularizer, loss, groups, parameters)
     data = _observations(solver.loss, Z, y, sample_weight, offset)
     factors = solver.factors(Columns.by_order(data.columns))
     name, values = ("lam", lam) if budget is None else ("budget", budget)
@@ -101,6 +105,7 @@ def lam_for_budget(
     loss: str = "squared",
     sample_weight: ArrayLike | None = None,
     offset: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     **parameters: float,
 ) -> Floats:
     """The least λ that gives the same solution as each budget C, for a convex penalty.
@@ -113,7 +118,7 @@ def lam_for_budget(
         Values of C.
     regularizer : str
         A built-in's name.
-    loss, sample_weight, offset, **parameters
+    loss, sample_weight, offset, groups, **parameters
         As in `solve`.
 
     Returns
@@ -127,7 +132,7 @@ def lam_for_budget(
     >>> sweep.lam_for_budget([[1, 0], [0, 1]], [3, 0.5], [2, 10], "lasso").round(3)
     array([2., 0.])
     """
-    solver = _regularizer(regularizer, loss, parameters)
+    solver = _regularizer(regularizer, loss, groups, parameters)
     data = _observations(solver.loss, Z, y, sample_weight, offset)
     factors = solver.factors(Columns.by_order(data.columns))
     return solver.lam_for_budget(data, strengths("budget", budget), factors)
@@ -143,8 +148,14 @@ def strengths(name: str, values: ArrayLike | None) -> Floats:
     return array
 
 
-def _regularizer(choice: object, loss: str, parameters: dict[str, float]) -> Regularizer:
+def _regularizer(
+    choice: object, loss: str, groups: Any, parameters: dict[str, float]
+) -> Regularizer:
     regularizer = replace(linear(resolve(choice)), loss=look_up("loss", loss, losses.built_in()))
+    if groups is not None:
+        if not isinstance(regularizer, GroupLasso) or np.ndim(groups) != 1 or not len(groups):
+            raise InputError("`groups` is for group_lasso only, and has a label for each column")
+        regularizer = replace(regularizer, groups=tuple(np.asarray(groups).tolist()))
     regularizer, *others = regularizer.at_each(checked_parameters(parameters, [regularizer]))
     if others:
         raise InputError(f"give one value of {' and '.join(parameters)}")

@@ -4,7 +4,7 @@ from dataclasses import replace
 from numbers import Real
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from sweep.errors import InputError, unknown
 from sweep.regularizers import Method, Regularizer, built_in, parameter_axes
@@ -26,6 +26,7 @@ class Variant(Section):
 
     kind: Annotated[str, Lowercase]
     weights: tuple[Annotated[float, AfterValidator(_weight)], ...] | None = None
+    groups: Annotated[tuple[int | str, ...], Field(min_length=1)] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -54,11 +55,12 @@ class Variant(Section):
         if refused := options.keys() - _options_of(kind):
             raise InputError(f"{where}: {self.kind} takes no {min(refused)}")
         still_open = tuple(axis for axis in kind.parameters if axis.name not in options)
-        weights = {"weights": options.pop("weights")} if "weights" in options else {}
-        return replace(kind.at(**options), name=name, parameters=still_open, **weights)
+        lists = {key: options.pop(key) for key in ("weights", "groups") if key in options}
+        return replace(kind.at(**options), name=name, parameters=still_open, **lists)
 
 
 def _options_of(method: Method) -> list[str]:
     """What a variant of a method may set."""
     takes_weights = isinstance(method, Regularizer) and method.takes_weights
-    return [axis.name for axis in method.parameters] + ["weights"] * takes_weights
+    lists = ["weights"] * takes_weights + ["groups"] * hasattr(method, "groups")
+    return [axis.name for axis in method.parameters] + lists

@@ -5,9 +5,11 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import PlainSerializer, PlainValidator
 
 from sweep import losses
+from sweep.arrays import Ints
 from sweep.discovery import look_up
 from sweep.losses import Loss
 
@@ -137,6 +139,11 @@ class Schema:
         for field in self.inputs:
             places.append(slice(start, start := start + len(field.encoded_names)))
         return places
+
+    @cached_property
+    def input_numbers(self) -> Ints:
+        """Which input each encoded column is of."""
+        return np.arange(len(self.places)).repeat([each.stop - each.start for each in self.places])
 
     @cached_property
     def category_places(self) -> list[slice]:

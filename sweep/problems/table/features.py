@@ -187,8 +187,9 @@ def learn(
             weighted = z if weight is None else z * weight[:, None]
             features = _standardized(features, z, mean, np.einsum("ij,ij->j", weighted, z) / total)
     data = Observations.of(z, y, weight, offset, terms.outputs)
+    inputs = -1, *table.schema.input_numbers[terms.columns[1:]].tolist()
     features = replace(features, imputation=imputation) if imputation else features
-    return features, with_every_outcome(data, table.schema)
+    return features, with_every_outcome(data, table.schema)._replace(inputs=inputs)
 
 
 def _on(rows: Ints, values: Any) -> Any:

@@ -282,7 +282,7 @@ def _stacked(sets: Sequence[Observations]) -> Observations:
     design = [each[0] for each in designs] if sets[0].is_sparse else np.concatenate(designs)
     y, weight, offset = (None if part[0] is None else np.concatenate(part) for part in others)
     assert y is not None
-    return Observations(design, y, weight, offset, sets[0].outputs)
+    return sets[0]._replace(design=design, y=y, weight=weight, offset=offset)
 
 
 def _some(chosen: Bools) -> Ints:
