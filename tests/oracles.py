@@ -21,8 +21,9 @@ PENALTIES = {
 def omega(name, w):
     if name in ("l0", "stepwise"):
         return np.count_nonzero(w, axis=-1)
-    if name == "relaxed_lasso":
+    if name in ("relaxed_lasso", "group_lasso"):  # By default each column is its own group.
         return abs(w).sum(axis=-1)
+    name = name.removeprefix("rescaled_")
     l1, l2 = PENALTIES[name](np.arange(w.shape[-1]))
     return abs(w) @ l1 + w**2 @ l2
 

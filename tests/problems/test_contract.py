@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import sweep
 from sweep import metrics, problems, regularizers, spec
 from sweep.averaging import Summation
+from sweep.metrics import classification
 from sweep.trials import SumTree, aligned_blocks
 from tests.support import (
     WorstWeight,
@@ -45,7 +46,8 @@ def with_everything(written):
         name for name, r in regularizers.built_in().items() if has_orders or not r.needs_orders
     ]
     known = loaded.problem.may_know_target
-    measured = [name for name, m in metrics.built_in().items() if known or not m.needs_target]
+    of_regressions = (m for m in metrics.built_in().values() if m not in classification.METRIC)
+    measured = [m.name for m in of_regressions if known or not m.needs_target]
     grid = written["grid"] | {"regularizer": usable}
     return written | {
         "grid": grid,
@@ -113,7 +115,7 @@ def test_a_users_metric_sees_the_trial_that_was_scored(example):
     written = example | {"trials": 16, "metrics": [Rescored()]}
     written["grid"] = written["grid"] | {"regularizer": "lasso"}
     loaded = spec.load(written).prepared()
-    if "model" in loaded.problem.Settings.model_fields:
+    if loaded.problem.name in ("polynomial", "table"):
         loaded = spec.load(written | {"model": {"penalize_intercept": True}}).prepared()
     ds = in_memory(loaded)
     unfittable = ds.sweep.deterministic_noise() if loaded.problem.deterministic_noise_axes() else 0

@@ -16,6 +16,7 @@ from tests import oracles
 NAMES = list(built_in())
 CONVEX = [name for name in NAMES if name in oracles.PENALTIES]
 BUDGETED = [*CONVEX, "l0", "stepwise"]
+OF_THE_DATA = ["mcp", "scad", "adaptive_lasso"]  # `test_more_penalties` checks their Ω.
 LAM = np.array([0, 1e-4, 0.05, 0.5, 2, 30])
 
 
@@ -57,9 +58,9 @@ def test_no_brute_force_does_better(name, problem):
 def test_the_measures_are_those_of_the_weights(name, problem):
     z, y = problem
     found = path(name, z, y, LAM)
-    np.testing.assert_allclose(
-        found.omega, oracles.omega(name, found.weights), rtol=1e-9, atol=1e-12
-    )
+    if name not in OF_THE_DATA:
+        expected = oracles.omega(name, found.weights)
+        np.testing.assert_allclose(found.omega, expected, rtol=1e-9, atol=1e-12)
     np.testing.assert_allclose(found.loss, ((found.weights @ z.T - y) ** 2).sum(1), atol=1e-9)
 
 

@@ -163,7 +163,10 @@ def test_zero_weights_are_fitted_freely(name, n):
         ({"lam": []}, "at least one"),
         ({"lam": None, "budget": [-2]}, "budget must not be negative"),
         ({"budget": 1}, "exactly one"),
-        ({"l1_ratio": 0.5}, "`l1_ratio` is a parameter of elastic_net only"),
+        (
+            {"l1_ratio": 0.5},
+            "`l1_ratio` is a parameter of elastic_net and rescaled_elastic_net only",
+        ),
         ({"l1ratio": 0.5}, "did you mean 'l1_ratio'"),
         ({"regularizer": "elastic_net", "l1_ratio": [0.1, 0.5]}, "one value"),
         ({"regularizer": "rigde"}, "did you mean 'ridge'"),
