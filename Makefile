@@ -21,6 +21,7 @@ docs: $(VENV)/installed-dev
 	$(BIN)/mkdocs build --quiet
 
 bench: $(VENV)/installed-dev .venv-peers/installed $(filter .venv-r/%,$(RSCRIPT))
+	$(BIN)/pip install --quiet skglm
 	RSCRIPT=$(RSCRIPT) $(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/python:
@@ -40,4 +41,4 @@ $(VENV)/installed-dev: pyproject.toml | $(BIN)/python
 	touch $@
 
 .venv-r/bin/Rscript:
-	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-r --channel conda-forge r-base r-glmnet
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-r --channel conda-forge r-base r-glmnet r-grpreg

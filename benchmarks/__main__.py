@@ -10,6 +10,7 @@ NAMES = (
     "lasso",
     "wide",
     "losses",
+    "penalties",
     "rules",
     "study",
     "parallel",
