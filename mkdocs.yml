@@ -37,6 +37,7 @@ nav:
       - pictures.md
   - Look up:
       - conventions.md
+      - penalties.md
       - validation.md
       - reading-tables.md
       - table-errors.md
