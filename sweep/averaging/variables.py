@@ -87,6 +87,7 @@ def _kept_losses(spec: Spec) -> list[Tally]:
     if may_fail(spec):
         return [tally.lost for tally in means]
     has_every_d_eff = all(method.is_quadratic for method in spec.regularizers.values())
+    has_every_d_eff &= not spec.problem.has_finite_sample  # A table may be sparse.
     return [tally.lost for tally in means if tally.name == "d_eff" and not has_every_d_eff]
 
 

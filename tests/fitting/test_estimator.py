@@ -119,3 +119,10 @@ def test_a_search_is_the_same_on_sparse_rows_and_on_repeated_ones(kind):
         np.testing.assert_allclose(other.coef_, dense.coef_, rtol=1e-5, atol=1e-9)
         assert other.score(coo_matrix(x), y) == pytest.approx(dense.score(x, y))
         assert other.model_.predict(coo_matrix(x)) == pytest.approx(dense.predict(x), rel=1e-5)
+
+
+def test_ridge_alone_fits_a_wide_sparse_matrix_as_it_does_a_dense_one():
+    x, y = coo_matrix(np.random.default_rng(0).poisson(0.3, (20, 60))), np.arange(20.0)
+    searched = sweep.SweepRegressor("ridge").fit(x, y)
+    dense = sweep.SweepRegressor("ridge", lam=searched.lam_).fit(x.toarray(), y)
+    np.testing.assert_allclose(searched.coef_, dense.coef_, atol=1e-6)
