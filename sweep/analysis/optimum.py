@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from sweep.arrays import Bools, Floats, Ints
+from sweep.tails.error_bars import LARGEST_RELATIVE_ERROR
 from sweep.trials import BATCHES
 
 from .curves import Curves, load_curves, with_lam_axis
@@ -224,6 +225,12 @@ def _look_past_the_ends(found: Optima, curves: Curves) -> None:
     found.lam_high[deeper] = np.inf
 
     open_below, open_above = found.lam_low < curves.lam[first], found.lam_high > curves.lam[last]
+    # A table's own error can make a rival of an end at which all batches see the curve climbing.
+    inner = np.minimum(first + 1, last)
+    climb = curves.eout[each, first] - curves.eout[each, inner]
+    by_batch = (curves.deviations[each, first] - curves.deviations[each, inner])[:, :BATCHES]
+    is_far_worse = curves.eout[each, first] > (1 + LARGEST_RELATIVE_ERROR) * found.eout
+    open_below &= ~(is_far_worse & (climb + by_batch.min(axis=1) > 0))
     for is_open, floor in (open_below, low_floor), (open_above, high_floor):
         found.grid_below[is_open] = np.maximum(found.grid_below, found.eout - floor)[is_open]
     # Nothing beyond the grid can beat an Eout of 0.

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import sweep
 from sweep.analysis import estimates
-from tests.support import in_memory, small
+from tests.support import data_spec, in_memory, random_table, small
 
 LAM = np.r_[0, np.geomspace(0.01, 100, 17)]
 T_95 = 2.1314
@@ -190,3 +190,15 @@ def test_queries_work_on_any_selection_in_any_pieces(lecture, lecture_path, monk
 def test_bad_queries(lecture, query, cause):
     with pytest.raises(sweep.InputError, match=cause):
         query(lecture)
+
+
+def test_a_tables_own_error_makes_no_edge_of_a_curve_that_climbs_there(tmp_path):
+    table = random_table(40, 8).assign(y=lambda rows: np.arange(40) % 2)
+    table.iloc[:, 0] += 4 * table.y
+    table.loc[0, "y"] = 1  # A small λ is ever surer of the wrong class for this one row.
+    table.to_csv(tmp_path / "table.csv", index=False)
+    written = data_spec(
+        tmp_path / "table.csv", regularizer="ridge", lam=np.geomspace(1e-4, 100, 25)
+    )
+    best = in_memory(written).sweep.optimal_lambda()
+    assert best.lam_opt > 0.01 and best.lam_low < 1e-4 and not best.at_edge
