@@ -10,7 +10,7 @@ from sweep.spec import load
 from tests.support import ROOT, data_spec, gaussian, random_table, small
 
 AXES = {axis.name for kind in problems.built_in().values() for axis in kind.axes}
-AXES.remove("signal")  # Every known target has one, and Python has a module of that name.
+AXES -= {"signal", "intercept"}  # These words also name a part of any target, and of any model.
 GENERAL = ["metrics", "rules", "spec", "cube", "averaging", "engine", "analysis", "plots"]
 FILES = [file for layer in GENERAL for file in sorted((ROOT / "sweep" / layer).rglob("*.*"))]
 
