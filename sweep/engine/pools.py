@@ -19,6 +19,10 @@ NO_ROUTES: dict[str, Any] = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
+_UNWATCHED = {  # Dask's watch on its own health would take a few per cent of a core.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500 ms",
+}
 _ANSWER_SECONDS = 60
 _STALL_SECONDS = 6  # longer than between a worker's heartbeats, which say what it is doing
 _CHATTY = ("distributed", "distributed.client", "tornado", "asyncio")
@@ -120,9 +124,7 @@ class Laptop(Pool):
 
     def _start(self) -> Client:
         self.enter_context(quiet())
-        self.enter_context(
-            dask.config.set(NO_ROUTES | {"distributed.worker.profile.enabled": False})
-        )
+        self.enter_context(dask.config.set(NO_ROUTES | _UNWATCHED))
         cluster = LocalCluster(
             n_workers=1,
             threads_per_worker=self._size,

@@ -11,6 +11,8 @@ import joblib
 import numpy as np
 import psutil
 import pytest
+from nbclient import NotebookClient
+from nbformat.v4 import new_code_cell, new_notebook
 
 import sweep
 from sweep.engine import processes, task
@@ -147,6 +149,15 @@ def test_a_script_without_a_guard_is_run_once(tmp_path, seen, how):
     (tmp_path / "script.py").write_text(STUDY + ending)
     assert finish(sys.executable, *how, cwd=tmp_path) == (0, "", "")
     assert pids(seen) and (tmp_path / "runs").read_text() == "x"
+
+
+@pytest.mark.slow
+def test_a_notebook_gets_processes_and_shows_what_they_print(tmp_path, seen):
+    call = "sweep.run(spec('seen', in_a_process=lambda: print('hello')), 'c', workers=2);"
+    notebook = new_notebook(cells=[new_code_cell(STUDY), new_code_cell(call)])
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    assert any("hello" in output.get("text", "") for output in notebook.cells[1].outputs)
+    assert all(map(is_gone, pids(seen)))
 
 
 @pytest.mark.slow
