@@ -103,7 +103,7 @@ def overhead(folder, count=2048):
     report("  a whole run of 16 splits", least)
 
 
-def cores(folder, count=512):
+def cores(folder, count=768):
     (one, first), (two, second) = (swept(folder, [FOREST], count, workers=n) for n in (1, 2))
     assert first.equals(second)
     report("small forests, which mostly hold the lock: one worker", one)

@@ -74,7 +74,8 @@ class Processes:
         if self.note or threads < 2 or busy_cores > BUSY_SHARE * threads or kernels.jit.compiling():
             return
         to_go = seconds_left / threads
-        if self._spec.precision:  # Only this stage is known, and each is as long as all before it.
+        # No pace is known before the first result, and with a precision only this stage is.
+        if self._spec.precision or not seconds_left:
             to_go = max(to_go, now - self._began_at)
         wanted = threads if to_go > LONG_SECONDS else threads - 1
         if to_go >= REPAYING_SECONDS and wanted > len(self._started):

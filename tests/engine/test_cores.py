@@ -90,7 +90,14 @@ def test_processes_take_over_with_the_modules_as_they_are_and_give_the_same_bits
 
 @pytest.mark.parametrize(
     ("threads", "busy_cores", "seconds_left", "expected"),
-    [(4, 1, 8, []), (4, 1, 40, [3]), (4, 1, 4000, [4]), (4, 3.9, 4000, []), (1, 0.5, 4000, [])],
+    [
+        (4, 1, 8, []),
+        (4, 1, 0, [3]),
+        (4, 1, 40, [3]),
+        (4, 1, 4000, [4]),
+        (4, 3.9, 4000, []),
+        (1, 0.5, 4000, []),
+    ],
 )
 def test_processes_start_only_where_they_repay_it(
     monkeypatch, threads, busy_cores, seconds_left, expected
@@ -99,7 +106,7 @@ def test_processes_start_only_where_they_repay_it(
     monkeypatch.setattr(processes, "time", clock)
     monkeypatch.setattr(processes.Processes, "_start", lambda _, count: started.append(count))
     pool = processes.Processes(load(outliers()), None)
-    clock.monotonic, clock.process_time = lambda: 1, lambda: busy_cores
+    clock.monotonic, clock.process_time = lambda: 5, lambda: 5 * busy_cores
     pool.grow(threads, seconds_left)
     assert started == expected
 
