@@ -1,8 +1,8 @@
 """All that a cube asks of the place where it is kept: to read, to commit and to lock.
 
 A storage holds files by key, such as `eout/c.0.0`. It says what survives a kill or a power cut, and
-the rest of the package does not know how. `folder.Folder` is the one for a mounted disk.
-A storage that fails raises `OSError`.
+the rest of the package does not know how. `folder.Folder` is the one for a mounted disk, and
+`archive.Archive` reads a zip file. A storage that fails raises `OSError`.
 """
 
 from collections.abc import Callable, Iterator, Mapping

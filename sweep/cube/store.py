@@ -13,6 +13,7 @@ from sweep.errors import DamagedCubeError, InputError
 from sweep.files import PathLike, local_path
 
 from .additions import misfits
+from .archive import Archive
 from .checksums import verified
 from .folder import Folder
 from .group import unsound_arrays
@@ -65,7 +66,8 @@ def storage_at(place: PathLike | Storage) -> Storage:
         return place
     if "://" in str(place):
         raise InputError(f"a cube is a folder on a mounted disk, not a URL such as {place}")
-    return Folder(local_path(place))
+    path = local_path(place)
+    return Archive(path) if path.suffix.lower() == ".zip" and not path.is_dir() else Folder(path)
 
 
 def latest_manifest(place: PathLike | Storage) -> Manifest | None:

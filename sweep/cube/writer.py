@@ -12,6 +12,7 @@ from sweep.errors import DamagedCubeError, InputError, listing
 from sweep.files import PathLike
 
 from . import additions, growth
+from .archive import Archive
 from .commits import CommitQueue, settle
 from .group import describing_files
 from .keys import GIVEN_UP, GROWING, MANIFEST
@@ -28,6 +29,8 @@ class Writer(Store):
         self, place: PathLike | Storage, manifest: Manifest, overwrite: bool = False
     ) -> None:
         super().__init__(place, manifest)
+        if isinstance(self.storage, Archive):
+            self.storage.refuse()
         self._overwrite = overwrite
         self._queues: list[CommitQueue] = []
         self._is_locked = False
@@ -64,6 +67,8 @@ class Writer(Store):
             )
         if not old.is_extended_by(self.manifest):
             changes = "; ".join(old.differences(self.manifest).values())
+            if "loss" in self.manifest.spec.keys() - old.spec.keys():  # A table may imply one.
+                changes += '. To go on with its squared error, put loss = "squared" in the spec'
             raise InputError(
                 f"{storage} holds a different sweep: {changes}. A cube can only be added to. "
                 "Choose a new path, where `reuse` copies what still applies, or pass `overwrite`"
