@@ -14,6 +14,7 @@ from sweep.analysis.paths import having_lam, idle_axes, tuning_axes
 from sweep.analysis.selection import axes, axis_with, select
 from sweep.analysis.tuning import has_chosen_rules, without_rules
 from sweep.analysis.winners import Winners, at_best, at_best_cell
+from sweep.averaging.variables import FAILED
 from sweep.errors import InputError
 from sweep.schema import Role
 
@@ -59,9 +60,10 @@ class Quantity(NamedTuple):
 
 def names(ds: xr.Dataset) -> list[str]:
     """Every variable that can be drawn."""
-    of_rules = [f"rule_{name}" for name in ("eout", "lam", *metrics(ds)) if f"rule_{name}" in ds]
+    stored = [*metrics(ds), *[FAILED] * (FAILED in ds)]
+    of_rules = [f"rule_{name}" for name in ("eout", "lam", *stored) if f"rule_{name}" in ds]
     rules = ["regret", *of_rules] if of_rules else []
-    return [*_OF_EVERY_CUBE, *metrics(ds), "lam_opt", "median", *OF_TWO_MODELS, *rules]
+    return [*_OF_EVERY_CUBE, *stored, "lam_opt", "median", *OF_TWO_MODELS, *rules]
 
 
 def having(ds: xr.Dataset, variables: list[str]) -> xr.Dataset:
