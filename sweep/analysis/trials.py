@@ -182,9 +182,10 @@ def replay(ds: xr.Dataset, trials: int = 1000, **cell: Any) -> xr.Dataset:
             parts.append(_replayed(fits))
         numbers_a_trial = sum(each.size for each in parts[0].values()) / parts[0].sizes["trial"]
         _check_replayed(trials * numbers_a_trial)
-    labels = cells.labels_at(0) | {a: each[0] for a, each in cells.tuning.items() if a != "lam"}
+    *held, path = cells.tuning
+    labels = cells.labels_at(0) | {axis: cells.tuning[axis][0] for axis in held}
     found = _joined(parts).assign(fits.draws.common_data()).assign_coords(labels)
-    return found.squeeze("lam") if np.ndim(cell.get("lam", ds.get("lam", 0))) == 0 else found
+    return found.squeeze(path) if np.ndim(cell.get(path, ds.get(path, 0))) == 0 else found
 
 
 def _check_replayed(numbers: float) -> None:
@@ -204,7 +205,8 @@ def _joined(parts: list[xr.Dataset]) -> xr.Dataset:
 
 
 def _replayed(fits: Fits) -> xr.Dataset:
-    draws, paths, along = fits.draws, fits.paths, ("trial", "lam")
+    *_, path = fits.draws.cells.tuning
+    draws, paths, along = fits.draws, fits.paths, ("trial", path)
     column, names = draws.column_names()
     weights = np.where(fits.failed[..., None], np.nan, paths.weights.dense())
     results = {
@@ -214,7 +216,7 @@ def _replayed(fits: Fits) -> xr.Dataset:
         "omega": (along, paths.omega[:, 0]),
         "d_eff": (along, paths.d_eff[:, 0]),
     }
-    coords = {"trial": draws.trials.numbers, "lam": draws.cells.lam, column: names}
+    coords = {"trial": draws.trials.numbers, path: draws.cells.path, column: names}
     return xr.Dataset(draws.data() | results, coords)
 
 

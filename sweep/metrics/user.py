@@ -89,7 +89,7 @@ def _measure_predictions(code: UserCode, fits: Fits) -> Floats:
 
 def _measure(code: UserCode, fits: Fits) -> Floats:
     """Call the user's metric on each path of weights along λ."""
-    weights, lam = fits.paths.weights, fits.draws.cells.lam
+    weights, lam = fits.paths.weights, fits.draws.cells.path
     values = np.full((*fits.failed.shape[:2], fits.draws.cells.paths, len(lam)), np.nan)
     has_failed = fits.failed.reshape(values.shape)
     for trial, response in np.ndindex(values.shape[:2]):

@@ -132,7 +132,7 @@ class WrappedProblem(Problem):
         no_columns = np.zeros(0)
         choices = cells.linear.at_each(cells.tuning)
         selects = np.repeat(
-            [each.shrinkage(no_columns).selects for each in choices], len(cells.lam)
+            [each.shrinkage(no_columns).selects for each in choices], cells.path_length
         )
         draws = self._any_trial(cells) if selects.any() else None
         if not isinstance(draws, _WithTruth):

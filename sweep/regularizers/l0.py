@@ -6,7 +6,7 @@ from sweep import kernels
 from sweep.arrays import Floats, Ints
 from sweep.errors import InputError
 from sweep.observations import Observations
-from sweep.predictors import Path, Paths, Weights
+from sweep.predictors import Paths, Weights
 
 from .method import Columns
 from .selection import Selection, counted
@@ -22,10 +22,9 @@ class BestSubset(Selection):
         costs = rss[:, :, None] + lam[:, None] * np.arange(rss.shape[2])
         return _of_sizes(w, rss, factors, costs.argmin(axis=3))
 
-    def constrained(self, data: Observations, budget: Floats, factors: Floats) -> Path:
+    def of_sizes(self, data: Observations, sizes: Ints, factors: Floats) -> Paths:
         w, rss = kernels.subsets.best(*data.least_squares(), factors == 0)
-        sizes = np.minimum(budget, rss.shape[2] - 1).astype(int)
-        return _of_sizes(w, rss, factors, sizes[None, None]).first()
+        return _of_sizes(w, rss, factors, np.minimum(sizes, rss.shape[2] - 1)[None, None])
 
     def check(self, columns: Columns) -> None:
         if columns.size > MOST_COLUMNS:

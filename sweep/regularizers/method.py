@@ -79,6 +79,15 @@ class Method(ABC):
         """The tuning axes that change its fit."""
         return self.parameters
 
+    def along(self, grid: Collection[str]) -> Self:
+        """The method in a grid of these axes, of which one may take the place of its λ."""
+        return self
+
+    @property
+    def starts_simple(self) -> bool:
+        """Whether the simplest fit comes first along its path, and not last as it does along λ."""
+        return False
+
     def swept(self, grid: Iterable[str]) -> list[str]:
         """Those of a grid's axes that are its own."""
         own = {axis.name for axis in self.axes}

@@ -5,7 +5,7 @@ import numpy as np
 from sweep import kernels
 from sweep.arrays import Floats, Ints
 from sweep.observations import Observations
-from sweep.predictors import Path, Paths, Weights
+from sweep.predictors import Paths, Weights
 
 from .selection import Selection, counted
 
@@ -16,9 +16,8 @@ class Stepwise(Selection):
     def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
         return _steps(data, factors, lam, np.empty(0, int))
 
-    def constrained(self, data: Observations, budget: Floats, factors: Floats) -> Path:
-        sizes = np.minimum(budget, len(factors)).astype(int)
-        return _steps(data, factors, np.empty(0), sizes).first()
+    def of_sizes(self, data: Observations, sizes: Ints, factors: Floats) -> Paths:
+        return _steps(data, factors, np.empty(0), sizes)
 
     def numbers_held(self, points: int, columns: int, paths: int) -> int:
         return min(points, columns)

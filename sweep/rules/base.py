@@ -10,7 +10,7 @@ import numpy as np
 from sweep.arrays import Bools, Floats, Ints
 from sweep.problems import Problem, Size, Validation
 from sweep.regularizers import Need
-from sweep.trials import Draws, Fits, Stream
+from sweep.trials import Cells, Draws, Fits, Stream
 from sweep.user_code import UserCode
 
 FOLDS = Stream(100)  # beyond the numbers of any problem's own streams
@@ -66,7 +66,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Rule(ABC):
-    """Picks, in each trial, the setting of least criterion. Ties go to the end of the path."""
+    """Picks, in each trial, the setting of least criterion. Ties go to the simpler fit."""
 
     name: str
     code: UserCode | None = None  # if it is a user's own
@@ -86,7 +86,7 @@ class Rule(ABC):
     def choose(self, evidence: Evidence) -> Ints:
         """The setting of each (trial, response), or `NO_CHOICE`."""
         fits = evidence.fits
-        return least(fits.where_fitted(self.criterion(evidence)), fits.draws.cells.path_length)
+        return least(fits.where_fitted(self.criterion(evidence)), fits.draws.cells)
 
     def scorer(self, evidence: Evidence) -> Draws:
         """The trials that score the chosen fit."""
@@ -100,21 +100,23 @@ class Rule(ABC):
         """Refuse trials that have too few points for the rule."""
 
 
-def least(criterion: Floats, path_length: int) -> Ints:
+def least(criterion: Floats, cells: Cells) -> Ints:
     """The setting of least criterion along the last axis."""
     lowest = np.fmin.reduce(criterion, axis=-1, keepdims=True)
     tied = np.where(np.isinf(lowest), 0.0, _TIED * abs(lowest))
-    return furthest(criterion <= lowest + tied, criterion, path_length)
+    return simplest(criterion <= lowest + tied, criterion, cells)
 
 
-def furthest(allowed: Bools, criterion: Floats, path_length: int) -> Ints:
-    """The allowed setting furthest along the path, such as at the largest λ, or `NO_CHOICE`.
+def simplest(allowed: Bools, criterion: Floats, cells: Cells) -> Ints:
+    """The allowed setting nearest the path's simple end, such as the largest λ, or `NO_CHOICE`.
 
     Among several paths, it is the one of least criterion there.
     """
+    path_length = cells.path_length
     by_path = (*allowed.shape[:-1], -1, path_length)
     allowed, criterion = allowed.reshape(by_path), criterion.reshape(by_path)
-    place = path_length - 1 - np.flip(allowed.any(axis=-2), axis=-1).argmax(axis=-1)
+    from_simplest = np.arange(path_length)[:: 1 if cells.regularizer.starts_simple else -1]
+    place = from_simplest[allowed.any(axis=-2)[..., from_simplest].argmax(axis=-1)]
     there = np.take_along_axis(criterion, place[..., None, None], axis=-1)[..., 0]
     path = (there == np.fmin.reduce(there, axis=-1, keepdims=True)).argmax(axis=-1)
     return np.where(allowed.any(axis=(-2, -1)), path * path_length + place, NO_CHOICE)

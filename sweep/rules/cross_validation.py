@@ -10,7 +10,7 @@ from sweep.errors import InputError
 from sweep.problems import Size
 from sweep.regularizers import Need
 
-from .base import Evidence, Rule, furthest
+from .base import Evidence, Rule, simplest
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class CrossValidation(Rule):
 
 
 class OneStandardError(CrossValidation):
-    """The largest λ whose error is within one standard error of the least."""
+    """The simplest fit whose error is within one standard error of the least."""
 
     needs = (Need.SIMPLER_END,)
 
@@ -45,7 +45,7 @@ class OneStandardError(CrossValidation):
         criterion = evidence.fits.where_fitted(criterion)
         limit = np.fmax(criterion + standard_error, criterion)  # An infinite mean has no error.
         allowed = criterion <= np.take_along_axis(limit, best, axis=2)
-        return furthest(allowed, criterion, evidence.fits.draws.cells.path_length)
+        return simplest(allowed, criterion, evidence.fits.draws.cells)
 
 
 RULE = [CrossValidation("cvK"), OneStandardError("cvK_1se")]

@@ -94,7 +94,7 @@ class WrappedRule(Rule):
 
     def _of_one(self, evidence: Evidence, trial: int, response: int, refit: _Refit) -> Floats:
         """The criterion of one response at every setting, from a call for each path along λ."""
-        draws, paths, lam = evidence.fits.draws, evidence.fits.paths, evidence.fits.draws.cells.lam
+        draws, paths, lam = evidence.fits.draws, evidence.fits.paths, evidence.fits.draws.cells.path
         z, y = evidence.problem.training_data(draws, trial, response)
         weights = paths.weights.of(trial, response)
         rss, d_eff = paths.loss[trial, response].copy(), paths.d_eff[trial, response].copy()

@@ -1,6 +1,6 @@
 """From what the user wrote to a `Spec`. Each part is checked by whoever owns it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -76,7 +76,8 @@ def _checked(tables: dict[str, Any], folder: Path) -> Spec:
     written = _Written.read(tables)
     methods = _regularizers(written, estimators)
     loss = None if written.loss is None else look_up("loss", written.loss, losses.built_in())
-    problem = _problem(written, methods, folder).under(loss)
+    problem = _problem(written, _along(methods, written.grid), folder).under(loss)
+    methods = _along(methods, written.grid.keys() - {axis.name for axis in problem.axes})
     needs_lam = any(LAM in method.axes for method in methods.values())
     finds_lam = needs_lam and written.grid.get("lam") is None
     lam = lam_between(-2, 2) if finds_lam else written.grid["lam"] if needs_lam else None
@@ -117,6 +118,10 @@ def _take_estimators(tables: dict[str, Any]) -> EstimatorTables:
         if isinstance(table, dict) and table.keys() & {"estimator", "tune"}:
             taken[name] = tables["regularizers"].pop(name)
     return EstimatorTables.read({"regularizers": taken})
+
+
+def _along(methods: dict[str, Method], grid: Collection[str]) -> dict[str, Method]:
+    return {name: method.along(grid) for name, method in methods.items()}
 
 
 def _tuning_axes(problem_axes: Iterable[Axis], methods: dict[str, Method]) -> list[Axis]:
@@ -183,7 +188,7 @@ def _by_name(
     """Merge repeats of one thing, and refuse two things of one name."""
     found: dict[str, Any] = {}
     for each in chosen:
-        if each.code:
+        if each.code and each.code.instance is not None:  # A cube may be older than a built-in.
             _check_not_built_in(each.name, is_built_in)
         if found.setdefault(each.name, each) != each:
             raise InputError(f"{key}: two different ones are named {each.name!r}")

@@ -61,6 +61,10 @@ class GaussianTheory(Theory):
             is_missed |= (lam * shrinkage.weakest_absolute / 2) ** 2 < SAFE_PRICE * sigma2
         return is_noisy & is_missed
 
+    def undersampled_subsets(self, used: Ints) -> Bools:
+        """A selection sees only the span of its columns, and that says nothing of their lengths."""
+        return (self.n - used < _LIGHT_FROM) & (used > 0)
+
     def unseen(self, shrinkage: Shrinkage) -> Floats:
         """With little noise nearly every fit is exact, and the mean is that of the few others."""
         n, p = self.n, self.columns.size

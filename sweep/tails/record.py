@@ -1,8 +1,8 @@
 """What a problem says of the rare trials behind its means."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -89,9 +89,41 @@ class Theory(ABC):
     def unseen(self, shrinkage: Shrinkage) -> Floats:
         """The `unseen_cost` of a trial whose fit has the wrong columns."""
 
+    def undersampled_subsets(self, used: Ints) -> Bools:
+        """Where least squares on so many chosen columns is, as (response, size) or (size,).
+
+        Any columns may be chosen, and those left out act as noise. So unless a problem knows
+        better, a subset can be trusted only if a noisy fit of all the columns can.
+        """
+        whole = replace(self._at_lam(0.0), sigma2=self.sigma2 + 1).tails()
+        return (whole.infinite | whole.undersampled) & (used > 0)
+
+    def _at_lam(self, lam: float) -> Self:
+        """The theory of the same selection, with one λ in place of its sizes."""
+        regularizer, tuning = self.cells.regularizer.along(()), {"lam": np.array([lam])}
+        return replace(self, cells=replace(self.cells, regularizer=regularizer, tuning=tuning))
+
+    def _along_sizes(self, factors: Floats) -> Tails:
+        """A selection of some size is least squares on that many columns, or on all as at λ = 0."""
+        cells, columns = self.cells, self.columns.size
+        used = np.minimum(np.count_nonzero(factors == 0) + cells.path, columns)
+        shrinkage = cells.linear.shrinkage(factors)
+        diverges = np.array([self.diverges(shrinkage, np.arange(count), 0) for count in used])
+        is_noisy = np.broadcast_to(self.sigma2 > 0, (*cells.response_shape, 1)).reshape(-1, 1)
+        # A true column is lost when noise in another outbids it, as it would be at this price.
+        price = max(2 * np.log(columns), SAFE_PRICE) * self.sigma2.max()
+        unseen = self._at_lam(price).tails().unseen * (used > 0)
+        of_subsets = Tails(
+            is_noisy & diverges, np.zeros((), bool), self.undersampled_subsets(used), unseen
+        )
+        both = zip(self._at_lam(0.0).tails(), of_subsets, strict=True)
+        return Tails._make(np.where(used == columns, whole, subset) for whole, subset in both)
+
     def tails(self) -> Tails:
         """The tails at every value of the regularizer's parameters."""
         cells, factors = self.cells, self.cells.linear.factors(self.columns)
+        if "lam" not in cells.tuning:
+            return self._along_sizes(factors)
         infinite, undersampled, unseen = [], [], []
         for regularizer in cells.linear.at_each(cells.tuning):
             shrinkage = regularizer.shrinkage(factors)

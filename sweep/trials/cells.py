@@ -75,9 +75,16 @@ class Cells:
         return self.tuning["lam"]
 
     @property
+    def path(self) -> Floats:
+        """The labels along the last tuning axis: λ, or the sizes of a subset."""
+        return [*self.tuning.values()][-1]
+
+    @property
     def is_least_squares(self) -> Bools:
         """Whether each setting is known to be least squares. A user's regularizer may not be."""
-        return (np.resize(self.lam, self.settings) == 0) & (not self.regularizer.code)
+        return (np.resize(self.tuning.get("lam", 1), self.settings) == 0) & (
+            not self.regularizer.code
+        )
 
     def by_response(self, axis: str) -> Any:
         """Each response's label on a shared axis."""

@@ -164,7 +164,7 @@ class PolynomialProblem(Problem):
     def linear_tails(self, cells: Cells, trials: int) -> Tails:
         n, columns, _ = self.size(cells.labels)
         # Each shared axis gets a dimension of its own, and λ the last.
-        *along_each, _ = np.ix_(*cells.shared.values(), cells.lam)
+        *along_each, _ = np.ix_(*cells.shared.values(), cells.path)
         labels = dict(zip(cells.shared, along_each, strict=True))
         qf, fixed_weights = self.targets.highest_orders(labels), None
         if isinstance(self.targets, FixedTarget):
