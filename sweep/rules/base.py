@@ -116,7 +116,7 @@ def simplest(allowed: Bools, criterion: Floats, cells: Cells) -> Ints:
     by_path = (*allowed.shape[:-1], -1, path_length)
     allowed, criterion = allowed.reshape(by_path), criterion.reshape(by_path)
     from_simplest = np.arange(path_length)[:: 1 if cells.regularizer.starts_simple else -1]
-    place = from_simplest[allowed.any(axis=-2)[..., from_simplest].argmax(axis=-1)]
+    place = from_simplest[allowed[..., from_simplest].any(axis=-2).argmax(axis=-1)]
     there = np.take_along_axis(criterion, place[..., None, None], axis=-1)[..., 0]
     path = (there == np.fmin.reduce(there, axis=-1, keepdims=True)).argmax(axis=-1)
     return np.where(allowed.any(axis=(-2, -1)), path * path_length + place, NO_CHOICE)
