@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from joblib.externals.loky import get_reusable_executor
+from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import GridSearchCV
@@ -90,6 +91,12 @@ def bare_loop(splits):
     return fitting / (len(splits) * len(DEPTHS))
 
 
+def cloning(fits):
+    """What a loop adds that is given an estimator, in place of making each one."""
+    for seed in range(fits):
+        clone(TREE.estimator).set_params(max_depth=2, random_state=seed)
+
+
 def overhead(folder, count=2048):
     """Half of the bare loop comes before the run and half after, in case the machine drifts."""
     splits = splits_of(folder, count)
@@ -100,6 +107,8 @@ def overhead(folder, count=2048):
     bare = before.processor + after.processor
     report(f"bare loop of trees, at {fit * 1e3:.1f} ms a fit", f"{bare:.1f} s of processor time")
     report("  a whole run against that", f"{whole.processor / bare:.3f}×")
+    with_clones = bare + clocked(cloning, count * len(DEPTHS))[0].processor
+    report("  against that loop with a clone for each fit", f"{whole.processor / with_clones:.3f}×")
     report("  a whole run of 16 splits", least)
 
 
