@@ -38,10 +38,13 @@ def spec_of(ds: xr.Dataset) -> Spec:
 def with_objects(spec: Spec, choices: Mapping[str, Any]) -> tuple[Spec, dict[str, Any]]:
     """Put in the user's objects that `choices` holds by kind, such as `problem` or `rule`.
 
-    Returns that spec, and the choices as plain labels.
+    It may also hold all of them at once, as a `spec` that has been read. Returns the cube's spec
+    with the objects, and the choices as plain labels.
     """
     choices = dict(choices)
     given = {}
+    if isinstance(choices.get("spec"), Spec):
+        given = {(code.kind, code.name): code.instance for code in choices.pop("spec").user_code()}
     if (problem := choices.pop("problem", None)) is not None:
         if not spec.problem.code:
             raise InputError(f"the cube's problem is the built-in {spec.problem.name!r}")

@@ -193,6 +193,9 @@ def table(
     metric: Metric = None,
     stat: Annotated[str, Option(help="mean or median, over the trials.")] = "mean",
     trials: Annotated[int | None, Option(help="For a median, in place of the cube's.")] = None,
+    source: Annotated[
+        str | None, Option("--spec", metavar="SPEC", help="For a median: names your own objects.")
+    ] = None,
     format: Annotated[str, Option(help="markdown, latex or csv.")] = "markdown",
 ) -> None:
     """Print a paper's table, with the contenders of each column in bold.
@@ -200,7 +203,8 @@ def table(
     Each entry is at its optimal λ, unless --sel rule=NAME is given or rule is a dimension.
     """
     typeset = look_up("format", format, FORMATS)
-    found = tabulate(_open(path, sel), rows, columns, metric, stat, trials=trials)
+    objects: dict[str, Any] = {"spec": spec.load(source)} if source else {}
+    found = tabulate(_open(path, sel), rows, columns, metric, stat, trials=trials, **objects)
     print(typeset(found))
     if typeset is FORMATS["csv"]:
         say(found.subject)
