@@ -27,6 +27,7 @@ nav:
   - How to:
       - sweeps.md
       - studies.md
+      - published-studies.md
       - estimators.md
       - tables.md
       - clusters.md

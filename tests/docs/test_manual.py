@@ -90,8 +90,23 @@ def test_the_page_on_estimators(folder):
     assert np.isfinite(names["table"].rule_absolute_error).all()
 
 
+@pytest.mark.slow
+def test_the_page_on_published_studies(tmp_path, monkeypatch, command):
+    page = ROOT / "docs" / "published-studies.md"
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "study.py").write_text(blocks(page, "python")[0], "utf-8")
+    (tmp_path / "groups.toml").write_text(blocks(page, "toml")[1], "utf-8")
+    run, table = (line.split()[1:] for line in blocks(page, "sh")[1].splitlines())
+    assert command(*run)[0] == 0
+    status, out, _ = command(*table)
+    assert status == 0
+    assert re.search(r"rescaled.*\*\*", out) and not re.search(r"lasso.*\*\*", out)
+    assert "stores no code" in command(*table[:-2])[2]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_specs_are_valid_and_links_lead_somewhere(page, tmp_path):
+    (tmp_path / "study.py").write_text("\n".join(blocks(page, "python")), "utf-8")
     for block in blocks(page, "toml"):
         (tmp_path / "spec.toml").write_text(block, "utf-8")
         assert spec.load(tmp_path / "spec.toml").trials
