@@ -7,45 +7,39 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep import analysis
-from sweep.analysis import answers, wording
+from sweep.analysis import wording
 from sweep.analysis.copies import without_copies
-from sweep.analysis.optimum import curve_optima
+from sweep.analysis.overview import Overview
 from sweep.analysis.paths import parameters, path_axes
 from sweep.analysis.reasons import unreliable_notes
-from sweep.analysis.selection import axes, axis_with, show
+from sweep.analysis.selection import axes, show
 from sweep.analysis.tuning import Tuning
-from sweep.analysis.winners import Winners, usual_rivals
-from sweep.schema import Role
+from sweep.analysis.winners import Winners
 
 from . import best_table, output
 from .output import SUMMARY_ROWS
 
 
 def summary(ds: xr.Dataset, path: str, precision: float | None) -> str:
-    rivals = usual_rivals(ds)
+    overview = Overview(ds)
     curves = math.prod(ds.sizes[a] for a in axes(ds) if a not in ("lam", *path_axes(ds)))
-    if rivals == [axis_with(ds, Role.COMPLEXITY)] and not path_axes(ds):
-        leads, tables = _overfitting(ds, rivals[0])
-    elif (rivals or parameters(ds)) and curves > SUMMARY_ROWS:
-        leads, tables = _best_settings(ds, rivals, path)
+    if overview.is_about_overfitting:
+        tables = [_overfitting(ds, overview.overfit, overview.rivals[0])]
+    elif (overview.rivals or parameters(ds)) and curves > SUMMARY_ROWS:
+        tables = [_best_settings(overview.winners, path)]
     else:
-        leads, tables = _optima(ds, rivals, path)
+        tables = [_optima(ds, overview.optima, path)]
     if "rule" in ds.dims:
-        leads.append(wording.tuning_note(Tuning.of(ds)))
-        regret = analysis.regret(ds)
-        place = 0 if ds.sizes["rule"] > 1 else len(leads)
-        leads.insert(place, answers.about_rules(regret, Winners.of(ds, ["rule"])))
-        tables.insert(place, output.ranked_rules(regret, most_rows=SUMMARY_ROWS * 4 // 3))
+        ranked = output.ranked_rules(overview.regret, most_rows=SUMMARY_ROWS * 4 // 3)
+        tables.insert(0 if overview.is_about_rules else 1, ranked)
     if precision:
         tables.append(output.shortfall(ds, precision))
     reasons = unreliable_notes(ds, of_optima=True, of_rules="rule" in ds.dims)
-    return "\n".join([output.paragraphs("\n".join(leads), *tables), *reasons])
+    return "\n".join([output.paragraphs("\n".join(overview.sentences()), *tables), *reasons])
 
 
-def _optima(ds: xr.Dataset, rivals: list[str], path: str) -> tuple[list[str], list[str]]:
-    optima, tuning = curve_optima(ds), Tuning.of(ds)
-    leads = _about(Winners.of(ds, rivals)) if rivals else [answers.about_optima(optima)]
+def _optima(ds: xr.Dataset, optima: xr.Dataset, path: str) -> str:
+    tuning = Tuning.of(ds)
     varying, fixed = output.varying_and_fixed(optima)
     curves = without_copies(wording.curve_rows(ds, optima), ds, varying)
     shown = curves.iloc[_evenly(len(curves))]
@@ -53,11 +47,10 @@ def _optima(ds: xr.Dataset, rivals: list[str], path: str) -> tuple[list[str], li
     note = wording.curves_note(tuning)
     if len(shown) < len(curves):
         note += _the_rest(curves, len(shown), "optima" if tuning.has_optimum else "cells", path)
-    return leads, [output.paragraphs(fixed, table, note)]
+    return output.paragraphs(fixed, table, note)
 
 
-def _best_settings(ds: xr.Dataset, rivals: list[str], path: str) -> tuple[list[str], list[str]]:
-    winners = Winners.of(ds, rivals or ["regularizer"])
+def _best_settings(winners: Winners, path: str) -> str:
     found, note = winners.found, best_table.note(winners.tuning)
     varying, fixed = output.varying_and_fixed(found)
     shown = _evenly(found.eout.size)
@@ -68,21 +61,11 @@ def _best_settings(ds: xr.Dataset, rivals: list[str], path: str) -> tuple[list[s
         note += _the_rest(settings, len(shown), "settings", path, over)
     else:
         note += f"\nFor every curve's own optimum: sweep best {shlex.quote(path)}"
-    leads = _about(winners) if rivals else [answers.about_optima(found)]
-    return leads, [output.paragraphs(fixed, table, note)]
+    return output.paragraphs(fixed, table, note)
 
 
-def _about(winners: Winners) -> list[str]:
-    leads = [answers.about_winners(winners)]
-    if winners.found.eout.size > 1:
-        leads.append(answers.about_optima(winners.found))
-    return leads
-
-
-def _overfitting(ds: xr.Dataset, axis: str) -> tuple[list[str], list[str]]:
+def _overfitting(ds: xr.Dataset, measure: xr.Dataset, axis: str) -> str:
     low, high = ds[axis].values[[0, -1]]
-    measure = analysis.overfit_measure(ds, high, low)
-    lead = answers.about_overfitting(measure, f"{axis} {high}", f"{axis} {low}")
     varying, fixed = output.varying_and_fixed(measure, list(map(str, measure.difference.dims)))
     rows = [(*varying, "overfit measure", "")]
     settings = wording.optima_frame(measure)
@@ -98,7 +81,7 @@ def _overfitting(ds: xr.Dataset, axis: str) -> tuple[list[str], list[str]]:
             f"\nThese are {len(rows) - 1} of {measure.difference.size:,} settings. "
             f"For the rest: ds.sweep.overfit_measure({high}, {low}), or sweep plot"
         )
-    return [lead], [output.paragraphs(fixed, output.aligned(rows), note)]
+    return output.paragraphs(fixed, output.aligned(rows), note)
 
 
 def _evenly(count: int) -> np.ndarray:
