@@ -33,3 +33,8 @@ def blocks(shape: tuple[int, ...], most: float) -> Iterator[tuple[slice, ...]]:
         for size, step in zip(shape, steps, strict=True)
     )
     return product(*along_each_axis)
+
+
+def fair_sample(count: int, most: int) -> Ints:
+    """At most `most` places, in order and always the same. Even steps could follow a period."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from sweep.arrays import Bools, Floats, Ints
+from sweep.arrays import Bools, Floats, Ints, fair_sample
 from sweep.errors import listing
 from sweep.losses import SQUARED, ClassLoss, Loss
 from sweep.observations import Observations
@@ -56,7 +56,7 @@ class View(NamedTuple):
 
         Each class is a band of rows, at the probability that is given to their own class.
         """
-        some = slice(None, None, -(-len(y) // _MOST_ROWS_SHOWN))
+        some = fair_sample(len(y), _MOST_ROWS_SHOWN)
         z, y, known = z[some], y[some], None if offset is None else offset[some]
 
         def heights(prediction: Floats) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sweep.arrays import Bools, Floats, Ints
+from sweep.arrays import Bools, Floats, Ints, fair_sample
 from sweep.observations import Observations
 from sweep.predictors import Paths, Predictors, Weights, as_weights
 from sweep.scores import Predicted
@@ -286,6 +286,6 @@ def _stacked(sets: Sequence[Observations]) -> Observations:
 
 
 def _some(chosen: Bools) -> Ints:
-    """Evenly spaced rows of those chosen, few enough to draw."""
+    """A fair sample of the chosen rows, few enough to draw."""
     rows = np.flatnonzero(chosen)
-    return rows[:: -(-len(rows) // _MOST_POINTS_SHOWN)]
+    return rows[fair_sample(len(rows), _MOST_POINTS_SHOWN)]
