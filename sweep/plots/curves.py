@@ -65,7 +65,7 @@ def curves(
         if len(across) == 1 and across == path_axes(ds) and not hue
         else ()
     )
-    if own and col is None and len(variables) == 1 and (ax is None or np.size(ax) == len(own)):
+    if own and col is None and len(variables) == 1 and panels.has_room(ax, len(own)):
         parts = [panels.declared(ds, panel) for panel in own]
     else:
         if hue:

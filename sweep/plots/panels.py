@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
+from matplotlib.figure import Figure
 
 from sweep.analysis.paths import paths
 from sweep.errors import InputError
@@ -16,6 +17,9 @@ from .choices import one_of
 
 _MOST_PANELS = 12
 _MOST_IN_A_ROW = 3
+
+APART = object()
+"""In place of a user's Axes, asks for a figure for each panel, which pyplot does not keep."""
 
 
 class Part(NamedTuple):
@@ -63,8 +67,14 @@ def declared(ds: xr.Dataset, panel: Panel) -> Part:
     return Part(panel.title, ds.isel(held), panel.along)
 
 
+def has_room(ax: Any, count: int) -> bool:
+    return ax is None or ax is APART or np.size(ax) == count
+
+
 def figure_axes(ax: Any, count: int, size: tuple[float, float]) -> Any:
     """The user's Axes, or new ones that are each of this size. One comes bare."""
+    if ax is APART:
+        return [Figure(size, layout="constrained").subplots() for _ in range(count)]
     if ax is None:
         columns = 2 if count == 4 else min(count, _MOST_IN_A_ROW)
         rows = math.ceil(count / columns)

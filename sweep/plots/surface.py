@@ -37,6 +37,7 @@ from .scales import Look
 
 _MOST_CELLS_ALONG = 200
 _MOST_SAMPLED_ALONG = 30
+_INTERVALS_IN_A_SCALE = 5  # at least, so that cells which differ by noise alone look alike
 _MARKS: dict[str, dict[str, Any]] = {
     UNRELIABLE: {"facecolor": "white", "hatch": "////"},
     AT_EDGE: {"facecolor": "none", "hatch": ".."},
@@ -100,7 +101,7 @@ def _layout(
         x = x or points
     if problem and variable in OF_TWO_MODELS and x and x == points and col is None:
         own = [m for m in problem.overfit_maps if m.along in varying(ds) and y in (None, m.along)]
-        if own and (ax is None or np.size(ax) == len(own)):
+        if own and panels.has_room(ax, len(own)):
             return x, [panels.declared(ds, each) for each in own], problem.overfit_limit
     x, y = _two_axes(ds, [axis for axis in allowed if axis != col], x, y)
     return x, panels.by_label(ds, col, y, allowed), None
@@ -135,6 +136,12 @@ def _sound(found: list[Quantity]) -> Floats:
     return values[np.isfinite(values)]
 
 
+def _noise(found: list[Quantity]) -> float:
+    """The typical width of a cell's 95% interval."""
+    widths = _sound([each._replace(values=each.high - each.low) for each in found])
+    return float(np.median(widths)) if widths.size else 0.0
+
+
 def _norm(found: list[Quantity], variable: str, look: Look) -> Any:
     """One colour scale for all panels, which only reliable cells set."""
     if not (sound := _sound(found)).size:
@@ -151,6 +158,9 @@ def _norm(found: list[Quantity], variable: str, look: Look) -> Any:
         low = -high
     elif variable == "overfit_chance":
         low, high = 0, 1
+    elif (lacking := _INTERVALS_IN_A_SCALE * _noise(found) - (high - low)) > 0:
+        lowered = min(lacking / 2, low) if low >= 0 else lacking / 2
+        low, high = low - lowered, high + lacking - lowered
     return colors.Normalize(*look.limits(low, high if high > low else high + 1))
 
 
@@ -227,7 +237,7 @@ def _colour_bar(every_ax: Any, found: list[Quantity], variable: str, norm: Any) 
     if variable in OF_TWO_MODELS:
         label = f"{label}\nred: the larger model overfits".strip()
     scale = ScalarMappable(norm, _colour_map(variable))
-    bar = every_ax[0].figure.colorbar(
-        scale, ax=list(every_ax), extend=extend, label=label, pad=0.02
-    )
-    bar.outline.set_visible(False)
+    for figure in dict.fromkeys(ax.figure for ax in every_ax):
+        beside = [ax for ax in every_ax if ax.figure is figure]
+        bar = figure.colorbar(scale, ax=beside, extend=extend, label=label, pad=0.02)
+        bar.outline.set_visible(False)
