@@ -15,7 +15,6 @@ __all__ = [
     "UserRule",
     "WrappedRule",
     "built_in",
-    "built_in_named",
     "resolve",
 ]
 
@@ -25,15 +24,11 @@ def built_in() -> dict[str, Rule]:
     return declared(__name__, "RULE")
 
 
-def built_in_named(name: str) -> Rule | None:
-    """The built-in rule of this name, if there is one."""
-    return next(filter(None, (rule.named(name) for rule in built_in().values())), None)
-
-
 def resolve(choice: object) -> Rule:
     """The rule that a name or a user's object stands for."""
     if not isinstance(choice, str):
         return WrappedRule.of(UserCode.wrap("rule", choice, "__call__"))
-    if found := built_in_named(choice.strip().lower()):
-        return found
+    for rule in built_in().values():
+        if found := rule.named(choice.strip().lower()):
+            return found
     raise InputError(unknown("rule", choice, built_in()))

@@ -1,6 +1,7 @@
 """From what the user wrote to a `Spec`. Each part is checked by whoever owns it."""
 
-from collections.abc import Callable, Collection, Iterable
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,15 @@ from .variants import Variant
 MOST_TRIALS = 2**34
 DEFAULT_CAP = 2**24  # on the trials, where a precision is asked for
 DEFAULT_PROBLEM = "polynomial"
+
+_RESERVED = {
+    "problem": "polynomial|gaussian|table",
+    "regularizer": "ridge|lasso|elastic_net|relaxed_lasso|l0|stepwise|symmetry|low_order",
+    "metric": "bias2|variance|relative_risk|nonzeros|true_positives|false_positives|f1",
+    "rule": r"loo|gcv|aic|bic|validation|cv[0-9]+(_1se)?",
+}
+"""Names that a user's object may not take. Any other built-in gives way to one of its name, so that
+adding a built-in breaks no program and no cube."""
 
 
 def _whole_rounds(trials: int) -> int:
@@ -86,8 +96,8 @@ def _checked(tables: dict[str, Any], folder: Path) -> Spec:
         regularizers=methods,
         variants={name: variant.record() for name, variant in written.regularizers.items()},
         tuning=read_grid(_tuning_axes(problem.axes, methods), written.grid | {"lam": lam}),
-        metrics=_by_name("metrics", map(metrics.resolve, written.metrics), metrics.built_in().get),
-        rules=_by_name("rules", map(rules.resolve, written.rules), rules.built_in_named),
+        metrics=_by_name("metrics", map(metrics.resolve, written.metrics), "metric"),
+        rules=_by_name("rules", map(rules.resolve, written.rules), "rule"),
         trials=written.trials,
         seed=written.seed,
         precision=written.precision,
@@ -162,7 +172,7 @@ def _problem(written: _Written, methods: dict[str, Method], folder: Path) -> Pro
         kind = look_up("problem", choice, known)
         return read(kind.name, kind.Settings, kind.axes, partial(kind, folder=folder))
     code, axes = WrappedProblem.declarations(choice)
-    _check_not_built_in(code.name, known.get)
+    _check_not_reserved("problem", code.name)
     return read(code.name, Section, axes, lambda _, grid: WrappedProblem(code, axes, grid))
 
 
@@ -170,33 +180,32 @@ def _regularizers(written: _Written, estimators: EstimatorTables) -> dict[str, M
     """The grid's regularizers by name, in the order given."""
     if "regularizer" not in written.grid:
         raise InputError("grid.regularizer is missing")
+    for name in *written.regularizers, *estimators.regularizers:
+        _check_not_reserved("regularizer", name)
     variants = {name: variant.build(name) for name, variant in written.regularizers.items()}
     choices = listed(written.grid["regularizer"])
     for name, table in estimators.regularizers.items():
-        _check_not_built_in(name, regularizers.built_in().get)
         if name in choices:  # The library of another need not be installed.
             variants[name] = regularizers.resolve(table.build(name))
     chosen = [regularizers.resolve(each, variants) for each in choices]
     if not chosen:
         raise InputError("grid.regularizer: the axis is empty")
-    return _by_name("grid.regularizer", chosen, regularizers.built_in().get)
+    return _by_name("grid.regularizer", chosen, "regularizer")
 
 
-def _by_name(
-    key: str, chosen: Iterable[Method | Metric | Rule], is_built_in: Callable[[str], object]
-) -> dict[str, Any]:
+def _by_name(key: str, chosen: Iterable[Method | Metric | Rule], kind: str) -> dict[str, Any]:
     """Merge repeats of one thing, and refuse two things of one name."""
     found: dict[str, Any] = {}
     for each in chosen:
-        if each.code and each.code.instance is not None:  # A cube may be older than a built-in.
-            _check_not_built_in(each.name, is_built_in)
+        if each.code:
+            _check_not_reserved(kind, each.name)
         if found.setdefault(each.name, each) != each:
             raise InputError(f"{key}: two different ones are named {each.name!r}")
     return found
 
 
-def _check_not_built_in(name: str, is_built_in: Callable[[str], object]) -> None:
-    if is_built_in(name.lower()):
+def _check_not_reserved(kind: str, name: str) -> None:
+    if re.fullmatch(_RESERVED[kind], name.lower()):
         raise InputError(f"{name!r} is a built-in's name; give yours another")
 
 

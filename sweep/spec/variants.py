@@ -46,8 +46,6 @@ class Variant(Section):
 
     def build(self, name: str) -> Method:
         where = f"regularizers.{name}"
-        if name.lower() in built_in():
-            raise InputError(f"{where}: that is a built-in's name; choose another")
         kinds = {kind: method for kind, method in built_in().items() if _options_of(method)}
         if self.kind not in kinds:
             raise InputError(f"{where}: {unknown('kind', self.kind, kinds)}")
