@@ -75,7 +75,8 @@ class AdaptiveLasso(FromLasso):
         return ridge.path(data, lam[[best]], factors).weights[0]
 
     def shrinkage(self, factors: Floats) -> Shrinkage:
-        return Shrinkage(factors, np.zeros(len(factors)), selects=True)
+        """A huge ŵ lifts its own penalty, so λ is about the price of a weight of any size."""
+        return Shrinkage(np.zeros(len(factors)), np.zeros(len(factors)), selects=True)
 
     @property
     def needs_rows(self) -> bool:

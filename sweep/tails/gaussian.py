@@ -32,7 +32,8 @@ class GaussianTheory(Theory):
     def diverges(self, shrinkage: Shrinkage, unshrunk: Ints, lam: float) -> bool:
         if self.is_standardized and self.n <= 2:
             return True
-        if shrinkage.selects_by_direction:  # It may choose any n − 1 columns, however short.
+        is_a_subset = self.cells.linear.unshrunk(np.ones(1), lam=1.0).all()
+        if is_a_subset:  # It may choose any n − 1 columns, however short.
             return lam == 0 and len(unshrunk) >= max(self.n - 1, 1)
         return len(unshrunk) > 0 and abs(self.n - len(unshrunk)) <= 1
 

@@ -18,7 +18,7 @@ from sweep.observations import Observations
 from sweep.penalties import GroupLengths
 from sweep.regularizers import built_in
 from sweep.solvers.general import ProximalGradient
-from tests.support import gaussian, in_memory
+from tests.support import Shrink, gaussian, in_memory
 
 from .test_likelihoods import LOSSES, fitted, hard, loss_and_slope, sample
 
@@ -327,3 +327,18 @@ def test_a_search_finds_a_model_as_good_as_the_lassos(name, loss):
 def test_bad_input_names_its_cause(arguments, message):
     with pytest.raises(sweep.InputError, match=message):
         sweep.solve(**{"Z": np.eye(2), "y": [0, 1], "lam": 1} | arguments)
+
+
+def test_a_users_own_of_the_same_name_takes_the_place_of_a_newer_built_in(run):
+    own = type("Own", (Shrink,), {"name": "scad"})()
+    written = gaussian(16, regularizer=[own, "mcp", "ridge"], lam=2)
+    ds = run(written | {"regularizers": {"mcp": {"kind": "ridge"}}})
+    np.testing.assert_allclose(ds.eout.squeeze(), ds.eout.sel(regularizer="ridge").item())
+    assert ds.sweep.optimal_lambda().eout.size == 3
+
+
+def test_the_adaptive_lasso_has_the_tails_of_a_selection_but_interpolates_finitely():
+    grid = {"regularizer": "adaptive_lasso", "n": 10, "p": [8, 40], "s": 3, "lam": [0, 1, 8]}
+    ds = in_memory({"problem": "gaussian", "trials": 256, "grid": grid | {"sigma2": 1}}).squeeze()
+    assert np.isfinite(ds.eout).all()
+    assert ds.reliable.values.tolist() == [[False, False, True]] * 2
