@@ -29,7 +29,7 @@ def test_fit_takes_and_documents_each_key_of_data():
 
 def test_the_estimator_has_fits_defaults_and_can_be_cloned():
     defaults = sweep.SweepRegressor().get_params()
-    assert len(defaults) == 10
+    assert len(defaults) == 11
     assert defaults.keys() - sweep.SweepClassifier().get_params().keys() == {"loss"}
     assert defaults == {name: PARAMETERS[name].default for name in defaults}
     copy = clone(sweep.SweepRegressor("lasso", degree=[1, 2]))

@@ -87,7 +87,7 @@ numbers = st.floats(-1e30, 1e30) | st.integers(-9999, 9999).map(lambda i: i / 8)
 def test_numbers_read_back_exactly(tmp_path, rows, marks):
     frame = pd.DataFrame([(0.5, 0.5), *rows], columns=["a", "price"])
     text = frame.to_csv(index=False, sep=marks[0], decimal=marks[1])
-    table = read(tmp_path, text, accept="totals", loss="squared")
+    table = read(tmp_path, text, accept=["totals", "codes"], loss="squared")
     np.testing.assert_array_equal(np.c_[table.x, table.y], frame)
 
 

@@ -253,7 +253,7 @@ def test_compact_weights_score_as_dense_ones_do(correlation, rho, used):
         (gaussian(p=50_001), "past the limit of 50000"),
         (gaussian(n=2000, p=50_000), "past the limits"),
         (gaussian(degree=3), "unknown key 'degree'"),
-        (gaussian(tables={"model": {}}), r"takes no \[model\]"),
+        (gaussian(tables={"data": {}}), r"takes no \[data\]"),
         (gaussian(tables={"target": {"pattern": "last"}}), "target.pattern: should be"),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 import sweep
 from sweep.predictors import weights
 from sweep.problems.table import splits
-from sweep.rules import leave_one_out
+from sweep.solvers import leverages
 from sweep.trials import cells
 from tests.support import WorstWeight, data_spec, gaussian, in_memory, shops, small
 
@@ -25,7 +25,7 @@ METRICS = ["variance", "f1", WorstWeight()]
 def shrink_limits(monkeypatch, numbers):
     for module in cells, splits:
         monkeypatch.setattr(module, "MOST_WEIGHTS", numbers)
-    for module in weights, leave_one_out:
+    for module in weights, leverages:
         monkeypatch.setattr(module, "MOST_RESIDUALS", numbers)
 
 
