@@ -107,7 +107,7 @@ def _above_zero(curves: Curves, objective: Objective) -> Curves:
         origin = np.where(highest > least, origin, least - scale)
     is_flat = (abs(cost - least[:, None]) <= _SAME_COST * scale[:, None]).all(axis=1)
     is_shrunk = curves.omega[:, -1] < curves.omega[:, 0] / 2
-    origin = np.where(is_flat & is_shrunk, least, origin)
+    origin = np.nan_to_num(np.where(is_flat & is_shrunk, least, origin))
     height = cost - origin[:, None]
     height[height <= _SAME_COST * scale[:, None]] = 0.0
     no_ein = np.full(cost.shape, np.nan)  # It bounds Eout alone.

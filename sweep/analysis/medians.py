@@ -3,6 +3,9 @@
 A median's error comes from half-samples. The 16 batches are halved in 15 balanced ways, and each
 half's median is off the whole's by about one standard error. For a mean, those 15 numbers would be
 a rotation of the batches' deviations. Rotated back, they pair from cell to cell as batches do.
+
+Such an error is noisy. So it is widened to reach the two trials whose ranks bound the median with
+95% confidence, which holds for any distribution.
 """
 
 from dataclasses import replace
@@ -12,12 +15,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from scipy.linalg import hadamard
+from scipy.special import bdtrik
 
 from sweep.arrays import Floats
 from sweep.averaging.variables import FAILED
 from sweep.errors import InputError
 from sweep.metrics import Measure, Metric
-from sweep.trials import BATCHES
+from sweep.trials import BATCHES, T_95
 
 from .estimates import standard_error
 from .trials import sample
@@ -43,17 +47,17 @@ def with_medians(
         "rule": ds.rule.values.tolist() if prefix else [],
     } | objects
     drawn = sample(ds, trials, **objects)
-    batches = xr.apply_ufunc(
-        _as_batches,
+    batches, error = xr.apply_ufunc(
+        as_batches,
         drawn[prefix + name],
         input_core_dims=[["trial"]],
-        output_core_dims=[["batch"]],
+        output_core_dims=[["batch"], []],
         dask="parallelized",
-        output_dtypes=[float],
+        output_dtypes=[float, float],
         dask_gufunc_kwargs={"output_sizes": {"batch": BATCHES}},
     )
-    found = xr.Dataset({"batches": batches, FAILED: drawn[f"{prefix}eout"].isnull().mean("trial")})
-    found = found.compute()
+    failed = drawn[f"{prefix}eout"].isnull().mean("trial")
+    found = xr.Dataset({"batches": batches, "error": error, FAILED: failed}).compute()
 
     measure = Measure("median", np.asarray)
     median = replace(
@@ -63,28 +67,41 @@ def with_medians(
         finish=itemgetter(measure.name),
         is_bounded=True,
     )
-    deviations = found.batches - found.batches.mean("batch", skipna=False)
-    error = xr.apply_ufunc(standard_error, deviations, input_core_dims=[["batch"]])
     variables = {
         f"{measure.tally(prefix)}_batch": found.batches.variable,
-        f"{prefix}median_se": error.variable,
+        f"{prefix}median_se": found.error.variable,
         prefix + FAILED: found[FAILED].variable,
         "trials": xr.full_like(ds.trials.variable, trials),
     }
     return ds.assign(variables), median
 
 
-def _as_batches(values: Floats) -> Floats:
-    """From (..., trial), 16 numbers whose mean is the median, and whose spread gives its error."""
+def as_batches(values: Floats) -> tuple[Floats, Floats]:
+    """From (..., trial), 16 numbers that average to the median and spread as its error does.
+
+    The second result is the whole error. A trial that is NaN is counted out.
+    """
     batch = np.arange(values.shape[-1]) % BATCHES
-    whole = _median(values)
-    halves = np.stack([_median(values[..., half[batch] > 0]) for half in _HALVES], axis=-1)
-    return whole[..., None] + (halves - whole[..., None]) @ _HALVES
+    median, low, high = _median_and_bounds(values)
+    reach = np.maximum(median - low, high - median)[..., 0] / T_95
+    halves = [_median_and_bounds(values[..., half[batch] > 0])[0] for half in _HALVES]
+    deviations = (np.concatenate(halves, axis=-1) - median) @ _HALVES
+
+    # Among counts, every half may have one median though another is nearly as likely. So there a
+    # batch deviates by how many of its trials lie over the median, less those under it.
+    is_stepped = np.count_nonzero((values == low) | (values == high), axis=-1, keepdims=True) > 2
+    lean = np.nan_to_num(np.sign(values - median)) @ np.eye(BATCHES)[batch]
+    lean -= lean.mean(axis=-1, keepdims=True)
+    lean *= (reach / np.maximum(standard_error(lean), np.finfo(float).eps))[..., None]
+    deviations = np.where(is_stepped, lean, deviations)
+    return median + deviations, np.maximum(standard_error(deviations), reach)
 
 
-def _median(values: Floats) -> Floats:
-    """Of the trials that have a value. It is NaN, with no warning, if none has."""
-    is_empty = np.asarray(np.isnan(values).all(axis=-1))
-    return np.where(
-        is_empty, np.nan, np.nanmedian(np.where(is_empty[..., None], 0, values), axis=-1)
-    )
+def _median_and_bounds(values: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each is shaped (..., 1). They are NaN if no trial has a value."""
+    rising = np.sort(values)  # NaN comes last.
+    last = np.count_nonzero(~np.isnan(values), axis=-1, keepdims=True) - 1
+    outside = np.nan_to_num(bdtrik(0.025, last + 1, 0.5)).astype(int)  # trials, on each side
+    places = last // 2, (last + 1) // 2, outside, last - outside
+    under, over, low, high = (np.take_along_axis(rising, each, axis=-1) for each in places)
+    return (under + over) / 2, low, high

@@ -14,7 +14,7 @@ from sweep.discovery import look_up
 from sweep.files import escape_formula
 
 from .selection import show
-from .wording import AT_EDGE, MEANINGS, PLUS_MINUS, UNRELIABLE, optima_frame, with_error
+from .wording import AT_EDGE, MEANINGS, NO_MEAN, PLUS_MINUS, UNRELIABLE, optima_frame, with_error
 
 _MARKS = {UNRELIABLE: "†", AT_EDGE: "‡"}
 _BOLD = "Bold entries may be the best of their column, at 95% confidence."
@@ -62,6 +62,7 @@ class Table:
         """The subject, and the meaning of each mark that the table has."""
         raised = {doubt for entry in self._records() for doubt in _doubts(entry)}
         marks = [f"{m} is {d}: {MEANINGS[d]}." for d, m in _MARKS.items() if d in raised]
+        marks += [f"A dash stands for {NO_MEAN}."] * self.entries.value.isnull().any().item()
         return " ".join(
             [self.subject, PLUS_MINUS, *[_BOLD] * self.entries.contender.any().item(), *marks]
         )
