@@ -263,7 +263,8 @@ class Accessor:
             How many trials. They need not be among the cube's own.
         **choices
             Labels to keep on some axes. Give what is your own as the object, under `problem`,
-            `regularizer`, `rule` or `metric`. A rule or metric that is not given is left out.
+            `regularizer`, `rule` or `metric`. A rule or metric that is not given is left out,
+            and so is a metric of each coefficient that `metric` does not name.
 
         Returns
         -------

@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from sweep.arrays import Floats
-from sweep.averaging.variables import BETTER, RULE
+from sweep.averaging.variables import BETTER, COEFFICIENT, RULE
 from sweep.discovery import look_up
 from sweep.errors import InputError
 from sweep.metrics import Metric, resolve
@@ -22,7 +22,7 @@ from sweep.trials import BATCHES
 
 from .estimates import Estimates, broadcast, estimates, with_margin
 from .failures import failed
-from .selection import require_free, require_variables
+from .selection import axes, require_free, require_variables
 from .trials import spec_of
 
 Answer = TypeVar("Answer", xr.Dataset, pd.DataFrame)
@@ -106,7 +106,20 @@ def judged_by(ds: xr.Dataset, choice: Any) -> xr.Dataset:
             "`table` gives it for methods that are tuned by Eout"
         )
     require_free(ds, [metric.name])
-    return Objective(metric).given_to(ds)
+    return Objective(metric).given_to(along_coefficients(ds, metric))
+
+
+def along_coefficients(ds: xr.Dataset, metric: Metric | None) -> xr.Dataset:
+    """For a metric of each coefficient, the selection with that dimension as one of its axes."""
+    if (
+        not metric
+        or metric.name not in ds
+        or COEFFICIENT not in {*ds[metric.name].dims} - {*axes(ds)}
+    ):
+        return ds
+    own = {COEFFICIENT: ds.sizes[COEFFICIENT]}
+    lacking = {name: ds[name].variable for name in ds if COEFFICIENT not in ds[name].dims}
+    return ds.assign({name: each.set_dims({**each.sizes, **own}) for name, each in lacking.items()})
 
 
 def costs(ds: xr.Dataset, dims: list[str], prefix: str = "") -> Estimates:
@@ -131,7 +144,9 @@ def costs(ds: xr.Dataset, dims: list[str], prefix: str = "") -> Estimates:
 
     is_enough = (trials >= FEWEST_TRIALS) & (broadcast(ds, failed(ds, prefix), dims) == 0)
     reliable = np.isfinite(error) & (is_enough if metric.is_bounded else of_eout.reliable)
-    return Estimates(objective.sign * value, deviations, reliable & ~rests_on_one_table(ds))
+    # A cell that is done and has no value never competes. NaN would say that it is still to come.
+    cost = np.where(np.isnan(value) & ~np.isnan(of_eout.eout), np.inf, objective.sign * value)
+    return Estimates(cost, deviations, reliable & ~rests_on_one_table(ds))
 
 
 def rests_on_one_table(ds: xr.Dataset) -> np.bool_:

@@ -10,7 +10,7 @@ from sweep.errors import InputError, listing
 
 from .contenders import best
 from .medians import with_medians
-from .objective import Objective, metric_of, rests_on_one_table
+from .objective import Objective, along_coefficients, metric_of, rests_on_one_table
 from .paths import parameters
 from .selection import axes, is_axis, require_free, show
 from .tuning import Tuning
@@ -37,9 +37,11 @@ def tabulate(
     stat = look_up("stat", stat, _STATS)
     if stat == "Mean" and trials is not None:
         raise InputError("`trials` is for a median; a mean has all of the cube's trials")
+    chosen = metric_of(ds, metric)
+    ds = along_coefficients(ds, chosen)
     known = {dim: dim for dim in (*axes(ds), *["rule"] * ("rule" in ds.dims))}
     shown = [look_up("dimension", dim, known) for dim in (rows, columns)]
-    tuning, chosen = Tuning.of(ds, rule, over=shown), metric_of(ds, metric)
+    tuning = Tuning.of(ds, rule, over=shown)
     _check_layout(tuning, shown)
     title = chosen.title if chosen else "Eout"
     caption = [f"{stat} {title}{_fixed_labels(tuning, shown)}."]

@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from sweep import spec as specs
+from sweep.averaging.variables import COEFFICIENT
 from sweep.discovery import look_up
 from sweep.engine import probes
 from sweep.engine.sampling import plain_fits, sampled
@@ -124,6 +125,8 @@ def sample(ds: xr.Dataset, trials: int = 1000, **choices: Any) -> xr.Dataset:
     labels = _labels(ds, spec, choices)
     of_one_fit = {name: metric for name, metric in spec.metrics.items() if metric.of_one_fit}
     metrics = _at_hand("metric", of_one_fit, named_metrics)
+    if named_metrics is None:  # A number for each coefficient would make all the others slow.
+        metrics = {name: metric for name, metric in metrics.items() if not metric.per_coefficient}
     if "rule" in ds.coords and named_rules is None:
         spec = replace(spec, rules={name: spec.rules[name] for name in ds.rule.values.flat})
     rules = _at_hand("rule", spec.rules, named_rules)
@@ -140,9 +143,15 @@ def sample(ds: xr.Dataset, trials: int = 1000, **choices: Any) -> xr.Dataset:
         by_rules = _sampled(replace(spec, rules=rules), of_rules, int(trials))
         is_one_label = "rule" not in ds.dims and len(rules) == 1
         found = found.assign(by_rules.squeeze("rule") if is_one_label else by_rules)
+    if spec.coefficients:
+        found = found.assign_coords({COEFFICIENT: np.arange(spec.coefficients)})
+        found = (
+            found.sel({COEFFICIENT: ds[COEFFICIENT].values}) if COEFFICIENT in ds.coords else found
+        )
     found = found.drop_vars(spec.axes.keys() - ds.coords.keys())
+    order = dict.fromkeys([*ds.get("eout", ds).dims, "rule"])
     return found.assign_coords(trial=np.arange(trials)).transpose(
-        *(dim for dim in ds.get("eout", ds).dims if dim in found.dims), ..., "trial"
+        *(dim for dim in order if dim in found.dims), ..., "trial"
     )
 
 

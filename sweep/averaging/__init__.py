@@ -1,7 +1,7 @@
 """From trials to the cube's variables: what is summed, summing it, and finishing the means."""
 
 from .means import check_room_for_losses, finish, sums_behind
-from .realized import realized, realized_titles
+from .realized import realized, realized_variables
 from .summing import Summation, drawn_in_turn
 from .variables import coordinates, variables
 
@@ -12,7 +12,7 @@ __all__ = [
     "drawn_in_turn",
     "finish",
     "realized",
-    "realized_titles",
+    "realized_variables",
     "sums_behind",
     "variables",
 ]

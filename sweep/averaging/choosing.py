@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sweep.arrays import Floats, Ints
+from sweep.errors import FitError
 from sweep.problems import Size
 from sweep.rules import NO_CHOICE, Evidence
 from sweep.spec import Spec
@@ -31,17 +32,35 @@ class Choices(NamedTuple):
 
 
 def measure_all(spec: Spec, fits: Fits) -> dict[str, Floats]:
-    """Each measure that the metrics take (trial, response, setting), by the name of its tally."""
+    """Each measure that the metrics take (trial, response, setting), by the name of its tally.
+
+    One that is of each coefficient has a last axis, with NaN for those that these fits lack.
+    """
     for metric in spec.metrics.values():
         metric.check(fits.draws)
     measured, applicable = {}, measures(spec, fits.draws.cells.regularizer)
     for name, measure in measures(spec).items():
+        if measure.per_coefficient:
+            measured[name] = np.full((*fits.failed.shape, spec.coefficients), np.nan)
+            if name in applicable:
+                _fill(measured[name], measure.compute(fits), fits)
+            continue
         if name in applicable:
             values = measure.compute(fits).reshape(*fits.draws.weight.shape, -1)
         else:
             values = np.full(fits.failed.shape, np.nan)
         measured[name] = fits.where_fitted(values) if measure.of_each_fit else values
     return measured
+
+
+def _fill(padded: Floats, values: Floats, fits: Fits) -> None:
+    count, most = values.shape[3], padded.shape[3]
+    if count > most:
+        raise FitError(
+            f"a trial has {count} weights, and no first trial had over {most}; "
+            "a metric of each coefficient needs the same columns in all the trials of a cell"
+        )
+    padded[~fits.failed, :count] = values[~fits.failed]
 
 
 def choose(spec: Spec, fits: Fits, measured: dict[str, Floats], sample_noise: bool) -> Choices:
@@ -63,8 +82,9 @@ def choose(spec: Spec, fits: Fits, measured: dict[str, Floats], sample_noise: bo
     else:
         eouts = tuple(fits.eout_of(fit, scorer) for scorer, fit in chosen)
     by_batch = {RULE + "eout": np.concatenate(eouts, axis=2)}
+    trial, response = np.arange(len(settings))[:, None, None], np.arange(settings.shape[1])[:, None]
     for name in measures_of_one_fit(spec):
-        by_batch[RULE + name] = np.take_along_axis(measured[name], settings, axis=2)
+        by_batch[RULE + name] = measured[name][trial, response, settings]
     lams = draws.cells.tuning.get("lam", np.zeros(1))  # Only a λ above 0 enters the mean.
     lam = lams[settings % len(lams)]
     pooled = {LOG_LAM: np.log(np.where(lam > 0, lam, 1.0)), POSITIVE_LAM: (lam > 0).astype(float)}

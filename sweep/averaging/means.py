@@ -248,7 +248,8 @@ def _metric(
         name = f"{measure.tally(prefix)}_batch"
         batches[measure.name] = values[name]
         of_measure = _allowance_for_lost(values[f"{METRIC_WEIGHT}_batch"], values[LOST + name])
-        allowance = np.maximum(allowance, of_measure)
+        # That of a coefficient has a shape of its own, and counts the failed trials too.
+        allowance = of_measure if measure.per_coefficient else np.maximum(allowance, of_measure)
     value, deviations = metric.by_batch(batches)
     spread = Spread.of(deviations)
     return value, np.hypot(spread.plain_error, spread.margin_for_skew) * allowance

@@ -1,6 +1,7 @@
 """The cube's variables in single trials, before any mean is taken."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,20 +13,29 @@ from .choosing import choose, measure_all
 from .variables import RULE
 
 
-def realized_titles(spec: Spec) -> dict[str, str]:
+class Realized(NamedTuple):
+    title: str
+    per_coefficient: bool = False
+
+
+def realized_variables(spec: Spec) -> dict[str, Realized]:
     """What `realized` gives, in its order. All of the spec's metrics must be of one fit."""
-    metrics = {name: metric.title for name, metric in spec.metrics.items()}
+    eout = {"eout": Realized("realized Eout")}
+    metrics = {name: Realized(m.title, m.per_coefficient) for name, m in spec.metrics.items()}
     if not spec.rules:
-        return {"eout": "realized Eout", "ein": "realized Ein"} | metrics
-    titles = {"eout": "realized Eout"} | metrics
-    titles |= {axis: spec.axes[axis].title or axis for axis in _numeric_axes(spec)}
-    return {RULE + name: f"{title} of the rule's choice" for name, title in titles.items()}
+        return eout | {"ein": Realized("realized Ein")} | metrics
+    labels = {axis: Realized(spec.axes[axis].title or axis) for axis in _numeric_axes(spec)}
+    return {
+        RULE + name: each._replace(title=f"{each.title} of the rule's choice")
+        for name, each in (eout | metrics | labels).items()
+    }
 
 
 def realized(spec: Spec, fits: Fits) -> list[Floats]:
     """The variables of the rules' choices if the spec has rules, and else those of every fit.
 
-    Each is shaped (trial, response, rule or setting).
+    Each is shaped (trial, response, rule or setting). A metric of each coefficient takes up one
+    entry for each.
     """
     measured = measure_all(spec, fits)
     if not spec.rules:
@@ -49,7 +59,8 @@ def _metrics(spec: Spec, measured: Mapping[str, Floats], prefix: str = "") -> li
     found = []
     for metric in spec.metrics.values():
         own = {each.name: measured[each.tally(prefix)] for each in metric.measures}
-        found.append(metric.finish({"eout": measured[f"{prefix}eout"]} | own))
+        values = metric.finish({"eout": measured[f"{prefix}eout"]} | own)
+        found += list(np.moveaxis(values, 3, 0)) if metric.per_coefficient else [values]
     return found
 
 

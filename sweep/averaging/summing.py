@@ -24,6 +24,7 @@ from sweep.trials.fits import FRESH_POINTS
 
 from .choosing import choose, measure_all
 from .variables import (
+    COEFFICIENT,
     COSTLIEST,
     LOST,
     METRIC_WEIGHT,
@@ -81,8 +82,10 @@ class Summation:
         for tally in tallies(self._spec):
             if tally.weight:
                 width = cells.settings if tally.inner_dims else 1
-                if tally.inner_dims == ("rule",):
+                if "rule" in tally.inner_dims:
                     width = len(self._spec.rules)
+                if self._spec.coefficients and COEFFICIENT in tally.inner_dims:
+                    width *= self._spec.coefficients
                 undefined = np.full((1, cells.responses, width), np.nan)
                 weight = np.ones((1, cells.responses))
                 sums.by_batch[tally.weight] = _total_weight(weight)
@@ -95,6 +98,7 @@ class Summation:
         if draws.scores_on_support:
             held = cells.regularizer.numbers_held(draws.points, columns, cells.paths)
             weights = cells.path_length * held
+        weights += cells.settings * self._spec.coefficients
         numbers = cells.responses * (weights + cells.settings * _NUMBERS_BESIDE_WEIGHTS)
         if not draws.scores_exactly or any(each.code for each in self._spec.metrics.values()):
             numbers += FRESH_POINTS * (columns + cells.responses * cells.settings)
@@ -163,7 +167,8 @@ def _add(
 ) -> None:
     """Sum some values (trial, response, setting). Where one is NaN, its trial's weight is lost."""
     found, summed = (sums.by_batch, _by_batch) if by_batch else (sums.pooled, _tree_sum)
-    for name, values in measured.items():
+    for name, of_each_fit in measured.items():
+        values = of_each_fit.reshape(*weight.shape, -1)  # Coefficients count as settings.
         found[name] = summed(values, weight / divisor)
         if np.isnan(found[name].sum()):
             is_lost = np.isnan(values)

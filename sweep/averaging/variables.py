@@ -8,6 +8,7 @@ from sweep.cube import Coordinate, Variable
 from sweep.errors import InputError
 from sweep.metrics import Measure, Metric
 from sweep.regularizers import Method
+from sweep.schema import Axis
 from sweep.spec import Spec
 from sweep.trials import BATCHES, COMPONENTS
 
@@ -31,6 +32,9 @@ Such a trial adds nothing to that tally, and its weight is taken off the divisor
 
 FAILED = "failed"
 """The share of the trials that have no Eout."""
+
+COEFFICIENT = "coefficient"
+"""The last dimension of a metric that has a number for each weight."""
 
 RULE = "rule_"
 """Starts the name of what is measured of the rules' choices."""
@@ -98,12 +102,16 @@ def measures(spec: Spec, method: Method | None = None) -> dict[str, Measure]:
     return {measure.tally(): measure for measure in used}
 
 
-def measures_of_one_fit(spec: Spec) -> list[str]:
-    """The tallies of the measures that a rule's chosen fit has a value of."""
+def measures_of_one_fit(spec: Spec) -> dict[str, Measure]:
+    """Those of the measures that a rule's chosen fit has a value of."""
     used = (
         each for metric in spec.metrics.values() if metric.of_one_fit for each in metric.measures
     )
-    return list(dict.fromkeys(each.tally() for each in used if each.of_each_fit))
+    return {each.tally(): each for each in used if each.of_each_fit}
+
+
+def _inner_dims(dims: tuple[str, ...], of: Measure | Metric) -> tuple[str, ...]:
+    return (*dims, COEFFICIENT) if of.per_coefficient else dims
 
 
 def tallies(spec: Spec) -> list[Tally]:
@@ -119,14 +127,14 @@ def tallies(spec: Spec) -> list[Tally]:
     if spec.needs_fits:
         found.append(Tally(METRIC_WEIGHT, (), True, None))
     for name, measure in measures(spec).items():
-        dims = tuning if measure.of_each_fit else ()
+        dims = _inner_dims(tuning, measure) if measure.of_each_fit else ()
         found.append(Tally(name, dims, True, METRIC_WEIGHT, _OF_A_MEASURE))
     if spec.rules:
         found += _eout_tallies(spec, RULE, ("rule",), METRIC_WEIGHT)
         found += [Tally(name, ("rule",), False, METRIC_WEIGHT) for name in (LOG_LAM, POSITIVE_LAM)]
         found += [
-            Tally(RULE + name, ("rule",), True, METRIC_WEIGHT, _OF_A_MEASURE)
-            for name in measures_of_one_fit(spec)
+            Tally(RULE + name, _inner_dims(("rule",), each), True, METRIC_WEIGHT, _OF_A_MEASURE)
+            for name, each in measures_of_one_fit(spec).items()
         ]
     return found
 
@@ -157,6 +165,11 @@ def _coordinates(spec: Spec) -> list[tuple[str, Coordinate]]:
     found.append(("batch", along("batch", [*range(BATCHES)], "independent batch of trials")))
     if spec.rules:
         found.append(("rule", along("rule", list(spec.rules), "rule that chooses λ from the data")))
+    if spec.coefficients:
+        attributes = Axis(COEFFICIENT, "number of the weight").attributes()
+        found.append(
+            (COEFFICIENT, Coordinate(COEFFICIENT, [*range(spec.coefficients)], attributes))
+        )
     if spec.problem.has_finite_sample:
         found.append(("component", along("component", [*range(COMPONENTS)], "part of an error")))
     return found + [(name, along(*each)) for name, each in spec.problem.coordinates().items()]
@@ -196,11 +209,14 @@ def _estimates(
 ) -> Iterator[tuple[str, Variable]]:
     """Eout and the metrics, each with its standard error."""
     trusted = {"long_name": "Eout is finite, and its error bar can be trusted"}
-    described = [(m.name, m.title, {"better": BETTER[m.greater_is_better]}) for m in metrics]
-    for name, title, direction in ("eout", "expected Eout", {}), *described:
+    described = [
+        (m.name, m.title, _inner_dims(dims, m), {"better": BETTER[m.greater_is_better]})
+        for m in metrics
+    ]
+    for name, title, own_dims, direction in ("eout", "expected Eout", dims, {}), *described:
         attributes = {"long_name": title, "ancillary_variables": f"{prefix}{name}_se"}
-        yield prefix + name, Variable(dims, attributes | direction)
-        yield f"{prefix}{name}_se", Variable(dims, {"long_name": f"standard error of {title}"})
+        yield prefix + name, Variable(own_dims, attributes | direction)
+        yield f"{prefix}{name}_se", Variable(own_dims, {"long_name": f"standard error of {title}"})
     yield f"{prefix}reliable", Variable(dims, trusted, "bool")
     yield prefix + FAILED, Variable(dims, {"long_name": "share of trials that have no fit"})
 

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
 
 from sweep.arrays import Floats, even_cut
-from sweep.averaging import drawn_in_turn, realized, realized_titles
+from sweep.averaging import drawn_in_turn, realized, realized_variables
+from sweep.averaging.variables import COEFFICIENT
 from sweep.errors import FitFailed, InputError, listing
 from sweep.spec import Spec
 from sweep.trials import NUMBERS_AT_ONCE, Cells, Fits
@@ -48,9 +50,11 @@ def sampled(spec: Spec, grid: dict[str, Any], trials: int) -> dict[str, Any]:
     """
     import dask.array
 
-    titles = realized_titles(spec)
+    variables = realized_variables(spec)
+    entries = [spec.coefficients if each.per_coefficient else 1 for each in variables.values()]
+    count = sum(entries)
     whole = {axis: len(grid[axis]) for axis in (["rule"] if spec.rules else spec.tuning)}
-    curve = len(titles) * math.prod(whole.values()) * trials
+    curve = count * math.prod(whole.values()) * trials
     if curve > MOST_CHUNK_NUMBERS:
         raise InputError(
             f"a curve's sample holds at most {MOST_CHUNK_NUMBERS:,} numbers; "
@@ -58,13 +62,13 @@ def sampled(spec: Spec, grid: dict[str, Any], trials: int) -> dict[str, Any]:
         )
     most = min(CHUNK_NUMBERS // curve, most_responses(spec))
     lengths = even_cut({axis: len(grid[axis]) for axis in spec.shared_axes}, most) | whole
-    chunks = [len(titles), *(lengths.get(axis, 1) for axis in grid), trials]
-    shape = [len(titles), *map(len, grid.values()), trials]
+    chunks = [count, *(lengths.get(axis, 1) for axis in grid), trials]
+    shape = [count, *map(len, grid.values()), trials]
 
     def compute(block_info: Any = None) -> Floats:
         _, *spans, _ = block_info[None]["array-location"]
         labels = {axis: grid[axis][slice(*span)] for axis, span in zip(grid, spans, strict=True)}
-        return _chunk(spec.with_code(UserCode.private_copy), labels, trials)
+        return _chunk(spec.with_code(UserCode.private_copy), labels, trials, count)
 
     arrays = dask.array.map_blocks(
         compute,
@@ -72,16 +76,19 @@ def sampled(spec: Spec, grid: dict[str, Any], trials: int) -> dict[str, Any]:
         meta=np.empty([0] * len(shape)),
         name=f"sample-{uuid4().hex}",
     )
-    return {
-        name: ((*grid, "trial"), array, {"long_name": title})
-        for (name, title), array in zip(titles.items(), arrays, strict=True)
-    }
+    found, dims = {}, (*grid, "trial")
+    for (name, each), stop in zip(variables.items(), accumulate(entries), strict=True):
+        own = (dims, arrays[stop - 1])
+        if each.per_coefficient:
+            own = (COEFFICIENT, *dims), arrays[stop - spec.coefficients : stop]
+        found[name] = *own, {"long_name": each.title}
+    return found
 
 
-def _chunk(spec: Spec, labels: dict[str, Any], trials: int) -> Floats:
+def _chunk(spec: Spec, labels: dict[str, Any], trials: int, count: int) -> Floats:
     """Cells that share their designs. A rule chooses from all of the spec's settings."""
     single = {axis: labels[axis][0] for axis in ("regularizer", *spec.unshared_axes)}
-    cells, count = spec.cells(labels | single), len(realized_titles(spec))
+    cells = spec.cells(labels | single)
     values = np.full((count, cells.responses, len(spec.rules) or cells.settings, trials), np.nan)
     with numerical_work(), suppress(FitFailed):
         for fits in plain_fits(spec, cells, range(trials)):

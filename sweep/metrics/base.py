@@ -25,6 +25,9 @@ class Measure:
 
     of_each_fit: bool = True
 
+    per_coefficient: bool = False
+    """Whether that array has a last axis, with a place for each of a fit's weights."""
+
     def tally(self, prefix: str = "") -> str:
         """The name of its sum. A rule's has a prefix, unless it is the same whatever the fit."""
         return f"{prefix * self.of_each_fit}measure_{self.name}"
@@ -60,6 +63,10 @@ class Metric:
 
     code: UserCode | None = None  # if it is a user's own
 
+    @property
+    def per_coefficient(self) -> bool:
+        return any(measure.per_coefficient for measure in self.measures)
+
     def applies_to(self, method: Method) -> bool:
         return set(self.needs) <= method.offers()
 
@@ -87,11 +94,17 @@ class Metric:
 
     @classmethod
     def mean_of(
-        cls, name: str, title: str, compute: Callable[[Fits], Floats], **traits: Any
+        cls,
+        name: str,
+        title: str,
+        compute: Callable[[Fits], Floats],
+        per_coefficient: bool = False,
+        **traits: Any,
     ) -> "Metric":
         """The metric that is the plain mean of one measure, which by default is of the weights."""
         traits = {"needs": (Need.WEIGHTS,)} | traits
-        return cls(name, title, (Measure(name, compute),), itemgetter(name), **traits)
+        measure = Measure(name, compute, per_coefficient=per_coefficient)
+        return cls(name, title, (measure,), itemgetter(name), **traits)
 
 
 def _mean_of_the_others(batches: Floats, mean: Floats) -> Floats:

@@ -35,6 +35,10 @@ def f1(fits: Fits) -> Floats:
     return np.divide(2 * true_positives(fits), sizes, out=np.ones(sizes.shape), where=sizes > 0)
 
 
+def is_selected(fits: Fits) -> Floats:
+    return (fits.paths.weights.dense() != 0).astype(float)
+
+
 _count = partial(Metric.mean_of, is_bounded=True, needs_target=True)
 
 METRIC = [
@@ -42,4 +46,12 @@ METRIC = [
     _count("true_positives", "true positives", true_positives, greater_is_better=True, ideal=None),
     _count("false_positives", "false positives", false_positives),
     _count("f1", "F1 score of the support", f1, greater_is_better=True, ideal=1.0),
+    _count(
+        "selection_rate",
+        "selection rate",
+        is_selected,
+        per_coefficient=True,
+        needs_target=False,
+        greater_is_better=None,
+    ),
 ]

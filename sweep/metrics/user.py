@@ -28,7 +28,8 @@ class UserMetric(Protocol):
     def __call__(self, trial: Trial, w: Floats) -> Floats:
         """One number for each λ, from the weights `w` of shape (len(lam), columns).
 
-        NaN counts the trial out of this metric's mean at that λ.
+        NaN counts the trial out of this metric's mean at that λ. If the metric has
+        `per_coefficient = True`, it gives an array shaped like `w`.
         """
 
 
@@ -66,7 +67,8 @@ def wrap(code: UserCode) -> Metric:
         raise InputError(f"{code}: greater_is_better is True, False or None, not {direction!r}")
     own = partial(Metric.mean_of, greater_is_better=direction, ideal=None, code=code)
     if callable(code.instance):
-        return own(code.name, code.name, partial(_measure, code))
+        is_vector = bool(getattr(code.instance, "per_coefficient", False))
+        return own(code.name, code.name, partial(_measure, code, is_vector), is_vector)
     return own(code.name, code.name, partial(_measure_predictions, code), needs=())
 
 
@@ -87,13 +89,14 @@ def _measure_predictions(code: UserCode, fits: Fits) -> Floats:
     return fits.scored_by(lambda rows: np.array([of_fit(rows, each) for each in rows.prediction]))
 
 
-def _measure(code: UserCode, fits: Fits) -> Floats:
+def _measure(code: UserCode, per_coefficient: bool, fits: Fits) -> Floats:
     """Call the user's metric on each path of weights along λ."""
     weights, lam = fits.paths.weights, fits.draws.cells.path
-    values = np.full((*fits.failed.shape[:2], fits.draws.cells.paths, len(lam)), np.nan)
-    has_failed = fits.failed.reshape(values.shape)
+    has_failed = fits.failed.reshape(*fits.failed.shape[:2], -1, len(lam))
+    of_a_fit = [weights.columns] * per_coefficient
+    values = np.full((*has_failed.shape, *of_a_fit), np.nan)
     for trial, response in np.ndindex(values.shape[:2]):
-        paths = weights.of(trial, response).reshape(*values.shape[2:], -1)
+        paths = weights.of(trial, response).reshape(*has_failed.shape[2:], -1)
         try:
             for i in np.flatnonzero(~has_failed[trial, response].all(axis=1)):
                 with suppress(FitFailed):
@@ -102,9 +105,9 @@ def _measure(code: UserCode, fits: Fits) -> Floats:
                         "__call__", fits.draws.trial(trial, response), paths[i].copy()
                     )
                     values[trial, response, i] = code.for_each_lam(
-                        "__call__", result, lam, allowed=(np.nan,)
+                        "__call__", result, lam, *of_a_fit, allowed=(np.nan,)
                     )
         except UserCodeError as error:
             error.trial, error.response = fits.draws.trials.numbers[trial], response
             raise
-    return values.reshape(fits.paths.loss.shape)
+    return values.reshape(*fits.failed.shape, *of_a_fit)

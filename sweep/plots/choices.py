@@ -12,6 +12,7 @@ from sweep.analysis.selection import axes, axis_with, is_axis, select, with_risi
 from sweep.analysis.trials import spec_of
 from sweep.analysis.tuning import with_rule_axis
 from sweep.arrays import Floats
+from sweep.averaging.variables import COEFFICIENT
 from sweep.errors import InputError, unknown
 from sweep.problems import Problem
 from sweep.schema import Role
@@ -28,8 +29,15 @@ def all_axes(ds: xr.Dataset) -> list[str]:
     return [
         str(name)
         for name in dict.fromkeys([*order, *axes(ds), *ds.coords])
-        if is_axis(ds, name) and name != "rule"
+        if is_axis(ds, name) and name != "rule" and not _is_of_weights(ds, name)
     ]
+
+
+def _is_of_weights(ds: xr.Dataset, name: object) -> bool:
+    """Whether this is the dimension of a metric of each coefficient, and no axis of a user's."""
+    return name == COEFFICIENT and name not in (
+        spec_of(ds).grid if "spec" in ds.attrs else axes(ds)
+    )
 
 
 def prepared(ds: xr.Dataset, choices: dict[str, Any]) -> xr.Dataset:
@@ -46,6 +54,8 @@ def prepared(ds: xr.Dataset, choices: dict[str, Any]) -> xr.Dataset:
         if name not in ds.coords:
             raise InputError(f"a figure needs the {name}, which the selection has dropped")
     ds = select(with_rule_axis(ds), choices)
+    if ds.sizes.get(COEFFICIENT) == 1 and _is_of_weights(ds, COEFFICIENT):
+        ds = ds.squeeze(COEFFICIENT)  # The metrics of one coefficient are drawn like any other.
     order = all_axes(ds)
     of_rules = [name for name in ds.data_vars if str(name).startswith("rule_")]
     scalar = [axis for axis in order if axis not in ds.dims]

@@ -20,6 +20,8 @@ from sweep.schema import REGULARIZER, Axis
 from sweep.trials.cells import Cells, path_length
 from sweep.user_code import UserCode
 
+from .coefficients import most_coefficients
+
 MOST_CELLS = 200_000_000
 MOST_DESIGNS = 1_000_000
 MOST_SETTINGS = 100_000
@@ -55,6 +57,7 @@ class Spec:
     seed: int
     precision: float | None = None
     finds_lam: bool = False  # `lam` was left out, so its values are only a start
+    coefficients: int = 0  # the most that a fit has, once it is prepared, if a metric is of each
 
     def __post_init__(self) -> None:
         if loss := self.problem.loss:
@@ -194,8 +197,11 @@ class Spec:
         return replace(self, tuning=self.tuning | {"lam": lam})
 
     def prepared(self) -> "Spec":
-        """The spec once the problem has read its files."""
-        return replace(self, problem=self.problem.prepared())
+        """The spec once the problem has read its files, and its fits' sizes are known."""
+        spec = replace(self, problem=self.problem.prepared())
+        if not any(metric.per_coefficient for metric in self.metrics.values()):
+            return replace(spec, coefficients=0) if self.coefficients else spec
+        return replace(spec, coefficients=self.coefficients or most_coefficients(spec))
 
     def user_code(self) -> Iterator[UserCode]:
         """The user's own objects."""

@@ -24,7 +24,7 @@ DEFINITIONS = {
 OF_REGRESSIONS = [
     name
     for name, each in metrics.built_in().items()
-    if each not in classification.METRIC and name != "relative_error"
+    if each not in classification.METRIC and name != "relative_error" and not each.per_coefficient
 ]
 """Classifiers' metrics are held to their definitions in `tests/problems/test_losses.py`."""
 
