@@ -35,6 +35,7 @@ nav:
       - losses.md
       - rules.md
       - python.md
+      - results.md
       - pictures.md
   - Look up:
       - conventions.md

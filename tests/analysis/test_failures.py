@@ -2,6 +2,7 @@
 
 import json
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
@@ -59,3 +60,12 @@ def test_the_reasons_and_the_summary_say_that_trials_failed(ds):
     assert why.why.sel(regularizer="low", lam=1).item().endswith(f"({notes[1]})")
     assert "failed" in why.rule_why.sel(regularizer="always").item()
     assert "Trials failed in 16 of 24 cells (up to 100%" in summary(ds, "cube.zarr", None)
+
+
+def test_the_share_that_failed_can_be_drawn(ds):
+    low = ds.sel(regularizer="low")
+    drawn = [line.get_ydata() for line in np.ravel(low.sweep.plot.curves("failed"))[0].lines]
+    assert any(np.array_equal(each, low.failed.squeeze()) for each in drawn)
+    ds.sweep.plot.curves("rule_failed", x="regularizer")
+    ds.sweep.plot.surface("failed", x="lam", y="regularizer")
+    plt.close("all")

@@ -15,6 +15,7 @@ from tests.support import (
     gaussian,
     in_memory,
     outliers,
+    random_table,
     small,
     whole,
 )
@@ -115,3 +116,12 @@ def test_one_that_an_interrupt_left_stuck_is_not_whole_and_finishes(run, path, c
     assert command("status", path)[0] == 1
     assert_same_means(run(spec, path), run(spec))
     assert command("status", path)[0] == 0
+
+
+def test_one_of_a_table_of_zeros_and_ones_is_told_how_to_keep_its_loss(run, path, saved):
+    table = random_table()
+    written = data_spec(saved(table.assign(y=(table.y > 10).astype(int))), 16, lam=1)
+    run(written | {"loss": "squared"}, path)
+    assert "loss" not in json.loads(sweep.open(path).attrs["spec"])  # as a release recorded it
+    with pytest.raises(sweep.InputError, match='put loss = "squared" in the spec'):
+        run(written, path, trials=32)

@@ -66,6 +66,14 @@ def test_the_python_page(folder):
     assert examples_of("python.md")["chance"].sel(sigma2=0.5).min() > 0.9
 
 
+@pytest.mark.slow
+def test_the_page_on_results(folder, command):
+    page = ROOT / "docs" / "results.md"
+    assert examples_of(page)["verdict"].winner.values.ravel().tolist() == ["lasso"] * 2
+    printed = shell_output(page, command)
+    assert [line for line in shown_output(page) if line not in printed] == []
+
+
 def test_the_page_on_losses():
     np.testing.assert_allclose(examples_of("losses.md")["w"], [[0.5, 0, 0]], atol=0.1)
 
