@@ -60,7 +60,8 @@ class GaussianDraws(KnownTargetDraws):
     def _distance(self, w: Weights, slopes: Floats, intercept: Floats) -> Floats:
         fitted_intercept, fitted_slopes = self._parts(w)
         distance = self.correlation.distance(fitted_slopes, slopes)
-        distance += (fitted_intercept - intercept[..., None]) ** 2
+        if self.columns.free_intercept or intercept.any():
+            distance += (fitted_intercept - intercept[..., None]) ** 2
         return distance
 
     def _joint(self, w: Weights) -> Joint:
