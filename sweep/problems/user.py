@@ -2,31 +2,26 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from sweep.arrays import Floats
 from sweep.errors import FitError, FitFailed, InputError, UserCodeError
-from sweep.predictors import Predictors, Weights
-from sweep.regularizers import Columns
 from sweep.schema import Axis, Section, listed, read_grid
-from sweep.scores import Predicted
 from sweep.tails import Tails, TailTraits, unseen_cost
 from sweep.trials import (
     NUMBERS_AT_ONCE,
     Cells,
-    DesignDraws,
     Draws,
-    KnownTargetDraws,
-    TargetDraws,
     Trial,
     Trials,
 )
 from sweep.user_code import UserCode
 
 from .base import Problem, Size, Validation
+from .user_draws import WithTestSet, WithTruth, as_draws
 
 _LARGEST = 1e100  # Its square must not overflow.
 _ROUNDING = 1e-6  # of a correlation that was computed in single precision
@@ -102,17 +97,17 @@ class WrappedProblem(Problem):
             raise
         stacked = {name: np.array([arrays[name] for arrays in drawn]) for name in shapes}
         self._check_values(stacked, trials)
-        return _as_draws(cells, trials[: len(drawn)], stacked, outputs)
+        return as_draws(cells, trials[: len(drawn)], stacked, outputs)
 
     def redraw(self, draws: Draws, data_set: int) -> Draws:
         """Draw again. If the truth then differs, put the first one under the new Z and noise."""
         fresh = super().redraw(draws, data_set)
         is_alike = (fresh.points, len(fresh.trials)) == (draws.points, len(draws.trials))
-        if isinstance(draws, _WithTestSet) and not is_alike:
+        if isinstance(draws, WithTestSet) and not is_alike:
             raise FitError(
                 f"{self.code} draws another shape each time, so there is no second data set like it"
             )
-        if not (isinstance(draws, _WithTruth) and isinstance(fresh, _WithTruth)):
+        if not (isinstance(draws, WithTruth) and isinstance(fresh, WithTruth)):
             return fresh
         if not draws.is_like(fresh):
             raise FitError(
@@ -124,7 +119,7 @@ class WrappedProblem(Problem):
         )
 
     def size_of(self, draws: Draws) -> Size:
-        spare = draws.y_test.shape[1] - 1 if isinstance(draws, _WithTestSet) else np.inf
+        spare = draws.y_test.shape[1] - 1 if isinstance(draws, WithTestSet) else np.inf
         return Size(draws.points, draws.columns, spare)
 
     def linear_tails(self, cells: Cells, trials: int) -> Tails:
@@ -135,7 +130,7 @@ class WrappedProblem(Problem):
             [each.shrinkage(no_columns).selects for each in choices], cells.path_length
         )
         draws = self._any_trial(cells) if selects.any() else None
-        if not isinstance(draws, _WithTruth):
+        if not isinstance(draws, WithTruth):
             return Tails()
         cost = draws.signal[0] / max(np.count_nonzero(draws.truth), 1)
         chance = np.where(selects & ~cells.is_least_squares, 1.0, 0.0)
@@ -149,7 +144,7 @@ class WrappedProblem(Problem):
 
     def validation(self, draws: Draws) -> Validation:
         """With a test set, its first rows validate, since a new draw may have another target."""
-        if not isinstance(draws, _WithTestSet):
+        if not isinstance(draws, WithTestSet):
             return super().validation(draws)
         if draws.y_test.shape[1] <= draws.points:
             raise FitError(
@@ -286,76 +281,3 @@ def _flaw_of(matrices: Floats) -> str | None:
 
 def _shapes(arrays: dict[str, Floats]) -> dict[str, tuple[int, ...]]:
     return {name: array.shape for name, array in arrays.items()}
-
-
-def _as_draws(cells: Cells, trials: Trials, stacked: dict[str, Floats], outputs: int) -> Draws:
-    count, points, size = stacked["Z"].shape
-    columns = Columns.by_order(size)._replace(outputs=outputs)
-    design, y = np.ascontiguousarray(stacked["Z"].swapaxes(1, 2)), stacked["y"][:, None]
-    common = cells, trials, columns, points, np.ones((count, 1)), design, y
-    if "target_test" in stacked:
-        z_test, y_test, target = (stacked[name] for name in ("Z_test", "y_test", "target_test"))
-        noise, signal = (np.mean(v**2, axis=1, keepdims=True) for v in (y_test - target, target))
-        return _WithTestTarget(*common, noise, signal, z_test, y_test, target)
-    if "truth" not in stacked:
-        return _WithTestSet(*common, stacked["Z_test"], stacked["y_test"])
-    truth, covariances = stacked["truth"][:, None], stacked.get("covariance")
-    signal = _mean_square(truth[:, None], covariances)[:, 0]
-    return _WithTruth(*common, stacked["sigma2"][:, None], signal, truth, covariances)
-
-
-def _mean_square(w: Floats, covariances: Floats | None) -> Floats:
-    """wᵀΣw, with each trial's Σ as a matrix, a diagonal, or None for the identity."""
-    if covariances is None:
-        return np.vecdot(w, w)
-    if covariances.ndim == 2:
-        return np.vecdot(w * covariances[:, None, None], w)
-    return np.vecdot(w @ covariances[:, None], w)
-
-
-@dataclass(frozen=True, eq=False)
-class _WithTruth(KnownTargetDraws):
-    covariances: Floats | None
-
-    def excess(self, w: Weights) -> Floats:
-        return _mean_square(w.dense() - self.truth[:, :, None], self.covariances)
-
-    def mean_square(self, w: Weights) -> Floats:
-        return _mean_square(w.dense(), self.covariances)
-
-    def covariance(self, trial: int) -> Floats | None:
-        return None if self.covariances is None else self.covariances[trial].copy()
-
-    def is_like(self, other: "_WithTruth") -> bool:
-        """Whether the two differ only in their data and their truth."""
-        return (
-            self.design.shape == other.design.shape
-            and np.array_equal(self.noise, other.noise)
-            and np.array_equal(self.covariances, other.covariances)  # type: ignore[arg-type]
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class _WithTestSet(DesignDraws):
-    z_test: Floats  # (trial, row, column)
-    y_test: Floats  # (trial, row)
-
-    def eout(self, fits: Predictors) -> Floats:
-        loss, tests = self.cells.regularizer.loss, zip(self.z_test, self.y_test, strict=True)
-        totals = [loss.total(y, fits.predict(trial, 0, z)) for trial, (z, y) in enumerate(tests)]
-        return np.array(totals)[:, None] / self.y_test.shape[1]
-
-    def predicted(self, fits: Predictors, trial: int) -> Predicted:
-        return Predicted(self.y_test[trial], fits.predict(trial, 0, self.z_test[trial]))
-
-    def trial(self, trial: int, response: int) -> Trial:
-        test = {"Z_test": self.z_test[trial].copy(), "y_test": self.y_test[trial].copy()}
-        return replace(super().trial(trial, response), **test)
-
-
-@dataclass(frozen=True, eq=False)
-class _WithTestTarget(_WithTestSet, TargetDraws):
-    target_test: Floats  # (trial, row)
-
-    def trial(self, trial: int, response: int) -> Trial:
-        return replace(super().trial(trial, response), target_test=self.target_test[trial].copy())
