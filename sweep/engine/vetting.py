@@ -13,6 +13,7 @@ import numpy as np
 
 from sweep.errors import InputError
 from sweep.problems.user import is_noisy
+from sweep.regularizers import Estimator
 from sweep.spec import Spec
 from sweep.trials import Cells, KnownTargetDraws, Trial, Trials
 from sweep.user_code import UserCode
@@ -27,6 +28,7 @@ SECONDS_FOR_MORE = 1.0  # for further trials, and again for each check
 
 _SAME_MACHINE = 1e-12  # A library's threads may add in another order each time.
 _TRIALS_TO_VARY = 64
+_TRIALS_OF_ESTIMATORS = 4  # Their fits are slow, and a change shows in nearly every one.
 _TRIALS_OF_ONE_TARGET = 24  # One fixed target fails them all with a chance of 2⁻²⁴.
 
 _CHANGED = (
@@ -63,6 +65,8 @@ def _new_probes(spec: Spec, trials: int) -> list[Probe]:
     curves = curves_to_probe(spec)
     regularizers = len({labels["regularizer"] for labels in curves})
     count = min(trials, max(MOST_TRIALS // len(curves), 2))
+    if all(isinstance(code.instance, Estimator) for code in spec.user_code()):
+        count = min(count, _TRIALS_OF_ESTIMATORS)
 
     # The first trial of each curve, on a fresh copy of the objects.
     firsts = []
