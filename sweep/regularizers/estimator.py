@@ -168,7 +168,7 @@ def _axis(name: str, parameter: str) -> Axis:
 def _call(fitted: UserCode, method: str, *arguments: Any, **keywords: Any) -> Any:
     """Call the estimator. Its warnings are counted, and its refusals become `FitFailed`."""
     try:
-        with warnings_noted(f"{fitted} warned"), protocol.one_openmp_thread():
+        with warnings_noted(f"{fitted} warned"):
             return fitted.call(method, *arguments, **keywords)
     except UserCodeError as error:
         if isinstance(error.__cause__, _REFUSALS):

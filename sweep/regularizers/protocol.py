@@ -2,18 +2,14 @@
 
 import inspect
 import re
-import sys
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from copy import deepcopy
-from functools import lru_cache
 from hashlib import sha256
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from sweep.arrays import Ints
 from sweep.errors import InputError
@@ -109,8 +105,11 @@ class Template(NamedTuple):
     def clone(self, seed: Ints | None) -> Any:
         """A fresh copy for the trial that has this seed. Each of its parts gets another seed."""
         fresh, first = deepcopy(self.estimator), 0 if seed is None else int(seed[0])
-        if self.unseeded:
-            fresh.set_params(**{name: first + i for i, name in enumerate(self.unseeded)})
+        for i, name in enumerate(self.unseeded):
+            if name in vars(fresh):  # `set_params` would add 4% to a fit of a millisecond.
+                setattr(fresh, name, first + i)
+            else:
+                fresh.set_params(**{name: first + i})
         return fresh
 
     def inputs(self, z: Any) -> Any:
@@ -120,16 +119,6 @@ class Template(NamedTuple):
         if self.takes_sparse:
             return z.tocsr(copy=True)
         return np.ascontiguousarray(Observations.of(z, np.zeros(z.shape[0])).dense()[0].T)
-
-
-def one_openmp_thread() -> AbstractContextManager[Any]:
-    """Limit this thread's OpenMP. An estimator's library brings its own, at any time."""
-    return _openmp(len(sys.modules)).limit(limits=1)
-
-
-@lru_cache(maxsize=1)
-def _openmp(modules_loaded: int) -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="openmp")
 
 
 def describe(value: Any, tuned: Mapping[str, str] | None = None) -> str:
