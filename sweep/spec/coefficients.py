@@ -24,7 +24,10 @@ def most_coefficients(spec: "Spec") -> int:
     most = 1
     for labels in product(*(spec.grid[axis] for axis in spec.unshared_axes)):
         design = dict(zip(spec.unshared_axes, labels, strict=True))
-        columns = _columns(spec, spec.cells(design | {"regularizer": method}))
+        size = spec.problem.size(design)
+        columns = (
+            size.columns if size else _drawn(spec, spec.cells(design | {"regularizer": method}))
+        )
         most = max(most, columns.size * columns.outputs)
     if most * math.prod(map(len, spec.tuning.values())) > MOST_NUMBERS:
         raise InputError(
@@ -34,10 +37,8 @@ def most_coefficients(spec: "Spec") -> int:
     return most
 
 
-def _columns(spec: "Spec", cells: Cells) -> Columns:
-    """A user's problem shows them only as it draws."""
-    if size := spec.problem.size(cells.labels):
-        return size.columns
+def _drawn(spec: "Spec", cells: Cells) -> Columns:
+    """A user's problem shows its columns only as it draws."""
     for number in range(_TRIES):
         with cells.named_in_errors(), suppress(FitFailed):
             trial = Trials(spec.seed, range(number, number + 1))

@@ -61,6 +61,13 @@ def test_a_cube_takes_more_trials_and_more_columns(run, path, command, tmp_path)
     plt.close("all")
 
 
+def test_the_widest_scenario_may_be_in_the_middle():
+    scenarios = [{"name": name, "p": p} for name, p in zip("abc", [3, 7, 4], strict=True)]
+    grid = {"regularizer": "ridge", "n": 20, "snr": 1, "lam": 1, "scenario": scenarios}
+    ds = in_memory({"problem": "gaussian", "trials": 16, "grid": grid} | TABLES)
+    assert ds.selection_rate.sum("coefficient").values.ravel().tolist() == [3, 7, 4]
+
+
 def test_a_table_has_one_for_each_term(saved):
     ds = in_memory(data_spec(saved(random_table()), 16, degree=[1, 2]) | TABLES)
     rates = ds.selection_rate.sel(regularizer="ridge", lam=1)
