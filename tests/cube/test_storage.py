@@ -31,8 +31,8 @@ def public(cls):
     return {name for name in dir(cls) if not name.startswith("_")}
 
 
-def test_only_the_folder_uses_the_disk():
-    assert importers(OF_THE_DISK) == {"folder", "disk"}
+def test_only_the_storages_use_the_disk():
+    assert importers(OF_THE_DISK) == {"folder", "disk", "archive"}
     assert importers({"folder"}) == {"store"}
 
 
