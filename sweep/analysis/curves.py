@@ -95,16 +95,18 @@ def _above_zero(curves: Curves, objective: Objective) -> Curves:
     """A metric's costs, measured from the least that they could be, as Eout is.
 
     That is the metric's ideal. With none, a curve is taken to dip under its best cell by no more
-    than it rises over it. One that stays flat while the weights shrink does not depend on λ.
+    than its own size. One that stays flat while the weights shrink does not depend on λ.
     """
     assert objective.metric
     cost, ideal = curves.eout, objective.metric.ideal
     least = np.fmin.reduce(np.where(np.isfinite(cost), cost, np.nan), axis=1)
     highest = np.fmax(np.fmax.reduce(np.where(curves.reliable, cost, np.nan), axis=1), least)
     scale = np.maximum(abs(least), abs(highest))
-    origin = 2 * least - highest if ideal is None else np.minimum(objective.sign * ideal, least)
-    if ideal is None:  # With no rise to go by, only its size says how far it could dip.
-        origin = np.where(highest > least, origin, least - scale)
+    origin = (
+        least - np.maximum(scale, highest - least)
+        if ideal is None
+        else np.minimum(objective.sign * ideal, least)
+    )
     is_flat = (abs(cost - least[:, None]) <= _SAME_COST * scale[:, None]).all(axis=1)
     is_shrunk = curves.omega[:, -1] < curves.omega[:, 0] / 2
     origin = np.nan_to_num(np.where(is_flat & is_shrunk, least, origin))

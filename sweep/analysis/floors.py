@@ -66,8 +66,21 @@ def _floor_of_each_step(curves: Curves, eout: Floats) -> Floats:
     """Within a step, Ein is at least its value at the left, and the optimism at the right."""
     lower_end, left_ein = np.minimum(eout[:, :-1], eout[:, 1:]), curves.ein[:, :-1]
     optimism = np.where(left_ein < lower_end, lower_end - left_ein, np.nan)
-    dip = np.fmin.reduce([abs(np.diff(curves.ein)), optimism, _dip_by_bends(curves), lower_end])
+    change = np.where(np.isnan(left_ein), _dip_by_weights(curves), abs(np.diff(curves.ein)))
+    dip = np.fmin.reduce([change, optimism, _dip_by_bends(curves), lower_end])
     return np.where(np.isfinite(lower_end), np.maximum(lower_end - dip, 0.0), np.inf)
+
+
+def _dip_by_weights(curves: Curves) -> Floats:
+    """For a metric, which Ein does not bound: fits that are nearly the same score nearly the same.
+
+    A step may dip by the curve's whole range, times the share by which Ω changes over it.
+    """
+    known = np.where(curves.reliable, curves.eout, np.nan)
+    extent = np.fmax.reduce(known, axis=1) - np.fmin.reduce(known, axis=1)
+    larger = np.maximum(curves.omega[:, :-1], curves.omega[:, 1:])
+    share = np.where(larger == 0, 0.0, abs(np.diff(curves.omega)) / larger)
+    return np.where(extent > 0, extent, np.nan)[:, None] * share
 
 
 def _dip_by_bends(curves: Curves) -> Floats:

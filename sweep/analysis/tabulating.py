@@ -13,7 +13,7 @@ from .medians import with_medians
 from .objective import Objective, along_coefficients, metric_of, rests_on_one_table
 from .paths import parameters
 from .selection import axes, is_axis, require_free, show
-from .tuning import Tuning
+from .tuning import UNNAMED_RULE, Tuning
 from .typesetting import Table
 from .winners import at_best, at_best_cell, unfinished
 from .wording import ONE_TABLE, tuning_note
@@ -48,6 +48,8 @@ def tabulate(
 
     judged = chosen
     if stat == "Median":
+        if UNNAMED_RULE in tuning.rules:
+            raise InputError("a median needs the rule's name, which the selection has dropped")
         if tuning.rules:  # Its `rule` is a dimension, whatever the selection's is.
             ds, rule = tuning.ds, tuning.rules  # type: ignore[assignment]
         if chosen and not isinstance(metric, str):

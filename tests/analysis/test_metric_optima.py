@@ -95,6 +95,13 @@ def test_the_splits_of_one_table_decide_nothing(saved):
     assert ds.sweep.compare("ridge", "lasso", metric="worst_weight").winner == "undecided"
 
 
+def test_a_cube_may_hold_a_users_metric_whose_name_a_built_in_has_since_taken(monkeypatch):
+    ds = in_memory(outliers(16, metrics=[WorstWeight()]))
+    before = ds.sweep.optimal_lambda(metric="worst_weight")
+    monkeypatch.setitem(sweep.metrics.built_in(), "worst_weight", sweep.metrics.built_in()["f1"])
+    xr.testing.assert_identical(ds.sweep.optimal_lambda(metric="worst_weight"), before)
+
+
 def test_a_released_cube_has_what_it_takes(command):
     path = ROOT / "tests/cubes/v2-study.zarr"
     rows = list(
@@ -105,6 +112,18 @@ def test_a_released_cube_has_what_it_takes(command):
     for options in [], ["--over", "regularizer"], ["--rules"]:
         status, out, _ = command("best", path, "--metric", "f1", *options)
         assert (status, "  f1" in out, "Eout" in out, " -0." in out) == (0, True, False, False)
+
+
+def test_a_metric_that_is_best_near_no_penalty_has_a_tight_error():
+    grid = {"regularizer": ["ridge", "lasso"], "n": 200, "p": 3, "signal": 4}
+    written = {"problem": "gaussian", "loss": "logistic", "trials": 64, "metrics": ["error_rate"]}
+    coarse, fine = (
+        in_memory(written | {"grid": grid | {"lam": [0, *np.geomspace(0.1, 100, count)]}})
+        for count in (7, 61)
+    )
+    found = coarse.sweep.optimal_lambda(metric="error_rate")
+    assert (abs(found.error_rate - fine.error_rate.min("lam")) < found.error_rate_se).all()
+    assert (found.error_rate_se < 0.05 * found.error_rate).all()
 
 
 @pytest.mark.parametrize(
@@ -122,12 +141,13 @@ def test_what_has_no_optimum_is_refused(ds, options, cause):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("trials", [64, 512])
-def test_intervals_cover_on_flat_and_stepped_metrics(trials):
+@pytest.mark.parametrize("lam", [LAM, [0, 0.5, 4, 32, 256]], ids=["fine", "coarse"])
+def test_intervals_cover_on_flat_and_stepped_metrics(trials, lam):
     """With a strong signal, the counts are the same in nearly all trials over a wide range of λ."""
     metrics, fine = ["f1", "false_positives", "true_positives"], np.geomspace(0.5, 256, 73)
     grid = {"regularizer": ["lasso", "stepwise"], "snr": [0.3, 3, 30], "metrics": metrics}
-    truth = study(2**14, 1000, lam=fine, **grid)
-    runs = xr.concat([study(trials, seed, **grid) for seed in range(40)], "seed")
+    truth = study(2**14, 1000, lam=[0, *fine], **grid)
+    runs = xr.concat([study(trials, seed, lam=lam, **grid) for seed in range(40)], "seed")
     for name in metrics:
         found, curve = runs.sweep.optimal_lambda(metric=name), truth[name]
         top = curve.min("lam") if name == "false_positives" else curve.max("lam")
