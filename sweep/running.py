@@ -56,7 +56,7 @@ def run(
     precision : float, optional
         Stop each curve once the 95% half-width of its best Eout is within this fraction.
     workers : int, optional
-        Threads on this machine (default: every core), or jobs in a batch queue (default: 1).
+        Cores of this machine (default: all), or jobs in a batch queue (default: 1).
     scheduler : str, optional
         The address of a running Dask scheduler.
     cluster : str, optional
