@@ -10,10 +10,15 @@ import xarray as xr
 from .estimates import T_95
 from .optimum import is_conclusive
 from .winners import Winners
-from .wording import doubts, optima_frame, setting_name, with_error
+from .wording import AT_EDGE, UNRELIABLE, doubts, optima_frame, setting_name, with_error
 
 _MOST_NAMED = 4
 _NOTHING = "No mean is finite, or no trial is done yet."
+
+
+def given(condition: str, sentence: str) -> str:
+    """A sentence after the condition under which it holds, if there is one."""
+    return f"{condition}, {sentence[0].lower()}{sentence[1:]}" if condition else sentence
 
 
 def about_winners(winners: Winners, measure: str = "Eout") -> str:
@@ -88,10 +93,18 @@ def about_optima(optima: xr.Dataset) -> str:
     if sound.eout.isnull().all():
         remedy = "run more trials" + ", or widen lam" * bool(optima.at_edge.any())
         return f"No optimum is both reliable and inside the grid; {remedy}."
+    rest = _left_out(optima)
     if sound.lam_opt.isnull().all():
-        return f"The expected Eout {_range(sound.eout)}."
+        return f"The expected Eout {_range(sound.eout)}.{rest}"
     there = sound.eout.where(sound.lam_opt.notnull())
-    return f"The optimal λ {_range(sound.lam_opt)}, and the Eout there {_range(there)}."
+    return f"The optimal λ {_range(sound.lam_opt)}, and the Eout there {_range(there)}.{rest}"
+
+
+def _left_out(optima: xr.Dataset) -> str:
+    """How many optima are in doubt, and so count in no range."""
+    counts = {UNRELIABLE: int((~optima.reliable).sum()), AT_EDGE: int(optima.at_edge.sum())}
+    parts = [f"{count:,} {doubt}" for doubt, count in counts.items() if count]
+    return f" That leaves out {' and '.join(parts)}." if parts else ""
 
 
 def _range(values: xr.DataArray) -> str:

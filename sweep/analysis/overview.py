@@ -11,7 +11,7 @@ from .contrasts import overfit_measure
 from .optimum import curve_optima
 from .paths import parameters, path_axes
 from .regret import regret
-from .selection import axis_with
+from .selection import axis_with, select
 from .tuning import Tuning, has_chosen_rules
 from .winners import Winners, usual_rivals
 from .wording import tuning_note
@@ -24,7 +24,7 @@ class Overview:
         self._ds, self.rivals = ds, usual_rivals(ds)
         compares_sizes = self.rivals == [axis_with(ds, Role.COMPLEXITY)]
         self.is_about_overfitting = compares_sizes and not path_axes(ds)
-        self.is_about_rules = ds.sizes.get("rule", 1) > 1
+        self.is_about_rules = ds.sizes.get("rule", 1) > 1 and "regularizer" not in self.rivals
 
     @cached_property
     def optima(self) -> xr.Dataset:
@@ -48,7 +48,7 @@ class Overview:
         if self.is_about_overfitting:
             return "Where a larger model overfits"
         if "regularizer" in self.rivals:
-            return "Which method does best"
+            return "Which method, and how much to regularize"
         return "Which rule chooses best" if self.is_about_rules else "How much to regularize"
 
     def sentences(self) -> list[str]:
@@ -56,8 +56,16 @@ class Overview:
         ds, found = self._ds, self._about_methods()
         if "rule" not in ds.dims:
             return found
-        found.append(tuning_note(Tuning.of(ds)))
         of_rules = answers.about_rules(self.regret, Winners.of(ds, ["rule"]))
+        if "regularizer" in self.rivals and not has_chosen_rules(ds):
+            # Methods are first compared as they would be used, which is with a rule.
+            rule = ds.rule.values[0]
+            by_rule = answers.about_winners(Winners.of(select(ds, {"rule": rule}), self.rivals))
+            if self.winners.found.eout.size > 1:
+                by_rule = answers.given(f"As {rule} tunes them", by_rule)
+            by_oracle = answers.given("As the oracle tunes them", found[0])
+            return [by_rule, of_rules, by_oracle, *found[1:]]
+        found.append(tuning_note(Tuning.of(ds)))
         return [of_rules, *found] if self.is_about_rules else [*found, of_rules]
 
     def _about_methods(self) -> list[str]:
