@@ -17,7 +17,7 @@ from sweep.files import check_output, local_path, write_output
 
 from .choices import one_of, prepared
 from .curves import curves
-from .defaults import usual_kind, usual_options
+from .defaults import usual_figure, usual_kind
 from .fits import fits, path
 from .scales import Look
 from .surface import surface
@@ -47,10 +47,7 @@ class Plots:
         matplotlib.axes.Axes
             Or an array of them, for several panels.
         """
-        selected = prepared(self._ds, choices)
-        if usual_kind(selected) == "surface":
-            return surface(selected, Look())
-        return curves(selected, Look(), "lam" in choices, **usual_options(selected))
+        return usual_figure(prepared(self._ds, choices), "lam" in choices)
 
     def curves(
         self,
@@ -226,8 +223,10 @@ def drawn(
             kind = "fits"
         elif options.keys() & {"y", "cscale"} or "winner" in variables:
             kind = "surface"
+        elif options.keys() & {"x", "hue"} or len(variables) > 1:
+            kind = "curves"
         else:
-            kind = "curves" if options.keys() & {"x", "hue"} else usual_kind(prepared(ds, choices))
+            kind = usual_kind(prepared(ds, choices))
     draw = getattr(Plots(ds), one_of("kind", kind, _KINDS))
     if extra := options.keys() - inspect.signature(draw).parameters.keys():
         raise InputError(f"`{min(extra)}` does not apply to `kind` {kind}")

@@ -51,6 +51,8 @@ def lay_out(axis: Axis, coordinate: xr.DataArray, scale: str | None = None) -> F
     labels = coordinate.values
     axis.set_label_text(style.title(coordinate))
     if labels.dtype.kind not in "iuf":
+        if scale == "log":
+            raise InputError(f"{coordinate.name} has names, so it cannot be on a log scale")
         axis.set_ticks(range(len(labels)), [*map(style.literal, labels)])
         if axis.axis_name == "x" and sum(map(len, labels)) > 45:  # type: ignore[attr-defined]
             axis.set_tick_params(labelrotation=30)

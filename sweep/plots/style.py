@@ -21,9 +21,9 @@ EOUT = r"$E_\mathrm{out}$"
 
 
 def literal(text: str) -> str:
-    """A user's text, which matplotlib must not read as mathematics."""
+    """A user's text, which matplotlib must not read as mathematics. It keeps both its ends."""
     text = " ".join(text.split())
-    return (text if len(text) <= 40 else text[:39] + "…").replace("$", r"\$")
+    return (text if len(text) <= 40 else f"{text[:22]}…{text[-17:]}").replace("$", r"\$")
 
 
 def value_text(value: Any) -> str:

@@ -58,7 +58,9 @@ def surface(
     ax: Any = None,
 ) -> Any:
     """`Plots.surface`, of a `prepared` selection."""
-    variable = one_of("variable", variable or _usual_variable(ds, x, y), [*names(ds), "winner"])
+    variable = one_of(
+        "variable", variable or _usual_variable(ds, {x, y, col}), [*names(ds), "winner"]
+    )
     variable = as_tuned(ds, variable, (x, y, col))
     x, parts, limit = _layout(having(ds, [variable]), variable, x, y, col, ax)
     if limit and variable in _SIGNED and (look.vmin, look.vmax, look.cscale) == (None, None, None):
@@ -79,13 +81,15 @@ def surface(
     return ax
 
 
-def _usual_variable(ds: xr.Dataset, x: str | None, y: str | None) -> str:
+def _usual_variable(ds: xr.Dataset, drawn: set[str | None]) -> str:
+    """What answers the cube's question, unless it is computed over an axis that is to be drawn."""
+    if "rule" in drawn:
+        return "eout"
     if not path_axes(ds):
-        compares_models = axis_with(ds, Role.COMPLEXITY) in varying(ds, but=[x or "", y or ""])
-        return "overfit" if compares_models else "eout"
+        return "overfit" if axis_with(ds, Role.COMPLEXITY) in {*varying(ds)} - drawn else "eout"
     if has_chosen_rules(ds) or path_axes(ds) != ["lam"]:
         return "eout"
-    return "lam_opt" if len(varying(ds)) > 2 and not {"lam", "rule"} & {x, y} else "eout"
+    return "lam_opt" if len(varying(ds)) > 2 and "lam" not in drawn else "eout"
 
 
 def _layout(

@@ -1,3 +1,4 @@
+import re
 from itertools import combinations, product
 
 import matplotlib.pyplot as plt
@@ -203,14 +204,6 @@ def makes_sense(options, kind, choices):
     )
 
 
-def may_clash_with_a_default(options, choices):
-    """A kind or a variable that is not named follows the cube, and may not suit the options."""
-    variables, axes = options.get("variable", []), {options.get("y"), options.get("col")}
-    if choices == {"lam": ["1"]}:  # a surface of the overfit measure
-        return len(variables) > 1 or (not variables and bool(axes & {"degree", "rule"}))
-    return not variables and options.get("col") in ("lam", "rule")  # a surface of the optimal λ
-
-
 def assert_obeys(panels, options):
     ax, variables = panels[0], options.get("variable", [])
     mesh = next((each for each in ax.collections if isinstance(each, QuadMesh)), None)
@@ -218,8 +211,7 @@ def assert_obeys(panels, options):
     for place, axis in ("x", ax.xaxis), ("y", ax.yaxis):
         if place in options:
             assert TITLES[options[place]] in axis.get_label_text()
-        has_names = axis.get_label_text() in ("Regularizer", "Rule")
-        if f"{place}scale" in options and not has_names and variables != ["overfit"]:
+        if f"{place}scale" in options and variables != ["overfit"]:
             assert axis.get_scale() == "log"
     if options.get("hue", "n") != "n":  # One N needs no legend, and no panels.
         assert LABELS[options["hue"]] in " ".join(legend(ax))
@@ -244,7 +236,8 @@ def test_every_pair_of_options_is_obeyed_or_makes_no_sense(everything, first, se
             panels = np.ravel(drawn(everything, kind, options, choices))
         except sweep.InputError as error:
             is_below_every_value = options.get("vmax") == 0.5 and "values run from" in str(error)
-            if not (is_below_every_value or may_clash_with_a_default(options, choices)):
+            has_names = re.match("(regularizer|rule) has names", str(error))
+            if not (is_below_every_value or (has_names and options.keys() & {"xscale", "yscale"})):
                 assert not makes_sense(options, kind, choices), error
             assert len(str(error)) > 20
         else:
