@@ -114,6 +114,7 @@ def _searched(spec: Spec, whole: WholeTable, request: Request) -> Model:
     if choice is None:
         name = listing(list(spec.regularizers))
         raise no_fit(whole.table.schema, name, lam, "the training rows of some splits")
+    found = found._replace(is_fixed=model is not None or lam is not None, one_se=request.one_se)
     if model and lam is None:  # The search over λ says nothing of such a budget's own error.
         return replace(model, search=found, cv_error=np.nan, cv_error_se=np.nan)
     model = model or whole.model(choice.labels, choice.lam)

@@ -8,8 +8,9 @@ from sweep.analysis.wording import UNRELIABLE, with_error
 from sweep.arrays import Floats
 from sweep.losses import SQUARED
 from sweep.plots import report
+from sweep.plots.style import capitalized
 from sweep.problems.table import TableProblem
-from sweep.tables import Schema
+from sweep.tables import Schema, Table
 
 from . import account
 from .outcome import Outcome
@@ -23,14 +24,16 @@ def write_page(
     assert isinstance(problem, TableProblem)
     if model.lam is None and model.budget is not None:
         at_budget = report.AtBudget(model.budget, weights, model.ein)
+    total = account.words(schema).coefficients
     chosen = report.Chosen(
         labels={"regularizer": model.regularizer, "degree": model.degree} | model.parameters,
         lam=model.lam,
         at_budget=at_budget,
         whole=replace(search.spec, problem=problem.on_all_rows()),
         sentence=_sentence(model, schema),
-        meaning=_meaning(model, schema),
-        error_title=_capitalized(account.words(schema).full_name),
+        meaning=f"{_meaning(model, schema)} {_how_chosen(model, search, problem.table)}",
+        coefficients_note=f"They add up to the {total}." if total else "",
+        error_title=capitalized(account.words(schema).full_name),
         facts=_facts(model, schema),
         notes=model.notes,
         warnings=model.warnings,
@@ -38,8 +41,15 @@ def write_page(
     report.write(search.cube, path, search.spec, chosen)
 
 
-def _capitalized(text: str) -> str:
-    return text[0].upper() + text[1:]
+def _how_chosen(model: Outcome, search: Search, table: Table) -> str:
+    least = f"the least error over {search.spec.trials:,} splits of the rows"
+    if search.is_fixed:
+        aim = f"Its {'λ' if model.budget is None else 'budget'} was given, and not chosen."
+    elif search.one_se:
+        aim = f"Its λ is the largest within one standard error of {least}."
+    else:
+        aim = f"It was chosen for {least}."
+    return " ".join([aim, *(f"The {note}." for note in table.split_notes())])
 
 
 def _facts(model: Outcome, schema: Schema) -> list[report.Facts]:

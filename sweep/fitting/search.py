@@ -37,6 +37,8 @@ class Search(NamedTuple):
 
     spec: Spec
     cube: xr.Dataset
+    is_fixed: bool = False  # whether λ or a budget was given
+    one_se: bool = False
 
 
 class Score(NamedTuple):

@@ -10,6 +10,8 @@ from sweep.regularizers import Need
 from sweep.spec import Spec
 from sweep.trials import Cells, View
 
+_WITHOUT_WEIGHTS = 1_000  # About so many times slower is an estimator than a linear solver.
+
 
 class Picture(NamedTuple):
     view: View
@@ -21,6 +23,7 @@ class Picture(NamedTuple):
     ein: Floats
     omega: Floats
     complexity: Floats  # (λ/N)·Ω, or NaN without a penalty
+    work: float  # roughly the entries of Z that fitting reads, so that no clock is needed
 
     @classmethod
     def of(cls, spec: Spec, cells: Cells, trial: int) -> "Picture":
@@ -32,6 +35,7 @@ class Picture(NamedTuple):
         has_failed = fits.failed[0, 0, :, None]
         has_weights = Need.WEIGHTS in cells.regularizer.offers()
         column, labels = fits.draws.column_names()
+        entries = len(predictions) * fits.draws.points * len(labels)
         return cls(
             view,
             fits=np.where(has_failed, np.nan, predictions),
@@ -44,6 +48,7 @@ class Picture(NamedTuple):
             ein=fits.ein[0, 0],
             omega=fits.paths.omega[0, 0],
             complexity=cells.tuning.get("lam", np.nan) / fits.draws.points * fits.paths.omega[0, 0],
+            work=entries * (1 if has_weights else _WITHOUT_WEIGHTS),
         )
 
     def frame(self) -> tuple[float, float]:

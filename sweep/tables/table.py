@@ -119,7 +119,7 @@ class Table:
             f"columns used: {listing([_described(each) for each in schema.inputs])}",
             *([f"columns left out: {left_out}"] if left_out else []),
             *self._response_notes(),
-            *self._split_notes(),
+            *self.split_notes(),
         ]
 
     def _response_notes(self) -> list[str]:
@@ -136,7 +136,7 @@ class Table:
         named = {"weight": schema.weight, "exposure": schema.exposure, "offset": schema.offset}
         return notes + [f"{use} of each row: {name}" for use, name in named.items() if name]
 
-    def _split_notes(self) -> list[str]:
+    def split_notes(self) -> list[str]:
         if self.times:
             return [f"splits train on the past and score the future, by {self.times.name}"]
         if self.groups is None:

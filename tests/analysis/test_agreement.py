@@ -112,7 +112,7 @@ def check_the_page(ds, rule, best, over):
         assert ("so far" in answer) == (ds.trials.sel(n=n) == 0).any()
         assert (not re.search("may be as good|That is", answer)) == own.decided
 
-        rows = [row["cells"] for row in page.table["rows"] if row["setting"] == setting]
+        rows = [row["cells"] for row in page.tables[0].rows if row["setting"] == setting]
         marked = [row for row in rows if "the best" in row[-1]]
         assert len(marked) == len(contenders(own, over))
         assert {row[0] for row in marked} == {labels[0] for labels in contenders(own, over)}
@@ -124,6 +124,7 @@ def check_the_page(ds, rule, best, over):
 )
 def test_all_four_agree(seed, run, path, command, monkeypatch):
     monkeypatch.setattr("sweep.plots.report.pictures.can_draw", lambda *_: False)  # for speed
+    monkeypatch.setattr("sweep.plots.report.figures._images", lambda _: [])
     room = 100 if seed % 2 else 4  # With little room, the page offers only some of the rivals.
     monkeypatch.setattr("sweep.plots.report.pictures.Pictures.room", lambda *_: room)
     ds, rules = random_cube(seed, run, path)

@@ -10,7 +10,7 @@ import pytest
 import sweep
 from sweep import Axis, regularizers
 from sweep.regularizers import Learner
-from tests.plots.test_page import numbers, settled, visit  # noqa: F401  `visit` is a fixture.
+from tests.plots.test_page import assert_states, numbers, settled, visit  # noqa: F401  `visit` is a fixture.
 from tests.support import in_memory, small
 
 from . import neighbours
@@ -214,7 +214,7 @@ def test_the_slider_follows_the_path_of_the_method(visit, mixed, tmp_path):  # n
     )
     assert page.locator("#rivals svg:visible").count() == 4
     page.locator("#lam").press("Home")
-    assert numbers(settled(page), "#readings b") == pytest.approx([knn.sel(k=1).item()], rel=1e-3)
+    assert_states(settled(page).inner_text("#readings b"), knn.sel(k=1).item())
     assert numbers(page, ".ein") == [0] and not page.is_visible(".of-a-penalty")
     page.reload()
     assert numbers(settled(page), "#lam-value") == [1]
@@ -227,9 +227,7 @@ def test_the_slider_follows_the_path_of_the_method(visit, mixed, tmp_path):  # n
     assert settled(page).inner_text("#lam-name") == "λ" and page.is_visible(".of-a-penalty")
     picker.select_option("mean")
     assert not settled(page).is_visible("#lam")
-    assert numbers(page, "#readings b") == pytest.approx(
-        [own_curve(mixed, "mean", "").item()], rel=1e-3
-    )
+    assert_states(page.inner_text("#readings b"), own_curve(mixed, "mean", "").item())
 
 
 @pytest.mark.slow

@@ -5,6 +5,8 @@ from typing import Any
 
 import altair as alt
 
+from sweep.trials import View
+
 from ..choices import place_of_zero, spread
 from ..style import GREY, OKABE_ITO
 from .content import Content
@@ -15,20 +17,17 @@ BLUE, ORANGE = OKABE_ITO[:2]
 
 def specs(content: Content) -> dict[str, Any]:
     """The charts of Eout are numbered, as the sliders are."""
-    charts = {"fit": _fit(content), "cost": _cost()}
-    models, methods = content.data["scenes"][0]["curves"], content.data["pickers"][0]["labels"]
+    charts = {"cost": _cost()} | ({"fit": _fit(content.view)} if content.view else {})
+    title = content.chosen.error_title if content.chosen else "Expected Eout"
     for number, slider in enumerate(content.sliders):
-        charts[f"eout{number}"] = _eout(content, slider, len(models))
-        charts[f"rivals{number}"] = _eout(content, slider, len(methods))
-    if content.data["surface"]:
-        charts["surface"] = _surface(content)
+        charts[f"eout{number}"] = _eout(slider, title)
     return {name: _finished(chart) for name, chart in charts.items()}
 
 
 def _finished(chart: Any) -> dict[str, Any]:
-    texts = [alt.param(name=name, value=[""]) for name in ("lines", "named", "labels")]
+    labels = alt.param(name="labels", value=[""])
     spec = (
-        chart.add_params(alt.param(name="range", value=[0, 1]), *texts)
+        chart.add_params(alt.param(name="range", value=[0, 1]), labels)
         .properties(
             width="container", autosize={"type": "fit-x", "contains": "padding", "resize": True}
         )
@@ -41,9 +40,6 @@ def _finished(chart: Any) -> dict[str, Any]:
             titleFontSize=12,
             titleFontWeight="normal",
             labelColor=GREY,
-        )
-        .configure_legend(
-            labelFontSize=12, titleFontSize=12, titleFontWeight="normal", orient="bottom"
         )
         .to_dict()
     )
@@ -65,20 +61,20 @@ def _numbers(ticks: int) -> Any:
     return alt.Axis(tickCount=ticks, labelExpr=label, labelOverlap=True, labelSeparation=8)
 
 
-def _fit(content: Content) -> Any:
+def _fit(view: View) -> Any:
     x = alt.X(
         "x:Q",
-        title=content.labels[0][:60],
+        title=view.labels[0][:60],
         scale=alt.Scale(zero=False, nice=False, padding=6),
         axis=_numbers(5),
     )
-    y = alt.Y("y:Q", title=content.labels[1][:40], scale=_range(), axis=_numbers(5))
+    y = alt.Y("y:Q", title=view.labels[1][:40], scale=_range(), axis=_numbers(5))
     line = _data("fit").mark_line(color=ORANGE, strokeWidth=2.5, clip=True)
     layers = [
         _data("target").mark_line(color=BLUE, strokeWidth=1.5, clip=True),
         _data("heldOut").mark_point(color=GREY, size=20, strokeWidth=1, clip=True),
         _data("points").mark_circle(color="black", size=26, opacity=0.8, clip=True),
-        line if content.is_curve else _data("fit").mark_circle(color=ORANGE, size=26, clip=True),
+        line if view.is_curve else _data("fit").mark_circle(color=ORANGE, size=26, clip=True),
     ]
     return alt.layer(*(layer.encode(x, y) for layer in layers)).properties(height=220)
 
@@ -119,49 +115,26 @@ def _along_lam(lam: list[float]) -> Any:
     return alt.X("x:Q", title="λ", scale=scale, axis=axis)
 
 
-def _eout(content: Content, slider: Slider, lines: int) -> Any:
+def _eout(slider: Slider, title: str) -> Any:
     x = _along_lam(slider.usual.tolist()) if slider.labels is None else _along_labels(slider)
-    legend = alt.Legend(title=None, symbolOpacity=1, columns=3, values=alt.ExprRef("named"))
-    title = content.chosen.error_title if content.chosen else "Expected Eout"
     y = alt.Y("y:Q", title=title, scale=_range(), axis=_numbers(6))
-    colour = alt.Color(
-        "model:N",
-        legend=legend if lines > 1 else None,
-        scale=alt.Scale(domain=alt.ExprRef("lines"), range=[BLUE, *OKABE_ITO[2:], ORANGE]),
-    )
+    colour = alt.Color("colour:N", scale=None), alt.Detail("model:N")
     band = alt.Y("low:Q", title=title, scale=_range()), alt.Y2("high")
     return alt.layer(
-        _data("curves").mark_area(opacity=0.18, clip=True).encode(x, *band, colour),
-        _data("curves").mark_line(strokeWidth=2, clip=True).encode(x, y, colour),
-        _data("dots").mark_circle(size=30, opacity=1, clip=True).encode(x, y, colour),
+        _data("curves").mark_area(opacity=0.18, clip=True).encode(x, *band, *colour),
+        _data("curves").mark_line(strokeWidth=2, clip=True).encode(x, y, *colour),
+        _data("doubted")
+        .mark_line(strokeWidth=1.2, strokeDash=[2, 3], clip=True)
+        .encode(x, y, *colour),
+        _data("dots").mark_circle(size=30, opacity=1, clip=True).encode(x, y, *colour),
         _data("best")
         .mark_point(shape="diamond", filled=True, size=170, opacity=1, clip=True)
-        .encode(x, y, colour),
+        .encode(x, y, *colour),
         _data("above")
         .mark_point(shape="triangle-up", filled=True, size=110, color=ORANGE, opacity=1)
         .encode(x, y),
         _data("rule").mark_rule(color=ORANGE, strokeDash=[3, 3]).encode(x),
         _data("marker")
         .mark_circle(size=110, opacity=1, stroke=ORANGE, strokeWidth=2.5, clip=True)
-        .encode(x, y, colour),
-    ).properties(height=260)
-
-
-def _surface(content: Content) -> Any:
-    across, up = content.data["surface"]["axes"]
-    axis = alt.Axis(labelAngle=0, labelOverlap=True, labelSeparation=6, grid=False)
-    x = alt.X("x:O", title=across["title"], scale=alt.Scale(domain=across["labels"]), axis=axis)
-    y = alt.Y("y:O", title=up["title"], scale=alt.Scale(domain=up["labels"][::-1]), axis=axis)
-    fill = alt.Color(
-        "lam:Q",
-        title="Optimal λ",
-        scale=alt.Scale(scheme="viridis", type="sqrt"),
-        legend=alt.Legend(gradientLength=220),
-    )
-    return alt.layer(
-        _data("blank").mark_rect(color="#dddddd", stroke="white").encode(x, y),
-        _data("cells").mark_rect(stroke="white").encode(x, y, fill),
-        _data("texts")
-        .mark_text(fontSize=12)
-        .encode(x, y, alt.Text("text:N"), alt.Fill("ink:N", scale=None)),
+        .encode(x, y, *colour),
     ).properties(height=260)

@@ -3,7 +3,6 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const charts = JSON.parse(byId("charts").textContent);
 const slider = byId("lam");
-const MARKS = ["", "!", "?", "–", "·"]; // on the map, for each of its flags
 const ERRORS_ONLY = 1; // Vega warns of every chart whose data have not come yet.
 
 const capitalized = (words) => words[0].toUpperCase() + words.slice(1);
@@ -37,18 +36,18 @@ for (const element of document.querySelectorAll("#panels figure")) {
 }
 for (const [i, along] of data.sliders.entries()) {
   for (const name of ["eout", "rivals"]) {
-    along[name] = await embed(byId(name).children[i], `${name}${i}`);
+    along[name] = await embed(byId(name).children[i], `eout${i}`);
     along[name].signal("labels", along.labels ?? []);
   }
 }
-const surfaceView = data.surface && (await embed(byId("surface"), "surface"));
 
 const selectOf = (axis) => [...document.querySelectorAll("#pickers select")].find(({ name }) => name === axis);
+const picked = (axis) => selectOf(axis).selectedOptions[0].textContent;
 
 // The place of the current choices in a row-major array over these pickers.
-const flatIndex = (pickers, instead = {}) =>
-  pickers.reduce((index, { axis, labels }) => index * labels.length + (instead[axis] ?? selectOf(axis).selectedIndex), 0);
-const scene = () => data.scenes[flatIndex(data.pickers)];
+const flatIndex = (pickers) =>
+  pickers.reduce((index, { axis, labels }) => index * labels.length + selectOf(axis).selectedIndex, 0);
+const scene = () => data.scenes[data.sceneNumbers[flatIndex(data.pickers)]];
 const sliderOf = ({ slider }) => data.sliders[slider];
 const setting = () => flatIndex(data.pickers.filter(({ isRival }) => !isRival));
 
@@ -56,29 +55,36 @@ function points({ frame: [low, high] }, xs, heights) {
   return heights.map((height, i) => ({ x: xs[i], y: low + (height / 1000) * (high - low) }));
 }
 
+// A cell that is unreliable has a `height`, but no `y` and no band.
 function cells(curve) {
+  const { model, colour } = curve;
   return curve.stops.flatMap((value, stop) => {
-    const y = curve.states[stop] ? null : curve.eout[stop];
+    const height = curve.eout[stop];
+    const y = curve.states[stop] ? null : height;
     const reach = data.errorsInBand * curve.se[stop];
     const [low, high] = y === null ? [null, null] : [y - reach, y + reach];
-    const cell = { model: curve.model, stop, value, x: position(sliderOf(curve), value), y, low, high };
+    const cell = { model, colour, stop, value, x: position(sliderOf(curve), value), height, y, low, high };
     return curve.states[stop].startsWith("not swept") ? [] : [cell];
   });
 }
 
+const coloured = (curves) => curves.map((curve, i) => ({ ...curve, colour: data.colours[i % data.colours.length] }));
+
 function curvesOfScene() {
   const { curves, slider, stops } = scene();
-  return curves.map((curve) => ({ ...curve, slider, stops }));
+  return coloured(curves.map((curve) => ({ ...curve, slider, stops })));
 }
 
 const optima = (curves) =>
   curves
     .filter(({ best }) => best[0] !== null)
-    .map((curve) => ({ model: curve.model, x: position(sliderOf(curve), curve.best[0]), y: curve.best[1] }));
+    .map((curve) => ({ colour: curve.colour, x: position(sliderOf(curve), curve.best[0]), y: curve.best[1] }));
 
 // Draws each curve in its own slider's chart of this name. They share a top, which is returned.
 async function showCurves(name, curves) {
-  const heights = curves.flatMap(cells).map(({ y }) => y).filter((y) => y !== null);
+  const known = (field) => curves.flatMap(cells).map((cell) => cell[field]).filter((each) => each !== null);
+  const bests = optima(curves).map(({ y }) => y);
+  const heights = [...bests, ...(known("y").length > bests.length ? known("y") : known("height"))];
   const [low, high] = heights.length ? [Math.min(...heights), Math.max(...heights)] : [0, 1];
   // Show the valleys and the underfitting side, however high the overfitting side climbs.
   const worstBest = Math.max(low, ...curves.map(({ best }) => best[1] ?? low));
@@ -91,8 +97,9 @@ async function showCurves(name, curves) {
     if (!own.length) continue;
     const [all, isShort] = [own.flatMap(cells), cells(own[0]).length < 3];
     const isAlone = ({ value }) => !along.labels && (value === 0 || isShort);
-    const datasets = { curves: all.filter((cell) => !isAlone(cell)), dots: along.labels ? all : all.filter(isAlone), best: optima(own) };
-    along[name].signal("lines", curves.map(({ model }) => model)).signal("named", own.map(({ model }) => model));
+    const joined = all.filter((cell) => !isAlone(cell));
+    const doubted = joined.map((cell) => ({ ...cell, y: cell.height }));
+    const datasets = { curves: joined, doubted, dots: along.labels ? all : all.filter(isAlone), best: optima(own) };
     await update(along[name], datasets, [low - margin, top + margin]);
   }
   return top + margin;
@@ -104,6 +111,9 @@ async function showScene() {
   const { models, panels, focus } = scene();
   byId("strength").hidden = !sliderOf(scene()).axis;
   byId("to-optimum").textContent = `Go to the ${sliderOf(scene()).hasOptimum ? "optimum" : `cube’s ${sliderOf(scene()).symbol}`}`;
+  for (const { axis, labels, isIdle } of data.pickers) {
+    selectOf(axis).disabled = labels.length === 1 || isIdle[selectOf("regularizer").selectedIndex];
+  }
   byId("answer").textContent = data.answers[setting()];
   byId("no-code").hidden = panels.length > 0;
   byId("panels").style.display = panels.length ? "" : "none";
@@ -122,73 +132,61 @@ async function showScene() {
     await update(figures[i].cost, {}, [0, dearest || 1]);
   }
   chartTop = await showCurves("eout", curvesOfScene());
-  if (data.rivals.length) await showCurves("rivals", data.rivals[setting()].curves);
-  showTable();
-  if (data.surface) await showSurface();
+  if (data.rivals.length) {
+    const rivals = coloured(data.rivals[setting()].curves);
+    byId("rivals-key").replaceChildren(...rivals.map((curve) => keyed("span", curve)));
+    await showCurves("rivals", rivals);
+  }
+  showTables();
   await showStop();
 }
 
-function showTable() {
-  const rows = [...document.querySelectorAll("tr[data-setting]")];
-  for (const row of rows) {
-    row.hidden = !byId("every-row").checked && Number(row.dataset.setting) !== setting();
-    const isPicked = ([axis, label]) => selectOf(axis).selectedOptions[0].textContent === label;
-    const isCurrent = Number(row.dataset.setting) === setting() && JSON.parse(row.dataset.labels).every(isPicked);
-    row.classList.toggle("current", isCurrent);
+function showTables() {
+  const isPicked = ([axis, label]) => picked(axis) === label;
+  for (const section of document.querySelectorAll(".results")) {
+    const headings = [...section.querySelectorAll("th")].map(({ textContent }) => textContent);
+    const rows = [...section.querySelectorAll("tbody tr")];
+    for (const row of rows) {
+      const isOfSetting = Number(row.dataset.setting) === setting();
+      row.hidden = !byId("every-row").checked && !isOfSetting;
+      row.classList.toggle("current", isOfSetting && JSON.parse(row.dataset.labels).every(isPicked));
+      if (!row.hidden) headings.forEach((heading, i) => (row.cells[i].dataset.heading = heading));
+    }
+    const notes = rows.filter(({ hidden }) => !hidden).map((row) => row.lastChild.textContent);
+    section.querySelector(".table-words").textContent = explained(notes.join(" "));
   }
-  const shown = rows.filter(({ hidden }) => !hidden).map(({ textContent }) => textContent);
-  byId("table-words").textContent = explained(shown.join(" "));
-}
-
-function showSurface() {
-  const { axes: [across, up], others, lam, flags, flagged } = data.surface;
-  const pickers = data.pickers.filter(({ axis }) => others.includes(axis));
-  const start = flatIndex(pickers) * across.labels.length * up.labels.length;
-  const all = across.labels.flatMap((x, i) =>
-    up.labels.map((y, j) => {
-      const place = start + i * up.labels.length + j;
-      return { x, y, lam: lam[place], flag: flags[place] };
-    }),
-  );
-  const sound = all.filter(({ flag }) => flag < 2);
-  const roots = sound.map(({ lam }) => Math.sqrt(lam));
-  const light = Math.min(...roots) + 0.62 * (Math.max(...roots) - Math.min(...roots));
-  const roomy = across.labels.length <= 6 && up.labels.length <= 12;
-  const texts = all.map((cell) => ({
-    ...cell,
-    text: (roomy && cell.flag < 3 ? `${text(+cell.lam.toPrecision(3))} ` : "") + MARKS[cell.flag],
-    ink: cell.flag < 2 && Math.sqrt(cell.lam) <= light ? "white" : "black",
-  }));
-  const held = [...pickers.map(({ axis, symbol }) => `${symbol} = ${selectOf(axis).value}`), ...data.surface.held];
-  byId("surface-held").textContent = held.length ? `At ${held.join(", ")}.` : "";
-  const marks = flagged.flatMap((words, flag) => (flag && all.some((cell) => cell.flag === flag) ? `“${MARKS[flag]}”: ${words}.` : []));
-  byId("surface-words").textContent = marks.join(" ");
-  return update(surfaceView, { cells: sound, blank: all.filter(({ flag }) => flag >= 2), texts });
 }
 
 function made(tag, content = "", className = "") {
   return Object.assign(document.createElement(tag), { textContent: content, className });
 }
 
+function keyed(tag, { model, colour }) {
+  const [element, line] = [made(tag), made("i", "", "line")];
+  line.style.background = colour;
+  element.append(line, model);
+  return element;
+}
+
 function reading(curve, stop) {
   const [eout, state] = [curve.eout[stop], curve.states[stop]];
-  const doubt = eout === null ? "" : state ? ", unreliable" : ` ± ${text(curve.se[stop])}`;
-  const above = !state && eout > chartTop ? " (above the chart)" : "";
+  const doubt = eout !== null && state ? ", unreliable" : "";
+  const above = eout > chartTop ? " (above the chart)" : "";
   const along = sliderOf(curve);
   const best = curve.best[0] === null ? "" : `; least at ${along.symbol} = ${stopText(along, curve.best[0])}`;
-  const item = made("li", `${curve.model}: `);
-  item.append(made("b", eout === null ? state : text(eout)), doubt, above, best);
+  const item = keyed("li", curve);
+  item.append(": ", made("b", eout === null ? state : curve.texts[stop]), doubt, above, best);
   return item;
 }
 
-function showWeights({ names, fitted, coefficients, more }, stop) {
-  const largest = Math.max(...fitted.flat().map(Math.abs)) || 1;
+function showWeights({ names, bars, coefficients, more }, stop) {
+  const largest = Math.max(...[...bars[scene().start], ...bars[stop]].map(Math.abs)) || 1;
   const rows = names.map((name, i) => {
     const [row, track, bar] = [made("div", "", "weight"), made("span", "", "track"), made("i")];
-    const share = (50 * fitted[stop][i]) / largest;
+    const share = (50 * bars[stop][i]) / largest;
     Object.assign(bar.style, { left: `${50 + Math.min(share, 0)}%`, width: `${Math.abs(share)}%` });
     track.append(bar);
-    row.classList.toggle("zero", !fitted[stop][i]);
+    row.classList.toggle("zero", !coefficients[stop][i]);
     row.append(made("span", name), track, made("b", text(coefficients[stop][i] ?? 0)));
     return row;
   });
@@ -225,8 +223,8 @@ async function showStop() {
     });
   }
   const here = isBudget ? [] : curves.flatMap(cells).filter(({ stop }) => stop === place);
-  const marker = here.filter(({ y }) => y !== null && y <= chartTop);
-  const above = here.filter(({ y }) => y > chartTop).map((cell) => ({ ...cell, y: chartTop }));
+  const marker = here.filter(({ height }) => height !== null && height <= chartTop).map((cell) => ({ ...cell, y: cell.height }));
+  const above = here.filter(({ height }) => height > chartTop).map((cell) => ({ ...cell, y: chartTop }));
   await update(along.eout, { marker, above, rule: isBudget ? [] : [{ x: position(along, stops[place]) }] });
 }
 
@@ -244,21 +242,47 @@ function nearestStop(wanted) {
 function writeAddress() {
   const { stops, budget } = scene();
   const [along, stop] = [sliderOf(scene()), stops[slider.valueAsNumber]];
-  const choices = data.pickers.filter(({ labels }) => labels.length > 1).map(({ axis }) => [axis, selectOf(axis).value]);
+  const choices = data.pickers.filter(({ labels }) => labels.length > 1).map(({ axis }) => [axis, picked(axis)]);
   const strength = budget?.stop === slider.valueAsNumber ? "budget" : (along.labels?.[stop] ?? stop);
   const address = new URLSearchParams(choices);
   if (along.axis) address.set(along.axis, strength);
   history.replaceState(null, "", `#${address}`);
 }
 
-function readAddress() {
-  const given = new URLSearchParams(location.hash.slice(1));
+function sayNotFound(wanted) {
+  const message = byId("not-found");
+  message.hidden = !wanted.length;
+  message.textContent = `This page has no ${wanted.map(([axis, label]) => `${axis} = ${label}`).join(" and no ")}, so it shows another view.`;
+  if (wanted.length) message.scrollIntoView({ block: "nearest" });
+}
+
+// Sets the pickers and the slider to these labels, or else to their start. Says which are missing.
+function goTo(given) {
   for (const { axis, labels, start } of data.pickers) {
-    selectOf(axis).selectedIndex = labels.includes(given.get(axis)) ? labels.indexOf(given.get(axis)) : start;
+    const place = labels.indexOf(given.get(axis));
+    selectOf(axis).selectedIndex = place < 0 ? start : place;
+    if (place >= 0) given.delete(axis);
   }
+  const { stops, start, budget } = scene();
   const { axis, labels } = sliderOf(scene());
-  const stop = labels ? labels.indexOf(given.get(axis)) : Number.parseFloat(given.get(axis));
-  moveTo(stop >= 0 && stop < Infinity ? nearestStop(stop) : scene().start);
+  const wanted = labels ? labels.indexOf(given.get(axis)) : Number.parseFloat(given.get(axis));
+  const stop = wanted >= 0 && wanted < Infinity ? nearestStop(wanted) : start;
+  if (Math.abs(stops[stop] - wanted) <= 1e-3 * stops[stop] || (budget && given.get(axis) === "budget")) given.delete(axis);
+  moveTo(stop);
+  sayNotFound([...given]);
+  shownScene = scene();
+  draw(showScene);
+}
+
+// The chosen model of a table, or the best rival in the current setting.
+function goToLeader() {
+  const leader = data.isOfAFit ? {} : data.leaders[setting()];
+  const labels = data.pickers.flatMap(({ axis, isRival }) => {
+    const label = isRival ? leader[axis] : picked(axis);
+    return label === undefined ? [] : [[axis, label]];
+  });
+  goTo(new Map(labels));
+  writeAddress();
 }
 
 // Vega must finish one update before the next begins.
@@ -281,20 +305,19 @@ function changeScene() {
   const stays = stop !== start && stop !== optimum && shownScene.slider === scene().slider;
   moveTo(stays ? nearestStop(stops[stop]) : scene().start);
   shownScene = scene();
+  sayNotFound([]);
   writeAddress();
   draw(showScene);
 }
 
-function open() {
-  readAddress();
-  shownScene = scene();
-  draw(showScene);
-}
+const open = () => goTo(new Map(new URLSearchParams(location.hash.slice(1))));
 
 slider.addEventListener("input", () => draw(showStop));
 slider.addEventListener("change", writeAddress);
 byId("pickers").addEventListener("change", changeScene);
-byId("every-row").addEventListener("change", showTable);
+byId("every-row").addEventListener("change", showTables);
+byId("to-leader").addEventListener("click", goToLeader);
+byId("to-leader").hidden = !data.isOfAFit && !data.pickers.some(({ isRival, labels }) => isRival && labels.length > 1);
 byId("to-optimum").addEventListener("click", () => {
   moveTo(scene().optimum);
   writeAddress();

@@ -2,7 +2,6 @@
 
 import json
 import math
-import time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +9,16 @@ import xarray as xr
 
 from sweep.analysis.paths import paths
 from sweep.analysis.trials import can_draw
-from sweep.arrays import Floats
+from sweep.arrays import Floats, fair_sample
 from sweep.predictors import linear_predictions
 from sweep.spec import Spec
 
 from ..picture import Picture
 from .sliders import Slider
 
-_PICTURE_BYTES = 6.5e6
-_PICTURE_SECONDS = 15.0
-_SECONDS_BESIDE_PICTURES = 0.02
+_SCENE_BYTES = 6.5e6
+_MOST_SCENES = 200
+_MOST_WORK = 2e9  # in the units of `Picture.work`, which is some fifteen seconds
 _MOST_WEIGHTS = 30
 _MOST_POINTS = 1_000
 
@@ -41,19 +40,18 @@ class Pictures:
         self.sample: Picture | None = None  # any one of those that were drawn
 
     def room(self, ds: xr.Dataset, sliders: dict[str, Slider], models: list[Any]) -> int:
-        """How many cells' pictures fit in the page, and in a reasonable wait."""
+        """How many scenes fit in the page, and in a reasonable wait."""
         largest = {str(axis): ds[axis].values[-1] for axis in self._spec.grid}
-        sizes, seconds = [], []
+        sizes, work = [], []
         for name, axis in zip(ds.regularizer.values, paths(ds).values, strict=True):
-            path = sliders[axis].path(sliders[axis].usual)
-            arguments = largest | {"regularizer": name}, path, models, models[-1]
-            sizes.append(len(json.dumps(self.at(*arguments))))  # This one may also compile.
-            started = time.perf_counter()
-            self.at(*arguments)
-            seconds.append(time.perf_counter() - started + _SECONDS_BESIDE_PICTURES)
-        stops = max(len(slider.usual) for slider in sliders.values())
-        size = 1.2 * max(sizes) + 60 * len(models) * stops
-        return max(int(min(_PICTURE_BYTES / size, _PICTURE_SECONDS / np.mean(seconds))), 1)
+            stops, self.sample = sliders[axis].usual, None
+            labels = largest | {"regularizer": name}
+            panels = self.at(labels, sliders[axis].path(stops), models, models[-1])
+            of_curves = 70 * (len(models) + 1) * len(stops)
+            sizes.append(1.1 * len(json.dumps(panels, separators=(",", ":"))) + of_curves)
+            work.append(len(models) * self.sample.work if self.sample else 1)
+        in_time = max(_MOST_WORK / np.mean(work), len(work))  # Each method is worth its wait.
+        return max(int(min(_SCENE_BYTES / max(sizes), in_time, _MOST_SCENES)), 1)
 
     def at(
         self,
@@ -100,17 +98,23 @@ def _with_stop(picture: Picture, stop: int, at_budget: AtBudget | None) -> Pictu
 
 
 def _weights(picture: Picture, opening: int) -> dict[str, Any] | None:
-    """The largest terms of the fit that the page opens at, and then of the others. No intercept."""
+    """Any intercepts, and the largest terms of the fit that the page opens at, then of others."""
     if picture.weights is None or not (in_own_units := picture.view.in_own_units):
         return None
-    terms = np.flatnonzero(np.arange(picture.weights.shape[1]) % picture.view.design.shape[1])
-    size = np.nan_to_num(abs(picture.weights[:, terms]))
-    shown = np.sort(terms[np.lexsort((-size.sum(axis=0), -size[opening]))[:_MOST_WEIGHTS]])
+    coefficients = np.array([*map(in_own_units, picture.weights)])
+    count = coefficients.shape[1]
+    is_term = np.arange(count) % picture.view.design.shape[1] > 0
+    size, is_used = np.nan_to_num(abs(picture.weights)), coefficients[opening] != 0
+    ranked = np.lexsort((-size.sum(axis=0), -size[opening], ~is_used, is_term))
+    shown = np.sort(ranked[: _MOST_WEIGHTS + (~is_term).sum()])
+    # The coefficient that a weight of 1 gives its own term. Dividing by it takes out the units.
+    units = np.array([in_own_units(np.eye(1, count, j)[0])[j] for j in shown])
+    units = np.where(is_term[shown] & (units != 0), abs(units), np.inf)
     return {
-        "names": [picture.names[j][:80] for j in shown],
-        "fitted": [rounded(w[shown], 3) for w in picture.weights],
-        "coefficients": [rounded(in_own_units(w)[shown], 4) for w in picture.weights],
-        "more": len(terms) - len(shown),
+        "names": [picture.names[j] for j in shown],
+        "bars": [rounded(each[shown] / units, 3) for each in coefficients],
+        "coefficients": [rounded(each[shown], 4) for each in coefficients],
+        "more": count - len(shown),
     }
 
 
@@ -123,7 +127,7 @@ def _panel(picture: Picture, fits_all_rows: bool) -> dict[str, Any]:
         return thousandths.clip(-9999, 9999).round().astype(int).tolist()
 
     def points(rows: Floats) -> dict[str, Any]:
-        rows = rows[:, :: math.ceil(rows.shape[1] / _MOST_POINTS) or 1]
+        rows = rows[:, fair_sample(rows.shape[1], _MOST_POINTS)]
         return {"x": rounded(rows[0], 9), "y": heights(rows[1])}
 
     return {

@@ -1,52 +1,92 @@
-"""The page's table: every rival of each setting, with the verdict on it."""
+"""The page's tables: every rival of each setting, with its metrics and the verdict on it."""
 
 import json
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import pandas as pd
+import xarray as xr
 
+from sweep import analysis
 from sweep.analysis import wording
 from sweep.analysis.copies import without_copies
+from sweep.analysis.estimates import T_95
+from sweep.analysis.reasons import unreliable_notes
 from sweep.analysis.selection import show
 from sweep.analysis.winners import Winners
 
-from .scenes import MODEL
+from ..choices import metrics
+from ..quantities import Quantity, quantity
+from .scenes import MODEL, Chosen
 
-_MOST_ROWS = 6_000
+_MOST_ROWS = 4_000
 _NUMBER = "number of the setting"  # No axis can have this name.
 
 
-def results(winners: Winners, settings: list[str], pickers: list[str]) -> dict[str, Any]:
-    """The header and the rows. A setting with too many rivals keeps its contenders and its best."""
-    ds, has_optimum = winners.tuning.ds, winners.tuning.has_optimum
-    dims = [dim for dim in winners.tuning.dims if dim != MODEL]
+class Results(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[dict[str, Any]]
+    note: str
+
+
+def results(
+    winners: Winners, settings: list[str], pickers: list[str], chosen: Chosen | None
+) -> Results:
+    """A setting with too many rivals keeps its contenders and its best."""
+    tuning = winners.tuning
+    ds, has_optimum = tuning.ds, tuning.has_optimum
+    dims = [dim for dim in tuning.dims if dim != MODEL]
     shown = [dim for dim in dims if ds.sizes[dim] > 1 or dim in ("regularizer", "rule")]
     picked = [dim for dim in dims if dim in pickers and dim not in settings]
     has_rivals = winners.found.contender.size > winners.found.eout.size
 
-    every = without_copies(wording.optima_frame(winners.settings()), ds, dims)
+    found, columns = winners.settings(), _more_columns(winners)
+    found = found.assign({f"column {name}": cells.variable for name, cells in columns.items()})
+    every = without_copies(wording.optima_frame(found), ds, dims)
     every[_NUMBER] = every.groupby(settings, sort=False).ngroup() if settings else 0
-    ranked = every.sort_values(["contender", "eout"], ascending=[False, True])
+    ranked = every.sort_values(["contender", "eout"], ascending=[False, True], kind="stable")
     most = _MOST_ROWS // winners.found.eout.size
-    kept = ranked.groupby(_NUMBER).head(most).sort_index()
+    kept = ranked.groupby(_NUMBER).head(most).sort_values(_NUMBER, kind="stable")
 
     rows = []
     for row in kept.to_dict("records"):
         *numbers, doubts = wording.describe_optimum(row, has_optimum)
+        numbers += [row[f"column {name}"] for name in columns]
         verdict = wording.THE_BEST if row["decided"] else wording.CONTENDER
         note = ", ".join(filter(None, [verdict * (has_rivals and row["contender"]), doubts]))
-        labels = [[dim, show(row[dim])[:80]] for dim in picked if pd.notna(row[dim])]
+        labels = [[dim, show(row[dim])] for dim in picked if pd.notna(row[dim])]
         rows.append(
             {
-                "cells": [*(show(row[dim])[:80] for dim in shown), *numbers, note],
+                "cells": [*(show(row[dim]) for dim in shown), *numbers, note],
                 "setting": row[_NUMBER],
                 "labels": json.dumps(labels),
             }
         )
-    names = [ds[dim].attrs.get("title", dim) for dim in shown]
-    cut = f"The table has the {most:,} most promising rows of each setting."
-    return {
-        "header": [*names, *wording.optima_headings(has_optimum)[:-1], "note"],
-        "rows": rows,
-        "notes": [cut] * (len(kept) < len(every)),
-    }
+    headings = wording.optima_headings(has_optimum, chosen.error_title if chosen else "Eout")
+    notes = [wording.PLUS_MINUS if chosen else wording.optima_note(tuning)]
+    if tuning.rules:
+        notes.append("A rule's regret is its Eout minus that of its method's best fixed setting.")
+    notes += unreliable_notes(ds, of_optima=not tuning.rules, of_rules=bool(tuning.rules))
+    if len(kept) < len(every):
+        notes.append(f"The table has the {most:,} most promising rows of each setting.")
+    title = "As the rules choose" if tuning.rules else "Optima" if has_optimum else "Results"
+    return Results(title, [*shown, *headings[:-1], *columns, "note"], rows, " ".join(notes))
+
+
+def _more_columns(winners: Winners) -> dict[str, xr.DataArray]:
+    """The text of each metric as the rivals are tuned, and of a rule's regret, by its name."""
+    ds, dims = winners.tuning.ds, winners.tuning.dims
+    if not winners.tuning.rules:
+        return {name: _texts(quantity(ds, name, dims)) for name in metrics(ds)}
+    lost = analysis.regret(ds)
+    columns = {"regret": _texts(Quantity.of("", lost.regret, lost.regret_se, lost.reliable))}
+    of_choices = [name for name in metrics(ds) if f"rule_{name}" in ds]
+    return columns | {name: _texts(quantity(ds, f"rule_{name}", dims)) for name in of_choices}
+
+
+def _texts(found: Quantity) -> xr.DataArray:
+    def text(value: float, high: float) -> str:
+        return "-" if math.isnan(value) else wording.with_error(value, (high - value) / T_95)
+
+    return xr.apply_ufunc(text, found.values, found.high, vectorize=True, output_dtypes=[object])

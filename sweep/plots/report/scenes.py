@@ -11,7 +11,7 @@ from sweep.analysis.paths import parameters, paths, tuning_axes
 from sweep.analysis.selection import axes, show
 from sweep.analysis.tuning import without_rules
 from sweep.analysis.winners import places_of_best
-from sweep.analysis.wording import INFINITE, NO_FIT, UNFINISHED, UNRELIABLE
+from sweep.analysis.wording import INFINITE, NO_FIT, UNFINISHED, UNRELIABLE, with_error
 from sweep.arrays import Floats
 from sweep.spec import Spec
 
@@ -41,7 +41,8 @@ class Chosen(NamedTuple):
     at_budget: AtBudget | None  # if no λ amounts to its budget
     whole: Spec  # whose one trial fits all of the table's rows
     sentence: str
-    meaning: str  # of its error
+    meaning: str  # of its error, and how it was chosen
+    coefficients_note: str
     error_title: str
     facts: list[Facts]
     notes: list[str]  # on how its table was read and split
@@ -127,7 +128,7 @@ class Scenes:
             cell = _along(own, slider, places_of_best(own, [self._size_axis, *parameters(own)]))
             optima = slider.optima(cell)
             stops = slider.stops(*optima.stop.values)
-            names = [show(name)[:80] for name in cell.regularizer.values]
+            names = [show(name) for name in cell.regularizer.values]
             along = {"slider": number, "stops": stops.tolist()}
             found += [curve | along for curve in _curves(cell, slider, optima, names, stops)]
         return {"curves": found}
@@ -169,6 +170,7 @@ def _curves(
                 "model": name,
                 "eout": rounded(np.where(is_swept, eout, np.nan)),
                 "se": rounded(se, 2),
+                "texts": [*map(with_error, eout.tolist(), se.tolist())],
                 "states": np.where(is_swept, state, "not swept at this λ").tolist(),
                 "best": rounded(np.array([best.stop.item(), best.eout.item()])),
             }

@@ -61,7 +61,7 @@ class Slider(NamedTuple):
         return {
             "axis": self.axis,
             "symbol": self.symbol,
-            "labels": None if is_lam else [show(label)[:80] for label in self.labels.tolist()],
+            "labels": None if is_lam else [show(label) for label in self.labels.tolist()],
             "zero": place_of_zero(self.usual),
             "hasOptimum": len(self.grid) > 1,
         }
