@@ -15,6 +15,7 @@ from tests.support import (
     Shrink,
     WorstWeight,
     data_spec,
+    gaussian,
     in_memory,
     outliers,
     random_table,
@@ -245,6 +246,20 @@ def test_every_pair_of_options_is_obeyed_or_makes_no_sense(everything, first, se
             assert_obeys(panels, options)
             assert len(panels) > 1 or options.get("col") in (None, "n", *choices)
         plt.close("all")
+
+
+def test_a_log_scale_is_refused_on_an_axis_of_names(lecture):
+    with pytest.raises(sweep.InputError, match="regularizer has names"):
+        lecture.sweep.plot.curves(x="regularizer", xscale="log")
+
+
+def test_noise_alone_takes_little_of_a_maps_colours():
+    """With random weights, ridge's optimal λ is p / snr whatever N and the correlation are."""
+    grid = {"regularizer": "ridge", "n": [20, 30, 40], "rho": [0, 0.2, 0.4]}
+    tables = {"target": {"pattern": "random"}}
+    ds = in_memory(gaussian(256, 0, tables, **grid, lam=np.geomspace(0.5, 50, 21)))
+    mesh = ds.sweep.plot.surface("lam_opt").collections[0]
+    assert 0 < np.ptp(mesh.norm(mesh.get_array()).compressed()) < 0.3
 
 
 def test_fits_show_a_replayed_trial(lecture):
