@@ -63,7 +63,7 @@ def gather(cube: xr.Dataset, spec: Spec, chosen: Chosen | None) -> Content:
     with_rules = whole.expand_dims({MODEL: [0]}) if size_axis == MODEL else whole
     cube = with_rules if has_chosen_rules(whole) else without_rules(with_rules)
     rivals = [axis for axis in ("regularizer", size_axis, "rule") if cube.sizes.get(axis, 1) > 1]
-    pickers = [axis for axis in axes(cube) if axis != size_axis and _is_picked(cube, axis)]
+    pickers = [axis for axis in axes(cube) if axis != size_axis and not all(_is_idle(cube, axis))]
     settings = [axis for axis in pickers if axis not in ("regularizer", *parameters(cube))]
     first = _first_places(cube, settings, rivals, chosen)
 
@@ -185,10 +185,6 @@ def _is_idle(ds: xr.Dataset, axis: str) -> list[bool]:
     if axis not in tuning_axes(ds):
         return [False] * ds.sizes["regularizer"]
     return (lacks(ds, axis) | (paths(ds) == axis)).values.tolist()
-
-
-def _is_picked(ds: xr.Dataset, axis: str) -> bool:
-    return not all(_is_idle(ds, axis))
 
 
 def _distinct_choices(ds: xr.Dataset, pickers: list[str]) -> tuple[list[dict[str, int]], list[int]]:

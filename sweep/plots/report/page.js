@@ -258,18 +258,19 @@ function sayNotFound(wanted) {
 
 // Sets the pickers and the slider to these labels, or else to their start. Says which are missing.
 function goTo(given) {
+  const missing = new Map(given);
   for (const { axis, labels, start } of data.pickers) {
     const place = labels.indexOf(given.get(axis));
     selectOf(axis).selectedIndex = place < 0 ? start : place;
-    if (place >= 0) given.delete(axis);
+    if (place >= 0) missing.delete(axis);
   }
   const { stops, start, budget } = scene();
   const { axis, labels } = sliderOf(scene());
   const wanted = labels ? labels.indexOf(given.get(axis)) : Number.parseFloat(given.get(axis));
   const stop = wanted >= 0 && wanted < Infinity ? nearestStop(wanted) : start;
-  if (Math.abs(stops[stop] - wanted) <= 1e-3 * stops[stop] || (budget && given.get(axis) === "budget")) given.delete(axis);
+  if (Math.abs(stops[stop] - wanted) <= 1e-3 * stops[stop] || (budget && given.get(axis) === "budget")) missing.delete(axis);
   moveTo(stop);
-  sayNotFound([...given]);
+  sayNotFound([...missing]);
   shownScene = scene();
   draw(showScene);
 }

@@ -16,7 +16,7 @@ from sweep.spec import Spec
 from ..picture import Picture
 from .sliders import Slider
 
-_SCENE_BYTES = 6.5e6
+_SCENE_BYTES = 5.5e6
 _MOST_SCENES = 200
 _MOST_WORK = 2e9  # in the units of `Picture.work`, which is some fifteen seconds
 _MOST_WEIGHTS = 30
