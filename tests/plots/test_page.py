@@ -22,7 +22,7 @@ from sweep.plots.choices import metrics
 from sweep.spec import load
 from tests.analysis.test_agreement import random_cube
 from tests.analysis.test_tuning import AIC_STUDY
-from tests.support import ROOT, in_memory, outliers, random_table, shops, small
+from tests.support import ROOT, gaussian, in_memory, outliers, random_table, shops, small
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
@@ -186,6 +186,22 @@ def test_a_random_cubes_page_has_the_librarys_answers(visit, run, path, seed):
     for n in ds.n.values:
         page.select_option("[name=n]", str(n))
         assert_has_the_librarys_answers(page, ds.load())
+
+
+@pytest.mark.system
+def test_an_axis_can_be_one_methods_slider_and_anothers_picker(visit, tmp_path):
+    own = {"estimator": "sklearn.linear_model.Ridge", "tune": {"gamma": "alpha"}}
+    grid = {"regularizer": ["relaxed_lasso", "own"], "gamma": [0.25, 0.5, 1]}
+    in_memory(gaussian(16, 0, {"regularizers": {"own": own}}, **grid)).sweep.report(
+        file := tmp_path / "page.html"
+    )
+    page = visit(file)
+    for gamma in "0.25", "1":
+        page.goto(f"{file.as_uri()}#regularizer=own&gamma={gamma}")
+        expect(page.locator("#lam-value")).to_have_text(gamma)
+    assert page.is_disabled("[name=gamma]")
+    page.select_option("[name=regularizer]", "relaxed_lasso")
+    assert settled(page).is_enabled("[name=gamma]")
 
 
 @pytest.mark.system
@@ -386,6 +402,7 @@ def test_a_wide_tables_page_has_its_largest_terms(visit, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:kind alone")
 def test_a_large_tables_picture_has_each_of_two_alternating_kinds(tmp_path):
     frame = random_table(3600, 2).assign(kind=["a", "b"] * 1800)
     sweep.fit(frame.assign(y=frame.y + 100 * (frame.kind == "b")), "y").report(tmp_path / "p.html")
