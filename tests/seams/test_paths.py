@@ -139,7 +139,11 @@ def test_the_usual_figure_has_each_method_along_its_own_path(mixed):
     [
         ("knn", {"k": K, "sigma2": [0.3, 1]}, "Of 2 settings, the least Eout is with k 8"),
         pytest.param("steps", {"bins": BINS}, "is bins medium, for", marks=pytest.mark.slow),
-        (["knn", "steps"], {"k": [4], "bins": BINS}, "The best is knn at k 4"),
+        (
+            ["knn", "steps"],
+            {"k": [4], "bins": BINS},
+            "the oracle tunes them, the best is knn at k 4",
+        ),
         ("mean", {}, "There is one fit"),
         pytest.param(["mean", "knn"], {"degree": [1, 2]}, "is knn", marks=pytest.mark.slow),
     ],
