@@ -69,7 +69,8 @@ def test_a_cell_is_the_same_in_any_grid(example):
     assert np.isfinite(wide.eout).all()
     for end in 0, -1:
         labels = {axis: [each[end]] for axis, each in loaded.problem.grid.items()} | {"lam": LAM}
-        assert_agree(wide.sel(labels), in_memory(written | {"grid": written["grid"] | labels}))
+        narrow = in_memory(written | {"grid": written["grid"] | labels})
+        assert_agree(wide.sel(labels).reindex_like(narrow), narrow)  # It may have fewer columns.
 
 
 @settings(max_examples=4)
