@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
-from sweep import solvers
+from sweep import losses, solvers
 from sweep.errors import FitError
 from sweep.losses import SQUARED, Loss
 from sweep.observations import Observations
@@ -15,6 +15,7 @@ from sweep.solvers.general import ProximalGradient
 from tests.seams import capped, huber
 
 from .test_contract import problems
+from .test_likelihoods import LOSSES, sample
 
 LAM = np.array([0.05, 0.5, 2, 30])
 
@@ -49,6 +50,16 @@ def test_it_reaches_the_minimum_of_each_fast_solver(penalty, problem):
     exact, found = (solved(each, *problem) for each in (fast, ProximalGradient(SQUARED, penalty)))
     np.testing.assert_allclose(found.loss, exact.loss, atol=1e-8)
     np.testing.assert_allclose(found.omega, exact.omega, atol=1e-7)
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_it_reaches_the_minimum_of_each_built_in_loss_with_weights(name):
+    (z, y), loss, penalty = sample(name, 50, 5), losses.built_in()[name], ElasticNet(0.3)
+    data = Observations.of(z, y, weight=1.0 + np.arange(50) % 3, outputs=loss.outputs(y))
+    fast, plain = solvers.fastest(loss, penalty), ProximalGradient(loss, penalty)
+    exact, found = (each.paths(data, LAM, np.ones(5)).first() for each in (fast, plain))
+    np.testing.assert_allclose(found.weights, exact.weights, atol=1e-7)
+    np.testing.assert_allclose(found.loss, exact.loss, rtol=1e-8)
 
 
 @pytest.mark.parametrize("seed", range(3))
