@@ -79,6 +79,7 @@ def counts_and_classes(rows=90):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.filterwarnings("ignore:.C. was deprecated")  # Its successor needs scikit-learn 1.10.
 def test_the_classifier_is_scikit_learns_with_weights(classes):
     x, counts, weight = counts_and_classes()
     y = np.array(["none", "one", "several"])[np.minimum(counts, classes - 1)]
