@@ -1,5 +1,7 @@
 """What scikit-learn's users hand to the estimators: names, weights, sparse rows, NumPy's truth."""
 
+import warnings
+
 import numpy as np
 import polars as pl
 import pytest
@@ -79,12 +81,12 @@ def counts_and_classes(rows=90):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.filterwarnings("ignore:.C. was deprecated")  # Its successor needs scikit-learn 1.10.
 def test_the_classifier_is_scikit_learns_with_weights(classes):
     x, counts, weight = counts_and_classes()
     y = np.array(["none", "one", "several"])[np.minimum(counts, classes - 1)]
     ours = sweep.SweepClassifier(**FIXED, **RAW).fit(x, y, weight)
-    peer = LogisticRegression(C=1 / 4, solver="newton-cg", tol=1e-12).fit(x, y, weight)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # on C, from 1.10 on
+        peer = LogisticRegression(C=1 / 4, solver="newton-cg", tol=1e-12).fit(x, y, weight)
     for name in "coef_", "intercept_":
         np.testing.assert_allclose(getattr(ours, name), getattr(peer, name), atol=1e-7)
     for name in "predict_proba", "predict_log_proba":
