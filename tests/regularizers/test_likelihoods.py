@@ -175,7 +175,7 @@ def test_any_problem_is_solved_dense_or_sparse(loss, name, n, p, seed, density, 
 @pytest.mark.parametrize("name", L1_RATIOS)
 def test_a_large_sparse_problem_is_solved(loss, name):
     rng = np.random.default_rng(0)
-    z = sparse.random_array((600, 900), density=0.005, rng=rng)
+    z = sparse.csr_array(rng.random((600, 900)) * (rng.random((600, 900)) < 0.005))
     z, (_, y) = sparse.hstack([np.ones((600, 1)), z]), sample(loss, 600, 1)
     assert_optimal(name, loss, z, y, np.geomspace(0.03, 3, 6), np.r_[0, np.ones(900)])
 
