@@ -7,6 +7,7 @@ from .logistic import LOSS as LOGISTIC
 from .multinomial import LOSS as MULTINOMIAL
 from .poisson import LOSS as POISSON
 from .squared import LOSS as SQUARED
+from .squared import Squared
 
 __all__ = [
     "LOGISTIC",
@@ -16,6 +17,7 @@ __all__ = [
     "ClassLoss",
     "Likelihood",
     "Loss",
+    "Squared",
     "built_in",
 ]
 

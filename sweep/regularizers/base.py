@@ -9,7 +9,7 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError
-from sweep.losses import SQUARED
+from sweep.losses import Loss, Squared
 from sweep.observations import Observations
 from sweep.predictors import Path, Paths
 from sweep.schema import LAM, Axis
@@ -59,14 +59,14 @@ class Regularizer(Method):
     takes_weights: ClassVar[bool] = True
     """Whether a named variant may weigh its terms."""
 
-    takes_any_loss: ClassVar[bool] = False
-    """Whether `paths` minimizes its `loss`, and not always the squared error."""
+    takes_losses: ClassVar[type[Loss]] = Squared
+    """The kind of loss that `paths` can minimize."""
 
     needs_orders: ClassVar[bool] = False
     """Whether it has a meaning only where each column has a polynomial order."""
 
     def __post_init__(self) -> None:
-        if self.loss != SQUARED and not self.takes_any_loss:
+        if not isinstance(self.loss, self.takes_losses):
             raise InputError(f"regularizer {self.name!r} cannot fit the {self.loss.name} loss")
 
     @abstractmethod

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from sweep.errors import InputError
 from sweep.losses import Likelihood
 
 from .base import Regularizer
@@ -15,12 +14,10 @@ from .penalized import Penalized
 class FromLasso(Regularizer):
     """It takes every built-in loss."""
 
+    takes_losses = Likelihood
+
     acts_as_the_lasso: ClassVar[bool] = True
     """Whether a λ selects about as many columns as it does in the lasso."""
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.loss, Likelihood):
-            raise InputError(f"regularizer {self.name!r} cannot fit the {self.loss.name} loss")
 
     @property
     def likelihood(self) -> Likelihood:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from sweep import solvers
 from sweep.arrays import Floats
+from sweep.losses import Loss
 from sweep.observations import Observations
 from sweep.penalties import L2, ElasticNet, Penalty
 from sweep.predictors import Paths
@@ -20,7 +21,7 @@ class Penalized(Regularizer):
 
     penalty: Penalty = field(kw_only=True)
 
-    takes_any_loss = True
+    takes_losses: ClassVar[type[Loss]] = Loss
 
     @cached_property
     def solver(self) -> solvers.Solver:

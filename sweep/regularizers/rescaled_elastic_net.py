@@ -6,7 +6,7 @@ import numpy as np
 
 from sweep.arrays import Floats
 from sweep.errors import InputError
-from sweep.losses import SQUARED
+from sweep.losses import SQUARED, Squared
 from sweep.observations import Observations
 from sweep.penalties import ElasticNet
 from sweep.predictors import Paths, Weights
@@ -23,7 +23,7 @@ class RescaledElasticNet(Penalized):
     d_eff is the elastic net's.
     """
 
-    takes_any_loss = False
+    takes_losses = Squared
 
     def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
         assert isinstance(self.penalty, ElasticNet)
