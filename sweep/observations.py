@@ -56,6 +56,11 @@ class Observations(NamedTuple):
         return self.y.shape[2]
 
     @property
+    def weights(self) -> Floats:
+        """`weight`, or else ones."""
+        return np.ones((len(self.y), self.points)) if self.weight is None else self.weight
+
+    @property
     def total_weight(self) -> Floats:
         """N of each trial, where a point counts as often as its weight says."""
         return np.full(len(self.y), self.points) if self.weight is None else self.weight.sum(axis=1)
@@ -71,6 +76,10 @@ class Observations(NamedTuple):
         wants_d_eff, seed = of_trial(self.wants_d_eff), of_trial(self.seed)
         by_point = self._replace(design=design, y=y, weight=weight, offset=offset)
         return by_point._replace(wants_d_eff=wants_d_eff, seed=seed)
+
+    def without_d_eff(self) -> "Observations":
+        """The same, for fits whose d_eff nobody will read."""
+        return self._replace(wants_d_eff=np.zeros(len(self.y), bool))
 
     def on_columns(self, chosen: Bools | Ints) -> "Observations":
         """The same points, with only some columns."""

@@ -69,8 +69,8 @@ class _Walk:
         held_out: Callable[[float], float],
     ) -> None:
         self._probe, self._factors, self._held_out = probe, factors, held_out
-        self._data = data._replace(wants_d_eff=np.zeros(1, bool))
-        self._weight = np.ones(data.points) if data.weight is None else data.weight[0]
+        self._data = data.without_d_eff()
+        self._weight = data.weights[0]
         self._losses: dict[float, float] = {}
         self._is_large = len(factors) * data.outputs > _MANY_WEIGHTS
 

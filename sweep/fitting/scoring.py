@@ -103,8 +103,7 @@ def baseline(table: tables.Table, training: Ints, scored: Ints) -> Scored:
 
 def _intercept(data: Observations, schema: tables.Schema) -> Floats:
     """The one whose predictions have the mean of y, or the shares of its classes."""
-    loss, y = schema.loss, data.y[0, 0]
-    weight = np.ones(len(y)) if data.weight is None else data.weight[0]
+    loss, y, weight = schema.loss, data.y[0, 0], data.weights[0]
     if isinstance(loss, ClassLoss):
         level = loss.from_probabilities(np.bincount(y.astype(int), weight) / weight.sum())
     else:

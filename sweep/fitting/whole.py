@@ -96,7 +96,7 @@ class WholeTable:
         for fold in folds:
             training, rows = map(np.flatnonzero, fold)
             features, data = self._learn(training, terms, regularizer)
-            data = data._replace(wants_d_eff=np.zeros(1, bool))
+            data = data.without_d_eff()
             found = regularizer.path(data, np.array([lam]), factors)
             if not np.isnan(found.loss.item()):
                 prediction = features.predict(self.table.x[rows], found.weights[0])

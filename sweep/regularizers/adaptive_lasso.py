@@ -44,7 +44,7 @@ class AdaptiveLasso(FromLasso):
     def _first_sizes(self, data: Observations, factors: Floats) -> Floats:
         """|ŵ| as (trial, response, column)."""
         ridge, plain = replace(RIDGE, loss=self.loss), (factors > 0).astype(float)
-        data = data._replace(wants_d_eff=np.zeros(len(data.y), bool))
+        data = data.without_d_eff()
         w = np.full((*data.y.shape[:2], data.outputs * data.columns), np.nan)
         with notes.collected():  # These fits are only tried, so their failures are not told.
             if (is_tall := data.total_weight > data.columns).any():
@@ -57,7 +57,7 @@ class AdaptiveLasso(FromLasso):
 
     def _ridge_by_leave_one_out(self, data: Observations, factors: Floats) -> Floats:
         ridge, n = replace(RIDGE, loss=self.loss), data.points
-        weight = np.ones(n) if data.weight is None else data.weight[0]
+        weight = data.weights[0]
         lam = _RIDGE_LAMS * (factors @ data.design[0] ** 2 @ weight / weight.sum() or 1.0)
         if self.loss == SQUARED and not data.is_sparse:
             errors = by_leverages(*data.least_squares(), lam, factors)[0][0, 0]

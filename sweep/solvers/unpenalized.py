@@ -34,7 +34,7 @@ class Unpenalized(NamedTuple):
 def unpenalized(loss: Likelihood, data: Observations) -> Unpenalized:
     """Minimize the summed loss alone. Where columns depend on each other, w is one of many."""
     design, paths = data.dense(), data.y.shape[:2]
-    weight = np.ones((len(design), data.points)) if data.weight is None else data.weight
+    weight = data.weights
     mean_weight = weight.mean(axis=1, keepdims=True)
     weight = weight / mean_weight
     to_weights, rank = _orthonormal_basis(design * np.sqrt(weight)[:, None])

@@ -26,9 +26,8 @@ class TrialArrays(NamedTuple):
 
 def in_parts(data: Observations) -> Iterator[tuple[Design, TrialArrays, slice]]:
     """Dense trials all at once, with room for the design of one. Sparse ones go one by one."""
-    by_point = len(data.y), data.points
-    weight = np.ones(by_point) if data.weight is None else data.weight
-    offset = np.zeros(by_point) if data.offset is None else data.offset
+    weight = data.weights
+    offset = np.zeros(weight.shape) if data.offset is None else data.offset
     dense = np.empty((len(data.y), 0, 0)) if data.is_sparse else data.design
     arrays = [np.require(each, float, ["C", "W"]) for each in (dense, data.y, weight, offset)]
     if not data.is_sparse:
