@@ -32,12 +32,11 @@ def descend(
         exists, free_dimension = ~np.isnan(free.loss), free.dimension[:, None, None]
     w, total, omega, is_used = kernels.glm.follow(loss.family, data, lam, terms, exists, starts)
     failed = np.isnan(total)
-    for _ in range(failed[exists].sum()):
-        note(f"a {loss.name} fit failed", "its minimum was not reached; use a larger λ")
+    if count := int(failed[exists].sum()):
+        note(f"a {loss.name} fit failed", "its minimum was not reached; use a larger λ", count)
     w[~exists] = 0.0
-    if (
-        data.outputs > 1
-    ):  # Only the differences of free weights count, so they are made to sum to 0.
+    # Between classes, only the differences of free weights count, so they are made to sum to 0.
+    if data.outputs > 1:
         w[..., is_free] -= w[..., is_free].mean(axis=3, keepdims=True)
         is_used[..., is_free] = True
 
@@ -58,9 +57,8 @@ def _compressed(data: Observations) -> tuple[Observations, Any]:
     design, y, rest = kernels.qr.compress(*data.least_squares())
     weight = np.outer(data.total_weight / data.columns, np.ones(data.columns))
     root = np.sqrt(weight)[:, None]
-    return data._replace(design=design / root, y=y / root, weight=weight, offset=None), rest[
-        ..., None
-    ]
+    compressed = data._replace(design=design / root, y=y / root, weight=weight, offset=None)
+    return compressed, rest[..., None]
 
 
 def _on_their_support(w: Floats, is_used: Bools) -> Weights:

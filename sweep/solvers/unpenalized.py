@@ -54,8 +54,8 @@ def unpenalized(loss: Likelihood, data: Observations) -> Unpenalized:
             loss.family, on_basis, found.w, least, kernels.glm.Penalty(zero, zero + 1), exists
         )
         exists = curved > dimension[:, None, None] - 0.5
-    for _ in range(np.count_nonzero(~exists)):
-        note(f"a {loss.name} fit failed", _NO_MINIMUM)
+    if count := int(np.count_nonzero(~exists)):
+        note(f"a {loss.name} fit failed", _NO_MINIMUM, count)
     w = (found.w[:, :, 0] * exists[..., None]) @ to_weights.mT[:, None]
     if data.outputs > 1:
         w -= w.mean(axis=2, keepdims=True)
