@@ -9,7 +9,7 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError
-from sweep.losses import Loss, Squared
+from sweep.losses import Squared
 from sweep.observations import Observations
 from sweep.predictors import Path, Paths
 from sweep.schema import LAM, Axis
@@ -59,7 +59,7 @@ class Regularizer(Method):
     takes_weights: ClassVar[bool] = True
     """Whether a named variant may weigh its terms."""
 
-    takes_losses: ClassVar[type[Loss]] = Squared
+    takes_losses: ClassVar[type] = Squared
     """The kind of loss that `paths` can minimize."""
 
     needs_orders: ClassVar[bool] = False

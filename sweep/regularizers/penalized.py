@@ -21,7 +21,7 @@ class Penalized(Regularizer):
 
     penalty: Penalty = field(kw_only=True)
 
-    takes_losses: ClassVar[type[Loss]] = Loss
+    takes_losses: ClassVar[type] = Loss
 
     @cached_property
     def solver(self) -> solvers.Solver:
