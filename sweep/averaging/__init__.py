@@ -2,14 +2,13 @@
 
 from .means import check_room_for_losses, finish, sums_behind
 from .realized import realized, realized_variables
-from .summing import Summation, drawn_in_turn
+from .summing import Summation
 from .variables import coordinates, variables
 
 __all__ = [
     "Summation",
     "check_room_for_losses",
     "coordinates",
-    "drawn_in_turn",
     "finish",
     "realized",
     "realized_variables",

@@ -6,7 +6,6 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 from sweep.errors import FitError
-from sweep.problems import Size
 from sweep.rules import NO_CHOICE, Evidence
 from sweep.spec import Spec
 from sweep.trials import Fits
@@ -66,8 +65,6 @@ def _fill(padded: Floats, values: Floats, fits: Fits) -> None:
 def choose(spec: Spec, fits: Fits, measured: dict[str, Floats], sample_noise: bool) -> Choices:
     """Let each rule choose, given `measure_all`. The `sample_noise` takes a round of trials."""
     evidence, rules, draws = Evidence(spec.problem, fits), spec.rules.values(), fits.draws
-    for rule in rules:  # A user's problem shows its sizes only as it draws.
-        rule.check_size(Size(draws.points, draws.columns))
     settings = np.stack([rule.choose(evidence) for rule in rules], axis=2)
     has_failed = settings == NO_CHOICE
     settings[has_failed] = 0

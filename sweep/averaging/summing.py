@@ -6,7 +6,7 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Floats
-from sweep.errors import FitError, FitFailed
+from sweep.errors import FitError
 from sweep.spec import Spec
 from sweep.trials import (
     BATCHES,
@@ -68,29 +68,28 @@ class Summation:
         return sums.beside(self._shortcut.expand(sums)) if self._shortcut else sums
 
     def _drawn_sums(self, block: range) -> Iterator[tuple[range, Sums]]:
-        for drawn, draws in drawn_in_turn(self._spec, self.cells, block):
-            if draws is None:
-                yield drawn, self._of_a_failed_draw()
-                continue
-            for part in aligned_blocks(drawn, self._fitted_at_once(draws)):
-                some = draws[part.start - drawn.start : part.stop - drawn.start]
-                yield part, self._measure(Fits(some, self._problem.redraw))
+        done = block.start
+        for fits in self._problem.fits(self.cells, Trials(self._spec.seed, block)):
+            drawn = fits.draws.trials.numbers
+            yield from self._of_failed_draws(range(done, drawn.start))
+            for part in aligned_blocks(drawn, self._fitted_at_once(fits.draws)):
+                yield part, self._measure(fits[part.start - drawn.start : part.stop - drawn.start])
+            done = drawn.stop
+        yield from self._of_failed_draws(range(done, block.stop))
 
-    def _of_a_failed_draw(self) -> Sums:
-        """The sums of one trial that has no data, and so is lost to every mean."""
-        sums, cells = Sums.empty(), self.cells
-        for tally in tallies(self._spec):
-            if tally.weight:
-                width = cells.settings if tally.inner_dims else 1
-                if "rule" in tally.inner_dims:
-                    width = len(self._spec.rules)
-                if self._spec.coefficients and COEFFICIENT in tally.inner_dims:
-                    width *= self._spec.coefficients
-                undefined = np.full((1, cells.responses, width), np.nan)
-                weight = np.ones((1, cells.responses))
-                sums.by_batch[tally.weight] = _total_weight(weight)
-                _add(sums, {tally.name: undefined}, weight, tally.by_batch)
-        return sums
+    def _of_failed_draws(self, numbers: range) -> Iterator[tuple[range, Sums]]:
+        """The sums of each trial that has no data, and so is lost to every mean."""
+        spec, weight = self._spec, np.ones((1, self.cells.responses))
+        lengths = {"rule": len(spec.rules), COEFFICIENT: spec.coefficients or 1}
+        lengths |= {axis: len(labels) for axis, labels in self.cells.tuning.items()}
+        for number in numbers:
+            sums = Sums.empty()
+            for tally in tallies(spec):
+                if tally.weight:
+                    shape = *weight.shape, *(lengths.get(dim, 1) for dim in tally.inner_dims)
+                    sums.by_batch[tally.weight] = _total_weight(weight)
+                    _add(sums, {tally.name: np.full(shape, np.nan)}, weight, tally.by_batch)
+            yield range(number, number + 1), sums
 
     def _fitted_at_once(self, draws: Draws) -> int:
         cells, columns = self.cells, draws.columns.size
@@ -145,21 +144,6 @@ class Summation:
 
     def _costliest(self, prefix: str, eout: Floats) -> dict[str, Floats]:
         return {} if self._spec.knows_its_tails else {prefix + COSTLIEST: np.fmax.reduce(eout)}
-
-
-def drawn_in_turn(
-    spec: Spec, cells: Cells, numbers: range, plain: bool = False
-) -> Iterator[tuple[range, Draws | None]]:
-    """Some trials, a few at a time, by their numbers. One whose draw fails comes alone, as None."""
-    left = Trials(spec.seed, numbers)
-    while left:
-        try:
-            draws = spec.problem.draw(cells, left, plain)
-        except FitFailed:
-            draws = None
-        count = len(draws.trials) if draws else 1
-        yield left.numbers[:count], draws
-        left = left[count:]
 
 
 def _add(

@@ -3,19 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sweep.averaging import drawn_in_turn
 from sweep.averaging.variables import measures
 from sweep.errors import RunError, UserCodeError
 from sweep.rules import Evidence
 from sweep.spec import Spec
-from sweep.trials import Cells, Fits
+from sweep.trials import Cells, Fits, Trials
 
 
 def fits_of(spec: Spec, cells: Cells, numbers: range) -> Iterator[Fits]:
     """Some trials as a run draws them, a few at a time, without those whose draw fails."""
-    for _, draws in drawn_in_turn(spec, cells, numbers):
-        if draws:
-            yield Fits(draws, spec.problem.redraw)
+    return spec.problem.fits(cells, Trials(spec.seed, numbers))
 
 
 def run_alone(spec: Spec, cells: Cells, number: int) -> None:

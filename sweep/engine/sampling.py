@@ -10,11 +10,11 @@ from uuid import uuid4
 import numpy as np
 
 from sweep.arrays import Floats, even_cut
-from sweep.averaging import drawn_in_turn, realized, realized_variables
+from sweep.averaging import realized, realized_variables
 from sweep.averaging.variables import COEFFICIENT
 from sweep.errors import FitFailed, InputError, listing
 from sweep.spec import Spec
-from sweep.trials import NUMBERS_AT_ONCE, Cells, Fits
+from sweep.trials import NUMBERS_AT_ONCE, Cells, Fits, Trials
 from sweep.user_code import UserCode
 
 from .plan import most_responses
@@ -31,14 +31,13 @@ def plain_fits(spec: Spec, cells: Cells, trials: range) -> Iterator[Fits]:
     """
     has_any = False
     with cells.named_in_errors():
-        for draws in filter(
-            None, (each for _, each in drawn_in_turn(spec, cells, trials, plain=True))
-        ):
+        for fits in spec.problem.fits(cells, Trials(spec.seed, trials), plain=True):
+            draws = fits.draws
             numbers = cells.responses * cells.settings * draws.columns.size
             step = max(NUMBERS_AT_ONCE // numbers, 1)
             for start in range(0, len(draws.trials), step):
                 has_any = True
-                yield Fits(draws[start : start + step], spec.problem.redraw)
+                yield fits[start : start + step]
     if not has_any:
         raise FitFailed(f"at {cells.describe()}, the draw failed in each trial that was asked for")
 

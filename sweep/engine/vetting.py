@@ -104,7 +104,7 @@ def _check_applicable(spec: Spec, cells: Cells) -> None:
         for metric in spec.metrics.values():
             metric.check(fits.draws)
     for rule in spec.rules.values():
-        rule.check_size(spec.problem.size_of(fits.draws))
+        rule.check_size(spec.problem.at(cells).size_of(fits.draws))
 
 
 def _check_repeats(spec: Spec, used: Spec, first: Probe) -> None:

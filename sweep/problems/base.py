@@ -16,15 +16,18 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Floats, Ints
+from sweep.errors import FitFailed
 from sweep.losses import SQUARED, Loss
 from sweep.observations import Observations
 from sweep.predictors import Predictors
 from sweep.regularizers import Columns, Method
 from sweep.schema import Axis, Section, read_grid
 from sweep.tails import Tails, TailTraits
-from sweep.trials import Cells, DesignDraws, Draws, Sums, Trials
+from sweep.trials import Cells, DesignDraws, Draws, Fits, Sums, Trials
 from sweep.trials.streams import VALIDATION_SET
 from sweep.user_code import UserCode
+
+_TRIES_FOR_ONE_TRIAL = 64
 
 
 class Size(NamedTuple):
@@ -129,7 +132,7 @@ class Problem(ABC):
         return cells
 
     def at(self, cells: Cells) -> "Problem":
-        """The problem of these cells' scenario."""
+        """The problem of these cells' scenario, which is the one to ask about their draws."""
         return self
 
     def corners(self) -> Iterator[dict[str, Any]]:
@@ -161,6 +164,25 @@ class Problem(ABC):
         Unless it must be `plain`, it may be an importance sample, and its score may have known
         expectations in place of drawn values.
         """
+
+    def fits(self, cells: Cells, trials: Trials, plain: bool = False) -> Iterator[Fits]:
+        """All of these trials, a few at a time, without those whose draw fails."""
+        problem = self.at(cells)
+        while trials:
+            try:
+                draws = problem.draw(cells, trials, plain)
+            except FitFailed:
+                trials = trials[1:]
+            else:
+                yield Fits(draws, problem.redraw)
+                trials = trials[len(draws.trials) :]
+
+    def first_trial(self, cells: Cells, seed: int) -> Draws | None:
+        """The first plain trial whose draw does not fail, if one comes soon."""
+        for number in range(_TRIES_FOR_ONE_TRIAL):
+            for fits in self.fits(cells, Trials(seed, range(number, number + 1)), plain=True):
+                return fits.draws
+        return None
 
     def redraw(self, draws: Draws, data_set: int) -> Draws:
         """Another data set of the same targets."""

@@ -1,7 +1,7 @@
 """Named scenarios of any problem, in place of a full cross product of its axes.
 
 Each scenario is a whole problem of its own, so it is checked, drawn and judged exactly as a spec
-that had only its labels would be.
+that had only its labels would be. Whatever is asked about some draws is asked of `at(cells)`.
 """
 
 from collections.abc import Callable, Mapping
@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints
+from sweep.arrays import Floats
 from sweep.losses import Loss
 from sweep.regularizers import Method
 from sweep.schema import SCENARIO
@@ -19,7 +19,7 @@ from sweep.tails import Tails
 from sweep.trials import Cells, Draws, Trials
 from sweep.user_code import UserCode
 
-from .base import Problem, Size, Validation
+from .base import Problem, Size
 
 _COMMON_TRAITS = (
     *("name", "code", "loss", "file_keys", "may_know_target", "has_finite_sample"),
@@ -94,24 +94,6 @@ class Scenarios(Problem):
 
     def draw(self, cells: Cells, trials: Trials, plain: bool) -> Draws:
         return self.at(cells).draw(cells, trials, plain)
-
-    def redraw(self, draws: Draws, data_set: int) -> Draws:
-        return self.at(draws.cells).redraw(draws, data_set)
-
-    def size_of(self, draws: Draws) -> Size:
-        return self.at(draws.cells).size_of(draws)
-
-    def training_data(self, draws: Draws, trial: int, response: int) -> tuple[Floats, Floats]:
-        return self.at(draws.cells).training_data(draws, trial, response)
-
-    def fold_order(self, draws: Draws, shuffled: Ints) -> Ints:
-        return self.at(draws.cells).fold_order(draws, shuffled)
-
-    def held_out_loss(self, draws: Draws, rows: Ints) -> Floats:
-        return self.at(draws.cells).held_out_loss(draws, rows)
-
-    def validation(self, draws: Draws) -> Validation:
-        return self.at(draws.cells).validation(draws)
 
     def tails(self, cells: Cells, trials: int) -> Tails:
         return self.at(cells).tails(cells, trials)

@@ -11,13 +11,7 @@ from sweep.arrays import Floats
 from sweep.errors import FitError, FitFailed, InputError, UserCodeError
 from sweep.schema import Axis, Section, listed, read_grid
 from sweep.tails import Tails, TailTraits, unseen_cost
-from sweep.trials import (
-    NUMBERS_AT_ONCE,
-    Cells,
-    Draws,
-    Trial,
-    Trials,
-)
+from sweep.trials import NUMBERS_AT_ONCE, Cells, Draws, Trial, Trials
 from sweep.user_code import UserCode
 
 from .base import Problem, Size, Validation
@@ -26,7 +20,6 @@ from .user_draws import WithTestSet, WithTruth, as_draws
 _LARGEST = 1e100  # Its square must not overflow.
 _ROUNDING = 1e-6  # of a correlation that was computed in single precision
 _MOST_TRIES = 10_000  # for a second data set, which one success in 500 all but ensures
-_TRIALS_TO_FIND_ONE = 64
 _FIELDS = "Z", "y", "truth", "sigma2", "covariance", "Z_test", "y_test", "target_test"
 
 
@@ -129,27 +122,17 @@ class WrappedProblem(Problem):
         selects = np.repeat(
             [each.shrinkage(no_columns).selects for each in choices], cells.path_length
         )
-        draws = self._any_trial(cells) if selects.any() else None
+        draws = self.first_trial(cells, seed=0) if selects.any() else None
         if not isinstance(draws, WithTruth):
             return Tails()
         cost = draws.signal[0] / max(np.count_nonzero(draws.truth), 1)
         chance = np.where(selects & ~cells.is_least_squares, 1.0, 0.0)
         return Tails(unseen=unseen_cost(cost, chance, trials))
 
-    def _any_trial(self, cells: Cells) -> Draws | None:
-        for number in range(_TRIALS_TO_FIND_ONE):
-            with suppress(FitFailed):
-                return self.draw(cells, Trials(0, range(number, number + 1)), plain=True)
-        return None
-
     def validation(self, draws: Draws) -> Validation:
         """With a test set, its first rows validate, since a new draw may have another target."""
         if not isinstance(draws, WithTestSet):
             return super().validation(draws)
-        if draws.y_test.shape[1] <= draws.points:
-            raise FitError(
-                f"{self.code} has too few test rows to spare {draws.points} for validation"
-            )
         first, rest = (
             replace(draws, z_test=draws.z_test[:, rows], y_test=draws.y_test[:, rows])
             for rows in (slice(draws.points), slice(draws.points, None))

@@ -1,7 +1,7 @@
 """What a rule is, and what it may look at."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
@@ -27,13 +27,12 @@ class FoldErrors(NamedTuple):
     standard_error: Floats  # from the spread of the folds' means
 
 
-@dataclass(frozen=True, eq=False)
 class Evidence:
     """Some trials with their fits. The rules that look at them share what is computed."""
 
-    problem: Problem
-    fits: Fits
-    _by_folds: dict[int, FoldErrors] = field(default_factory=dict)
+    def __init__(self, problem: Problem, fits: Fits) -> None:
+        self.problem, self.fits = problem.at(fits.draws.cells), fits
+        self._by_folds: dict[int, FoldErrors] = {}
 
     def fold_errors(self, folds: int) -> FoldErrors:
         if folds not in self._by_folds:
@@ -86,6 +85,7 @@ class Rule(ABC):
     def choose(self, evidence: Evidence) -> Ints:
         """The setting of each (trial, response), or `NO_CHOICE`."""
         fits = evidence.fits
+        self.check_size(evidence.problem.size_of(fits.draws))  # A user's problem shows it only now.
         return least(fits.where_fitted(self.criterion(evidence)), fits.draws.cells)
 
     def scorer(self, evidence: Evidence) -> Draws:

@@ -32,6 +32,10 @@ class Fits:
     redraw: Callable[[Draws, int], Draws]
     """Gives another data set, by its number, of the same targets as some trials."""
 
+    def __getitem__(self, part: slice) -> "Fits":
+        """Some of the trials, to be fitted by themselves."""
+        return Fits(self.draws[part], self.redraw)
+
     @cached_property
     def paths(self) -> Paths:
         return self.draws.fit()
