@@ -1,6 +1,5 @@
 """A user's own metric."""
 
-from contextlib import suppress
 from functools import partial
 from numbers import Real
 from typing import Protocol
@@ -8,9 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from sweep.arrays import Floats
-from sweep.errors import FitFailed, InputError, UserCodeError
+from sweep.errors import FitFailed, InputError
 from sweep.scores import Predicted
-from sweep.trials import Fits, Trial
+from sweep.trials import Fits, PathIndex, Trial
 from sweep.user_code import UserCode
 
 from .base import Metric
@@ -90,24 +89,11 @@ def _measure_predictions(code: UserCode, fits: Fits) -> Floats:
 
 
 def _measure(code: UserCode, per_coefficient: bool, fits: Fits) -> Floats:
-    """Call the user's metric on each path of weights along λ."""
-    weights, lam = fits.paths.weights, fits.draws.cells.path
-    has_failed = fits.failed.reshape(*fits.failed.shape[:2], -1, len(lam))
-    of_a_fit = [weights.columns] * per_coefficient
-    values = np.full((*has_failed.shape, *of_a_fit), np.nan)
-    for trial, response in np.ndindex(values.shape[:2]):
-        paths = weights.of(trial, response).reshape(*has_failed.shape[2:], -1)
-        try:
-            for i in np.flatnonzero(~has_failed[trial, response].all(axis=1)):
-                with suppress(FitFailed):
-                    # Each call gets arrays of its own, which it is free to edit.
-                    result = code.call(
-                        "__call__", fits.draws.trial(trial, response), paths[i].copy()
-                    )
-                    values[trial, response, i] = code.for_each_lam(
-                        "__call__", result, lam, *of_a_fit, allowed=(np.nan,)
-                    )
-        except UserCodeError as error:
-            error.trial, error.response = fits.draws.trials.numbers[trial], response
-            raise
-    return values.reshape(*fits.failed.shape, *of_a_fit)
+    """Call the user's metric on each path of weights. Each call gets arrays of its own."""
+    lam, of_a_fit = fits.draws.cells.path, [fits.paths.weights.columns] * per_coefficient
+
+    def of_path(path: PathIndex, weights: Floats) -> Floats:
+        result = code.call("__call__", fits.draws.trial(path.trial, path.response), weights)
+        return code.for_each_lam("__call__", result, lam, *of_a_fit, allowed=(np.nan,))
+
+    return fits.by_path(of_path, *of_a_fit)

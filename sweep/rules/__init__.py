@@ -13,7 +13,6 @@ __all__ = [
     "Rule",
     "Training",
     "UserRule",
-    "WrappedRule",
     "built_in",
     "resolve",
 ]
@@ -27,7 +26,8 @@ def built_in() -> dict[str, Rule]:
 def resolve(choice: object) -> Rule:
     """The rule that a name or a user's object stands for."""
     if not isinstance(choice, str):
-        return WrappedRule.of(UserCode.wrap("rule", choice, "__call__"))
+        code = UserCode.wrap("rule", choice, "__call__")
+        return WrappedRule(code.name, code=code)
     for rule in built_in().values():
         if found := rule.named(choice.strip().lower()):
             return found

@@ -1,22 +1,19 @@
 """A user's own rule."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sweep.arrays import Floats
-from sweep.errors import FitFailed, UserCodeError
 from sweep.regularizers import Need
+from sweep.trials import PathIndex
 from sweep.user_code import UserCode
 
 from .base import Evidence, Rule
-
-_Refit = Callable[[tuple[int, ...]], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,60 +73,43 @@ class WrappedRule(Rule):
 
     needs = (Need.WEIGHTS,)
 
-    @classmethod
-    def of(cls, code: UserCode) -> "WrappedRule":
-        return cls(code.name, code=code)
-
     def criterion(self, evidence: Evidence) -> Floats:
-        criterion = np.empty(evidence.fits.paths.loss.shape)
-        for trial, number in enumerate(evidence.fits.draws.trials.numbers):
-            refit = cache(partial(_held_out_errors, evidence, trial))  # It serves every path.
-            for response in range(evidence.fits.draws.cells.responses):
-                try:
-                    criterion[trial, response] = self._of_one(evidence, trial, response, refit)
-                except UserCodeError as error:
-                    error.trial, error.response = number, response
-                    raise
-        return criterion
+        fits, refits = evidence.fits, _Refits(evidence)
+        lam = fits.draws.cells.path
 
-    def _of_one(self, evidence: Evidence, trial: int, response: int, refit: _Refit) -> Floats:
-        """The criterion of one response at every setting, from a call for each path along λ."""
-        draws, paths, lam = evidence.fits.draws, evidence.fits.paths, evidence.fits.draws.cells.path
-        z, y = evidence.problem.training_data(draws, trial, response)
-        weights = paths.weights.of(trial, response)
-        rss, d_eff = paths.loss[trial, response].copy(), paths.d_eff[trial, response].copy()
-        criterion = np.full(len(weights), np.nan)
-        for start in range(0, len(weights), len(lam)):
-            along = slice(start, start + len(lam))
-            if np.isnan(rss[along]).all():
-                continue
-            error = _of_one_path(refit, response, along, len(y))
-            training = Training(z.copy(), y.copy(), lam.copy(), rss[along], d_eff[along], error)
-            with suppress(FitFailed):
-                result = self.code.call("__call__", training, weights[along].copy())
-                criterion[along] = self.code.for_each_lam(
-                    "__call__", result, lam, allowed=(np.inf, np.nan)
-                )
-        if np.isinf(criterion).all() and not np.isnan(paths.loss[trial, response]).any():
-            raise self.code.fault("__call__", "returned +∞ at every λ, and so chose none")
-        return np.where(np.isinf(criterion), np.nan, criterion)
+        def of_path(path: PathIndex, weights: Floats) -> Floats:
+            z, y = evidence.problem.training_data(fits.draws, path.trial, path.response)
+            arrays = z, y, lam, fits.paths.loss[path], fits.paths.d_eff[path]
+            z, y, own_lam, rss, d_eff = (array.copy() for array in arrays)
+            training = Training(z, y, own_lam, rss, d_eff, partial(refits.held_out_error, path))
+            result = self.code.call("__call__", training, weights)
+            return self.code.for_each_lam("__call__", result, lam, allowed=(np.inf, np.nan))
+
+        criterion = fits.by_path(of_path)
+        is_skipped = np.isinf(criterion)
+        for trial, response in np.argwhere((is_skipped & ~fits.failed).all(axis=2)).tolist():
+            error = self.code.fault("__call__", "returned +∞ at every λ, and so chose none")
+            error.trial, error.response = fits.draws.trials.numbers[trial], response
+            raise error
+        return np.where(is_skipped, np.nan, criterion)
 
 
-def _of_one_path(
-    refit: _Refit, response: int, settings: slice, points: int
-) -> Callable[[ArrayLike], Floats]:
-    """The `held_out_error` that a rule is given."""
+class _Refits:
+    """Fits without some rows. One serves all of a trial's paths, so it is kept until the next."""
 
-    def held_out_error(rows: ArrayLike) -> Floats:
+    def __init__(self, evidence: Evidence) -> None:
+        self._problem, self._draws = evidence.problem, evidence.fits.draws
+        self._trial = 0
+        self._losses: dict[bytes, Floats] = {}  # (response, setting), by the rows held out
+
+    def held_out_error(self, path: PathIndex, rows: ArrayLike) -> Floats:
+        points = self._draws.points
         chosen = np.unique(np.arange(points)[np.asarray(rows)])
         if not 0 < len(chosen) < points:
             raise ValueError(f"hold out from 1 to {points - 1} rows, not {len(chosen)}")
-        return refit(tuple(chosen.tolist()))[response, settings].copy()
-
-    return held_out_error
-
-
-def _held_out_errors(evidence: Evidence, trial: int, rows: tuple[int, ...]) -> Floats:
-    """The mean error (response, setting) on some rows of a trial, when the others are fitted."""
-    one = evidence.fits.draws[trial : trial + 1]
-    return evidence.problem.held_out_loss(one, np.array([rows]))[0] / len(rows)
+        if path.trial != self._trial:
+            self._trial, self._losses = path.trial, {}
+        if (key := chosen.tobytes()) not in self._losses:
+            one = self._draws[path.trial : path.trial + 1]
+            self._losses[key] = self._problem.held_out_loss(one, chosen[None])[0]
+        return self._losses[key][path.response, path.settings] / len(chosen)

@@ -15,7 +15,7 @@ from sweep.losses import SQUARED, Loss
 from sweep.metrics import Metric
 from sweep.problems import Problem, Size
 from sweep.regularizers import Method, Need, tuning_axes
-from sweep.rules import Rule, WrappedRule
+from sweep.rules import Rule
 from sweep.schema import REGULARIZER, Axis
 from sweep.trials.cells import Cells, path_length
 from sweep.user_code import UserCode
@@ -229,7 +229,7 @@ class Spec:
                 for name, each in self.metrics.items()
             },
             rules={
-                name: WrappedRule.of(change(each.code)) if each.code else each
+                name: replace(each, code=change(each.code)) if each.code else each
                 for name, each in self.rules.items()
             },
         )

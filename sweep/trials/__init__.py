@@ -2,7 +2,7 @@
 
 from .cells import Cells
 from .draws import COMPONENTS, DesignDraws, Draws, KnownTargetDraws, SampleNoise, TargetDraws, View
-from .fits import Fits
+from .fits import Fits, PathIndex
 from .streams import BATCHES, NUMBERS_AT_ONCE, T_95, Stream, Trials, power_of_two
 from .sums import Sums, SumTree, aligned_blocks
 from .trial import Trial
@@ -17,6 +17,7 @@ __all__ = [
     "Draws",
     "Fits",
     "KnownTargetDraws",
+    "PathIndex",
     "SampleNoise",
     "Stream",
     "SumTree",

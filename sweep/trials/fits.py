@@ -8,10 +8,12 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
+from sweep.errors import FitFailed, UserCodeError
 from sweep.observations import Observations
 from sweep.predictors import Paths, Predictors, as_weights
 from sweep.scores import Predicted
@@ -21,6 +23,14 @@ from .streams import VALIDATION_SET
 
 FRESH_POINTS = 512
 """A fit is scored on at least this many. Their noise averages out over the trials."""
+
+
+class PathIndex(NamedTuple):
+    """Where one path lies in an array (trial, response, setting)."""
+
+    trial: int
+    response: int
+    settings: slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +134,28 @@ class Fits:
             return np.reshape(by_path, (*self.draws.weight.shape, -1))
 
         return self.paths.predictors.each(of_slab)
+
+    def by_path(self, call: Callable[[PathIndex, Floats], Floats], *of_a_fit: int) -> Floats:
+        """What a user's code gives for each fit, from one `call` with each path's weights.
+
+        A path is NaN if it has no fit, or if the call raises `FitFailed`.
+        """
+        values = np.full((*self.failed.shape, *of_a_fit), np.nan)
+        length = self.draws.cells.path_length
+        for trial, response in np.ndindex(values.shape[:2]):
+            weights = self.paths.weights.of(trial, response)
+            for start in range(0, len(weights), length):
+                path = PathIndex(trial, response, slice(start, start + length))
+                if self.failed[path].all():
+                    continue
+                try:
+                    values[path] = call(path, weights[path.settings].copy())
+                except FitFailed:
+                    continue
+                except UserCodeError as error:
+                    error.trial, error.response = self.draws.trials.numbers[trial], response
+                    raise
+        return values
 
     def predicted(self, fits: Predictors) -> Iterator[Predicted]:
         """The predictions of each (trial, response) on rows that its fits have not seen."""
