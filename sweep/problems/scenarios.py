@@ -15,6 +15,7 @@ from sweep.arrays import Floats
 from sweep.losses import Loss
 from sweep.regularizers import Method
 from sweep.schema import SCENARIO
+from sweep.schema.section import within
 from sweep.tails import Tails
 from sweep.trials import Cells, Draws, Trials
 from sweep.user_code import UserCode
@@ -48,7 +49,7 @@ class Scenarios(Problem):
     def _with_each(self, change: Callable[[Problem], Problem]) -> Self:
         problems = {}
         for name, problem in self._problems.items():
-            with SCENARIO.named_in_errors(name):
+            with within(f"scenario {name!r}"):
                 problems[name] = change(problem)
         changed = copy(self)
         changed._hold(problems)

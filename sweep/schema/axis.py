@@ -1,13 +1,13 @@
 """An axis of the grid, as its owner declares it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from typing import Any
 
 from sweep.errors import InputError
 
+from .section import within
 from .values import Numbers, numbers_or_text
 
 
@@ -70,14 +70,6 @@ class Axis:
         }
         return {key: value for key, value in recorded.items() if value}
 
-    @contextmanager
-    def named_in_errors(self, label: str) -> Iterator[None]:
-        """Say at which label some input is bad."""
-        try:
-            yield
-        except InputError as error:
-            raise InputError(f"{self.name} {label!r}: {error}") from None
-
 
 REGULARIZER = Axis("regularizer")
 SCENARIO = Axis("scenario")
@@ -95,8 +87,6 @@ def read_grid(axes: Iterable[Axis], written: Mapping[str, Any]) -> dict[str, lis
             continue
         if values is None:
             raise InputError(f"grid.{axis.name} is missing")
-        try:
+        with within(f"grid.{axis.name}"):
             grid[axis.name] = axis.expand(values)
-        except InputError as error:
-            raise InputError(f"grid.{axis.name}: {error}") from None
     return grid

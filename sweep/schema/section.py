@@ -1,11 +1,29 @@
 """A table of a spec, checked by pydantic, with errors that name the key."""
 
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from sweep.errors import InputError, unknown
+
+
+@contextmanager
+def within(where: str) -> Iterator[None]:
+    """Say in which part of a spec some input is bad."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error.__cause__
+
+
+def check_keys(written: Iterable[str], allowed: Collection[str], kind: str = "key") -> None:
+    """Refuse the first key that is not allowed."""
+    for key in written:
+        if key not in allowed:
+            raise InputError(unknown(kind, key, allowed))
 
 
 def listed(value: Any) -> list[Any]:
@@ -39,12 +57,15 @@ class Section(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    @classmethod
+    def allowed_keys(cls) -> list[str]:
+        return list(cls.model_fields)
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, written: Any) -> Any:
-        for key in written if isinstance(written, dict) else ():
-            if key not in cls.model_fields:
-                raise InputError(unknown("key", key, cls.model_fields))
+        if isinstance(written, dict):
+            check_keys(written, cls.allowed_keys())
         return written
 
     @classmethod

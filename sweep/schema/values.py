@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from sweep.errors import InputError, unknown
+from sweep.errors import InputError
+
+from .section import check_keys
 
 LONGEST_AXIS = 10_000
 _RANGE_KEYS = ("start", "stop", "step", "num", "log")
@@ -46,9 +48,7 @@ class Numbers:
         return int(value) if self.whole else value + 0.0  # which turns -0.0 into 0.0
 
     def _range(self, written: Mapping[str, Any]) -> list[float]:
-        for key in written:
-            if key not in _RANGE_KEYS:
-                raise InputError(unknown("range key", key, _RANGE_KEYS))
+        check_keys(written, _RANGE_KEYS, "range key")
         log = written.get("log", False)
         keys = set(written) - {"log"}
         if keys != {"start", "stop", "num"} and (keys != {"start", "stop", "step"} or log):

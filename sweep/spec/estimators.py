@@ -58,7 +58,3 @@ def _option(written: Any, where: str) -> Any:
     if isinstance(written, list):
         return [_option(each, where) for each in written]
     return None if isinstance(written, str) and written == "None" else written
-
-
-class EstimatorTables(Section):
-    regularizers: dict[str, EstimatorTable]

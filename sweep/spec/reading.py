@@ -7,20 +7,21 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, PlainValidator
 
 from sweep import losses, metrics, problems, regularizers, rules
 from sweep.discovery import look_up
-from sweep.errors import InputError, unknown
+from sweep.errors import InputError
 from sweep.metrics import Metric
 from sweep.problems import Problem, WrappedProblem
 from sweep.regularizers import Method
 from sweep.rules import Rule
 from sweep.schema import LAM, REGULARIZER, SCENARIO, Axis, Listed, Section, Whole, listed, read_grid
+from sweep.schema.section import check_keys, within
 from sweep.trials import BATCHES
 
 from . import scenarios, sources, user_files
-from .estimators import EstimatorTables
+from .estimators import EstimatorTable
 from .spec import Spec, lam_between
 from .variants import Variant
 
@@ -42,6 +43,15 @@ def _whole_rounds(trials: int) -> int:
     return -(-trials // BATCHES) * BATCHES
 
 
+def _definition(table: Any) -> Variant | EstimatorTable:
+    """One table under `[regularizers]`."""
+    is_estimator = isinstance(table, dict) and table.keys() & {"estimator", "tune"}
+    return (EstimatorTable if is_estimator else Variant).model_validate(table)
+
+
+_Definition = Annotated[Variant | EstimatorTable, PlainValidator(_definition)]
+
+
 class _Written(Section):
     """The keys that every spec has. The others are the problem's tables."""
 
@@ -55,16 +65,18 @@ class _Written(Section):
     metrics: Annotated[list[Any], Listed, Field(default_factory=list)]
     rules: Annotated[list[Any], Listed, Field(default_factory=list)]
     grid: dict[str, Any]
-    regularizers: Annotated[dict[str, Variant], Field(default_factory=dict)]
+    regularizers: Annotated[dict[str, _Definition], Field(default_factory=dict)]
 
-    @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, written: Any) -> Any:
+    def allowed_keys(cls) -> list[str]:
         tables = (
             key for kind in problems.built_in().values() for key in kind.Settings.model_fields
         )
-        _check_keys("", written, [*cls.model_fields, *dict.fromkeys(tables)])
-        return written
+        return [*cls.model_fields, *dict.fromkeys(tables)]
+
+    @property
+    def variants(self) -> dict[str, Variant]:
+        return {name: each for name, each in self.regularizers.items() if isinstance(each, Variant)}
 
     @property
     def tables(self) -> dict[str, Any]:
@@ -82,9 +94,8 @@ def load(source: sources.Source, trials: int | None = None, precision: float | N
 
 
 def _checked(tables: dict[str, Any], folder: Path) -> Spec:
-    estimators = _take_estimators(tables)
     written = _Written.read(tables)
-    methods = _regularizers(written, estimators)
+    methods = _regularizers(written)
     loss = None if written.loss is None else look_up("loss", written.loss, losses.built_in())
     problem = _problem(written, _along(methods, written.grid), folder).under(loss)
     methods = _along(methods, written.grid.keys() - {axis.name for axis in problem.axes})
@@ -94,7 +105,7 @@ def _checked(tables: dict[str, Any], folder: Path) -> Spec:
     return Spec(
         problem=problem,
         regularizers=methods,
-        variants={name: variant.record() for name, variant in written.regularizers.items()},
+        variants={name: variant.record() for name, variant in written.variants.items()},
         tuning=read_grid(_tuning_axes(problem.axes, methods), written.grid | {"lam": lam}),
         metrics=_by_name("metrics", map(metrics.resolve, written.metrics), "metric"),
         rules=_by_name("rules", map(rules.resolve, written.rules), "rule"),
@@ -119,15 +130,6 @@ def from_record(record: dict[str, Any]) -> Spec:
     variants = {name: entry for name, entry in defined.items() if name not in users}
     tables = record | {"grid": record["grid"] | {"regularizer": choices}, "regularizers": variants}
     return _checked(scenarios.as_written(tables), Path())
-
-
-def _take_estimators(tables: dict[str, Any]) -> EstimatorTables:
-    """Take the tables of estimators out of `[regularizers]`, which leaves the variants."""
-    defined, taken = tables.get("regularizers"), {}
-    for name, table in list(defined.items()) if isinstance(defined, dict) else ():
-        if isinstance(table, dict) and table.keys() & {"estimator", "tune"}:
-            taken[name] = tables["regularizers"].pop(name)
-    return EstimatorTables.read({"regularizers": taken})
 
 
 def _along(methods: dict[str, Method], grid: Collection[str]) -> dict[str, Method]:
@@ -158,7 +160,8 @@ def _problem(written: _Written, methods: dict[str, Method], folder: Path) -> Pro
         names = [axis.name for axis in (REGULARIZER, *axes, *_tuning_axes(axes, methods))]
         if repeated := [each for each in names if names.count(each) > 1]:
             raise InputError(f"the {name} problem cannot have another axis named {repeated[0]!r}")
-        _check_keys("grid: ", written.grid, [*dict.fromkeys([*names, SCENARIO.name])])
+        with within("grid"):
+            check_keys(written.grid, [*dict.fromkeys([*names, SCENARIO.name])])
         # A user's own axis may have that name.
         if SCENARIO.name in names or written.grid.get(SCENARIO.name) is None:
             return build(written.tables, written.grid)
@@ -176,18 +179,18 @@ def _problem(written: _Written, methods: dict[str, Method], folder: Path) -> Pro
     return read(code.name, Section, axes, lambda _, grid: WrappedProblem(code, axes, grid))
 
 
-def _regularizers(written: _Written, estimators: EstimatorTables) -> dict[str, Method]:
+def _regularizers(written: _Written) -> dict[str, Method]:
     """The grid's regularizers by name, in the order given."""
     if "regularizer" not in written.grid:
         raise InputError("grid.regularizer is missing")
-    for name in *written.regularizers, *estimators.regularizers:
+    choices, defined = listed(written.grid["regularizer"]), {}
+    for name, table in written.regularizers.items():
         _check_not_reserved("regularizer", name)
-    variants = {name: variant.build(name) for name, variant in written.regularizers.items()}
-    choices = listed(written.grid["regularizer"])
-    for name, table in estimators.regularizers.items():
-        if name in choices:  # The library of another need not be installed.
-            variants[name] = regularizers.resolve(table.build(name))
-    chosen = [regularizers.resolve(each, variants) for each in choices]
+        if isinstance(table, Variant):
+            defined[name] = table.build(name)
+        elif name in choices:  # The library of another estimator need not be installed.
+            defined[name] = regularizers.resolve(table.build(name))
+    chosen = [regularizers.resolve(each, defined) for each in choices]
     if not chosen:
         raise InputError("grid.regularizer: the axis is empty")
     return _by_name("grid.regularizer", chosen, "regularizer")
@@ -207,9 +210,3 @@ def _by_name(key: str, chosen: Iterable[Method | Metric | Rule], kind: str) -> d
 def _check_not_reserved(kind: str, name: str) -> None:
     if re.fullmatch(_RESERVED[kind], name.lower()):
         raise InputError(f"{name!r} is a built-in's name; give yours another")
-
-
-def _check_keys(where: str, written: Iterable[str], allowed: list[str]) -> None:
-    for key in written:
-        if key not in allowed:
-            raise InputError(where + unknown("key", key, allowed))

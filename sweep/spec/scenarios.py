@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any, get_args
 
-from sweep.errors import InputError, unknown
+from sweep.errors import InputError
 from sweep.problems import Problem, Scenarios
 from sweep.schema import SCENARIO, Axis, Section, listed
+from sweep.schema.section import check_keys, within
 from sweep.schema.values import LONGEST_AXIS
 
 Tables = dict[str, Any]
@@ -26,17 +27,16 @@ def read(
     table_of, problems = _settable_keys(settings), {}
     for name, entry in entries.items():
         own_tables, own_grid = dict(tables), dict(grid)
-        with SCENARIO.named_in_errors(name):
+        with within(f"scenario {name!r}"):
+            check_keys(entry, [*dict.fromkeys([*axis_names, *table_of])])
             for key, value in entry.items():
                 if key in axis_names and grid.get(key) is not None:
                     raise InputError(f"give {key} in [grid] or in the scenarios, not in both")
                 if key in axis_names:
                     own_grid[key] = value
-                elif key in table_of:
+                else:
                     common = own_tables.get(table_of[key], {})
                     own_tables[table_of[key]] = _with_key(common, key, value)
-                else:
-                    raise InputError(unknown("key", key, {*axis_names, *table_of}))
             problems[name] = problem = build(own_tables, own_grid)
             if several := [key for key in entry if len(problem.grid.get(key, ())) > 1]:
                 raise InputError(f"{several[0]} must be one value; list another scenario for more")

@@ -14,6 +14,7 @@ from typing import Any
 from sweep.errors import InputError, unknown
 from sweep.files import check_file, local_path
 from sweep.schema import listed
+from sweep.schema.section import within
 from sweep.user_code import describe_exception
 
 
@@ -22,15 +23,15 @@ def with_objects(tables: dict[str, Any], folder: Path) -> dict[str, Any]:
     run_once = cache(_run)
 
     def resolved(key: str, choice: Any) -> Any:
-        if not isinstance(choice, str) or not choice.rpartition(":")[0].endswith(".py"):
-            if isinstance(choice, str) and choice.endswith(".py"):
-                raise InputError(f'{key}: say which object is meant, as in "{choice}:Name"')
+        if not isinstance(choice, str):
             return choice
         file, _, name = choice.rpartition(":")
-        try:
-            return _object(run_once((folder / local_path(file)).resolve()), name)
-        except InputError as error:
-            raise InputError(f"{key}: {choice!r}: {error}") from error.__cause__
+        if file.endswith(".py"):
+            with within(f"{key}: {choice!r}"):
+                return _object(run_once((folder / local_path(file)).resolve()), name)
+        if choice.endswith(".py"):
+            raise InputError(f'{key}: say which object is meant, as in "{choice}:Name"')
+        return choice
 
     def each_resolved(table: Any, key: str) -> Any:
         if not isinstance(table, dict) or table.get(key) is None:

@@ -28,21 +28,22 @@ class Variant(Section):
     weights: tuple[Annotated[float, AfterValidator(_weight)], ...] | None = None
     groups: Annotated[tuple[int | str, ...], Field(min_length=1)] | None = None
 
+    @classmethod
+    def allowed_keys(cls) -> list[str]:
+        return [*cls.model_fields, *parameter_axes()]
+
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, written: Any) -> Any:
+    def _checked_parameters(cls, written: Any) -> Any:
         if not isinstance(written, dict):
             return written
-        axes, checked = parameter_axes(), {}
-        for key, value in written.items():
-            if key in cls.model_fields or (key in axes and value is None):
-                continue
-            if key not in axes:
-                raise InputError(unknown("key", key, [*cls.model_fields, *axes]))
-            if not isinstance(value, Real):
-                raise InputError(f"{key} must be one number, not {value!r}")
-            (checked[key],) = axes[key].expand(value)
-        return written | checked
+        checked = dict(written)
+        for key, axis in parameter_axes().items():
+            if (value := written.get(key)) is not None:
+                if not isinstance(value, Real):
+                    raise InputError(f"{key} must be one number, not {value!r}")
+                (checked[key],) = axis.expand(value)
+        return checked
 
     def build(self, name: str) -> Method:
         where = f"regularizers.{name}"
