@@ -136,8 +136,10 @@ class Summation:
 
     def _check_overflow(self, fits: Fits, eout: Floats, sums: Sums) -> None:
         """A linear regression always has an Eout. Another method may fail as it predicts."""
+        if LOST + "eout" not in sums.by_batch:  # `_add` has found no NaN.
+            return
         is_sound = not np.isnan(sums.by_batch["eout"].sum())
-        if LOST + "eout" in sums.by_batch and self.cells.regularizer.is_linear_regression:
+        if self.cells.regularizer.is_linear_regression:
             is_sound &= may_fail(self._spec) and np.array_equal(np.isnan(eout), fits.failed)
         if not is_sound:
             raise FitError("the fit overflowed")
