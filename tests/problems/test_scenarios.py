@@ -9,6 +9,8 @@ import xarray as xr
 import sweep
 from sweep import spec
 from sweep.problems import Problem, Scenarios
+from sweep.rules import Evidence
+from sweep.trials import Trials
 from tests.support import data_spec, in_memory, random_table
 
 LOW = {"name": "low", "n": 30, "p": 5, "s": 2, "sigma2": 1, "pattern": "spaced"}
@@ -73,13 +75,20 @@ def test_a_scenario_has_the_bits_of_its_own_spec(kind, tmp_path):
 
 
 def test_whatever_a_problem_is_asked_of_some_trials_goes_to_their_scenario():
-    """A shortcut is taken from `at`, and `linear_tails` is a step of `tails`."""
+    """A shortcut is taken from `at`, `fits` asks it too, and `linear_tails` is part of `tails`."""
     asked = {
         name
         for name, method in inspect.getmembers(Problem, inspect.isfunction)
-        if {"cells", "draws"} & inspect.signature(method).parameters.keys()
+        if "cells" in inspect.signature(method).parameters
     }
-    assert asked - vars(Scenarios).keys() == {"shortcut", "linear_tails"}
+    assert asked - vars(Scenarios).keys() == {"shortcut", "linear_tails", "fits", "first_trial"}
+    loaded = spec.load(study(LOW, HIGH))
+    for name in LOW["name"], HIGH["name"]:
+        cells = loaded.cells({"regularizer": "ridge", "scenario": name, "rho": 0})
+        own, fits = loaded.problem.at(cells), next(loaded.problem.fits(cells, Trials(0, range(1))))
+        assert own.grid["n"] == [fits.draws.points]
+        assert fits.redraw == own.redraw
+        assert Evidence(loaded.problem, fits).problem is own
 
 
 def test_deterministic_noise_follows_the_scenario(tmp_path):

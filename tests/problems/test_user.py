@@ -101,6 +101,13 @@ def test_bias_and_variance_of_a_truth_that_is_drawn_anew():
     assert abs(ds.variance - 5 * 0.25**2) < 4 * ds.variance_se < 0.03
 
 
+def test_a_test_set_too_small_to_validate_on_is_refused():
+    draw = trial(truth=None, sigma2=None, Z_test=np.eye(3), y_test=np.ones(3))
+    written = outliers(problem=changed(draw), regularizer="ridge", n=3, share=0)
+    with pytest.raises(sweep.SweepError, match=r"'validation' needs 3 fresh points.* only 2"):
+        in_memory(written | {"rules": "validation"})
+
+
 def trial(**changes):
     parts = {"Z": np.eye(3), "y": np.ones(3), "truth": np.ones(3), "sigma2": 1} | changes
     return lambda self, rng, n, share: sweep.Trial(**parts)
