@@ -74,6 +74,6 @@ def most_responses(spec: Spec, regularizer: Method | None = None) -> int:
             return points + length * paths * columns
         return points + columns + length * regularizer.numbers_held(points, columns, paths)
 
-    sizes = spec.extreme_sizes()
+    sizes = spec.problem.extreme_sizes()
     most = max((numbers(size.points, size.columns.size) for size in sizes), default=1)
     return min(MOST_NUMBERS // most, MOST_RESPONSES)

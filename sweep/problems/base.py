@@ -21,11 +21,18 @@ from sweep.losses import SQUARED, Loss
 from sweep.observations import Observations
 from sweep.predictors import Predictors
 from sweep.regularizers import Columns, Method
-from sweep.schema import Axis, Section, read_grid
+from sweep.schema import Axis, Numbers, Role, Section, read_grid
 from sweep.tails import Tails, TailTraits
 from sweep.trials import Cells, DesignDraws, Draws, Fits, Sums, Trials
 from sweep.trials.streams import VALIDATION_SET
 from sweep.user_code import UserCode
+
+POINTS = Axis(
+    "n", "training points", "N", "N", role=Role.POINTS, expand=Numbers(1, 100_000, whole=True)
+)
+NOISE_VARIANCE = Axis(
+    "sigma2", "noise variance", "σ²", r"\sigma^2", expand=Numbers(0, 1e30), shared=True
+)
 
 _TRIES_FOR_ONE_TRIAL = 64
 

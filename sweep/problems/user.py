@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,7 +20,7 @@ from .user_draws import WithTestSet, WithTruth, as_draws
 _LARGEST = 1e100  # Its square must not overflow.
 _ROUNDING = 1e-6  # of a correlation that was computed in single precision
 _MOST_TRIES = 10_000  # for a second data set, which one success in 500 all but ensures
-_FIELDS = "Z", "y", "truth", "sigma2", "covariance", "Z_test", "y_test", "target_test"
+_FIELDS = [field.name for field in fields(Trial)]
 
 
 class UserProblem(Protocol):
@@ -181,30 +181,32 @@ class WrappedProblem(Problem):
         z = shapes.get("Z", ())
         if len(z) != 2 or 0 in z:
             raise self.code.fault("draw", f"gave Z of shape {z}, not (points, columns)")
-        points, columns = z
-        rows = max((*shapes.get("Z_test", ()), 1)[0], 1)
-        by_truth: dict[str, list[Any]] = {"y": [(points,)], "truth": [(columns,)], "sigma2": [()]}
-        if "covariance" in shapes:
-            by_truth["covariance"] = [(columns, columns), (columns,)]
-        by_test: dict[str, list[Any]] = {
-            "y": [(points,)],
-            "Z_test": [(rows, columns)],
-            "y_test": [(rows,)],
-        }
-        if "target_test" in shapes:
-            by_test["target_test"] = [(rows,)]
-        allowed = by_truth if "truth" in shapes else by_test
-        if shapes.keys() != {"Z", *allowed}:
+        if "truth" in shapes:
+            needed, optional = {"Z", "y", "truth", "sigma2"}, {"covariance"}
+        else:
+            needed, optional = {"Z", "y", "Z_test", "y_test"}, {"target_test"}
+        if shapes.keys() - optional != needed:
             raise self.code.fault(
                 "draw",
                 f"gave a Trial with {', '.join(shapes)}; beside Z and y it needs either truth and "
                 "sigma2, or Z_test and y_test",
             )
-        for name, options in allowed.items():
-            if shapes[name] not in options:
-                fault = (
-                    f"gave {name} of shape {shapes[name]}, but Z of shape {z} needs {options[0]}"
-                )
+        points, columns = z
+        rows = max(shapes["Z_test"][0], 1) if shapes.get("Z_test") else 1
+        right = {
+            "Z": z,
+            "y": (points,),
+            "truth": (columns,),
+            "sigma2": (),
+            "covariance": (columns, columns),
+            "Z_test": (rows, columns),
+            "y_test": (rows,),
+            "target_test": (rows,),
+        }
+        for name, shape in shapes.items():
+            is_diagonal = name == "covariance" and shape == (columns,)
+            if shape != right[name] and not is_diagonal:
+                fault = f"gave {name} of shape {shape}, but Z of shape {z} needs {right[name]}"
                 raise self.code.fault("draw", fault)
 
     def _check_values(self, stacked: dict[str, Floats], trials: Trials) -> None:

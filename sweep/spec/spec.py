@@ -13,7 +13,7 @@ from sweep import metrics
 from sweep.errors import InputError, listing
 from sweep.losses import SQUARED, Loss
 from sweep.metrics import Metric
-from sweep.problems import Problem, Size
+from sweep.problems import Problem
 from sweep.regularizers import Method, Need, tuning_axes
 from sweep.rules import Rule
 from sweep.schema import REGULARIZER, Axis
@@ -66,7 +66,7 @@ class Spec:
             for method in methods.values():
                 method.check_data(self.problem.beside_y())
             self._check_needs()
-        for size in self.extreme_sizes():
+        for size in self.problem.extreme_sizes():
             for regularizer in self.regularizers.values():
                 regularizer.check(size.columns)
             for rule in self.rules.values():
@@ -148,10 +148,6 @@ class Spec:
     def path_length(self) -> int:
         """That of the cube's last tuning axis, along which an optimum is sought."""
         return path_length(self.tuning)
-
-    def extreme_sizes(self) -> list[Size]:
-        """The shapes of Z at the corners of the grid, where the problem knows them."""
-        return self.problem.extreme_sizes()
 
     def cells(self, labels: Mapping[str, Any]) -> Cells:
         """The cells with a list of labels on each shared or tuning axis, and one on each other.

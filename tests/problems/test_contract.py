@@ -41,7 +41,7 @@ def example(request, tmp_path_factory):
 def with_everything(written):
     """The spec with every regularizer and metric that has a meaning in its problem."""
     loaded = spec.load(written).prepared()
-    has_orders = all(size.columns.orders is not None for size in loaded.extreme_sizes())
+    has_orders = all(size.columns.orders is not None for size in loaded.problem.extreme_sizes())
     usable = [
         name for name, r in regularizers.built_in().items() if has_orders or not r.needs_orders
     ]

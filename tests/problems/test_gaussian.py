@@ -9,9 +9,11 @@ from scipy import stats
 import sweep
 from sweep import spec
 from sweep.predictors import Weights
-from sweep.problems.gaussian.correlations import CORRELATIONS
+from sweep.problems.gaussian.correlations import Correlation
 from sweep.trials import Stream, Trials
 from tests.support import gaussian, in_memory
+
+CORRELATIONS = ["ar1", "equal"]
 
 T_95 = 2.1314
 
@@ -223,7 +225,7 @@ def test_the_normal_numbers_are_normal_and_independent():
     st.lists(st.booleans(), min_size=1, max_size=30),
 )
 def test_compact_weights_score_as_dense_ones_do(correlation, rho, used):
-    rng, p, kind = np.random.default_rng(0), len(used), CORRELATIONS[correlation](rho)
+    rng, p, kind = np.random.default_rng(0), len(used), Correlation(rho, correlation == "ar1")
     support = np.r_[np.flatnonzero(used), p, p][None, None]
     w = Weights(rng.normal(size=(1, 1, 9, support.size)) * (support < p), support, p)
     truth = rng.normal(size=(1, 1, p))

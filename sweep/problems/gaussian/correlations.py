@@ -1,8 +1,6 @@
 """How the columns are correlated. Neither kind of Σ is ever formed, since p can be large."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -16,16 +14,24 @@ COMMON_FACTOR = Stream(1)
 
 
 @dataclass(frozen=True)
-class Correlation(ABC):
-    """A covariance Σ with ones on its diagonal."""
+class Correlation:
+    """A covariance Σ with ones on its diagonal.
+
+    In a chain, Σ_ij = ρ^|i − j|. Otherwise all columns share one factor, and Σ_ij = ρ.
+    """
 
     rho: float
+    is_chain: bool
 
-    is_chain: ClassVar[bool]
-
-    @abstractmethod
     def draw(self, trials: Trials, columns: int, points: int) -> Floats:
         """Designs (trial, column, point) with rows N(0, Σ). A larger one extends a smaller."""
+        design = trials.normal_matrices(INPUTS, columns, points)
+        if self.is_chain:
+            kernels.correlation.chain_columns(design, self.rho)
+        else:
+            design *= np.sqrt(1 - self.rho)
+            design += np.sqrt(self.rho) * trials.normal_matrices(COMMON_FACTOR, 1, points)
+        return design
 
     def distance(self, w: Weights, truth: Floats) -> Floats:
         """(w − truth)ᵀΣ(w − truth) for each fit, with `truth` as (trial, response, column)."""
@@ -38,39 +44,8 @@ class Correlation(ABC):
         kernels.correlation.times_covariance(rows, float(self.rho), self.is_chain, out)
         return out.reshape(vectors.shape)
 
-    @abstractmethod
     def matrix(self, columns: int) -> Floats:
         """Σ itself."""
-
-
-class Autoregressive(Correlation):
-    """Σ_ij = ρ^|i − j|."""
-
-    is_chain = True
-
-    def draw(self, trials: Trials, columns: int, points: int) -> Floats:
-        design = trials.normal_matrices(INPUTS, columns, points)
-        kernels.correlation.chain_columns(design, self.rho)
-        return design
-
-    def matrix(self, columns: int) -> Floats:
         places = np.arange(columns)
-        return self.rho ** abs(places[:, None] - places)
-
-
-class Equal(Correlation):
-    """Σ_ij = ρ off the diagonal: all columns share one factor."""
-
-    is_chain = False
-
-    def draw(self, trials: Trials, columns: int, points: int) -> Floats:
-        design = trials.normal_matrices(INPUTS, columns, points)
-        design *= np.sqrt(1 - self.rho)
-        design += np.sqrt(self.rho) * trials.normal_matrices(COMMON_FACTOR, 1, points)
-        return design
-
-    def matrix(self, columns: int) -> Floats:
-        return np.where(np.eye(columns), 1.0, self.rho)
-
-
-CORRELATIONS: dict[str, type[Correlation]] = {"ar1": Autoregressive, "equal": Equal}
+        steps_apart = abs(places[:, None] - places)
+        return self.rho ** (steps_apart if self.is_chain else np.minimum(steps_apart, 1))

@@ -1,6 +1,7 @@
 """The Gaussian problem: its part of the spec, and how a trial is drawn."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,14 +13,14 @@ from sweep.errors import InputError
 from sweep.losses import LOGISTIC, MULTINOMIAL, POISSON, SQUARED, Loss
 from sweep.predictors import Weights
 from sweep.regularizers import Columns, Need
-from sweep.schema import Axis, Listed, Lowercase, Numbers, Role, Section
+from sweep.schema import Axis, Listed, Lowercase, Numbers, Section
 from sweep.tails import Tails, TailTraits
 from sweep.tails.counts import least_scale, poisson_tails
 from sweep.tails.gaussian import GaussianTheory
 from sweep.trials import Cells, Stream, Trials
 
-from ..base import Problem, Size
-from .correlations import CORRELATIONS, Correlation
+from ..base import NOISE_VARIANCE, POINTS, Problem, Size
+from .correlations import Correlation
 from .draws import GaussianDraws
 from .integrals import Normal
 from .patterns import PATTERN, Pattern, fixed_truth, random_truths
@@ -30,6 +31,9 @@ MOST_RANK = 5_000  # the smaller of n and p, whose cube a fit costs
 MOST_LOG_COUNT = 40.0  # Counts must be whole numbers of 64 bits, even 8 deviations above the mean.
 NOISE = Stream(4)
 
+_COUNTS = Numbers(1, MOST_COLUMNS, whole=True)
+_POSITIVE = Numbers(1e-30, 1e30)
+_SIGNED = Numbers(-1e15, 1e15)
 
 Coefficient = Annotated[float, Field(ge=-1e15, le=1e15, strict=True)]
 Coefficients = Annotated[list[Coefficient], Listed, Field(min_length=1, max_length=MOST_COLUMNS)]
@@ -60,46 +64,15 @@ class GaussianProblem(Problem):
 
     name = "gaussian"
     axes = (
-        Axis(
-            "n",
-            "training points",
-            "N",
-            "N",
-            role=Role.POINTS,
-            expand=Numbers(1, 100_000, whole=True),
-        ),
-        Axis("p", "inputs", "p", "p", expand=Numbers(1, MOST_COLUMNS, whole=True), optional=True),
-        Axis(
-            "s",
-            "non-zero true weights",
-            "s",
-            "s",
-            expand=Numbers(1, MOST_COLUMNS, whole=True),
-            optional=True,
-        ),
+        POINTS,
+        Axis("p", "inputs", "p", "p", expand=_COUNTS, optional=True),
+        Axis("s", "non-zero true weights", "s", "s", expand=_COUNTS, optional=True),
         Axis("rho", "correlation", "ρ", r"\rho", expand=Numbers(-0.999999, 0.999999), default=0),
         PATTERN,
-        Axis("signal", "signal βᵀΣβ", expand=Numbers(1e-30, 1e30), optional=True, shared=True),
-        Axis(
-            "intercept", "true intercept", expand=Numbers(-1e15, 1e15), optional=True, shared=True
-        ),
-        Axis(
-            "snr",
-            "signal-to-noise ratio",
-            "SNR",
-            expand=Numbers(1e-30, 1e30),
-            optional=True,
-            shared=True,
-        ),
-        Axis(
-            "sigma2",
-            "noise variance",
-            "σ²",
-            r"\sigma^2",
-            expand=Numbers(0, 1e30),
-            optional=True,
-            shared=True,
-        ),
+        Axis("signal", "signal βᵀΣβ", expand=_POSITIVE, optional=True, shared=True),
+        Axis("intercept", "true intercept", expand=_SIGNED, optional=True, shared=True),
+        Axis("snr", "signal-to-noise ratio", "SNR", expand=_POSITIVE, optional=True, shared=True),
+        replace(NOISE_VARIANCE, optional=True),
     )
     Settings = Settings
     tail_traits = TailTraits(show_on_fresh_points=True)
@@ -158,10 +131,10 @@ class GaussianProblem(Problem):
             signal = self.grid["signal"][-1]
         else:
             signal = max(map(self._own_signal, self.corners()))
-        reach = max(map(abs, self.grid.get("intercept", [0]))) + 8 * signal**0.5
-        if reach > MOST_LOG_COUNT:
+        edge = max(map(abs, self.grid.get("intercept", [0]))) + 8 * signal**0.5
+        if edge > MOST_LOG_COUNT:
             raise InputError(
-                f"with a signal of {signal:.3g}, the log of a mean count may reach ±{reach:.3g}, "
+                f"with a signal of {signal:.3g}, the log of a mean count may reach ±{edge:.3g}, "
                 f"and the limit is {MOST_LOG_COUNT:g}; give a smaller grid.signal or grid.intercept"
             )
 
@@ -187,7 +160,7 @@ class GaussianProblem(Problem):
         return Size(labels["n"], Columns(self._inputs(labels) + has_one, free_intercept=has_one))
 
     def _correlation(self, labels: Mapping[str, Any]) -> Correlation:
-        return CORRELATIONS[self.settings.design.correlation](labels["rho"])
+        return Correlation(labels["rho"], is_chain=self.settings.design.correlation == "ar1")
 
     def _fixed_truth(self, labels: Mapping[str, Any]) -> Floats | None:
         if coefficients := self.settings.target.coefficients:
@@ -206,9 +179,8 @@ class GaussianProblem(Problem):
         """The signal, the intercept and σ² of each response."""
 
         def along(axis: str, default: float) -> Floats:
-            return np.full(
-                cells.responses, cells.by_response(axis) if axis in cells.shared else default, float
-            )
+            values = cells.by_response(axis) if axis in cells.shared else default
+            return np.full(cells.responses, values, float)
 
         signal = along("signal", self._own_signal(cells.labels))
         sigma2 = signal / along("snr", 1) if "snr" in cells.shared else along("sigma2", 0)
@@ -232,10 +204,8 @@ class GaussianProblem(Problem):
         if cells.regularizer.takes_inputs:
             columns = Columns(p)
         if columns.free_intercept:
-            design, truth = (
-                np.insert(design, 0, 1.0, axis=1),
-                np.insert(truth, 0, intercept, axis=2),
-            )
+            design = np.insert(design, 0, 1.0, axis=1)
+            truth = np.insert(truth, 0, intercept, axis=2)
         return GaussianDraws(
             cells=cells,
             trials=trials,
@@ -255,9 +225,8 @@ class GaussianProblem(Problem):
     def _y(self, trials: Trials, eta: Floats, sigma2: Floats) -> Floats:
         """Draw y (trial, response, point). All responses of a trial have the same luck."""
         if self.loss == LOGISTIC:
-            return (trials.uniforms(NOISE, eta.shape[2])[:, None] < LOGISTIC.mean(eta)).astype(
-                float
-            )
+            luck = trials.uniforms(NOISE, eta.shape[2])[:, None]
+            return (luck < LOGISTIC.mean(eta)).astype(float)
         if self.loss == POISSON:
             means = zip(trials.numbers, np.exp(np.minimum(eta, MOST_LOG_COUNT)), strict=True)
             counts = [[trials.generator(t).poisson(each) for each in mean] for t, mean in means]

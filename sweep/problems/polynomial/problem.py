@@ -12,13 +12,13 @@ from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.losses import Loss
 from sweep.regularizers import Columns, Method
-from sweep.schema import Axis, Numbers, Role
+from sweep.schema import Axis, Numbers
 from sweep.tails import Tails
 from sweep.tails.polynomial import PolynomialTheory
 from sweep.trials import Cells, Draws, Trials
 from sweep.trials.streams import VALIDATION_SET
 
-from ..base import Panel, Problem, Size
+from ..base import NOISE_VARIANCE, POINTS, Panel, Problem, Size
 from . import streams
 from .bases import DEGREE, change_of_basis, check_degree, own_parts
 from .draws import PolynomialDraws
@@ -27,9 +27,6 @@ from .settings import LEAST_DENSITY, MOST_ORDER, Settings
 from .targets import Family, FixedTarget, RandomTargets
 from .tilts import tilted_inputs
 
-POINTS = Axis(
-    "n", "training points", "N", "N", role=Role.POINTS, expand=Numbers(1, 100_000, whole=True)
-)
 TARGET_ORDER = Axis(
     "qf",
     "target order",
@@ -42,14 +39,13 @@ TARGET_ORDER = Axis(
 DENSITY = Axis(
     "density", "density of the target", expand=Numbers(LEAST_DENSITY, 1), shared=True, optional=True
 )
-NOISE = Axis("sigma2", "noise variance", "σ²", r"\sigma^2", expand=Numbers(0, 1e30), shared=True)
 
 
 class PolynomialProblem(Problem):
     """N uniform inputs on [-1, 1], a polynomial target, normal noise, and a polynomial model."""
 
     name = "polynomial"
-    axes = (replace(DEGREE, default=15), POINTS, TARGET_ORDER, DENSITY, NOISE)
+    axes = (replace(DEGREE, default=15), POINTS, TARGET_ORDER, DENSITY, NOISE_VARIANCE)
     Settings = Settings
     panels = (
         Panel("Stochastic noise", along="sigma2", held={}),
