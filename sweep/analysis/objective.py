@@ -22,8 +22,8 @@ from sweep.trials import BATCHES
 
 from .estimates import Estimates, broadcast, estimates, with_margin
 from .failures import failed
+from .records import spec_of
 from .selection import axes, require_free, require_variables
-from .trials import spec_of
 
 Answer = TypeVar("Answer", xr.Dataset, pd.DataFrame)
 

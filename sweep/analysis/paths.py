@@ -3,31 +3,20 @@
 A method is the same all along a tuning axis that it lacks. Its optimum is sought along its path.
 """
 
-import json
-from functools import lru_cache
-
 import numpy as np
 import xarray as xr
 
-from sweep import spec as specs
 from sweep.errors import InputError, listing
 from sweep.regularizers import parameter_axes
 
 from .failures import ranked
+from .records import declared
 from .selection import axes
-
-
-@lru_cache(maxsize=16)
-def _declared(record: str) -> tuple[list[str], dict[str, list[str]]]:
-    """A recorded spec's tuning axes, and those of each of its methods."""
-    spec = specs.from_record(json.loads(record))
-    own = {name: method.swept(spec.tuning) for name, method in spec.regularizers.items()}
-    return list(spec.tuning), own
 
 
 def tuning_axes(ds: xr.Dataset) -> list[str]:
     """Those of a selection, in the cube's order, with any that it has made scalar."""
-    known = _declared(ds.attrs["spec"])[0] if "spec" in ds.attrs else [*parameter_axes(), "lam"]
+    known = spec.tuning if (spec := declared(ds)) else [*parameter_axes(), "lam"]
     return [axis for axis in known if axis in ds.coords or axis in ds.dims]
 
 
@@ -39,8 +28,8 @@ def parameters(ds: xr.Dataset) -> list[str]:
 
 def _own_axes(ds: xr.Dataset) -> list[list[str]]:
     """For each method. One that the spec does not name is taken to have them all."""
-    own = _declared(ds.attrs["spec"])[1] if "spec" in ds.attrs else {}
-    every = tuning_axes(ds)
+    spec, every = declared(ds), tuning_axes(ds)
+    own = {name: m.swept(spec.tuning) for name, m in spec.regularizers.items()} if spec else {}
     return [own.get(name, every) for name in ds.regularizer.values.flat]
 
 
@@ -51,7 +40,7 @@ def _by_method(ds: xr.Dataset, values: list[bool] | list[str], dtype: type) -> x
 
 def lacks(ds: xr.Dataset, axis: str) -> xr.DataArray:
     """For each method of a selection, whether this tuning axis leaves it as it is."""
-    if "spec" in ds.attrs and "regularizer" in ds.coords:
+    if declared(ds) and "regularizer" in ds.coords:
         return _by_method(ds, [axis not in own for own in _own_axes(ds)], bool)
     # The selection does not say what its methods are, so their numbers must. They cannot for λ,
     # since a curve is also flat where every λ is too large.

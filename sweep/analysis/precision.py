@@ -5,7 +5,7 @@ import xarray as xr
 
 from .estimates import T_95
 from .optimum import curve_optima
-from .trials import spec_of
+from .records import spec_of
 
 HALF_WIDTH, REMEDY = "95% half-width", "it needs"  # No axis can have such a name.
 

@@ -11,8 +11,8 @@ from .curves import with_lam_axis
 from .estimates import named, pieces
 from .failures import failed, ranked, reasons_given
 from .paths import is_best_on_path, parameters, tuning_axes
+from .records import declared
 from .selection import require_free, require_variables, with_rising_lam
-from .trials import spec_of
 from .tuning import Tuning, without_rules
 
 _NO_TRIALS = "the run has not reached it; run the sweep again"
@@ -38,7 +38,7 @@ def why_unreliable(ds: xr.Dataset) -> xr.Dataset:
 
 def _why_unreliable(ds: xr.Dataset) -> xr.Dataset:
     require_free(ds, ["why"])
-    problem = spec_of(ds).problem if "spec" in ds.attrs else Problem
+    problem = spec.problem if (spec := declared(ds)) else Problem
     undersampled = problem.tail_traits.why_undersampled
     of_cells = _reasons(ds, "", _WIDE_ERROR, xr.DataArray(undersampled))
     found, titles = xr.Dataset({"why": of_cells}), {"why": "why the cell is unreliable"}

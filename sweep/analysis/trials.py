@@ -3,13 +3,11 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from sweep import spec as specs
 from sweep.averaging.variables import COEFFICIENT
 from sweep.discovery import look_up
 from sweep.engine import probes
@@ -18,22 +16,14 @@ from sweep.errors import InputError, listing
 from sweep.regularizers import linear, resolve
 from sweep.schema import listed
 from sweep.solving import strengths
-from sweep.spec import Spec, locations
+from sweep.spec import Spec
 from sweep.trials import Cells, Fits
 from sweep.user_code import UserCode
 
+from .records import spec_of
 from .selection import select, show
 
 MOST_REPLAYED = 10**8
-
-
-def spec_of(ds: xr.Dataset) -> Spec:
-    """The spec that a cube records. It has read no file, and holds none of a user's objects."""
-    if "spec" not in ds.attrs:
-        raise InputError("this needs the cube's attributes, which the selection has dropped")
-    record, file_keys = json.loads(ds.attrs["spec"]), json.loads(ds.attrs.get("file_keys", "[]"))
-    cube = Path(ds.encoding["source"]) if "source" in ds.encoding else None
-    return specs.from_record(locations.as_found(record, file_keys, cube))
 
 
 def with_objects(spec: Spec, choices: Mapping[str, Any]) -> tuple[Spec, dict[str, Any]]:

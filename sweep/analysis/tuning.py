@@ -5,7 +5,6 @@ the rules that it keeps if it has left others out. That is told from the spec an
 since a selection may drop its labels. So squeezing a cube that has one rule chooses nothing.
 """
 
-import json
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from sweep.errors import InputError
 from .curves import load_choices, with_lam_axis
 from .optimum import Optima, optima
 from .paths import lacks, parameters
+from .records import declared
 from .selection import NAMES_ITS_RULES, axes, select
 
 ORACLE, FIXED = "oracle", "fixed"
@@ -105,8 +105,8 @@ def has_chosen_rules(ds: xr.Dataset) -> bool:
         return False
     if NAMES_ITS_RULES in ds.attrs:
         return True
-    if "spec" in ds.attrs:
-        return ds.sizes.get("rule", 1) < len(_listed_rules(ds))
+    if spec := declared(ds):
+        return ds.sizes.get("rule", 1) < len(spec.rules)
     if "rule" not in ds.dims:
         raise InputError(
             "the selection has dropped the cube's attributes, which tell whether it chooses a "
@@ -119,7 +119,7 @@ def with_rule_axis(ds: xr.Dataset) -> xr.Dataset:
     """Make `rule` a dimension again, if a selection has taken one label of it."""
     if "rule" in ds.dims or not _of_rules(ds):
         return ds
-    listed = _listed_rules(ds)
+    listed = list(spec.rules) if (spec := declared(ds)) else []
     known = listed[0] if len(listed) == 1 else UNNAMED_RULE
     label = ds.rule.item() if "rule" in ds.coords else known
     variables = {
@@ -136,9 +136,3 @@ def without_rules(ds: xr.Dataset) -> xr.Dataset:
 def _of_rules(ds: xr.Dataset) -> list[str]:
     names = [name for name in map(str, ds.data_vars) if name.startswith(RULE)]
     return names if f"{RULE}eout_batch" in names else []
-
-
-def _listed_rules(ds: xr.Dataset) -> list[object]:
-    """The rules of the whole cube, by name. A user's own is recorded with its version."""
-    recorded = json.loads(ds.attrs.get("spec", "{}")).get("rules", [])
-    return [rule if isinstance(rule, str) else rule["name"] for rule in recorded]

@@ -1,6 +1,5 @@
 """The best setting in the forms that summaries, figures and the page need. All rest on `best`."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from .contenders import best
 from .failures import ranked
 from .optimum import curve_optima, is_conclusive
 from .paths import parameter_paths, parameters
+from .records import declared
 from .selection import axes, axis_with
 from .tuning import Tuning, without_rules
 
@@ -65,8 +65,8 @@ def usual_rivals(ds: xr.Dataset) -> list[str]:
 
 def unfinished(ds: xr.Dataset) -> xr.DataArray:
     """The curves that the run has yet to finish. One that runs to a precision may stop early."""
-    spec = json.loads(ds.attrs.get("spec", "{}"))
-    goal = 1 if "precision" in spec else spec.get("trials", 1)
+    spec = declared(ds)
+    goal = spec.trials if spec and not spec.precision else 1
     return (ds.trials < goal).compute()
 
 

@@ -1,6 +1,5 @@
 """Defaults that work on any cube: which axes to show, and where to hold the rest."""
 
-import json
 from collections.abc import Collection
 from typing import Any
 
@@ -8,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis.paths import idle_axes, tuning_axes
+from sweep.analysis.records import declared
 from sweep.analysis.selection import axes, axis_with, is_axis, select, with_rising_lam
-from sweep.analysis.trials import spec_of
 from sweep.analysis.tuning import with_rule_axis
 from sweep.arrays import Floats
 from sweep.averaging.variables import COEFFICIENT
@@ -20,12 +19,12 @@ from sweep.schema import Role
 
 def problem_of(ds: xr.Dataset) -> Problem | None:
     """The cube's problem, for its advice on figures, unless the selection has lost the spec."""
-    return spec_of(ds).problem if "spec" in ds.attrs else None
+    return spec.problem if (spec := declared(ds)) else None
 
 
 def all_axes(ds: xr.Dataset) -> list[str]:
     """The axes in the cube's order, with those that a selection has made scalar."""
-    order = json.loads(ds.attrs["spec"])["grid"] if "spec" in ds.attrs else {}
+    order = spec.grid if (spec := declared(ds)) else {}
     return [
         str(name)
         for name in dict.fromkeys([*order, *axes(ds), *ds.coords])
@@ -35,17 +34,14 @@ def all_axes(ds: xr.Dataset) -> list[str]:
 
 def _is_of_weights(ds: xr.Dataset, name: object) -> bool:
     """Whether this is the dimension of a metric of each coefficient, and no axis of a user's."""
-    return name == COEFFICIENT and name not in (
-        spec_of(ds).grid if "spec" in ds.attrs else axes(ds)
-    )
+    return name == COEFFICIENT and name not in (spec.grid if (spec := declared(ds)) else axes(ds))
 
 
 def prepared(ds: xr.Dataset, choices: dict[str, Any]) -> xr.Dataset:
     """Apply the user's choices, and bring back axes that an earlier selection made scalar."""
     axes(ds)  # It refuses a selection that has lost its batches.
     needed = ["regularizer"]
-    if "spec" in ds.attrs:  # An axis of one label is known, even if a selection has dropped it.
-        spec = spec_of(ds)
+    if spec := declared(ds):  # An axis of one label is known, even if a selection has dropped it.
         needed += list(spec.tuning)[-1:]
         for name, labels in spec.grid.items():
             if name not in ds.coords and len(labels) == 1:

@@ -12,7 +12,8 @@ from matplotlib.cm import ScalarMappable
 
 from sweep.analysis import optimal_lambda
 from sweep.analysis.paths import having_lam, path_axes, paths
-from sweep.analysis.trials import cells_at, spec_of, with_objects
+from sweep.analysis.records import spec_of
+from sweep.analysis.trials import cells_at, with_objects
 from sweep.analysis.tuning import without_rules
 from sweep.analysis.winners import places_of_best
 from sweep.arrays import Floats

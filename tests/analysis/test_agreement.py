@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import sweep
+from sweep.analysis.records import spec_of
 from sweep.analysis.selection import select
-from sweep.analysis.trials import spec_of
 from sweep.plots.report import content
 from tests.support import small
 

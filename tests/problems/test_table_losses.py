@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import sweep
 from sweep import engine, spec, tables
-from sweep.analysis.trials import spec_of as spec_of_cube
+from sweep.analysis.records import spec_of as spec_of_cube
 from sweep.plots.picture import Picture
 from sweep.problems.table.features import checked_terms, learn
 from sweep.problems.table.sample_noise import allowance_for_few

@@ -7,7 +7,7 @@ import jinja2
 import vl_convert
 import xarray as xr
 
-from sweep.analysis.trials import spec_of
+from sweep.analysis.records import spec_of
 from sweep.files import check_output, local_path, write_output
 from sweep.spec import Spec
 
