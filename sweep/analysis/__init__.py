@@ -1,10 +1,9 @@
 """Questions to ask of a cube: xarray in, xarray out."""
 
 from .contenders import best
-from .contrasts import compare, overfit_measure
+from .contrasts import compare, overfit_measure, regret
 from .optimum import optimal_lambda
 from .reasons import why_unreliable
-from .regret import regret
 from .trials import deterministic_noise, replay, sample
 
 __all__ = [

@@ -11,18 +11,19 @@ from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError, unknown
 from sweep.trials import BATCHES
 
-from .copies import original_places
-from .estimates import Block, blockwise, coords_along, named, shape_of, standard_error
+from .estimates import standard_error
 from .failures import competing
 from .optimum import Optima, loses_in_every_batch
 from .paths import lacks, parameters
-from .selection import axes, require_free
+from .pieces import coords_along, joined
+from .selection import axes, broadcast, require_free, shape_of
 from .tuning import RuleChoice, Tuning
 
 _RISK = 0.05  # The chance that any truly best setting is left out.
 # Settings are tested against this many of the most promising, so that time grows only in
 # proportion to their number. Leaving out the other tests can only keep more contenders.
 _MOST_CHALLENGERS = 32
+_ORIGINAL = "original setting"  # No axis can have this name.
 
 _LONG_NAMES = {
     "lam_opt": "optimal λ of that setting",
@@ -44,20 +45,24 @@ def best(ds: xr.Dataset, *dims: str, rule: RuleChoice = None) -> xr.Dataset:
     tuning = Tuning.of(ds, rule, over=dims)
     ds, over = tuning.ds, _compared(tuning, dims)
     kept = [dim for dim in tuning.dims if dim not in over]
-    long_names = {f"best_{dim}": f"{dim} of the setting of least Eout" for dim in over}
-    require_free(ds, long_names | _LONG_NAMES)
-    originals, ties = _originals(ds, kept, over), _ties(ds, over)
+    require_free(ds, [*(f"best_{dim}" for dim in over), *_LONG_NAMES])
+    ties = _ties(ds, over)
 
-    def query(piece: xr.Dataset, block: Block) -> dict[str, Any]:
+    def query(piece: xr.Dataset) -> dict[str, Any]:
         settings = _settings(tuning, piece, kept, over)
-        judged = _judge(settings, originals[block].reshape(settings.eout.shape), ties)
-        return {
-            name: values.reshape(shape_of(piece, [*kept, *over] if name == "contender" else kept))
-            for name, values in judged.items()
-        }
+        originals = broadcast(piece, piece[_ORIGINAL], [*kept, *over])
+        judged = _judge(settings, originals.reshape(settings.eout.shape), ties)
+        return {name: each.reshape(shape_of(piece, dims_of(name))) for name, each in judged.items()}
 
-    found = _labelled(blockwise(ds, kept, query), ds, kept, over).transpose(*tuning.dims)
-    return tuning.labelled(named(found, **long_names, **_LONG_NAMES))
+    def dims_of(name: str) -> list[str]:
+        return [*kept, *over] if name == "contender" else kept
+
+    found = joined(ds.assign({_ORIGINAL: _originals(ds, over)}), kept, query)
+    variables = _best_labels(ds, kept, over, found["place"], ~np.isnan(found["eout"]))
+    for name, long_name in _LONG_NAMES.items():
+        variables[name] = dims_of(name), found[name], {"long_name": long_name}
+    answer = xr.Dataset(variables, coords_along(ds, tuning.dims))
+    return tuning.labelled(answer.transpose(*tuning.dims))
 
 
 def leaders(ds: xr.Dataset, kept: list[str], over: list[str]) -> Optima:
@@ -69,7 +74,7 @@ def leaders(ds: xr.Dataset, kept: list[str], over: list[str]) -> Optima:
 
 def _compared(tuning: Tuning, dims: tuple[str, ...]) -> list[str]:
     """The named dimensions in the cube's order, but for those that the tuning itself searches."""
-    known = tuning.with_added(axes(tuning.ds))
+    known = [*dict.fromkeys([*axes(tuning.ds), *tuning.dims])]
     for dim in dims:
         if not isinstance(dim, str):
             raise InputError(f"give each dimension as a name of its own, not {dim!r}")
@@ -86,18 +91,24 @@ def _ties(ds: xr.Dataset, over: list[str]) -> Ints:
     return np.ravel(np.ravel_multi_index(np.ix_(*ranks), shape_of(ds, over)) if over else 0)
 
 
-def _originals(ds: xr.Dataset, kept: list[str], over: list[str]) -> Ints:
-    """For each setting, the number in its comparison of the one that it copies, or its own."""
+def _originals(ds: xr.Dataset, over: list[str]) -> xr.Variable:
+    """For each setting, the number in its comparison of the one that it copies, or its own.
+
+    Along a parameter that a method lacks, all of its settings copy the first.
+    """
     number = xr.Variable((), 0)
     for dim in over:
-        number = number * ds.sizes[dim] + original_places(ds, dim)
-    return number.set_dims({dim: ds.sizes[dim] for dim in (*kept, *over)}).values
+        place = xr.Variable(dim, np.arange(ds.sizes[dim]))
+        if dim in parameters(ds):
+            place = place.where(~lacks(ds, dim).variable, 0)
+        number = number * ds.sizes[dim] + place
+    return number
 
 
 def _settings(tuning: Tuning, ds: xr.Dataset, kept: list[str], over: list[str]) -> Optima:
     """The outcomes, shaped (comparison, setting). Even one comparison is read in pieces."""
     dims = [*kept, *over]
-    found = blockwise(ds, dims, lambda piece, _: tuning.outcomes(piece, dims)._asdict())
+    found = joined(ds, dims, lambda piece: tuning.outcomes(piece, dims)._asdict())
     return Optima(**found).reshaped((math.prod(shape_of(ds, kept)), math.prod(shape_of(ds, over))))
 
 
@@ -176,24 +187,24 @@ def _count_distinct(settings: Optima, among: Bools) -> Ints:
     return 1 + (np.diff(rising) > 0).sum(axis=1)
 
 
-def _labelled(
-    results: dict[str, Any], ds: xr.Dataset, kept: list[str], over: list[str]
-) -> xr.Dataset:
-    """The results as a Dataset, with the leader's place turned into its labels."""
-    place = results.pop("place")
-    variables = {
-        name: ([*kept, *over] if name == "contender" else kept, values)
-        for name, values in results.items()
-    }
+def _best_labels(
+    ds: xr.Dataset, kept: list[str], over: list[str], place: Ints, has_leader: Bools
+) -> dict[str, Any]:
+    """The variables `best_DIM`, from the place of each comparison's leader among its settings."""
     indices = np.unravel_index(place, shape_of(ds, over) or 1)
     places = {dim: xr.Variable(kept, index) for dim, index in zip(over, indices, strict=False)}
+    variables = {}
     for dim in over:
-        has_label = xr.Variable(kept, ~np.isnan(results["eout"]))
+        has_label = xr.Variable(kept, has_leader)
         if dim in parameters(ds):
             has_label = has_label & ~lacks(ds, dim).variable.isel(places, missing_dims="ignore")
-        labels = ds[dim].values[places[dim].values]
-        variables[f"best_{dim}"] = kept, _masked(labels, has_label.values)
-    return xr.Dataset(variables, coords_along(ds, [*kept, *over]))
+        labels = _masked(ds[dim].values[places[dim].values], has_label.values)
+        variables[f"best_{dim}"] = (
+            kept,
+            labels,
+            {"long_name": f"{dim} of the setting of least Eout"},
+        )
+    return variables
 
 
 def _masked(labels: Any, has_label: Bools) -> Any:

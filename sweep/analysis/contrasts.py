@@ -8,19 +8,19 @@ import xarray as xr
 from sweep.errors import InputError
 from sweep.schema import Role
 
-from .estimates import T_95, estimates, named, piecewise, standard_error
-from .selection import axis_with, locate, require, require_free
+from .contenders import leaders
+from .estimates import T_95, estimates, standard_error
+from .optimum import Optima
+from .paths import parameters
+from .pieces import answer
+from .selection import axes, axis_with, locate, require
 from .tuning import RuleChoice, Tuning
 
 UNDECIDED = "undecided"
 
 
 def compare(ds: xr.Dataset, a: str, b: str, rule: RuleChoice = None) -> xr.Dataset:
-    """Eout of regularizer `a` minus that of `b`, each at its own optimal λ or as a rule tunes it.
-
-    `winner` is "undecided" where the 95% interval holds zero, or either optimum is unreliable or
-    at the grid's edge. At one λ, the two cells are compared as they stand.
-    """
+    """Eout of regularizer `a` minus that of `b`. The accessor describes the answer."""
     require(ds, "regularizer")
     tuning = Tuning.of(ds, rule)
     places = [locate(ds, "regularizer", name) for name in (a, b)]
@@ -33,10 +33,9 @@ def compare(ds: xr.Dataset, a: str, b: str, rule: RuleChoice = None) -> xr.Datas
         "reliable": "both sides are reliable",
         "at_edge": "either optimum may lie beyond the grid",
     }
-    require_free(ds, long_names)
+    dims = [dim for dim in tuning.dims if dim != "regularizer"]
 
-    def query(piece: xr.Dataset, dims: list[str]) -> dict[str, Any]:
-        dims = tuning.with_added(dims)
+    def query(piece: xr.Dataset) -> dict[str, Any]:
         first, second = (tuning.outcomes(piece.isel(regularizer=place), dims) for place in places)
         difference = first.eout - second.eout
         noise = standard_error(first.deviations - second.deviations)
@@ -52,8 +51,37 @@ def compare(ds: xr.Dataset, a: str, b: str, rule: RuleChoice = None) -> xr.Datas
             "at_edge": first.at_edge | second.at_edge,
         }
 
-    found = piecewise(tuning.ds, ["regularizer", *tuning.searched], query, tuning.added)
-    return tuning.labelled(named(found, **long_names))
+    return tuning.labelled(answer(tuning.ds, dims, query, long_names))
+
+
+def regret(ds: xr.Dataset) -> xr.Dataset:
+    """Each rule's expected Eout, and its excess over that of the best fixed setting."""
+    tuning = Tuning.by_rules(ds)
+    *dims, _ = tuning.dims
+    long_names = {
+        "eout": "expected Eout of the fit that the rule chooses",
+        "eout_se": "standard error of that Eout",
+        "regret": "its excess over Eout at the best fixed setting",
+        "regret_se": "standard error of the regret",
+        "reliable": "the rule's mean and the optimum are both reliable",
+        "at_edge": "the best fixed λ may lie beyond the grid",
+    }
+
+    def query(piece: xr.Dataset) -> dict[str, Any]:
+        chosen = tuning.outcomes(piece, tuning.dims)
+        fixed = leaders(piece, dims, parameters(piece))
+        best = Optima._make(np.expand_dims(field, len(dims)) for field in fixed)  # for each rule
+        noise = standard_error(chosen.deviations - best.deviations)
+        return {
+            "eout": chosen.eout,
+            "eout_se": chosen.eout_se,
+            "regret": chosen.eout - best.eout,
+            "regret_se": np.hypot(noise, best.grid_error),
+            "reliable": chosen.reliable & best.reliable,
+            "at_edge": np.broadcast_to(best.at_edge, chosen.eout.shape),
+        }
+
+    return tuning.labelled(answer(tuning.ds, tuning.dims, query, long_names))
 
 
 def overfit_measure(ds: xr.Dataset, high: int = 10, low: int = 2) -> xr.Dataset:
@@ -68,9 +96,9 @@ def overfit_measure(ds: xr.Dataset, high: int = 10, low: int = 2) -> xr.Dataset:
         "difference_se": "standard error of the difference",
         "reliable": "both cells are reliable",
     }
-    require_free(ds, long_names)
+    dims = axes(ds, but=[axis])
 
-    def query(piece: xr.Dataset, dims: list[str]) -> dict[str, Any]:
+    def query(piece: xr.Dataset) -> dict[str, Any]:
         first, second = (estimates(piece.isel({axis: place}), dims) for place in places)
         with np.errstate(invalid="ignore"):
             return {
@@ -79,4 +107,4 @@ def overfit_measure(ds: xr.Dataset, high: int = 10, low: int = 2) -> xr.Dataset:
                 "reliable": first.reliable & second.reliable,
             }
 
-    return named(piecewise(ds, [axis], query), **long_names)
+    return answer(ds, dims, query, long_names)

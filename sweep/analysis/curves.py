@@ -8,11 +8,11 @@ import xarray as xr
 from sweep.arrays import Bools, Floats, Ints
 from sweep.averaging.variables import RULE
 
-from .estimates import broadcast, estimates
+from .estimates import estimates
 from .failures import failed
 from .objective import Objective, costs
 from .paths import lacks
-from .selection import axes, with_rising_lam
+from .selection import axes, broadcast, shape_of, with_rising_lam
 
 ROUNDING_NOISE = 1e-20
 """A squared error below this share of the data's own scale is 0: the fit has ten right digits."""
@@ -50,11 +50,28 @@ def with_lam_axis(ds: xr.Dataset) -> xr.Dataset:
 def load_curves(ds: xr.Dataset, dims: list[str]) -> Curves:
     """One curve for each combination of `dims`, in row-major order."""
     ds = with_rising_lam(ds)
-    order, shape = [*dims, "lam"], (-1, ds.sizes["lam"])
-    metric = Objective.of(ds).metric
-    loaded = (costs if metric else estimates)(ds, order)
+    curves, objective = _stored(ds, dims, ds.lam.values.astype(float)), Objective.of(ds)
+    return _above_zero(curves, objective) if objective.metric else _without_noise(curves)
+
+
+def load_choices(ds: xr.Dataset, dims: list[str]) -> Curves:
+    """What the rules choose, as curves of one cell. `dims` includes `rule`."""
+    choices, objective = _stored(ds, dims, np.array([np.nan]), RULE), Objective.of(ds)
+    if objective.metric:
+        return _above_zero(choices, objective)
+
+    # A choice has the scale of the curves that it was made from.
+    of_curves = axes(ds, but=["lam"])
+    scales = load_curves(ds, of_curves).scale.reshape(shape_of(ds, of_curves))
+    largest = xr.DataArray(scales, dims=of_curves).max(axes(ds, but=["lam", *dims]))
+    return _without_noise(choices._replace(scale=broadcast(ds, largest, dims).ravel()))
+
+
+def _stored(ds: xr.Dataset, dims: list[str], lam: Floats, prefix: str = "") -> Curves:
+    """The curves as the cube has them. The `prefix` is that of the rules, which have no λ."""
+    order, shape = dims if prefix else [*dims, "lam"], (-1, len(lam))
+    loaded = (costs if Objective.of(ds).metric else estimates)(ds, order, prefix)
     eout, reliable = loaded.eout.reshape(shape), loaded.reliable.reshape(shape)
-    deviations = loaded.deviations.reshape(*eout.shape, -1)
 
     def optional(name: str) -> Floats:
         if name not in ds or set(ds[name].dims) != set(order):
@@ -62,33 +79,18 @@ def load_curves(ds: xr.Dataset, dims: list[str]) -> Curves:
         return ds[name].transpose(*order).values.reshape(shape)
 
     ein, omega = optional("ein"), optional("omega")
-    scale = _scale(eout, reliable, ein, omega)
-    lam = ds.lam.values.astype(float)
-    has_lam = ~broadcast(ds, lacks(ds, "lam"), dims).ravel()
-    share, origin = broadcast(ds, failed(ds), order).reshape(shape), np.zeros(len(eout))
-    curves = Curves(lam, eout, deviations, reliable, share, ein, omega, scale, has_lam, origin)
-    return _above_zero(curves, Objective.of(ds)) if metric else _without_noise(curves)
-
-
-def load_choices(ds: xr.Dataset, dims: list[str]) -> Curves:
-    """What the rules choose, as curves of one cell. `dims` includes `rule`."""
-    metric = Objective.of(ds).metric
-    loaded = (costs if metric else estimates)(ds, dims, prefix=RULE)
-    eout, reliable = loaded.eout.reshape(-1, 1), loaded.reliable.reshape(-1, 1)
-    deviations = loaded.deviations.reshape(*eout.shape, -1)
-    unknown, no_lam, zero = np.full(eout.shape, np.nan), np.array([np.nan]), np.zeros(len(eout))
-    share = broadcast(ds, failed(ds, RULE), dims).reshape(-1, 1)
-    choices = Curves(
-        no_lam, eout, deviations, reliable, share, unknown, unknown, zero, zero > 0, zero
+    return Curves(
+        lam=lam,
+        eout=eout,
+        deviations=loaded.deviations.reshape(*eout.shape, -1),
+        reliable=reliable,
+        failed=broadcast(ds, failed(ds, prefix), order).reshape(shape),
+        ein=ein,
+        omega=omega,
+        scale=_scale(eout, reliable, ein, omega),
+        has_lam=~broadcast(ds, lacks(ds, "lam"), dims).ravel(),
+        origin=np.zeros(len(eout)),
     )
-    if metric:
-        return _above_zero(choices, Objective.of(ds))
-
-    # A choice has the scale of the curves that it was made from.
-    of_curves = [axis for axis in axes(ds) if axis != "lam"]
-    scales = load_curves(ds, of_curves).scale.reshape([ds.sizes[axis] for axis in of_curves])
-    largest = xr.DataArray(scales, dims=of_curves).max([a for a in of_curves if a not in dims])
-    return _without_noise(choices._replace(scale=broadcast(ds, largest, dims).ravel()))
 
 
 def _above_zero(curves: Curves, objective: Objective) -> Curves:

@@ -1,24 +1,24 @@
-"""Estimates of Eout with their errors, read in pieces so that memory stays flat."""
+"""The means of a cube's cells, with their errors and whether to trust them."""
 
-import math
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Collection, Hashable
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from sweep.arrays import Bools, Floats, blocks
+from sweep.arrays import Bools, Floats
+from sweep.averaging.variables import FAILED, RULE
 from sweep.errors import InputError
 from sweep.trials import BATCHES
 from sweep.trials import T_95 as T_95
 
-from .selection import axes, is_axis, require_variables
+from .selection import require_variables
 
-_CELLS_AT_ONCE = 2**18
-_ROWS_AT_ONCE = 2**14
 _ROUNDING = 1e-9
 
-Block = tuple[slice, ...]
+# A cell is unreliable because of its wildest fits. These means do not feel them: the first three
+# are bounded by the data, the next by the grid, and the last are shares.
+_BOUNDED = "ein", "eaug", "d_eff", f"{RULE}lam", FAILED, RULE + FAILED
 
 
 class Estimates(NamedTuple):
@@ -63,11 +63,6 @@ def estimates(ds: xr.Dataset, dims: list[str], prefix: str = "") -> Estimates:
     return Estimates(eout, deviations, reliable)
 
 
-def broadcast(ds: xr.Dataset, values: xr.DataArray, dims: list[str]) -> Any:
-    """Values as a plain array along `dims`, of which they may lack some."""
-    return values.variable.set_dims({dim: ds.sizes[dim] for dim in dims}).values
-
-
 def _relative_error(ds: xr.Dataset, dims: list[str], prefix: str) -> Floats | float:
     """The cube's own error bar as a share of its mean, or 0 if the selection has dropped it."""
     names = [f"{prefix}eout", f"{prefix}eout_se"]
@@ -90,65 +85,24 @@ def with_margin(deviations: Floats, error: Floats) -> Floats:
     return np.concatenate([deviations, margin[..., None]], axis=-1)
 
 
-def piecewise(
-    ds: xr.Dataset,
-    consumed: list[str],
-    query: Callable[[xr.Dataset, list[str]], dict[str, Any]],
-    added: str | None = None,
-) -> xr.Dataset:
-    """Answer `query(piece, dims)` over the `dims` that it does not consume, a piece at a time.
+def measured(ds: xr.Dataset, variable: str) -> tuple[xr.DataArray, xr.DataArray, xr.DataArray]:
+    """Any variable of the cells or of the rules' choices, its error, and whether it is reliable.
 
-    Its answers may have one more dimension, which is `added` last.
+    The error is 0 if the cube has none. The variable is as reliable as their Eout is.
     """
-    dims = [dim for dim in axes(ds) if dim not in consumed]
-    if not ds.eout_batch.size:
-        raise InputError("the selection is empty")
-    results = blockwise(ds, dims, lambda piece, _: query(piece, dims))
-    result_dims = [*dims, added] if added else dims
-    variables = {name: (result_dims, values) for name, values in results.items()}
-    return xr.Dataset(variables, coords_along(ds, result_dims))
+    values = ds[variable].compute()
+    prefix = RULE if variable.startswith(RULE) else ""
+    eout = estimates(ds, [str(dim) for dim in values.dims], prefix)
+    if variable == f"{prefix}eout":
+        se = values.copy(data=standard_error(eout.deviations))
+    elif variable == prefix + FAILED:
+        se = ((values * (1 - values) / fewest_trials(ds, values.dims)) ** 0.5).compute()
+    else:
+        se = ds.get(f"{variable}_se", xr.zeros_like(values)).compute()
+    reliable = np.isfinite(values.values) & (eout.reliable | (variable in _BOUNDED))
+    return values, se, values.copy(data=reliable)
 
 
-def blockwise(
-    ds: xr.Dataset,
-    dims: list[str],
-    query: Callable[[xr.Dataset, Block], dict[str, Any]],
-) -> dict[str, Any]:
-    """Cut a selection along `dims`, and join the arrays of `query`, whose axes start with those."""
-    shape = shape_of(ds, dims)
-    results: dict[str, Any] = {}
-    for block in blocks(shape, _most_rows(ds, dims)):
-        for name, values in query(ds.isel(dict(zip(dims, block, strict=True))), block).items():
-            if name not in results:
-                results[name] = np.empty(shape + values.shape[len(dims) :], values.dtype)
-            results[name][(*block, ...)] = values
-    return results
-
-
-def pieces(ds: xr.Dataset, whole: list[str]) -> Iterator[xr.Dataset]:
-    """A selection in row-major order, in parts that are quick to answer. Some axes stay `whole`."""
-    dims = [dim for dim in axes(ds) if dim not in whole]
-    for block in blocks(shape_of(ds, dims), min(_most_rows(ds, dims), _ROWS_AT_ONCE)):
-        yield ds.isel(dict(zip(dims, block, strict=True)))
-
-
-def _most_rows(ds: xr.Dataset, dims: list[str]) -> int:
-    return _CELLS_AT_ONCE // math.prod(ds.sizes[dim] for dim in axes(ds) if dim not in dims)
-
-
-def shape_of(ds: xr.Dataset, dims: list[str]) -> tuple[int, ...]:
-    return tuple(ds.sizes[dim] for dim in dims)
-
-
-def coords_along(ds: xr.Dataset, dims: list[str]) -> dict[Any, xr.Variable]:
-    """The coordinates of an answer that runs along `dims`: the axes, and the user's own."""
-    described = (name for name in ds.coords if "long_name" in ds[name].attrs)
-    coords = ds.drop_vars([name for name in described if not is_axis(ds, name)]).coords
-    return {name: each.variable for name, each in coords.items() if set(each.dims) <= set(dims)}
-
-
-def named(ds: xr.Dataset, **long_names: str) -> xr.Dataset:
-    """Keep these variables, in this order, with these long names."""
-    return ds[list(long_names)].assign(
-        {n: ds[n].assign_attrs(long_name=t) for n, t in long_names.items()}
-    )
+def fewest_trials(ds: xr.Dataset, dims: Collection[Hashable]) -> xr.DataArray:
+    """The count of trials along `dims`, as the least along any other dimensions."""
+    return ds.trials.min([dim for dim in ds.trials.dims if dim not in dims])

@@ -9,8 +9,9 @@ import xarray as xr
 from sweep.spec import LAM_PER_DECADE, lam_between
 
 from .curves import load_curves
-from .estimates import piecewise
 from .optimum import optima
+from .pieces import joined
+from .selection import axes
 
 _LEAST_DECADE, _MOST_DECADE = -40, 80  # past these, λ has no effect at any scale that a spec allows
 _NO_GAIN = 1e-3  # Below a λ that changes Eout by this share against λ = 0, nothing is to be found.
@@ -18,20 +19,21 @@ _NO_GAIN = 1e-3  # Below a λ that changes Eout by this share against λ = 0, no
 
 def wider_lam(ds: xr.Dataset) -> list[float] | None:
     """The cube's λ with more at each end where an optimum may lie beyond, or None if none does."""
-    found, lam = piecewise(ds, ["lam"], _open_ends), ds.lam.values
+    found, lam = joined(ds, axes(ds, but=["lam"]), _open_ends), ds.lam.values
     positive = lam[lam > 0] if lam[-1] else np.ones(1)
     low, high = math.log10(positive[0]), math.log10(positive[-1])
     reach = max((high - low) / 2, 1)  # so that a far optimum is reached in a few steps
     added = []
-    if found.below.any():
+    if found["below"].any():
         added += [0.0, *lam_between(max(low - reach, _LEAST_DECADE), low - 0.5 / LAM_PER_DECADE)]
-    if found.above.any():
+    if found["above"].any():
         added += lam_between(high + 0.5 / LAM_PER_DECADE, min(high + reach, _MOST_DECADE))
     wider = sorted({*lam.tolist(), *added})
     return wider if len(wider) > len(lam) else None
 
 
-def _open_ends(piece: xr.Dataset, dims: list[str]) -> dict[str, Any]:
+def _open_ends(piece: xr.Dataset) -> dict[str, Any]:
+    dims = axes(piece, but=["lam"])
     found, lam = optima(piece, dims), piece.lam.values
     first = int(lam[0] == 0 and len(lam) > 1)
     below = found.lam_low < lam[first]

@@ -20,10 +20,10 @@ from sweep.tails import unseen_cost
 from sweep.tails.error_bars import FEWEST_TRIALS, Spread
 from sweep.trials import BATCHES
 
-from .estimates import Estimates, broadcast, estimates, with_margin
+from .estimates import Estimates, estimates, fewest_trials, with_margin
 from .failures import failed
 from .records import spec_of
-from .selection import axes, require_free, require_variables
+from .selection import axes, broadcast, require_free, require_variables
 
 Answer = TypeVar("Answer", xr.Dataset, pd.DataFrame)
 
@@ -134,7 +134,7 @@ def costs(ds: xr.Dataset, dims: list[str], prefix: str = "") -> Estimates:
     }
     require_variables(ds, [f"{name}_se", "trials", *(f"{each}_batch" for each in tallies.values())])
     batches = {n: broadcast(ds, ds[f"{t}_batch"], [*dims, "batch"]) for n, t in tallies.items()}
-    trials = broadcast(ds, ds.trials.min([dim for dim in ds.trials.dims if dim not in dims]), dims)
+    trials = broadcast(ds, fewest_trials(ds, dims), dims)
     with np.errstate(all="ignore"):
         value, deviations = metric.by_batch(batches)
         error = broadcast(ds, ds[f"{name}_se"], dims)

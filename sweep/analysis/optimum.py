@@ -11,12 +11,13 @@ from sweep.tails.error_bars import LARGEST_RELATIVE_ERROR
 from sweep.trials import BATCHES
 
 from .curves import Curves, load_curves, with_lam_axis
-from .estimates import T_95, named, piecewise, shape_of, standard_error
+from .estimates import T_95, standard_error
 from .failures import competing
 from .floors import floor_above, floor_below, floors_between
 from .interpolation import interpolate
 from .paths import having_lam
-from .selection import require, require_free
+from .pieces import answer
+from .selection import axes, require, shape_of
 
 # Two solvers that find the same fit agree to within these shares of Eout and of the curve's scale.
 _ROUNDING_OF_EOUT, _ROUNDING_OF_SCALE = 1e-9, 1e-12
@@ -62,14 +63,7 @@ def is_conclusive(found: Optima | xr.Dataset) -> Any:
 
 
 def optimal_lambda(ds: xr.Dataset) -> xr.Dataset:
-    """The λ of least expected Eout on each curve, and the Eout there.
-
-    `lam_opt` is refined between grid points, and `lam_low` to `lam_high` is a 95% interval.
-    `eout_se` covers what the grid can hide. `at_edge` is true where the optimum may lie beyond
-    the grid, and `reliable` is false where a cell that it rests on is unreliable. One λ has no
-    optimum: the three λ are then NaN, and `eout` is that of the cell. Nor has a method that
-    lacks λ, and a selection of only such methods is refused.
-    """
+    """The λ of least expected Eout on each curve. The accessor describes the answer."""
     having_lam(ds, "optimal_lambda")
     require(ds, "lam")
     return curve_optima(ds)
@@ -87,13 +81,13 @@ def curve_optima(ds: xr.Dataset) -> xr.Dataset:
         "at_edge": "the optimum may lie beyond the grid",
         "reliable": "every cell that the optimum rests on is reliable",
     }
-    require_free(ds, long_names)
+    dims = axes(ds, but=["lam"])
 
-    def query(piece: xr.Dataset, dims: list[str]) -> dict[str, Any]:
+    def query(piece: xr.Dataset) -> dict[str, Any]:
         found = optima(piece, dims)
         return {name: getattr(found, name) for name in long_names}
 
-    return named(piecewise(ds, ["lam"], query), **long_names)
+    return answer(ds, dims, query, long_names)
 
 
 def optima(

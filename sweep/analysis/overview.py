@@ -7,10 +7,9 @@ import xarray as xr
 from sweep.schema import Role
 
 from . import answers
-from .contrasts import overfit_measure
+from .contrasts import overfit_measure, regret
 from .optimum import curve_optima
 from .paths import parameters, path_axes
-from .regret import regret
 from .selection import axis_with, select
 from .tuning import Tuning, has_chosen_rules
 from .winners import Winners, usual_rivals

@@ -1,9 +1,13 @@
 """The tuning axes that each method takes. The last of them is its *path*, which is λ if it has one.
 
-A method is the same all along a tuning axis that it lacks. Its optimum is sought along its path.
+A method is the same all along a tuning axis that it lacks, as ridge is at every gamma. Those cells
+are *copies* of one setting. Its optimum is sought along its path.
 """
 
+from collections.abc import Collection
+
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from sweep.errors import InputError, listing
@@ -55,6 +59,19 @@ def lacks(ds: xr.Dataset, axis: str) -> xr.DataArray:
 def idle_axes(ds: xr.Dataset) -> list[str]:
     """The tuning axes that all of a selection's methods lack."""
     return [axis for axis in tuning_axes(ds) if lacks(ds, axis).all()]
+
+
+def without_copies(rows: pd.DataFrame, ds: xr.Dataset, along: Collection[str]) -> pd.DataFrame:
+    """Rows about a selection, with one for each set of copies `along` some axes.
+
+    That one has no label for the parameters that its regularizer lacks.
+    """
+    for axis in parameters(ds):
+        if axis in along and "regularizer" in rows:
+            is_lacked = rows["regularizer"].isin(ds.regularizer.values[lacks(ds, axis).values])
+            is_copy = is_lacked & rows[axis].notna() & (rows[axis] != ds[axis].values[0])
+            rows = rows.assign(**{axis: rows[axis].mask(is_lacked)})[~is_copy]
+    return rows
 
 
 def paths(ds: xr.Dataset) -> xr.DataArray:

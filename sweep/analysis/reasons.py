@@ -8,9 +8,10 @@ from sweep.problems import Problem
 from sweep.tails.error_bars import FEWEST_TRIALS, LARGEST_RELATIVE_ERROR, allowed_error
 
 from .curves import with_lam_axis
-from .estimates import named, pieces
+from .estimates import fewest_trials
 from .failures import failed, ranked, reasons_given
 from .paths import is_best_on_path, parameters, tuning_axes
+from .pieces import pieces
 from .records import declared
 from .selection import require_free, require_variables, with_rising_lam
 from .tuning import Tuning, without_rules
@@ -41,29 +42,28 @@ def _why_unreliable(ds: xr.Dataset) -> xr.Dataset:
     problem = spec.problem if (spec := declared(ds)) else Problem
     undersampled = problem.tail_traits.why_undersampled
     of_cells = _reasons(ds, "", _WIDE_ERROR, xr.DataArray(undersampled))
-    found, titles = xr.Dataset({"why": of_cells}), {"why": "why the cell is unreliable"}
+    found = xr.Dataset({"why": of_cells.assign_attrs(long_name="why the cell is unreliable")})
     if f"{RULE}reliable" in ds:
         choices = [dim for dim in of_cells.dims if dim not in ds[f"{RULE}reliable"].dims]
         otherwise = xr.where((of_cells == undersampled).all(choices), undersampled, _WILD_CHOICE)
         has_lam = "lam" in tuning_axes(ds)
         wide_error = _WIDE_ERROR + ", or leave the smallest λ out of the grid" * has_lam
         found[f"{RULE}why"] = _reasons(ds, RULE, wide_error, otherwise)
-        titles[f"{RULE}why"] = "why the rule's mean is unreliable"
-    return named(found, **titles)
+        found[f"{RULE}why"].attrs["long_name"] = "why the rule's mean is unreliable"
+    return found
 
 
 def _reasons(ds: xr.Dataset, prefix: str, wide_error: str, otherwise: xr.DataArray) -> xr.DataArray:
     """The first reason that the stored values show. Any other is what theory knew of the tails."""
-    names = [*(prefix + name for name in ("eout", "eout_se", "reliable")), "trials"]
-    require_variables(ds, names)
-    eout, error, reliable, trials = (ds[name].compute() for name in names)
-    trials = trials.min([dim for dim in trials.dims if dim not in eout.dims]).broadcast_like(eout)
+    names = [prefix + name for name in ("eout", "eout_se", "reliable")]
+    require_variables(ds, [*names, "trials"])
+    eout, error, reliable = (ds[name].compute() for name in names)
     applies = {
         "": reliable == 1,
         _FAILED: failed(ds, prefix).broadcast_like(eout) > 0,
         _NO_TRIALS: eout.isnull(),
         _INFINITE: np.isinf(eout),
-        _FEW_TRIALS: trials < FEWEST_TRIALS,
+        _FEW_TRIALS: fewest_trials(ds, eout.dims).broadcast_like(eout) < FEWEST_TRIALS,
         wide_error: error > allowed_error(eout.values),
     }
     reasons = otherwise.astype(object).broadcast_like(eout).transpose(*eout.dims).values.copy()

@@ -1,6 +1,6 @@
 """Picking cells by label, with errors that list what is there."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,11 @@ NAMES_ITS_RULES = "names_its_rules"
 """An attribute of a selection that named its rules, and so chose them even if it kept them all."""
 
 
-def axes(ds: xr.Dataset) -> list[str]:
-    """The cube's dimensions that this selection keeps."""
+def axes(ds: xr.Dataset, but: Collection[str | None] = ()) -> list[str]:
+    """The cube's dimensions that this selection keeps, `but` for some."""
     if "eout_batch" not in ds:
         raise InputError("this needs a cube's eout_batch variable, which the selection has dropped")
-    return [str(dim) for dim in ds.eout_batch.dims if dim != "batch"]
+    return [str(dim) for dim in ds.eout_batch.dims if dim != "batch" and dim not in but]
 
 
 def is_axis(ds: xr.Dataset, name: object) -> bool:
@@ -28,6 +28,15 @@ def is_axis(ds: xr.Dataset, name: object) -> bool:
     if name == "rule":
         return True
     return "title" in ds[name].attrs or (name in ds.dims and name not in ("batch", "component"))
+
+
+def shape_of(ds: xr.Dataset, dims: list[str]) -> tuple[int, ...]:
+    return tuple(ds.sizes[dim] for dim in dims)
+
+
+def broadcast(ds: xr.Dataset, values: xr.DataArray, dims: list[str]) -> Any:
+    """Values as a plain array along `dims`, of which they may lack some."""
+    return values.variable.set_dims({dim: ds.sizes[dim] for dim in dims}).values
 
 
 def axis_with(ds: xr.Dataset, role: Role) -> str | None:

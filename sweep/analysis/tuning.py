@@ -76,17 +76,9 @@ class Tuning(NamedTuple):
         return [*parameters(self.ds), "lam"] if self.rules else ["lam"]
 
     @property
-    def added(self) -> str | None:
-        """The dimension that takes their place."""
-        return "rule" if self.rules else None
-
-    def with_added(self, dims: list[str]) -> list[str]:
-        return [*dims, self.added] if self.added else dims
-
-    @property
     def dims(self) -> list[str]:
-        """The dimensions of the tuned methods."""
-        return self.with_added([axis for axis in axes(self.ds) if axis not in self.searched])
+        """The dimensions of the tuned methods. Any rules take the place of what they search."""
+        return axes(self.ds, but=self.searched) + (["rule"] if self.rules else [])
 
     def outcomes(self, piece: xr.Dataset, dims: list[str]) -> Optima:
         """How the tuned methods of a piece of the selection do, shaped by `dims`."""

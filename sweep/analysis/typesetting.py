@@ -14,7 +14,16 @@ from sweep.discovery import look_up
 from sweep.files import escape_formula
 
 from .selection import show
-from .wording import AT_EDGE, MEANINGS, NO_MEAN, PLUS_MINUS, UNRELIABLE, optima_frame, with_error
+from .wording import (
+    AT_EDGE,
+    MEANINGS,
+    NO_MEAN,
+    PLUS_MINUS,
+    UNRELIABLE,
+    doubts,
+    optima_frame,
+    with_error,
+)
 
 _MARKS = {UNRELIABLE: "†", AT_EDGE: "‡"}
 _BOLD = "Bold entries may be the best of their column, at 95% confidence."
@@ -87,8 +96,7 @@ class Table:
 
 
 def _doubts(entry: dict[Any, Any]) -> list[str]:
-    raised = {UNRELIABLE: not entry["reliable"], AT_EDGE: entry["at_edge"]}
-    return [doubt for doubt in _MARKS if raised[doubt] and not math.isnan(entry["value"])]
+    return [] if math.isnan(entry["value"]) else doubts(entry)
 
 
 def _cell(entry: dict[Any, Any], escape: Callable[[str], str], bold: str) -> str:

@@ -9,9 +9,8 @@ import xarray as xr
 
 from sweep.errors import listing
 
-from .copies import without_copies
 from .objective import Objective
-from .paths import is_best_on_path, lacks, parameter_paths, paths
+from .paths import is_best_on_path, lacks, parameter_paths, paths, without_copies
 from .selection import show
 from .tuning import UNNAMED_RULE, Tuning
 

@@ -8,8 +8,8 @@ import xarray as xr
 
 from sweep.analysis import wording
 from sweep.analysis.contrasts import UNDECIDED
-from sweep.analysis.copies import without_copies
 from sweep.analysis.objective import Objective
+from sweep.analysis.paths import without_copies
 from sweep.analysis.selection import show
 from sweep.analysis.tuning import Tuning
 from sweep.arrays import Ints

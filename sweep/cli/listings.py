@@ -11,11 +11,10 @@ import xarray as xr
 
 from sweep import analysis
 from sweep.analysis import wording
-from sweep.analysis.copies import without_copies
-from sweep.analysis.estimates import pieces
 from sweep.analysis.objective import Objective
 from sweep.analysis.optimum import curve_optima
-from sweep.analysis.paths import path_axes
+from sweep.analysis.paths import path_axes, without_copies
+from sweep.analysis.pieces import pieces
 from sweep.analysis.selection import axes
 from sweep.analysis.tuning import FIXED, ORACLE, Tuning
 from sweep.engine.progress import say

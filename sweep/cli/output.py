@@ -12,8 +12,8 @@ import pandas as pd
 import xarray as xr
 
 from sweep.analysis import precision, wording
-from sweep.analysis.copies import without_copies
 from sweep.analysis.objective import Objective
+from sweep.analysis.paths import without_copies
 from sweep.analysis.selection import show
 from sweep.analysis.tuning import Tuning
 from sweep.analysis.wording import optima_frame, with_error

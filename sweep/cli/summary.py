@@ -8,9 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from sweep.analysis import wording
-from sweep.analysis.copies import without_copies
 from sweep.analysis.overview import Overview
-from sweep.analysis.paths import parameters, path_axes
+from sweep.analysis.paths import parameters, path_axes, without_copies
 from sweep.analysis.reasons import unreliable_notes
 from sweep.analysis.selection import axes, show
 from sweep.analysis.tuning import Tuning

@@ -7,8 +7,7 @@ import numpy as np
 import xarray as xr
 
 from sweep import analysis
-from sweep.analysis.cells import measured
-from sweep.analysis.estimates import T_95
+from sweep.analysis.estimates import T_95, measured
 from sweep.analysis.optimum import curve_optima
 from sweep.analysis.paths import having_lam, idle_axes, tuning_axes
 from sweep.analysis.selection import axes, axis_with, select

@@ -118,7 +118,7 @@ def test_best_agrees_with_the_other_queries(lecture):
 @pytest.mark.parametrize("over", [["regularizer"], ["sigma2", "regularizer", "qf"]])
 def test_no_order_or_piece_size_changes_the_answer(lecture, monkeypatch, over):
     whole = lecture.sweep.best(*over)
-    monkeypatch.setattr("sweep.analysis.estimates._CELLS_AT_ONCE", 100)
+    monkeypatch.setattr("sweep.analysis.pieces._CELLS_AT_ONCE", 100)
     backward = dict.fromkeys(["regularizer", "qf", "lam"], slice(None, None, -1))
     turned = lecture.isel(backward).squeeze(drop=True).transpose("lam", "sigma2", ...)
     expected = whole.squeeze(drop=True)
@@ -128,7 +128,7 @@ def test_no_order_or_piece_size_changes_the_answer(lecture, monkeypatch, over):
 
 @pytest.mark.slow
 def test_memory_does_not_grow_with_the_cube(monkeypatch):
-    monkeypatch.setattr("sweep.analysis.estimates._CELLS_AT_ONCE", 2**13)
+    monkeypatch.setattr("sweep.analysis.pieces._CELLS_AT_ONCE", 2**13)
     lam = np.geomspace(0.01, 100, 200)
     batches = np.broadcast_to(valley(1, lam)[:, None], (2, 1000, len(lam), 16))
     ds = cube(batches, lam, a=range(2), b=range(1000))

@@ -7,7 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import sweep
-from sweep.analysis import estimates
+from sweep.analysis import pieces
 from tests.support import data_spec, in_memory, random_table, small
 
 LAM = np.r_[0, np.geomspace(0.01, 100, 17)]
@@ -160,7 +160,7 @@ def test_overfit_measure(run):
 
 def test_queries_work_on_any_selection_in_any_pieces(lecture, lecture_path, monkeypatch):
     whole = lecture.sweep.optimal_lambda()
-    monkeypatch.setattr(estimates, "_CELLS_AT_ONCE", 100)
+    monkeypatch.setattr(pieces, "_CELLS_AT_ONCE", 100)
     xr.testing.assert_allclose(xr.open_zarr(lecture_path).sweep.optimal_lambda(), whole)
     turned = lecture.isel(lam=slice(None, None, -1)).transpose("lam", "sigma2", ...)
     xr.testing.assert_allclose(turned.sweep.optimal_lambda().transpose(*whole.eout.dims), whole)

@@ -204,6 +204,6 @@ def test_a_variant_that_sets_a_parameter_lacks_its_axis(command, run, path, monk
     grid = {"regularizer": ["half", "elastic_net"], "l1_ratio": [0.1, 0.5, 0.9]}
     best = run(gaussian(64, 0, variants, **grid), path).sweep.best("l1_ratio")
     assert best.best_l1_ratio.isnull().values.ravel().tolist() == [True, False]
-    monkeypatch.setattr("sweep.analysis.estimates._ROWS_AT_ONCE", 1)
+    monkeypatch.setattr("sweep.analysis.pieces._ROWS_AT_ONCE", 1)
     rows = [line.split()[:2] for line in command("best", path)[1].splitlines()[3:-2]]
     assert rows == [["half", "-"], *(["elastic_net", ratio] for ratio in ("0.1", "0.5", "0.9"))]

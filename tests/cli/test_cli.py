@@ -63,7 +63,7 @@ def test_best_as_csv_and_json(command, lecture, lecture_path):
 @pytest.mark.parametrize("form", ["table", "csv", "json"])
 def test_best_prints_the_same_a_piece_at_a_time(command, lecture_path, monkeypatch, form, options):
     _, at_once, _ = command("best", lecture_path, "--format", form, *options)
-    monkeypatch.setattr("sweep.analysis.estimates._ROWS_AT_ONCE", 2)
+    monkeypatch.setattr("sweep.analysis.pieces._ROWS_AT_ONCE", 2)
     assert command("best", lecture_path, "--format", form, *options)[1].split() == at_once.split()
 
 

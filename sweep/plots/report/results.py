@@ -9,8 +9,8 @@ import xarray as xr
 
 from sweep import analysis
 from sweep.analysis import wording
-from sweep.analysis.copies import without_copies
 from sweep.analysis.estimates import T_95
+from sweep.analysis.paths import without_copies
 from sweep.analysis.reasons import unreliable_notes
 from sweep.analysis.selection import show
 from sweep.analysis.winners import Winners
