@@ -1,10 +1,14 @@
 """Users' files: text on its way in, and pictures, pages and cells on their way out."""
 
+import csv
 import os
 import re
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
+from typing import Any, TextIO
 
 from charset_normalizer import from_bytes
 
@@ -60,6 +64,14 @@ def escape_formula(text: str) -> str:
     """Text for a CSV cell that a spreadsheet will not run as a formula. A number is none."""
     is_formula = text.lstrip().startswith(("=", "+", "-", "@"))
     return "'" + text if is_formula and not re.fullmatch(r"-\d+(\.\d+)?", text) else text
+
+
+def write_csv(out: TextIO, header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Write a table in which all text stays text."""
+    csv.writer(out, lineterminator="\n").writerows(
+        [escape_formula(cell) if isinstance(cell, str) else cell for cell in row]
+        for row in chain([header], rows)
+    )
 
 
 def check_output(path: Path, *suffixes: str) -> None:

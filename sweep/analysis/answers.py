@@ -10,7 +10,7 @@ import xarray as xr
 from .estimates import T_95
 from .optimum import is_conclusive
 from .winners import Winners
-from .wording import AT_EDGE, UNRELIABLE, doubts, optima_frame, setting_name, with_error
+from .wording import AT_EDGE, UNRELIABLE, as_frame, doubts, setting_name, with_error
 
 _MOST_NAMED = 4
 _NOTHING = "No mean is finite, or no trial is done yet."
@@ -35,7 +35,7 @@ def about_winners(winners: Winners, measure: str = "Eout") -> str:
 
 def _wins(winners: Winners) -> Counter[str]:
     """How many comparisons each rival clearly wins."""
-    leaders = optima_frame(winners.found[[f"best_{axis}" for axis in winners.rivals]])
+    leaders = as_frame(winners.found[[f"best_{axis}" for axis in winners.rivals]])
     clear = leaders[winners.is_clear.values.ravel()].to_dict("records")
     return Counter(setting_name(row, winners.rivals) for row in clear)
 

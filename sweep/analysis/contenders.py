@@ -65,6 +65,11 @@ def best(ds: xr.Dataset, *dims: str, rule: RuleChoice = None) -> xr.Dataset:
     return tuning.labelled(answer.transpose(*tuning.dims))
 
 
+def compared_in(found: xr.Dataset) -> list[str]:
+    """The dimensions that an answer of `best` has chosen along."""
+    return [str(dim) for dim in found.contender.dims if dim not in found.eout.dims]
+
+
 def leaders(ds: xr.Dataset, kept: list[str], over: list[str]) -> Optima:
     """The optimum of the oracle's best setting in each comparison, shaped by `kept`."""
     settings = _settings(Tuning(ds, []), ds, kept, over)

@@ -1,6 +1,5 @@
 """A table of results, in Markdown, LaTeX or CSV. Labels stay text in each."""
 
-import csv
 import io
 import math
 import re
@@ -11,7 +10,7 @@ from typing import Any
 import xarray as xr
 
 from sweep.discovery import look_up
-from sweep.files import escape_formula
+from sweep.files import write_csv
 
 from .selection import show
 from .wording import (
@@ -20,8 +19,8 @@ from .wording import (
     NO_MEAN,
     PLUS_MINUS,
     UNRELIABLE,
+    as_frame,
     doubts,
-    optima_frame,
     with_error,
 )
 
@@ -77,7 +76,7 @@ class Table:
         )
 
     def _records(self) -> list[dict[Any, Any]]:
-        return optima_frame(self.entries).to_dict("records")
+        return as_frame(self.entries).to_dict("records")
 
     def cells(self, escape: Callable[[str], str], bold: str) -> Iterator[list[str]]:
         """The headings and then each row. `bold` is a template for the text of a contender."""
@@ -152,13 +151,10 @@ def _latex(table: Table) -> str:
 def _csv(table: Table) -> str:
     """A line for each entry, with all of its digits."""
     dims = list(table.entries.value.dims)
-    frame = optima_frame(table.entries)[[*dims, *table.entries]]
+    frame = as_frame(table.entries)[[*dims, *table.entries]]
     frame["tuning"] = frame["rule"] if "rule" in dims else table.entries.attrs["tuning"]
     out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(
-        [escape_formula(cell) if isinstance(cell, str) else cell for cell in row]
-        for row in (frame.columns, *frame.itertuples(index=False))
-    )
+    write_csv(out, list(frame), frame.itertuples(index=False))
     return out.getvalue().removesuffix("\n")
 
 

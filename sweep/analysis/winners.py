@@ -8,7 +8,7 @@ import xarray as xr
 
 from sweep.schema import Role
 
-from .contenders import best
+from .contenders import best, compared_in
 from .failures import ranked
 from .optimum import curve_optima, is_conclusive
 from .paths import parameter_paths, parameters
@@ -40,7 +40,7 @@ class Winners(NamedTuple):
     @property
     def compared(self) -> list[str]:
         """The rivals' axes, and the parameters that were searched with them."""
-        return [str(dim) for dim in self.found.contender.dims if dim not in self.found.eout.dims]
+        return compared_in(self.found)
 
     def settings(self) -> xr.Dataset:
         """Every setting's own result, beside the verdict on it."""

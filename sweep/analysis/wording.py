@@ -81,7 +81,7 @@ def with_error(value: float, error: float) -> str:
     return " ± ".join(f"{round(x, decimals):.{max(decimals, 0)}f}" for x in (value, error))
 
 
-def optima_frame(optima: xr.Dataset) -> pd.DataFrame:
+def as_frame(optima: xr.Dataset) -> pd.DataFrame:
     """A query's answer with a row for each cell, and a column for each axis and variable."""
     if not optima.dims:
         return pd.DataFrame({name: [values.item()] for name, values in optima.items()})
@@ -92,7 +92,7 @@ def optima_frame(optima: xr.Dataset) -> pd.DataFrame:
 def curve_rows(ds: xr.Dataset, optima: xr.Dataset) -> pd.DataFrame:
     """Of a selection's optima over λ, a row for each curve along its method's own path."""
     is_best = is_best_on_path(ds, optima.eout).transpose(*optima.eout.dims)
-    return without_copies(optima_frame(optima)[is_best.values.ravel()], ds, parameter_paths(ds))
+    return without_copies(as_frame(optima)[is_best.values.ravel()], ds, parameter_paths(ds))
 
 
 def curves_note(tuning: Tuning) -> str:

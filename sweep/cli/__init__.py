@@ -2,16 +2,14 @@
 
 import gc
 import os
-import re
 import signal
 import sys
-
-import typer
 
 from sweep.engine.signals import interrupting
 from sweep.errors import SweepError
 
-from .commands import app
+from . import commands, table_commands  # noqa: F401  They add their commands to the app.
+from .app import app, with_flags
 
 
 def invoke(arguments: list[str]) -> int:
@@ -23,25 +21,9 @@ def invoke(arguments: list[str]) -> int:
     except BrokenPipeError:  # The reader, such as head, has seen enough.
         return 1
     except (SweepError, OSError) as error:
-        print(f"error: {_with_flags(str(error))}", file=sys.stderr)
+        print(f"error: {with_flags(str(error))}", file=sys.stderr)
         return error.exit_status if isinstance(error, SweepError) else 1
     return 0
-
-
-def _with_flags(message: str) -> str:
-    """Show the options that a library's message names as this command's flags."""
-    commands = typer.main.get_group(app).commands.values()
-    flags = {flag for command in commands for option in command.params for flag in option.opts}
-
-    def as_flag(match: re.Match[str]) -> str:
-        flag = "--" + match[1].replace("_", "-")
-        if flag not in flags:
-            return match[0]
-        if match[2] == "False":
-            return flag.replace("--", "--no-")
-        return f"{flag} {match[3]}" if match[3] else flag
-
-    return re.sub(r"`(\w+)(?:=(True|False|'(\w+)'))?`", as_flag, message)
 
 
 def main() -> None:

@@ -9,30 +9,19 @@ import xarray as xr
 from typer import Argument, Option
 
 from sweep import cube, engine, running, spec
-from sweep.analysis.objective import Objective, judged_by, rests_on_one_table
-from sweep.analysis.reasons import unreliable_notes
+from sweep.analysis.objective import judged_by
 from sweep.analysis.selection import is_axis, select
 from sweep.analysis.tabulating import tabulate
-from sweep.analysis.tuning import has_chosen_rules
 from sweep.analysis.typesetting import FORMATS
-from sweep.analysis.wording import ONE_TABLE
 from sweep.discovery import look_up
 from sweep.engine.api import WAIT_SECONDS
 from sweep.engine.progress import say
 from sweep.errors import InputError
-from sweep.version import build
 
-from . import listings, output, table_commands
+from . import output
+from .app import app
+from .best import print_answer
 from .summary import summary
-
-app = typer.Typer(
-    help="How much should I regularize, and what error should I then expect?",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
 
 Cube = Annotated[str, Argument(metavar="CUBE", help="A cube that `sweep run` wrote.")]
 Selection = Annotated[
@@ -51,21 +40,6 @@ class Format(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"lambda-sweep {build()}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    pass
 
 
 @app.command()
@@ -107,17 +81,18 @@ def run(
             loaded = running.with_lam_found_so_far(loaded, reuse, None if overwrite else path)
         print(output.estimate(engine.estimate(loaded, path, reuse, overwrite)))
         return
-    where: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "cluster": cluster}
     try:
         ds = running.run(
             source,
             path,
             trials=trials,
             precision=precision,
+            workers=workers,
+            scheduler=scheduler,
+            cluster=cluster,
             wait=wait,
             reuse=reuse,
             overwrite=overwrite,
-            **where,
         )
     except KeyboardInterrupt:
         flag = ", without --overwrite," if overwrite else ""
@@ -157,31 +132,9 @@ def best(
     The answer is the oracle's, unless --sel rule=NAME or --over rule is given.
     """
     ds = judged_by(_open(path, sel), metric)
-    by_metric = bool(Objective.of(ds).metric)
     if rules and over:
         raise InputError("give at most one of --rules and --over")
-    compared = [_axis(ds, name) for name in over or []]
-    by_rules = rules or "rule" in compared or has_chosen_rules(ds)
-    also_rules = not over and not by_rules and "rule" in ds.dims and format == "table"
-    if by_metric and by_rules and not over:  # A regret is one of Eout, so the rules are compared.
-        compared = ["rule"]
-    also_rules &= not by_metric
-    if compared:
-        listings.print_best(ds, compared, format)
-    elif by_rules:
-        listings.print_rules(ds, format)
-    else:
-        listings.print_optima(ds, format)
-    if also_rules:
-        print()
-        listings.print_rules(ds, format)
-    of_optima = not (over and by_rules)  # A regret is measured against the optimum.
-    if by_metric:
-        notes = [ONE_TABLE] if rests_on_one_table(ds) else []
-    else:
-        notes = unreliable_notes(ds, of_optima, of_rules=by_rules or also_rules)
-    for note in notes:
-        print(note) if format == "table" else say(note)
+    print_answer(ds, [_axis(ds, name) for name in over or []], rules, format)
 
 
 @app.command()
@@ -254,10 +207,6 @@ def report(
 
     report.write(_open(path, sel), page)
     say(f"wrote {page}")
-
-
-app.command()(table_commands.fit)
-app.command()(table_commands.predict)
 
 
 def _axis(ds: xr.Dataset, name: str) -> str:

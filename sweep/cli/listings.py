@@ -1,106 +1,150 @@
-"""What `sweep best` prints. A large cube is answered and printed a piece at a time."""
+"""Each kind of answer as a table of text, for `sweep best` and the summary of a run alike."""
 
-import sys
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
-from typing import Any
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep import analysis
 from sweep.analysis import wording
+from sweep.analysis.contenders import compared_in
+from sweep.analysis.contrasts import UNDECIDED
 from sweep.analysis.objective import Objective
-from sweep.analysis.optimum import curve_optima
-from sweep.analysis.paths import path_axes, without_copies
-from sweep.analysis.pieces import pieces
-from sweep.analysis.selection import axes
-from sweep.analysis.tuning import FIXED, ORACLE, Tuning
-from sweep.engine.progress import say
+from sweep.analysis.paths import without_copies
+from sweep.analysis.precision import HALF_WIDTH, REMEDY
+from sweep.analysis.selection import show
+from sweep.analysis.tuning import Tuning
+from sweep.analysis.wording import PLUS_MINUS, as_frame, with_error
 
-from . import best_table, output
+_CONTENDERS_SHOWN = 6
 
-Rows = Callable[[Any, list[str]], output.Rows]  # of a table, from an answer and its varying axes
-
-
-def print_optima(ds: xr.Dataset, format: str) -> None:
-    tuning, counts = Tuning.of(ds), Counter[str]()
-
-    def answer(piece: xr.Dataset) -> pd.DataFrame:
-        curves = wording.curve_rows(piece, curve_optima(piece))
-        counts.update(all=len(curves), missing=int(curves["eout"].isna().sum()))
-        name = ORACLE if path_axes(ds) else FIXED
-        return curves.assign(tuning=name) if "rule" in ds.dims else curves
-
-    def rows(curves: pd.DataFrame, varying: list[str]) -> output.Rows:
-        return output.optima_rows(tuning, without_copies(curves, ds, varying), varying)
-
-    kept = [axis for axis in axes(ds) if axis != "lam"]
-    answers = map(answer, pieces(ds, ["lam", *path_axes(ds)]))
-    _print(ds, kept, answers, rows, wording.curves_note(tuning), format)
-    if missing := counts["missing"]:
-        say(f"{missing:,} of {counts['all']:,} curves are unfinished or have no finite mean")
+Row = dict[Any, Any]
 
 
-def print_best(ds: xr.Dataset, over: list[str], format: str) -> None:
-    tuning = Tuning.of(ds, over=over)
+class Listing(NamedTuple):
+    """A table that has a column for each axis that varies, and then the answer's own."""
+
+    ds: xr.Dataset  # the whole selection, of which the rows may be a piece
+    axes: Sequence[Any]
+    rows: pd.DataFrame
+    headings: Sequence[str]
+    cells: Callable[[Row], Sequence[str]]  # under those headings
+    note: str = ""
+
+    @property
+    def fixed(self) -> str:
+        """A line for above the table, with the axes that do not vary."""
+        held = [axis for axis in self.axes if self.ds.sizes[axis] == 1]
+        return ", ".join(f"{axis} = {show(self.ds[axis].item())}" for axis in held)
+
+    def lines(self, places: Any = slice(None)) -> list[tuple[str, ...]]:
+        """The header, and then every row, or those at some places."""
+        varying = _varying(self.ds, self.axes)
+        body = [
+            (*(show(row[axis]) for axis in varying), *self.cells(row))
+            for row in self.rows.iloc[places].to_dict("records")
+        ]
+        return [(*varying, *self.headings), *body]
+
+
+def _varying(ds: xr.Dataset, axes: Sequence[Any]) -> list[str]:
+    return [axis for axis in axes if ds.sizes[axis] > 1]
+
+
+def of_optima(tuning: Tuning, curves: pd.DataFrame) -> Listing:
+    """From `curve_rows`."""
+    ds, has_optimum = tuning.ds, tuning.has_optimum
+    return Listing(
+        ds,
+        tuning.dims,
+        without_copies(curves, ds, _varying(ds, tuning.dims)),
+        wording.optima_headings(has_optimum, Objective.of(ds).title),
+        lambda row: wording.describe_optimum(row, has_optimum),
+        wording.curves_note(tuning),
+    )
+
+
+def of_best(tuning: Tuning, best: xr.Dataset) -> Listing:
+    """Each comparison's best setting, and the others that may be the best."""
+    ds, over, has_optimum = tuning.ds, compared_in(best), tuning.has_optimum
     kept = [axis for axis in tuning.dims if axis not in over]
+    comparisons = as_frame(best.drop_dims(over)).assign(contender=_contenders(ds, best))
+    headings = [*(f"best {axis}" for axis in over), *["optimal λ"] * has_optimum]
 
-    def answer(piece: xr.Dataset) -> xr.Dataset:
-        found = analysis.best(piece, *over).transpose(*kept, ...)
-        return found.assign(tuning=found.rule if tuning.rules else tuning.name)
+    def cells(row: Row) -> list[str]:
+        eout, doubts = wording.describe_eout(row)
+        if math.isnan(row["eout"]):
+            return [*["-"] * len(headings), eout, doubts]
+        setting = [show(row[f"best_{axis}"]) for axis in over]
+        setting += [wording.rounded(row["lam_opt"])] * has_optimum
+        verdict = "decided" if row["decided"] else _undecided(row["contender"])
+        return [*setting, eout, "; ".join(filter(None, [verdict, doubts]))]
 
-    def rows(found: xr.Dataset, varying: list[str]) -> output.Rows:
-        return best_table.rows(tuning, found, varying)
-
-    answers = map(answer, pieces(ds, [*over, *tuning.searched]))
-    _print(ds, kept, answers, rows, best_table.note(tuning), format)
-
-
-def print_rules(ds: xr.Dataset, format: str) -> None:
-    searched = Tuning.by_rules(ds).searched
-    kept = [axis for axis in axes(ds) if axis not in searched]
-    answers = map(analysis.regret, pieces(ds, searched))
-    _print(ds, kept, answers, output.rule_rows, output.REGRET_NOTE, format)
-
-
-def _print(
-    ds: xr.Dataset,
-    kept: list[str],
-    answers: Iterable[Any],
-    rows: Rows,
-    note: str,
-    format: str,
-) -> None:
-    objective = Objective.of(ds)
-    costs = (a if isinstance(a, pd.DataFrame) else wording.optima_frame(a) for a in answers)
-    frames = map(objective.restored, costs)
-    if format == "csv":
-        _print_csv(frames)
-    elif format == "json":
-        _print_json(frames)
-    else:
-        varying, fixed = output.varying_and_fixed(ds, kept)
-        widths: list[int] = []
-        for header, *body in (rows(objective.signed(each), varying) for each in answers):
-            lead = f"{fixed}\n\n" if fixed and not widths else ""
-            if lines := body if widths else [header, *body]:  # A piece may hold only copies.
-                print(lead + output.aligned(lines, widths), flush=True)
-        print(f"\n{note}")
+    meaning = f"{PLUS_MINUS} The contenders hold the best with 95% confidence."
+    return Listing(
+        ds,
+        kept,
+        without_copies(comparisons, ds, _varying(ds, kept)),
+        [*headings, Objective.of(ds).title, "verdict"],
+        cells,
+        f"{wording.tuning_note(tuning)}\n{meaning}",
+    )
 
 
-def _print_csv(frames: Iterator[pd.DataFrame]) -> None:
-    first = next(frames)
-    rows = (row for frame in chain([first], frames) for row in frame.itertuples(index=False))
-    output.write_csv(list(first), rows)
+def _contenders(ds: xr.Dataset, best: xr.Dataset) -> list[list[str]]:
+    """The names of each comparison's contenders."""
+    over = compared_in(best)
+    settings = as_frame(best[["contender"]].transpose(*best.eout.dims, *over))
+    contenders = without_copies(settings[settings["contender"]], ds, over)
+    settings_a_comparison = best.contender.size // best.eout.size
+    names: list[list[str]] = [[] for _ in range(best.eout.size)]
+    for number, *labels in contenders[over].itertuples():
+        name = "/".join(show(label) for label in labels if pd.notna(label))
+        names[number // settings_a_comparison].append(name)
+    return names
 
 
-def _print_json(frames: Iterator[pd.DataFrame]) -> None:
-    """One array of objects."""
-    before = "[\n"
-    for frame in frames:
-        records = output.to_json(frame.to_dict("records"))
-        sys.stdout.write(before + records.removeprefix("[\n").removesuffix("\n]"))
-        before = ",\n"
-    print("\n]")
+def _undecided(names: list[str]) -> str:
+    if len(names) < 2:
+        return UNDECIDED
+    more = ", ..." * (len(names) > _CONTENDERS_SHOWN)
+    return f"{len(names):,} contenders: {', '.join(names[:_CONTENDERS_SHOWN])}{more}"
+
+
+def of_rules(ds: xr.Dataset, regret: xr.Dataset) -> Listing:
+    """The rules of each curve, from the least regret to the most."""
+    rows, rules = as_frame(regret), regret.sizes["rule"]
+    curve_numbers = np.arange(len(rows)) // rules
+
+    def cells(row: Row) -> list[str]:
+        loss = "-" if math.isnan(row["regret"]) else with_error(row["regret"], row["regret_se"])
+        return [row["rule"], loss, *wording.describe_eout(row)]
+
+    return Listing(
+        ds,
+        [axis for axis in regret.eout.dims if axis != "rule"],
+        rows.iloc[np.lexsort((rows["regret"], curve_numbers))],
+        ["rule", "regret", "Eout", ""],
+        cells,
+        "A rule's regret is its Eout minus that of the best fixed setting.",
+    )
+
+
+def of_overfitting(measure: xr.Dataset) -> Listing:
+    def cells(row: Row) -> list[str]:
+        return [with_error(row["difference"], row["difference_se"]), ", ".join(wording.doubts(row))]
+
+    note = f"The overfit measure is {measure.difference.long_name}. {PLUS_MINUS}"
+    axes = measure.difference.dims
+    return Listing(measure, axes, as_frame(measure), ["overfit measure", ""], cells, note)
+
+
+def of_shortfall(ds: xr.Dataset, found: xr.Dataset) -> Listing:
+    """Every curve of a `shortfall`."""
+    axes = found.eout.dims
+    curves = without_copies(wording.curve_rows(ds, found), ds, _varying(ds, axes))
+    return Listing(
+        ds, axes, curves, [HALF_WIDTH, "needs"], lambda row: [f"{row[HALF_WIDTH]:.2g}", row[REMEDY]]
+    )

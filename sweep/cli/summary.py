@@ -9,88 +9,69 @@ import xarray as xr
 
 from sweep.analysis import wording
 from sweep.analysis.overview import Overview
-from sweep.analysis.paths import parameters, path_axes, without_copies
+from sweep.analysis.paths import parameters, path_axes
+from sweep.analysis.precision import REMEDY, shortfall
 from sweep.analysis.reasons import unreliable_notes
-from sweep.analysis.selection import axes, show
+from sweep.analysis.selection import axes, shape_of
 from sweep.analysis.tuning import Tuning
 from sweep.analysis.winners import Winners
 
-from . import best_table, output
-from .output import SUMMARY_ROWS
+from . import listings
+from .listings import Listing
+from .output import aligned, paragraphs
+
+_ROWS = 24  # of a table that is too long to show whole
+_ROWS_OF_RULES = 32
 
 
 def summary(ds: xr.Dataset, path: str, precision: float | None) -> str:
-    overview = Overview(ds)
-    curves = math.prod(ds.sizes[a] for a in axes(ds) if a not in ("lam", *path_axes(ds)))
+    overview, command = Overview(ds), f"sweep best {shlex.quote(path)}"
+    curves = math.prod(shape_of(ds, axes(ds, but=["lam", *path_axes(ds)])))
     if overview.is_about_overfitting:
-        tables = [_overfitting(ds, overview.overfit, overview.rivals[0])]
-    elif (overview.rivals or parameters(ds)) and curves > SUMMARY_ROWS:
-        tables = [_best_settings(overview.winners, path)]
+        tables = [_overfitting(ds, overview)]
+    elif (overview.rivals or parameters(ds)) and curves > _ROWS:
+        tables = [_best_settings(overview.winners, command)]
     else:
-        tables = [_optima(ds, overview.optima, path)]
+        tables = [_optima(ds, overview.optima, command)]
     if "rule" in ds.dims:
-        ranked = output.ranked_rules(overview.regret, most_rows=SUMMARY_ROWS * 4 // 3)
-        tables.insert(0 if overview.is_about_rules else 1, ranked)
+        tables.insert(0 if overview.is_about_rules else 1, _rules(ds, overview.regret))
     if precision:
-        tables.append(output.shortfall(ds, precision))
+        tables.append(_shortfall(ds, precision))
     reasons = unreliable_notes(ds, of_optima=True, of_rules="rule" in ds.dims)
-    return "\n".join([output.paragraphs("\n".join(overview.sentences()), *tables), *reasons])
+    return "\n".join([paragraphs("\n".join(overview.sentences()), *tables), *reasons])
 
 
-def _optima(ds: xr.Dataset, optima: xr.Dataset, path: str) -> str:
+def _optima(ds: xr.Dataset, optima: xr.Dataset, command: str) -> str:
     tuning = Tuning.of(ds)
-    varying, fixed = output.varying_and_fixed(optima)
-    curves = without_copies(wording.curve_rows(ds, optima), ds, varying)
-    shown = curves.iloc[_evenly(len(curves))]
-    table = output.aligned(output.optima_rows(tuning, shown, varying))
-    note = wording.curves_note(tuning)
-    if len(shown) < len(curves):
-        note += _the_rest(curves, len(shown), "optima" if tuning.has_optimum else "cells", path)
-    return output.paragraphs(fixed, table, note)
+    listing = listings.of_optima(tuning, wording.curve_rows(ds, optima))
+    noun = "optima" if tuning.has_optimum else "cells"
+    return _shortened(listing, _the_rest(listing.rows, noun, command))
 
 
-def _best_settings(winners: Winners, path: str) -> str:
-    found, note = winners.found, best_table.note(winners.tuning)
-    varying, fixed = output.varying_and_fixed(found)
-    shown = _evenly(found.eout.size)
-    table = output.aligned(best_table.rows(winners.tuning, found, varying, shown))
-    if len(shown) < found.eout.size:
-        over = "".join(f" --over {axis}" for axis in winners.compared)
-        settings = wording.optima_frame(found.drop_dims(winners.compared))
-        note += _the_rest(settings, len(shown), "settings", path, over)
-    else:
-        note += f"\nFor every curve's own optimum: sweep best {shlex.quote(path)}"
-    return output.paragraphs(fixed, table, note)
+def _best_settings(winners: Winners, command: str) -> str:
+    listing = listings.of_best(winners.tuning, winners.found)
+    over = "".join(f" --over {axis}" for axis in winners.compared)
+    if_whole = f"\nFor every curve's own optimum: {command}"
+    return _shortened(listing, _the_rest(listing.rows, "settings", command + over), if_whole)
 
 
-def _overfitting(ds: xr.Dataset, measure: xr.Dataset, axis: str) -> str:
-    low, high = ds[axis].values[[0, -1]]
-    varying, fixed = output.varying_and_fixed(measure, list(map(str, measure.difference.dims)))
-    rows = [(*varying, "overfit measure", "")]
-    settings = wording.optima_frame(measure)
-    for row in settings.iloc[_evenly(len(settings))].to_dict("records"):
-        value = wording.with_error(row["difference"], row["difference_se"])
-        rows.append((*(show(row[each]) for each in varying), value, ", ".join(wording.doubts(row))))
-    note = (
-        f"The overfit measure is Eout at {axis} {high} minus Eout at {axis} {low}. "
-        f"{wording.PLUS_MINUS}"
-    )
-    if len(rows) <= measure.difference.size:
-        note += (
-            f"\nThese are {len(rows) - 1} of {measure.difference.size:,} settings. "
-            f"For the rest: ds.sweep.overfit_measure({high}, {low}), or sweep plot"
-        )
-    return output.paragraphs(fixed, output.aligned(rows), note)
+def _overfitting(ds: xr.Dataset, overview: Overview) -> str:
+    low, high = ds[overview.rivals[0]].values[[0, -1]]
+    rest = f"settings. For the rest: ds.sweep.overfit_measure({high}, {low}), or sweep plot"
+    return _shortened(listings.of_overfitting(overview.overfit), rest)
 
 
-def _evenly(count: int) -> np.ndarray:
-    """The places of all the rows, or of an even sample of them if they are many."""
-    if count <= 2.5 * SUMMARY_ROWS:
-        return np.arange(count)
-    return np.linspace(0, count - 1, SUMMARY_ROWS).astype(int)
+def _shortened(listing: Listing, rest: str, if_whole: str = "") -> str:
+    """All of a table's rows, or an even sample if they are many, with some words on the `rest`."""
+    count = len(listing.rows)
+    if count <= 2.5 * _ROWS:
+        return paragraphs(listing.fixed, aligned(listing.lines()), listing.note + if_whole)
+    lines = listing.lines(np.linspace(0, count - 1, _ROWS).astype(int))
+    note = f"{listing.note}\nThese are {_ROWS} of {count:,} {rest}"
+    return paragraphs(listing.fixed, aligned(lines), note)
 
 
-def _the_rest(answer: pd.DataFrame, shown: int, noun: str, path: str, options: str = "") -> str:
+def _the_rest(answer: pd.DataFrame, noun: str, command: str) -> str:
     found = answer.eout.notnull()
     tallies = {
         wording.UNRELIABLE: int((found & ~answer.reliable).sum()),
@@ -98,7 +79,25 @@ def _the_rest(answer: pd.DataFrame, shown: int, noun: str, path: str, options: s
         "with no finite mean": int((~found).sum()),
     }
     flagged = ", ".join(f"{number:,} {what}" for what, number in tallies.items())
-    return (
-        f"\nThese are {shown} of {len(answer):,} {noun} ({flagged}).\n"
-        f"For the rest: sweep best {shlex.quote(path)}{options} [--sel AXIS=VALUE]"
-    )
+    return f"{noun} ({flagged}).\nFor the rest: {command} [--sel AXIS=VALUE]"
+
+
+def _rules(ds: xr.Dataset, regret: xr.Dataset) -> str:
+    """The rules of an even sample of the curves."""
+    listing, rules = listings.of_rules(ds, regret), regret.sizes["rule"]
+    by_curve = np.arange(len(listing.rows)).reshape(-1, rules)
+    shown = by_curve[:: math.ceil(len(by_curve) / max(_ROWS_OF_RULES // rules, 1))]
+    rest = f" These are {len(shown)} of {len(by_curve):,} curves." * (len(shown) < len(by_curve))
+    return paragraphs(aligned(listing.lines(shown.ravel())), listing.note + rest)
+
+
+def _shortfall(ds: xr.Dataset, goal: float) -> str:
+    """Name the curves whose best Eout is not known to the precision, and say why."""
+    listing = listings.of_shortfall(ds, shortfall(ds, goal))
+    short = np.flatnonzero(listing.rows[REMEDY] != "")
+    fewest, most = int(ds.trials.min()), int(ds.trials.max())
+    aim = f"the precision of {goal:g}, with {fewest:,} to {most:,} trials"
+    if not short.size:
+        return f"Every curve reached {aim}."
+    table = aligned(listing.lines(short[:_ROWS]))
+    return f"{len(short):,} of {len(listing.rows):,} curves fell short of {aim}:\n\n{table}"

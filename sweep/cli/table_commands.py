@@ -1,6 +1,6 @@
 """The commands for a user's table: `fit` and `predict`."""
 
-import re
+import sys
 import warnings
 from enum import StrEnum
 from inspect import Parameter
@@ -12,11 +12,12 @@ from typer import Argument, Option
 from sweep import fitting, schema, tables
 from sweep.engine.progress import say
 from sweep.errors import TableWarning
-from sweep.files import check_output, local_path
+from sweep.files import check_output, local_path, write_csv
 from sweep.fitting import Model, account
 from sweep.fitting.options import OPTIONS
 
-from .output import aligned, to_json, write_csv
+from .app import app, with_flags
+from .output import aligned, to_json
 
 _MOST_TERMS_SHOWN = 200
 
@@ -42,6 +43,7 @@ def _as_flag(option: schema.Option) -> Parameter:
     return option.as_keyword().replace(annotation=Annotated[kind, flag])
 
 
+@app.command()
 @schema.takes([each for each in OPTIONS.values() if each.name not in _ONLY_IN_PYTHON], _as_flag)
 def fit(
     table: Table,
@@ -76,6 +78,7 @@ def fit(
         _print_predictions(model, new)
 
 
+@app.command()
 @schema.takes([OPTIONS[name] for name in ("id", *tables.Dialect.model_fields)], _as_flag)
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="What `sweep fit --save` wrote.")],
@@ -92,7 +95,7 @@ def predict(
 def _print_predictions(model: Model, new: tables.NewRows) -> None:
     """One line for each row, with an empty prediction where a number is missing."""
     for note in new.notes:
-        say(_with_flags(note))
+        say(with_flags(note))
     if new.unseen:
         say(
             f"rows with an unseen level, predicted at the average one: {tables.counted(new.unseen)}"
@@ -105,13 +108,13 @@ def _print_predictions(model: Model, new: tables.NewRows) -> None:
         columns += fitting.probabilities(model, new).T.tolist()
         header += [f"probability_{label}" for label in model.classes]
     rows = zip(*columns, strict=True)
-    write_csv(header, (["" if cell != cell else cell for cell in row] for row in rows))
+    write_csv(sys.stdout, header, (["" if cell != cell else cell for cell in row] for row in rows))
 
 
 def described(model: Model) -> str:
     alerts, read_as = [f"warning: {each}" for each in model.warnings], model.schema
     sections = [
-        _with_flags("\n".join(model.notes + alerts)),
+        with_flags("\n".join(model.notes + alerts)),
         f"{account.title(model, read_as)}\n{aligned(account.errors(model, read_as))}",
         "\n".join(account.remarks(model, read_as)),
         aligned(account.class_scores(model, read_as)),
@@ -119,11 +122,6 @@ def described(model: Model) -> str:
         _coefficients(model),
     ]
     return "\n\n".join(filter(None, map(str.rstrip, sections)))
-
-
-def _with_flags(text: str) -> str:
-    text = re.sub(r"`loss='(\w+)'`", r"--loss \1", text)
-    return text.replace("`ignore`", "--ignore").replace("`encoding`", "--encoding")
 
 
 def _coefficients(model: Model) -> str:

@@ -43,7 +43,7 @@ def results(
 
     found, columns = winners.settings(), _more_columns(winners)
     found = found.assign({f"column {name}": cells.variable for name, cells in columns.items()})
-    every = without_copies(wording.optima_frame(found), ds, dims)
+    every = without_copies(wording.as_frame(found), ds, dims)
     every[_NUMBER] = every.groupby(settings, sort=False).ngroup() if settings else 0
     ranked = every.sort_values(["contender", "eout"], ascending=[False, True], kind="stable")
     most = _MOST_ROWS // winners.found.eout.size
