@@ -11,7 +11,7 @@ from sweep.averaging.variables import RULE
 from .estimates import estimates
 from .failures import failed
 from .objective import Objective, costs
-from .paths import lacks
+from .paths import ignores_lam, lacks
 from .selection import axes, broadcast, shape_of, with_rising_lam
 
 ROUNDING_NOISE = 1e-20
@@ -33,6 +33,7 @@ class Curves(NamedTuple):
     omega: Floats  # the same
     scale: Floats  # (curve,): the size of Eout in this curve's units, to judge rounding by
     has_lam: Bools  # (curve,): false where the method has none, so that its cells are copies
+    ignores_lam: Bools  # (curve,): it has one, but every λ gives the same fit
     origin: Floats  # (curve,): what `eout` is measured from. Only a metric's is not 0.
 
     def take(self, rows: Ints) -> "Curves":
@@ -89,6 +90,7 @@ def _stored(ds: xr.Dataset, dims: list[str], lam: Floats, prefix: str = "") -> C
         omega=omega,
         scale=_scale(eout, reliable, ein, omega),
         has_lam=~broadcast(ds, lacks(ds, "lam"), dims).ravel(),
+        ignores_lam=broadcast(ds, ignores_lam(ds), dims).ravel(),
         origin=np.zeros(len(eout)),
     )
 

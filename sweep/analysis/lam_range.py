@@ -10,6 +10,7 @@ from sweep.spec import LAM_PER_DECADE, lam_between
 
 from .curves import load_curves
 from .optimum import optima
+from .paths import ignores_lam
 from .pieces import joined
 from .selection import axes
 
@@ -50,6 +51,7 @@ def rules_at_largest_lam(ds: xr.Dataset) -> list[str]:
     if "rule_lam" not in ds or ds.sizes.get("lam", 1) == 1:
         return []
     is_largest = ds.rule_lam >= ds.lam.max() * (1 - 1e-9)  # It is a mean, and so is rounded.
+    is_largest = is_largest & ~ignores_lam(ds)
     counts = is_largest.sum([dim for dim in is_largest.dims if dim != "rule"])
     curves = is_largest.size // counts.size
     return [

@@ -117,7 +117,9 @@ def _minimize(curves: Curves) -> Optima:
     found = _at_grid_point(curves, best)
     found.lam_opt[:] = found.lam_low[:] = found.lam_high[:] = np.nan
     if len(curves.lam) > 1:
-        rows = np.flatnonzero(curves.has_lam)
+        flat = curves.ignores_lam
+        found.lam_opt[flat], found.lam_low[flat], found.lam_high[flat] = curves.lam[0], 0.0, np.inf
+        rows = np.flatnonzero(curves.has_lam & ~flat)
         for field, values in zip(found, _along_lam(curves.take(rows), best[rows]), strict=True):
             field[rows] = values
     found.eout[:] += curves.origin

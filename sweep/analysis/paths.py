@@ -56,6 +56,14 @@ def lacks(ds: xr.Dataset, axis: str) -> xr.DataArray:
     return xr.DataArray(~differs.variable.compute() & (ds.sizes[axis] > 1))
 
 
+def ignores_lam(ds: xr.Dataset) -> xr.DataArray:
+    """For each method, whether it is a variant whose weights are all 0, which no λ changes."""
+    if not (spec := declared(ds)) or "regularizer" not in ds.coords:
+        return xr.DataArray(False)
+    weights = (spec.variants.get(name, {}).get("weights") for name in ds.regularizer.values.flat)
+    return _by_method(ds, [each is not None and not any(each) for each in weights], bool)
+
+
 def idle_axes(ds: xr.Dataset) -> list[str]:
     """The tuning axes that all of a selection's methods lack."""
     return [axis for axis in tuning_axes(ds) if lacks(ds, axis).all()]

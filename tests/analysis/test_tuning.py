@@ -207,3 +207,20 @@ def test_a_variant_that_sets_a_parameter_lacks_its_axis(command, run, path, monk
     monkeypatch.setattr("sweep.analysis.pieces._ROWS_AT_ONCE", 1)
     rows = [line.split()[:2] for line in command("best", path)[1].splitlines()[3:-2]]
     assert rows == [["half", "-"], *(["elastic_net", ratio] for ratio in ("0.1", "0.5", "0.9"))]
+
+
+def test_a_variant_that_ignores_lam_is_at_no_edge(run, capsys):
+    variant = {"regularizers": {"plain": {"kind": "ridge", "weights": [0] * 10}}, "rules": ["aic"]}
+    written = gaussian(256, 0, variant, regularizer="plain", n=60, lam=[0.1, 1, 10])
+    ds = run(written, progress=True)
+    assert "add larger values of lam" not in capsys.readouterr().err
+    found = ds.sweep.optimal_lambda().squeeze()
+    assert (found.lam_low, found.lam_high, found.at_edge) == (0, np.inf, False)
+    least_squares = run(gaussian(256, regularizer="ridge", n=60, lam=0)).squeeze()
+    np.testing.assert_allclose(found.eout, least_squares.eout)
+    np.testing.assert_allclose(found.eout_se, least_squares.eout_se)
+
+
+def test_a_curve_that_is_flat_since_every_lam_is_too_large_is_at_an_edge():
+    ds = in_memory(gaussian(regularizer="lasso", lam=[1e6, 1e7, 1e8]))
+    assert ds.sweep.optimal_lambda().at_edge.item()
