@@ -20,6 +20,10 @@ class InputError(SweepError, ValueError):
     exit_status = 2
 
 
+class MissingCodeError(InputError):
+    """A user's object is needed, and a cube has only its name."""
+
+
 class RunError(SweepError, RuntimeError):
     """A run could not go on. What it had committed is safe."""
 

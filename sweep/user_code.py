@@ -18,7 +18,7 @@ import cloudpickle
 import numpy as np
 
 from sweep.arrays import Floats
-from sweep.errors import FitFailed, InputError, UserCodeError
+from sweep.errors import FitFailed, InputError, MissingCodeError, UserCodeError
 from sweep.notes import note_failure
 
 
@@ -63,7 +63,7 @@ class UserCode:
     def require(self) -> None:
         """Refuse to go on without the object itself."""
         if self.instance is None:
-            raise InputError(
+            raise MissingCodeError(
                 f"a cube stores no code: pass your {self.name!r} object as {self.kind}="
             )
 

@@ -16,7 +16,7 @@ from sweep.analysis.typesetting import FORMATS
 from sweep.discovery import look_up
 from sweep.engine.api import WAIT_SECONDS
 from sweep.engine.progress import say
-from sweep.errors import InputError
+from sweep.errors import InputError, MissingCodeError
 
 from . import output
 from .app import app
@@ -157,7 +157,13 @@ def table(
     """
     typeset = look_up("format", format, FORMATS)
     objects: dict[str, Any] = {"spec": spec.load(source)} if source else {}
-    found = tabulate(_open(path, sel), rows, columns, metric, stat, trials=trials, **objects)
+    try:
+        found = tabulate(_open(path, sel), rows, columns, metric, stat, trials=trials, **objects)
+    except MissingCodeError:
+        raise InputError(
+            "a median draws the trials again, and a cube stores no code: "
+            "give --spec the file that names your own objects"
+        ) from None
     print(typeset(found))
     if typeset is FORMATS["csv"]:
         say(found.subject)

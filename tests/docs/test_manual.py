@@ -109,7 +109,8 @@ def test_the_page_on_published_studies(tmp_path, monkeypatch, command):
     status, out, _ = command(*table)
     assert status == 0
     assert re.search(r"rescaled.*\*\*", out) and not re.search(r"lasso.*\*\*", out)
-    assert "stores no code" in command(*table[:-2])[2]
+    status, _, refusal = command(*table[:-2])
+    assert status == 2 and re.search("stores no code.*--spec", refusal)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
