@@ -11,12 +11,12 @@ from sweep import cube, notes
 from sweep import spec as specs
 from sweep.analysis.lam_range import rules_at_largest_lam, wider_lam
 from sweep.engine import Runner, Workers
-from sweep.engine.api import WAIT_SECONDS, PathLike
+from sweep.engine.api import WAIT_SECONDS
 from sweep.engine.progress import say
 from sweep.engine.reproducing import run_alone
 from sweep.engine.task import numerical_work
 from sweep.errors import InputError, UserCodeError, listing, unknown
-from sweep.files import local_path
+from sweep.files import PathLike
 from sweep.spec import Spec
 from sweep.trials import Cells
 
@@ -172,7 +172,7 @@ def _curve_at(spec: Spec, cell: Mapping[str, Any]) -> Cells:
 def with_lam_found_so_far(spec: Spec, *cubes: PathLike | None) -> Spec:
     """Go on from the λ of the last of these cubes that exists."""
     for path in filter(None, cubes):
-        if manifest := cube.latest_manifest(local_path(path)):
+        if manifest := cube.latest_manifest(path):
             spec = spec.with_lam(manifest.layout.coordinates["lam"].labels)
     return spec
 

@@ -5,6 +5,7 @@ from .dataset import open, open_with_state
 from .format1 import in_current_shape
 from .layout import Coordinate, Layout, Tile, Variable
 from .manifest import Manifest
+from .storage import Storage
 from .store import Record, Store, Survey, latest_manifest, storage_at
 from .writer import Writer
 
@@ -14,6 +15,7 @@ __all__ = [
     "Layout",
     "Manifest",
     "Record",
+    "Storage",
     "Store",
     "Survey",
     "Tile",

@@ -10,10 +10,12 @@ import numpy as np
 
 from sweep.errors import DamagedCubeError, InputError, listing
 
-from .keys import GROWN, LEDGER, NODE, OWN_CHUNK
+from .growth import is_moving
+from .keys import LEDGER, NODE, OWN_CHUNK
 from .layout import Layout
 from .manifest_copies import read_manifest
 from .storage import Storage
+from .zarr_access import open_array
 
 _ANYWHERE = NODE, ".DS_Store", "Thumbs.db"
 
@@ -60,7 +62,7 @@ def _users_dimensions(storage: Storage, layout: Layout) -> Iterator[tuple[str, s
 
 def misfits(storage: Storage, layout: Layout) -> dict[str, str]:
     """A user's variables that give one of the cube's dimensions another length, and what to do."""
-    if storage.exists(GROWN):  # Their longer copies have not all moved up yet.
+    if is_moving(storage):  # Their longer copies have not all moved up yet.
         return {}
     return {
         name: f"your variable {storage.within(name)} has {length} places along {dim}, "
@@ -95,15 +97,14 @@ def carry(storage: Storage, old: Layout, grown: Storage, new: Layout) -> None:
     longer = {dim for dim, size in old.sizes.items() if size != new.sizes[dim]}
     for name in {name for name, dim, _ in _users_dimensions(storage, old) if dim in longer}:
         with warnings.catch_warnings(action="ignore"):  # Zarr warned of its type when it was saved.
-            files = _longer_copy(storage.within(name), old, new)
+            files = _longer_copy(open_array(storage, name), old, new)
         grown.put({f"{name}/{key}": data for key, data in files.items()})
 
 
-def _longer_copy(array: Storage, old: Layout, new: Layout) -> dict[str, bytes]:
+def _longer_copy(saved: Any, old: Layout, new: Layout) -> dict[str, bytes]:
     """The files of a copy. Values stay as they are stored, so that none is lost in decoding."""
     import zarr
 
-    saved: Any = zarr.open_array(array.for_zarr(), mode="r")
     attributes, dims = dict(saved.attrs), saved.metadata.dimension_names
     places, shape, chunks = [], [], []
     added: dict[str, list[Any]] = {}

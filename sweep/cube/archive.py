@@ -2,7 +2,6 @@
 
 import lzma
 import zlib
-from collections.abc import Iterator, Mapping
 from copy import copy
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -60,6 +59,8 @@ class _Contents:
 class Archive:
     def __init__(self, path: Path) -> None:
         self._contents, self._within = _Contents(path), PurePosixPath()
+        self.local_path = path.resolve()
+        self.address = self.local_path.as_posix()
 
     def __str__(self) -> str:
         return str(self._contents.given / self._within)
@@ -95,42 +96,10 @@ class Archive:
             (found.folders if isinstance(entry, dict) else found.files).append(name)
         return found
 
-    def files_under(self, key: str) -> list[str]:
-        files, folders = self.listing(key)
-        return files + [f"{f}/{name}" for f in folders for name in self.within(key).files_under(f)]
-
-    def for_zarr(self) -> Any:
-        from zarr.storage import MemoryStore
-
-        buffers: Any = _Buffers(self)
-        return MemoryStore(buffers, read_only=True)
-
-    def refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
+    def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise InputError(
             f"{self} names a zipped cube, which can only be read. Run into a folder, and zip that. "
             "To go on with a zipped cube, unzip it, or give it as `reuse`"
         )
 
-    put = delete = commit = commit_growth = finish_growth = set_growth_aside = refuse
-    lock = unlock = check_can_create = check_room = refuse
-
-
-class _Buffers(Mapping[str, Any]):
-    """The files as Zarr takes them, each read when it is asked for."""
-
-    def __init__(self, archive: Archive) -> None:
-        self._archive = archive
-
-    def __getitem__(self, key: str) -> Any:
-        from zarr.core.buffer import default_buffer_prototype
-
-        try:
-            return default_buffer_prototype().buffer.from_bytes(self._archive.read(key))
-        except FileNotFoundError:
-            raise KeyError(key) from None
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._archive.files_under(""))
-
-    def __len__(self) -> int:
-        return len(self._archive.files_under(""))
+    put = move = delete = commit = lock = unlock = check_writable = _refuse

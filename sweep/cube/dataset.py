@@ -15,10 +15,11 @@ from sweep.files import PathLike
 
 from .additions import misfits, users_nodes
 from .format1 import in_current_shape
-from .keys import GROWN
+from .growth import is_moving
 from .layout import Tile
 from .manifest_copies import root_attributes
 from .store import Record, Store
+from .zarr_access import zarr_store
 
 _MOST_PINNED_BYTES = 2**28
 
@@ -54,19 +55,12 @@ def open(path: PathLike) -> xr.Dataset:
     of_metrics = [n for n in layout.variables if n.startswith(("measure_", "rule_measure_"))]
     names = list(dict.fromkeys([*layout.visible, *of_metrics]))
     ds = xr.open_dataset(str(storage), engine=_Backend, store=store, names=names)
-    if (added := users_nodes(storage, layout)) and not storage.exists(GROWN):
+    if (added := users_nodes(storage, layout)) and not is_moving(storage):
         unfit = misfits(storage, layout)
         for reason in unfit.values():
             warnings.warn(f"left out: {reason}", stacklevel=2)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Object at .* is not recognized")
-            theirs = xr.open_zarr(
-                storage.for_zarr(),
-                consolidated=False,
-                chunks=None,
-                drop_variables=[*layout.arrays, *unfit],
-            )
-        ds = ds.assign({name: theirs.variables[name] for name in added if name in theirs.variables})
+        fitting = zarr_store(storage, [name for name in added if name not in unfit])
+        ds = ds.assign(xr.open_zarr(fitting, consolidated=False, chunks=None).variables)
     return in_current_shape(ds)
 
 

@@ -5,7 +5,7 @@
 
 import errno
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from glob import escape
 from pathlib import Path
@@ -17,8 +17,8 @@ from sweep.errors import InputError, RunError
 from sweep.files import check_parent
 
 from . import disk
-from .keys import ANY_CHUNK, GIVEN_UP, GROWING, GROWN, LEDGER, LOCK, MANIFEST, NODE, STAGED, TILES
-from .storage import Listing, StagedFile
+from .keys import LEDGER, LOCK, MANIFEST, STAGED, TILES
+from .storage import Listing, StagedFile, files_under
 
 _DRAFT = f"{LEDGER}/partial"
 """Where a file is written before one rename puts it in place."""
@@ -35,6 +35,14 @@ class Folder:
 
     def __str__(self) -> str:
         return str(self._given)
+
+    @property
+    def local_path(self) -> Path:
+        return self._root.resolve()
+
+    @property
+    def address(self) -> str:
+        return self.local_path.as_posix()
 
     def within(self, key: str) -> "Folder":
         inner = Folder(self._root / key)
@@ -55,20 +63,22 @@ class Folder:
                 (found.folders if _is_folder(entry) else found.files).append(entry.name)
         return found
 
-    def files_under(self, key: str) -> list[str]:
-        top = self._root / key
-        return [file.relative_to(top).as_posix() for file in top.rglob("*") if file.is_file()]
-
-    def for_zarr(self) -> Path:
-        return self._root
-
     def put(self, files: Mapping[str, bytes]) -> None:
         """A file is never written in place, which would also change a hard-linked backup."""
         for key, data in files.items():
             (self._root / key).parent.mkdir(parents=True, exist_ok=True)
             disk.write(self._root / _DRAFT, data)
             disk.move(self._root / _DRAFT, self._root / key)
-        for folder in {parent for key in files for parent in Path(key).parents}:
+        self._sync_folders_of(files)
+
+    def move(self, targets: Mapping[str, str]) -> None:
+        for key, target in targets.items():
+            (self._root / target).parent.mkdir(parents=True, exist_ok=True)
+            disk.move(self._root / key, self._root / target)
+        self._sync_folders_of(targets.values())
+
+    def _sync_folders_of(self, keys: Iterable[str]) -> None:
+        for folder in {parent for key in keys for parent in Path(key).parents}:
             disk.sync_folder(self._root / folder)
 
     def delete(self, key: str) -> None:
@@ -88,46 +98,6 @@ class Folder:
         disk.sync_folder(root / TILES)
         for file in parts:
             disk.move(root / file.staged, root / file.home)
-
-    def commit_growth(self) -> None:
-        (self._root / GROWING / TILES).mkdir(exist_ok=True)  # It must replace the old records.
-        disk.move(self._root / GROWING, self._root / GROWN)
-        disk.sync_folder(self._root / LEDGER)
-
-    def finish_growth(self) -> None:
-        """The files move up one by one, and the manifest last. It may be cut short at any step."""
-        root, grown = self._root, self._root / GROWN
-        if (grown / MANIFEST).exists():
-            if (grown / NODE).exists():  # Without it, Zarr alone reads no mixture of the two cubes.
-                self.delete(NODE)
-            for name in self.listing(GROWN).folders:
-                if name != LEDGER:
-                    self._move_array_up(name)
-            for name in TILES, NODE:
-                if (grown / name).exists():
-                    shutil.rmtree(root / name, ignore_errors=True)
-                    disk.move(grown / name, root / name)
-            disk.sync_folder(root)
-            disk.move(grown / MANIFEST, root / MANIFEST)
-            disk.sync_folder(root / LEDGER)
-        shutil.rmtree(grown, ignore_errors=True)
-
-    def _move_array_up(self, name: str) -> None:
-        old, new = self._root / name, self._root / GROWN / name
-        chunks = set(filter(ANY_CHUNK.fullmatch, self.files_under(f"{GROWN}/{name}")))
-        if (new / NODE).exists():  # Then none of its chunks has moved yet.
-            old.mkdir(exist_ok=True)
-            unneeded = set(filter(ANY_CHUNK.fullmatch, self.files_under(name))) - chunks
-            self.put({f"{name}/{key}": b"" for key in unneeded})
-            disk.move(new / NODE, old / NODE)
-        for key in chunks:
-            (old / key).parent.mkdir(parents=True, exist_ok=True)
-            disk.move(new / key, old / key)
-        disk.sync_folder(old)
-
-    def set_growth_aside(self) -> None:
-        shutil.rmtree(self._root / GIVEN_UP, ignore_errors=True)
-        disk.move(self._root / GROWING, self._root / GIVEN_UP)
 
     def lock(self, empty_cube: Callable[[], Mapping[str, bytes]]) -> bool:
         self._lock = _lock_of(self._root)
@@ -172,13 +142,12 @@ class Folder:
             self._lock.release()
         self._lock = None
 
-    def check_can_create(self) -> None:
-        check_parent(self._given)
-
-    def check_room(self, size: int, key: str) -> None:
+    def check_writable(self, size: int = 0, replaced: str = "") -> None:
+        if not self.exists():
+            check_parent(self._given)
         free = shutil.disk_usage(self._root if self._root.exists() else self._root.parent).free
         if size > free:
-            free += sum((self._root / key / file).stat().st_size for file in self.files_under(key))
+            free += sum((self._root / key).lstat().st_size for key in files_under(self, replaced))
         if size > free:
             raise InputError(
                 f"{self} would take {size / 1e9:,.1f} GB, and its disk has room for "

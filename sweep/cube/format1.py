@@ -23,6 +23,7 @@ from .keys import LEDGER, NODE
 from .layout import Coordinate, Layout, Variable
 from .manifest import Manifest, digest
 from .storage import Storage
+from .zarr_access import open_array
 
 _FILE_KEYS = ["data.path", "data.test"]
 _DTYPES = {"reliable": "bool", "trials": "int64"}
@@ -60,8 +61,6 @@ class Manifest1(Manifest):
     @classmethod
     def recovered(cls, storage: Storage) -> "Manifest1":
         """What the arrays and records say, once xarray has replaced the only copy of the spec."""
-        import zarr
-
         root = json.loads(storage.read(NODE))
         places = [name for name in storage.listing(LEDGER).files if name[0].isdigit()]
         files = [verified(storage.read(f"{LEDGER}/{place}")) for place in places]
@@ -72,10 +71,7 @@ class Manifest1(Manifest):
         arrays = root["consolidated_metadata"]["metadata"]
         dims, names = arrays["eout"]["dimension_names"], records[0]["checksums"]
         coordinates = [name for name in (*dims, "batch", "holdout") if name in arrays]
-        labels = {
-            name: np.asarray(zarr.open_array(storage.within(name).for_zarr(), mode="r")).tolist()
-            for name in coordinates
-        }
+        labels = {name: open_array(storage, name)[:].tolist() for name in coordinates}
         long_names = {
             name: arrays[name]["attributes"].get("long_name", name)
             for name in (*coordinates, *names)

@@ -11,7 +11,8 @@ from .keys import LEDGER, NODE
 from .layout import Layout
 from .manifest import Manifest
 from .manifest_copies import root_attributes
-from .storage import Storage
+from .storage import Storage, files_under
+from .zarr_access import open_array
 
 
 def describing_files(
@@ -29,7 +30,7 @@ def describing_files(
     own_keys = [key for key in stored if key != NODE]
     for cube in storage, *replacements:
         for name in users_nodes(cube, manifest.layout):
-            keys = (f"{name}/{file}" for file in cube.files_under(name))
+            keys = files_under(cube, name)
             stored |= {k: Buffer.from_bytes(cube.read(k)) for k in keys if k.endswith(f"/{NODE}")}
     store = zarr.storage.MemoryStore(stored)
     zarr.open_group(store).update_attributes(root_attributes(storage) | manifest.attributes())
@@ -86,8 +87,6 @@ def unsound_arrays(storage: Storage, layout: Layout) -> list[str]:
 
     Meaning is compared, and not bytes, since xarray writes these files again when it adds to them.
     """
-    import zarr
-
     expected = {key: buffer.to_bytes() for key, buffer in _empty_group(layout).items()}
     names = layout.arrays
 
@@ -95,8 +94,7 @@ def unsound_arrays(storage: Storage, layout: Layout) -> list[str]:
         chunk = f"{name}/c.0"
         if storage.exists(chunk) and storage.read(chunk) == expected[chunk]:
             return True
-        found: Any = zarr.open_array(storage.within(name).for_zarr(), mode="r")[:]
-        return found.tolist() == layout.coordinates[name].labels
+        return open_array(storage, name)[:].tolist() == layout.coordinates[name].labels
 
     def is_sound(name: str, *keys: str) -> bool:
         """Check an array's own file, or its entry under these keys of the root."""

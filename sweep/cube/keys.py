@@ -16,7 +16,7 @@ STAGED = f"{LEDGER}/staged"
 """Where a commit's parts wait until its record is written."""
 
 GROWING, GROWN = f"{LEDGER}/growing", f"{LEDGER}/grown"
-"""A larger cube while it is built, and once it counts but its files are not all in place."""
+"""A larger cube while it is built, and its manifest once it counts. See `growth`."""
 
 GIVEN_UP = f"{LEDGER}/given-up"
 """A growth that was stopped, while another one copies from it."""

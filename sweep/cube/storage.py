@@ -7,6 +7,7 @@ the rest of the package does not know how. `folder.Folder` is the one for a moun
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from sweep.errors import RunError
@@ -31,6 +32,14 @@ class StagedFile(NamedTuple):
 class Storage(Protocol):
     """The empty key stands for the whole cube, and `str` gives the address that the user gave."""
 
+    @property
+    def address(self) -> str:
+        """The whole address, which is the same however the user spelt it."""
+
+    @property
+    def local_path(self) -> Path | None:
+        """Where the cube is on a mounted disk, if it is. It serves only for files beside it."""
+
     def within(self, key: str) -> "Storage":
         """The storage of what lies under a key."""
 
@@ -45,31 +54,19 @@ class Storage(Protocol):
     def listing(self, key: str = "") -> Listing:
         """What is directly under a key. It is empty if the key does not exist."""
 
-    def files_under(self, key: str) -> list[str]:
-        """The files at any depth under a key, named from there."""
-
-    def for_zarr(self) -> Any:
-        """What `zarr.open` takes to read this storage."""
-
     # Committing, which only the holder of the lock may do
 
     def put(self, files: Mapping[str, bytes]) -> None:
         """Write files in order. Each replaces the old one whole, and all are durable on return."""
+
+    def move(self, targets: Mapping[str, str]) -> None:
+        """Put each file at its target, and then remove it. All are durable there on return."""
 
     def delete(self, key: str) -> None:
         """Remove whatever is at a key or under it, if anything is."""
 
     def commit(self, parts: list[StagedFile], record: StagedFile) -> None:
         """Replace a record in one step, once its parts are durable. They go home only after it."""
-
-    def commit_growth(self) -> None:
-        """Make the cube at `GROWING` the cube, in one step. Its files may stay at `GROWN`."""
-
-    def finish_growth(self) -> None:
-        """Bring home any files at `GROWN`, and leave empty the chunks that they do not replace."""
-
-    def set_growth_aside(self) -> None:
-        """Let the cube at `GROWING` become the one at `GIVEN_UP`."""
 
     # Locking
 
@@ -83,13 +80,16 @@ class Storage(Protocol):
     def unlock(self) -> None:
         """Let another run write. It does nothing if the lock is not held."""
 
-    # Refusing a run before it does any work, by `InputError`
+    def check_writable(self, size: int = 0, replaced: str = "") -> None:
+        """Raise `InputError` if a cube of this many bytes cannot take the place of a key."""
 
-    def check_can_create(self) -> None:
-        """Refuse a place where no cube can be made."""
 
-    def check_room(self, size: int, key: str) -> None:
-        """Refuse a cube of this many bytes, which takes the place of what is under a key."""
+def files_under(storage: Storage, key: str = "") -> list[str]:
+    """The keys of the files at any depth under a key."""
+    files, folders = storage.listing(key)
+    prefix = f"{key}/" if key else ""
+    deeper = [file for name in folders for file in files_under(storage, prefix + name)]
+    return [prefix + name for name in files] + deeper
 
 
 @contextmanager

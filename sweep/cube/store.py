@@ -12,6 +12,7 @@ import numpy as np
 from sweep.errors import DamagedCubeError, InputError
 from sweep.files import PathLike, local_path
 
+from . import growth
 from .additions import misfits
 from .archive import Archive
 from .checksums import verified
@@ -73,8 +74,9 @@ def storage_at(place: PathLike | Storage) -> Storage:
 def latest_manifest(place: PathLike | Storage) -> Manifest | None:
     """The manifest of a cube, or of what it is growing into, if there is a cube."""
     storage = storage_at(place)
-    found = filter(looks_like_cube, [storage.within(GROWING), storage])
-    return next(map(read_manifest, found), None)
+    if not looks_like_cube(storage):
+        return None
+    return growth.manifest_at(storage, GROWING) or read_manifest(storage)
 
 
 class Store:
@@ -108,8 +110,7 @@ class Store:
     def record(self, tile: Tile) -> Record | None:
         """The tile's last commit, if it has had one."""
         home, strays = self.record_key(tile), 0
-        is_moving = self.storage.exists(f"{GROWN}/{self._records_folder}")
-        for key in [f"{GROWN}/{home}", home] if is_moving else [home]:
+        for key in growth.places_of(self.storage, home):
             with suppress(FileNotFoundError):
                 if not (data := verified(self.storage.read(key))):
                     raise self._damaged(home, "corrupt")
@@ -117,7 +118,8 @@ class Store:
                 if record.identity == self.manifest.identity:
                     return record
                 strays += 1
-        if strays and not is_moving:
+        # In format 2 a growth took over unfinished, so an old record may await its removal.
+        if strays and not self.storage.exists(f"{GROWN}/{TILES}"):
             raise self._damaged(home, "from another sweep")
         return None
 
@@ -157,12 +159,15 @@ class Store:
 
     def _part(self, part: str, tile: Tile, record: Record) -> bytes | memoryview:
         home, layout = self.home(part, tile), self.manifest.layout
-        for key in self.staged(part, tile), f"{GROWN}/{home}", home:  # as a part moves
+        for key in (
+            self.staged(part, tile),
+            *growth.places_of(self.storage, home),
+        ):  # as a part moves
             with suppress(FileNotFoundError):
                 file = self.storage.read(key)
                 if data := verified(file, record.checksums[part], layout.checksum_count(part)):
                     return data
-        is_stale = self.storage.exists(GROWN)  # Then a file at home may be the old cube's.
+        is_stale = growth.is_moving(self.storage)  # A file at home may be the old cube's.
         if self.storage.exists(home) and not is_stale:
             raise self._damaged(home, "corrupt")
         # A chunk of nothing but the fill need not be on disk, and Zarr itself deletes such chunks.
@@ -179,7 +184,7 @@ class Store:
 
     def survey(self, with_description: bool = True) -> Survey:
         """Read the whole cube, and find what is done and what is damaged."""
-        is_moving = self.storage.exists(GROWN)
+        is_moving = growth.is_moving(self.storage)
         layout, target, records = self.manifest.layout, self.manifest.trials, {}
         unsound = self.unsound_description() if with_description and not is_moving else []
         damage = [f"{self.storage.within(key)} is corrupt or missing" for key in unsound]
@@ -203,7 +208,7 @@ class Store:
             target=target,
             progress=done / (target * layout.curves()),
             damage=damage,
-            mid_commit=is_staged or is_moving or self.storage.exists(GROWING),
+            mid_commit=is_staged or self.storage.exists(GROWING) or self.storage.exists(GROWN),
         )
 
     def _verified(self, tile: Tile, record: Record) -> Record:

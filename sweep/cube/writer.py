@@ -12,7 +12,6 @@ from sweep.errors import DamagedCubeError, InputError, listing
 from sweep.files import PathLike
 
 from . import additions, growth
-from .archive import Archive
 from .commits import CommitQueue, settle
 from .group import describing_files
 from .keys import GIVEN_UP, GROWING, MANIFEST
@@ -29,8 +28,7 @@ class Writer(Store):
         self, place: PathLike | Storage, manifest: Manifest, overwrite: bool = False
     ) -> None:
         super().__init__(place, manifest)
-        if isinstance(self.storage, Archive):
-            self.storage.refuse()
+        self.storage.check_writable()
         self._overwrite = overwrite
         self._queues: list[CommitQueue] = []
         self._is_locked = False
@@ -45,7 +43,6 @@ class Writer(Store):
         """The cube that a run would go on with, if any. Refuses what a run must not write to."""
         storage = self.storage
         if not storage.exists():
-            storage.check_can_create()
             return None
         if not looks_like_cube(storage):
             raise InputError(
@@ -81,7 +78,7 @@ class Writer(Store):
         """Refuse a cube that the disk cannot hold. One that grows needs room beside the old."""
         old = self.cube_to_resume()
         grows = old and old.manifest.differences(self.manifest)
-        self.storage.check_room(self.manifest.size, GROWING if grows else "")
+        self.storage.check_writable(self.manifest.size, GROWING if grows else "")
 
     def __enter__(self) -> Self:
         self.cube_to_resume()
@@ -115,7 +112,7 @@ class Writer(Store):
 
     def _take_over(self) -> None:
         """Make the cube that is there ready for this run: resume it, or else clear it."""
-        self.storage.finish_growth()
+        growth.finish(self.storage)
         if old := self.cube_to_resume():
             if old.manifest.differences(self.manifest):
                 self.grows_into = _in_place_of(old.manifest.grown(self.manifest), old.manifest)
@@ -162,17 +159,14 @@ class Writer(Store):
             old, new = self.manifest.layout, grown.manifest.layout
             additions.check_growth(self.storage, old, new)  # A user may have saved more meanwhile.
             additions.carry(self.storage, old, grown.storage, new)
-            growth.forget_given_up(self.storage)
             grown.storage.put(grown._description(self.storage))
-            self.storage.commit_growth()
+            growth.commit(self.storage)
             self.manifest, self.grows_into = grown.manifest, None
-            self.storage.finish_growth()
 
     def given_up_growth(self) -> Store | None:
         """What another growth of this cube had done before it was given up, if that can be read."""
-        with suppress(DamagedCubeError, InputError):
-            return Store.at(self.storage.within(GIVEN_UP))
-        return None
+        manifest = growth.manifest_at(self.storage, GIVEN_UP)
+        return Store(self.storage.within(GIVEN_UP), manifest) if manifest else None
 
     def commit_queue(self, survey: Survey) -> CommitQueue:
         """A queue for new commits. The lock is held until they have ended."""

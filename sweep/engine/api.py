@@ -4,15 +4,14 @@ from collections import Counter, defaultdict
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import xarray as xr
 
 from sweep import cube, notes
-from sweep.cube import Manifest, Store, Writer
+from sweep.cube import Manifest, Storage, Store, Writer
 from sweep.errors import InputError
-from sweep.files import PathLike, local_path
+from sweep.files import PathLike
 from sweep.spec import Spec
 
 from . import probes
@@ -41,7 +40,7 @@ class Workers(NamedTuple):
     cluster: str | None = None
     wait: float = WAIT_SECONDS
 
-    def pool(self, cube_path: Path) -> "Pool":
+    def pool(self, storage: Storage) -> "Pool":
         """The pool that these options choose. A batch queue keeps its keys beside the cube."""
         from . import jobqueue, pools
 
@@ -59,7 +58,7 @@ class Workers(NamedTuple):
         if scheduler is not None:
             return pools.Remote(scheduler, wait)
         if cluster is not None:
-            return jobqueue.BatchQueue(cluster, workers, cube_path, wait)
+            return jobqueue.BatchQueue(cluster, workers, storage, wait)
         return pools.Laptop(workers, wait)
 
 
@@ -75,7 +74,7 @@ class Runner(ExitStack):
 
     @cached_property
     def _pool(self) -> "Pool":
-        return self.enter_context(self._workers.pool(local_path(self._path)))
+        return self.enter_context(self._workers.pool(cube.storage_at(self._path)))
 
     def tell(self, message: str) -> None:
         if self._is_visible:
@@ -167,9 +166,9 @@ def prepare(
     for code in spec.user_code():
         code.require()
         code.check_portable()
-    writer = Writer(storage, manifest_for(spec, local_path(path)), overwrite)
+    writer = Writer(storage, manifest_for(spec, storage.local_path), overwrite)
     old = Store.at(reuse) if reuse else None
-    if reuse and local_path(path).resolve().is_relative_to(local_path(reuse).resolve()):
+    if old and f"{storage.address}/".startswith(f"{old.storage.address}/"):
         raise InputError("`reuse` starts a new cube, so the output must be another path")
     writer.cube_to_resume()
     if needs_room:

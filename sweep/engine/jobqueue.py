@@ -15,6 +15,7 @@ from typing import Any
 import dask
 from distributed import Client, Security
 
+from sweep.cube import Storage
 from sweep.errors import InputError, RunError, unknown
 from sweep.files import local_path
 
@@ -37,9 +38,9 @@ class _Job:
 
 
 class BatchQueue(Pool):
-    def __init__(self, kind: str, jobs: int | None, cube: Path, wait: float) -> None:
+    def __init__(self, kind: str, jobs: int | None, cube: Storage, wait: float) -> None:
         super().__init__(wait)
-        self._kind, self._size, self._cube = kind.lower(), jobs or 1, cube.resolve()
+        self._kind, self._size, self._cube = kind.lower(), jobs or 1, cube
         self._cluster_class = _cluster_class(self._kind)
         for key in "cores", "memory":
             if self._setting(key) is None:
@@ -82,13 +83,14 @@ class BatchQueue(Pool):
     def _private_folder(self) -> Path:
         """A folder for the keys. This run holds the cube's lock, so older ones are a dead run's."""
         shared = self._setting("shared-temp-directory")
-        parent = local_path(os.path.expandvars(shared)) if shared else self._cube.parent
+        beside = (self._cube.local_path or Path()).parent
+        parent = local_path(os.path.expandvars(shared)) if shared else beside
         if shlex.quote(str(parent.absolute())) != str(parent.absolute()):
             raise ValueError(
                 f"dask-jobqueue does not quote paths, so keys cannot be kept in {parent}; "
                 f"set jobqueue.{self._kind}.shared-temp-directory"
             )
-        prefix = f".sweep-keys-{sha256(bytes(self._cube)).hexdigest()[:12]}-"
+        prefix = f".sweep-keys-{sha256(os.fsencode(self._cube.address)).hexdigest()[:12]}-"
         for stale in parent.glob(f"{prefix}*"):
             shutil.rmtree(stale, ignore_errors=True)
         folder = TemporaryDirectory(

@@ -32,7 +32,7 @@ def public(cls):
 
 
 def test_only_the_storages_use_the_disk():
-    assert importers(OF_THE_DISK) == {"folder", "disk", "archive"}
+    assert importers(OF_THE_DISK) == {"folder", "disk", "archive", "storage"}  # which names a type
     assert importers({"folder"}) == {"store"}
 
 

@@ -10,7 +10,7 @@ import xarray as xr
 
 import sweep
 from sweep.averaging import Summation
-from sweep.cube import disk
+from sweep.cube import disk, latest_manifest
 from tests.support import (
     WorstWeight,
     assert_agree,
@@ -190,6 +190,7 @@ def test_a_stopped_growth_outlasts_a_spec_that_is_refused(run, path, stopped, co
 def test_a_stopped_growth_that_is_damaged_is_given_up(run, path, stopped):
     for name in "zarr.json", "ledger/manifest.json":
         (path / "ledger/growing" / name).write_text("junk")
+    assert latest_manifest(path).layout.sizes["lam"] == len(LAM)  # for a spec with no λ
     assert_agree(run(spec(lam=[*LAM, 3]), path), in_memory(spec(lam=[*LAM, 3])))
     assert_only_the_cube_is_left(path)
 
@@ -205,7 +206,7 @@ def test_a_stop_at_any_step_of_growing_loses_nothing(run, tmp_path, monkeypatch,
             states.append(shutil.copytree(live, tmp_path / f"state-{len(states)}") / "cube.zarr")
 
     def move(source, target, real=disk.move):
-        if source.name != "partial":  # These only describe the new cube, before it counts.
+        if source.name != "partial" or "grown" in target.parts:  # Others only describe the growth.
             snapshot()
         real(source, target)
 
@@ -230,6 +231,22 @@ def test_a_stop_at_any_step_of_growing_loses_nothing(run, tmp_path, monkeypatch,
         assert whole(state)
         assert not list((state / "ledger").glob("*grow*"))
     assert sizes == {3, 4}
+
+
+@pytest.mark.parametrize("moved", [[], ["ein", "lam"], ["*", "ledger/tiles"]])
+def test_a_growth_that_format_2_left_on_its_way_up_opens_and_finishes(run, path, moved):
+    """That format renamed the whole larger cube to `ledger/grown`, and then each of its folders."""
+    run(spec(), path)
+    expected = run(spec(lam=[*LAM, 3]), grown := path / "ledger" / "grown")
+    for folder in [each for pattern in moved for each in grown.glob(pattern)]:
+        if folder.is_dir() and folder.name != "ledger":
+            shutil.rmtree(home := path / folder.relative_to(grown))
+            folder.rename(home)
+    assert_same_bits(sweep.open(path), expected)
+    assert not whole(path)
+    assert_same_bits(run(spec(lam=[*LAM, 3]), path), expected)
+    assert_same_bits(xr.open_zarr(path, chunks=None), expected)
+    assert whole(path)
 
 
 def test_a_cube_that_the_disk_cannot_hold_is_refused_at_once(run, path, monkeypatch, command):

@@ -10,6 +10,7 @@ from distributed import Client, LocalCluster
 from distributed.core import Status
 
 import sweep
+from sweep.cube import storage_at
 from sweep.engine import driver, jobqueue, pools
 from tests.support import assert_same_bits, eventually, small
 
@@ -94,7 +95,7 @@ def queue(path, monkeypatch):
                 self._check_workers([])
 
     with dask.config.set({"jobqueue.pbs": {"cores": 1, "memory": "1GB"}}):
-        pool = Queue("pbs", 1, path, wait=120)
+        pool = Queue("pbs", 1, storage_at(path), wait=120)
         pool._folder = path.parent
         yield pool
 
