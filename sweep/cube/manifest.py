@@ -33,9 +33,7 @@ class Manifest:
     method_version: int = METHOD_VERSION
     versions: dict[str, str] = field(default_factory=_versions)
     fixed_trials: int = 0  # the most that a run with no precision has asked for before
-    probes: dict[str, Any] = field(
-        default_factory=dict
-    )  # what a user's objects gave in some trials
+    probes: dict[str, Any] = field(default_factory=dict)  # of a user's objects
     notes: tuple[str, ...] = ()  # what its trials have had to say, such as why a fit failed
 
     @property
@@ -113,18 +111,23 @@ class Manifest:
 
         return all(map(only_adds, self.differences(new)))
 
-    def grown(self, new: "Manifest") -> "Manifest":
-        """`new`, asking also for all the trials and the precision that this cube was asked for."""
+    def continued_by(self, new: "Manifest") -> "Manifest":
+        """The cube's manifest once it is resumed with `new`, or has grown into it.
+
+        It asks also for all the trials and the precision that the cube was asked for before.
+        """
         spec = new.spec | {"trials": max(self.trials, new.trials)}
         if precisions := [each.precision for each in (self, new) if each.precision]:
             spec["precision"] = min(precisions)
         fixed_trials = max(self.least_trials, new.least_trials) if precisions else 0
-        return replace(new, spec=spec, fixed_trials=fixed_trials, notes=self.notes)
-
-    def resumed(self, new: "Manifest") -> "Manifest":
-        """This cube's manifest once `new`, which differs in no setting, has been asked for."""
+        new = replace(new, spec=spec, fixed_trials=fixed_trials, notes=self.notes)
+        if self.differences(new):
+            return new.in_place_of(self)
         probes = new.probes or self.probes
-        return replace(self.grown(new), layout=self.layout, versions=self.versions, probes=probes)
+        return replace(new, layout=self.layout, versions=self.versions, probes=probes)
+
+    def in_place_of(self, old: "Manifest") -> "Manifest":
+        return replace(self, layout=self.layout.in_place_of(old.layout))
 
     def attributes(self) -> dict[str, Any]:
         """The manifest, with a digest. Nested values are JSON text, which netCDF can hold."""

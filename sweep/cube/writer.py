@@ -33,14 +33,17 @@ class Writer(Store):
         self._queues: list[CommitQueue] = []
         self._is_locked = False
 
+        self.resumed = self._cube_to_resume()
+        """The cube that a run would go on with, as it stands before the lock is taken."""
+
         self.grows_into: Manifest | None = None
         """What was asked for, if it adds to the cube. `manifest` is then still the cube's own."""
 
         self.gave_up_growth = False
         """Whether the cube had been stopped while growing into something else."""
 
-    def cube_to_resume(self) -> Store | None:
-        """The cube that a run would go on with, if any. Refuses what a run must not write to."""
+    def _cube_to_resume(self) -> Store | None:
+        """Refuses what a run must not write to."""
         storage = self.storage
         if not storage.exists():
             return None
@@ -76,12 +79,11 @@ class Writer(Store):
 
     def check_room(self) -> None:
         """Refuse a cube that the disk cannot hold. One that grows needs room beside the old."""
-        old = self.cube_to_resume()
-        grows = old and old.manifest.differences(self.manifest)
+        grows = self.resumed and self.resumed.manifest.differences(self.manifest)
         self.storage.check_writable(self.manifest.size, GROWING if grows else "")
 
     def __enter__(self) -> Self:
-        self.cube_to_resume()
+        self._cube_to_resume()  # Locking would make a cube of whatever has appeared meanwhile.
         try:
             is_new = self.storage.lock(empty_cube=self._description)
             if not is_new:
@@ -113,12 +115,10 @@ class Writer(Store):
     def _take_over(self) -> None:
         """Make the cube that is there ready for this run: resume it, or else clear it."""
         growth.finish(self.storage)
-        if old := self.cube_to_resume():
+        if old := self._cube_to_resume():
+            self.manifest = old.manifest.continued_by(self.manifest)
             if old.manifest.differences(self.manifest):
-                self.grows_into = _in_place_of(old.manifest.grown(self.manifest), old.manifest)
-                self.manifest = old.manifest
-            else:
-                self.manifest = old.manifest.resumed(self.manifest)
+                self.grows_into, self.manifest = self.manifest, old.manifest
             self.gave_up_growth = growth.give_up_another(self.storage, self.grows_into)
             root_is_current = (
                 self.manifest.attributes().items() <= root_attributes(self.storage).items()
@@ -128,7 +128,7 @@ class Writer(Store):
             settle(self)
         else:
             with suppress(DamagedCubeError):
-                self.manifest = _in_place_of(self.manifest, read_manifest(self.storage))
+                self.manifest = self.manifest.in_place_of(read_manifest(self.storage))
             growth.clear(self.storage, self.manifest.layout)
             self.storage.put(self._description())
 
@@ -172,7 +172,3 @@ class Writer(Store):
         """A queue for new commits. The lock is held until they have ended."""
         self._queues.append(queue := CommitQueue(self, survey.records))
         return queue
-
-
-def _in_place_of(new: Manifest, old: Manifest) -> Manifest:
-    return replace(new, layout=new.layout.in_place_of(old.layout))

@@ -1,6 +1,6 @@
 """Filling a cube: taking over what is there, and then computing the rest."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -16,10 +16,9 @@ from sweep.spec import Spec
 
 from . import probes
 from .backlog import Backlog
-from .plan import manifest_for
-from .probes import Probe
 from .progress import Progress, say
 from .reuse import ReusedCube
+from .start import Start
 from .vetting import Vetting
 
 if TYPE_CHECKING:
@@ -80,26 +79,26 @@ class Runner(ExitStack):
         if self._is_visible:
             say(message)
 
-    def check(
-        self, spec: Spec, reuse: PathLike | None, overwrite: bool
-    ) -> tuple[Writer, Store | None]:
+    def check(self, spec: Spec, reuse: PathLike | None, overwrite: bool) -> Start:
         """Refuse all that can be refused before anything is written, as `run` does first."""
-        writer, old = prepare(spec, self._path, reuse, overwrite)
+        start = Start.of(spec, self._path, reuse, overwrite)
+        start.writer.check_room()
         self._pool  # noqa: B018  It refuses bad options.
         if any(spec.user_code()):
-            writer.manifest = replace(writer.manifest, probes=self._vet(spec, writer, old))
-        return writer, old
+            found = self._vet(spec, start.vetting())
+            start.writer.manifest = replace(start.writer.manifest, probes=found)
+        return start
 
     def run(self, spec: Spec, reuse: PathLike | None = None, overwrite: bool = False) -> xr.Dataset:
         """Create, resume, top up or grow the cube, and open the result."""
-        writer, old = self.check(spec, reuse, overwrite)
-        with writer:
+        start = self.check(spec, reuse, overwrite)
+        with start.writer as writer:
             if writer.gave_up_growth:
                 self.tell("giving up a growth that was stopped, since this spec is another")
             if writer.grows_into:
-                self._grow(spec, writer, writer.grows_into, old)
+                self._grow(spec, writer, writer.grows_into, start.reused)
             else:
-                self._fill(spec, writer, old)
+                self._fill(spec, writer, start.reused)
         return cube.open(self._path)
 
     def _grow(self, spec: Spec, writer: Writer, larger: Manifest, old: Store | None) -> None:
@@ -108,14 +107,14 @@ class Runner(ExitStack):
         with writer.grown_copy() as grown:
             # A user's objects were not checked against the growth that was given up.
             if (given_up := writer.given_up_growth()) and not any(spec.user_code()):
-                self._take_over(spec, grown, given_up)
-            self._take_over(spec, grown, Store(writer.storage, writer.manifest))
+                self._copy_from(spec, grown, given_up)
+            self._copy_from(spec, grown, Store(writer.storage, writer.manifest))
             self._fill(spec, grown, old)
 
     def _fill(self, spec: Spec, writer: Writer, old: Store | None) -> None:
         """Copy what a reused cube has, and compute the rest."""
         if old:
-            self.tell(self._take_over(spec, writer, old))
+            self.tell(self._copy_from(spec, writer, old))
         survey = writer.survey(with_description=False)
         if survey.damage:
             self.tell(f"recomputing {len(survey.damage)} damaged tiles")
@@ -124,17 +123,16 @@ class Runner(ExitStack):
             self.tell(f"resuming: {percent}% of {survey.target:,} trials a cell are done")
         self._work_off(spec, writer, Backlog(spec, writer, survey))
 
-    def _vet(self, spec: Spec, writer: Writer, old: Store | None) -> dict[str, Any]:
+    def _vet(self, spec: Spec, vetting: Vetting) -> dict[str, Any]:
         """Refuse a user's objects that have changed or do not repeat, and give their probes."""
         from .driver import vet_here, vet_on_a_worker
 
-        vetting = vetting_for(spec, writer, old)
         if self._workers.cluster:  # Its jobs may wait for hours, and start only under the lock.
             return vet_here(spec, vetting)
         with Progress(self._is_visible) as shown:
             return vet_on_a_worker(spec, vetting, self._pool, shown)
 
-    def _take_over(self, spec: Spec, writer: Writer, old: Store) -> str:
+    def _copy_from(self, spec: Spec, writer: Writer, old: Store) -> str:
         """Bring the curves that an old cube has up to its trials, and say how much was copied."""
         source, layout = ReusedCube(old, spec, writer.manifest), writer.manifest.layout
         backlog = Backlog(spec, writer, writer.survey(with_description=False), source)
@@ -156,50 +154,3 @@ class Runner(ExitStack):
             notes.add(self.notes, noted)
             writer.keep_notes(noted)
         backlog.commits.wait()
-
-
-def prepare(
-    spec: Spec, path: PathLike, reuse: PathLike | None, overwrite: bool, needs_room: bool = True
-) -> tuple[Writer, Store | None]:
-    """Refuse whatever can be refused without touching the disk or a cluster."""
-    storage = cube.storage_at(path)
-    for code in spec.user_code():
-        code.require()
-        code.check_portable()
-    writer = Writer(storage, manifest_for(spec, storage.local_path), overwrite)
-    old = Store.at(reuse) if reuse else None
-    if old and f"{storage.address}/".startswith(f"{old.storage.address}/"):
-        raise InputError("`reuse` starts a new cube, so the output must be another path")
-    writer.cube_to_resume()
-    if needs_room:
-        writer.check_room()
-    return writer, old
-
-
-def vetting_for(spec: Spec, writer: Writer, reused: Store | None) -> Vetting:
-    """What to check of a user's objects, given the cubes whose trials the run would take over."""
-    new, resumed = writer.manifest, writer.cube_to_resume()
-    sources: list[tuple[str, Manifest]] = []
-    trials = new.trials
-    if resumed:
-        own = resumed.manifest
-        sources.append((str(resumed.storage), own))
-        if own.differences(new):
-            stopped_growth = cube.latest_manifest(resumed.storage)
-            if stopped_growth and not stopped_growth.differences(new):
-                sources.append((str(resumed.storage), stopped_growth))
-            trials = max(trials, own.trials)
-        elif own.probes and trials <= own.trials:
-            trials = 0
-    if reused and not ReusedCube(reused, spec, new).obstacles:
-        sources.append((str(reused.storage), reused.manifest))
-
-    recorded: dict[str, list[Probe]] = defaultdict(list)
-    for address, old in sources:
-        redefined = old.redefined(new).items()
-        recorded[address] += [
-            probe
-            for probe in probes.from_record(old.probes)
-            if not any(probe.labels.get(axis) in labels for axis, labels in redefined)
-        ]
-    return Vetting(dict(recorded), trials)

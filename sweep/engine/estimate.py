@@ -16,10 +16,10 @@ from sweep.spec import Region, Spec
 from sweep.trials import BATCHES
 
 from . import plan
-from .api import prepare, vetting_for
 from .backlog import MOST_CELLS, MOST_SUBTASKS, task_seconds
 from .job import Job, JobPlan
 from .reuse import ReusedCube, ReusedTile
+from .start import Start
 from .task import Subtask, Task
 
 MOST_SAMPLES = 32  # groups that are timed for each regularizer
@@ -40,10 +40,10 @@ class Estimate(NamedTuple):
 
 def estimate(spec: Spec, path: PathLike, reuse: PathLike | None, overwrite: bool) -> Estimate:
     """What `run` would take with these arguments. The cube is not touched."""
-    writer, old = prepare(spec, path, reuse, overwrite, needs_room=False)
+    start = Start.of(spec, path, reuse, overwrite)
     if any(spec.user_code()):
-        vetting_for(spec, writer, old).do(spec)
-    manifest, left = _trials_left(spec, writer, old)
+        start.vetting().do(spec)
+    manifest, left = _trials_left(spec, start)
     layout, seconds, groups = manifest.layout, 0.0, 0
     for i in range(len(spec.regularizers)):
         if tiles := {tile: trials for tile, trials in left.items() if tile[0] == i}:
@@ -61,17 +61,15 @@ def estimate(spec: Spec, path: PathLike, reuse: PathLike | None, overwrite: bool
     )
 
 
-def _trials_left(
-    spec: Spec, writer: Writer, old: Store | None
-) -> tuple[Manifest, dict[Tile, float]]:
+def _trials_left(spec: Spec, start: Start) -> tuple[Manifest, dict[Tile, float]]:
     """The manifest that the cube would have, and the mean trials to go in each unfinished tile."""
-    manifest, resumed, sources = writer.manifest, writer.cube_to_resume(), [old]
+    manifest, resumed, sources = start.writer.manifest, start.writer.resumed, [start.reused]
+    if resumed:
+        manifest = resumed.manifest.continued_by(manifest)
     done = dict.fromkeys(manifest.layout.tiles(), 0.0)
     if resumed and resumed.manifest.differences(manifest):
-        manifest = resumed.manifest.grown(manifest)
         sources.append(resumed)
     elif resumed:
-        manifest = resumed.manifest.resumed(manifest)
         survey = Store(resumed.storage, manifest).survey(with_description=False)
         done = {t: survey.records[t].done if t in survey.records else 0 for t in survey.unfinished}
     for store in filter(None, sources):

@@ -18,6 +18,17 @@ _ABSENT = -1
 """The place in the old cube of a label that it lacks."""
 
 
+def obstacles(old: Manifest, new: Manifest) -> list[str]:
+    """The changes that leave no cell of the old cube as it was."""
+
+    def leaves_cells_alone(key: str) -> bool:
+        is_in_both = key in old.settings and key in new.settings
+        is_listed = key in ("metrics", "rules") or key.partition(".")[0] in DEFINED_AXES
+        return is_listed or (key.startswith("grid.") and is_in_both)
+
+    return [change for key, change in old.differences(new).items() if not leaves_cells_alone(key)]
+
+
 class ReusedCube:
     """An old cube, which is only ever read."""
 
@@ -29,13 +40,7 @@ class ReusedCube:
             if eout is not None and prefix + FAILED not in self.data:
                 self.data[prefix + FAILED] = eout.dims, np.broadcast_to(0.0, eout.shape)
 
-        self.obstacles = [
-            change
-            for key, change in old.manifest.differences(new).items()
-            if not self._leaves_cells_alone(key)
-        ]
-        """The changes that leave no cell as it was."""
-
+        self.obstacles = obstacles(self.old, new)
         self.places: dict[str, Ints] = {}
         """Along each dimension, where the old cube has each new label, or `_ABSENT`."""
         for dim in new.layout.sizes:
@@ -44,11 +49,6 @@ class ReusedCube:
             labels = new.layout.coordinates[dim].labels
             self.places[dim] = np.array([known.get(label, _ABSENT) for label in labels])
         self._forget_what_changed()
-
-    def _leaves_cells_alone(self, key: str) -> bool:
-        is_in_both = key in self.old.settings and key in self.new.settings
-        is_listed = key in ("metrics", "rules") or key.partition(".")[0] in DEFINED_AXES
-        return is_listed or (key.startswith("grid.") and is_in_both)
 
     def _forget_what_changed(self) -> None:
         """A name may now stand for something else, and a rule chooses among all the settings."""

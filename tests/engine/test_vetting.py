@@ -158,7 +158,7 @@ def test_a_growth_that_was_stopped_knows_its_new_objects(run, path, monkeypatch)
     grid = {"regularizer": "ridge", "n": 20, "lam": 1}
     run(outliers(16, **grid), path)
     with monkeypatch.context() as patch:
-        patch.setattr(Runner, "_take_over", lambda *_: 1 / 0)
+        patch.setattr(Runner, "_copy_from", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             run(outliers(16, None, [Metric()], **grid), path)
     with pytest.raises(sweep.InputError, match="metric 'worst_weight' has changed"):
