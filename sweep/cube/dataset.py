@@ -16,7 +16,7 @@ from sweep.files import PathLike
 from .additions import misfits, users_nodes
 from .format1 import in_current_shape
 from .growth import is_moving
-from .layout import Tile
+from .layout import Layout, Tile
 from .manifest_copies import root_attributes
 from .store import Record, Store
 from .zarr_access import zarr_store
@@ -68,6 +68,19 @@ def open_with_state(store: Store) -> xr.Dataset:
     """The cube's own variables, with those that only a run needs."""
     names = list(store.manifest.layout.variables)
     return xr.open_dataset(str(store.storage), engine=_Backend, store=store, names=names)
+
+
+def as_dataset(layout: Layout, arrays: dict[str, Any], attributes: dict[str, Any]) -> xr.Dataset:
+    """Some variables of a layout, with their labels and attributes."""
+    variables = {
+        name: xr.Variable(layout.dims(name), array, dict(layout.variables[name].attributes))
+        for name, array in arrays.items()
+    }
+    coordinates = {
+        name: (each.dim, each.values(), dict(each.attributes))
+        for name, each in layout.coordinates.items()
+    }
+    return xr.Dataset(variables, coordinates, attributes)
 
 
 class _Snapshot:
@@ -153,18 +166,7 @@ class _Backend(BackendEntrypoint):
     def open_dataset(  # type: ignore[override]
         self, path: Any, *, store: Store, names: list[str], drop_variables: Any = None
     ) -> xr.Dataset:
-        snapshot, layout = _Snapshot(store, names), store.manifest.layout
-        variables = {
-            name: xr.Variable(
-                layout.dims(name),
-                indexing.LazilyIndexedArray(_Variable(snapshot, name)),
-                dict(layout.variables[name].attributes),
-            )
-            for name in names
-        }
-        coordinates = {
-            name: (each.dim, each.values(), dict(each.attributes))
-            for name, each in layout.coordinates.items()
-        }
+        snapshot = _Snapshot(store, names)
+        lazy = {name: indexing.LazilyIndexedArray(_Variable(snapshot, name)) for name in names}
         attributes = root_attributes(store.storage) | store.manifest.attributes()
-        return xr.Dataset(variables, coordinates, attributes)
+        return as_dataset(store.manifest.layout, lazy, attributes)

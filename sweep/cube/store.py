@@ -132,11 +132,12 @@ class Store:
         """Chunks as of `record`, or all as of the latest commit if a writer has replaced them."""
         return self.following(tile, record, lambda r: {n: self.chunk(n, tile, r) for n in names})
 
-    def checkpoint(self, tile: Tile, record: Record) -> dict[str, Any]:
-        """The arrays that were committed with the tile's unfinished curves."""
+    def contents(self, tile: Tile, record: Record) -> tuple[dict[str, Any], dict[str, Any]]:
+        """All that a run goes on from: the chunks, and the arrays of the checkpoint."""
+        chunks = self.chunks(tile, record, list(self.manifest.layout.variables))
         if CHECKPOINT not in record.checksums:
-            return {}
-        return unpack(bytes(self._part(CHECKPOINT, tile, record)))
+            return chunks, {}
+        return chunks, unpack(bytes(self._part(CHECKPOINT, tile, record)))
 
     def following(self, tile: Tile, record: Record, read: Callable[[Record], T]) -> T:
         """Read as of `record`, and again as of each later commit that gets in the way."""

@@ -140,7 +140,9 @@ class Backlog:
     def _open_next_tile(self) -> None:
         place = self._unopened.popleft()
         record = self._survey.records.get(place)
-        tile = self._open[place] = OpenTile(self._spec, self._writer, place, record, self._source)
+        stored = self._writer.contents(place, record) if record else None
+        tile = OpenTile(self._spec, self._writer.manifest, place, stored, self._source)
+        self._open[place] = tile
         self._left[self._spec.grid["regularizer"][place[0]]] -= self._guess(place)
         for group in tile.groups:
             self._offer(tile, group)
@@ -213,7 +215,6 @@ class Backlog:
     def _commit(self, tile: OpenTile, with_means: bool) -> None:
         with self._changing(tile):
             self.commits.put(tile.next_commit(with_means))
-            tile.mark_committed()
 
 
 def _take(job: Job, wanted: float) -> range:

@@ -1,12 +1,11 @@
 """A small sweep, computed in this thread with no cluster and no disk."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
-from sweep.cube import Store
+from sweep.cube import as_dataset
 from sweep.spec import Spec
 from sweep.trials import aligned_blocks
 
@@ -17,19 +16,15 @@ from .tiles import OpenTile
 
 def in_memory(spec: Spec) -> xr.Dataset:
     """The cube that a run would store, to the same bits."""
-    store = Store(Path(), manifest_for(spec))
-    layout = store.manifest.layout
+    manifest = manifest_for(spec)
+    layout = manifest.layout
     arrays = {n: np.full(layout.shape(n), layout.variables[n].fill) for n in layout.visible}
     for place in layout.tiles():
-        tile, region = OpenTile(spec, store, place, None), tuple(layout.region(place).values())
+        tile, region = OpenTile(spec, manifest, place), tuple(layout.region(place).values())
         _complete(tile)
         for name, array in arrays.items():
             array[region] = tile.chunks[name][tuple(map(slice, array[region].shape))]
-    return xr.Dataset(
-        {n: (layout.dims(n), array, layout.variables[n].attributes) for n, array in arrays.items()},
-        {name: (c.dim, c.values(), c.attributes) for name, c in layout.coordinates.items()},
-        {"spec": json.dumps(spec.record())},
-    )
+    return as_dataset(layout, arrays, {"spec": json.dumps(spec.record())})
 
 
 def _complete(tile: OpenTile) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sweep import averaging
 from sweep.arrays import Floats, Ints
-from sweep.cube import Commit, Record, Store, Tile
+from sweep.cube import Commit, Manifest, Tile
 from sweep.spec import Region, Spec
 from sweep.trials import Sums
 
@@ -32,7 +32,7 @@ class Group:
 
 
 class OpenTile:
-    """The state of one tile in memory. It starts from the tile's last commit, if there is one.
+    """The state of one tile in memory. It starts from any `stored` chunks and checkpoint.
 
     With a `source`, its curves only catch up with those of that cube. Otherwise they go on to the
     cube's goal. To catch up, a curve is copied if the source has it whole. If not, a job *patches*
@@ -42,22 +42,22 @@ class OpenTile:
     def __init__(
         self,
         spec: Spec,
-        store: Store,
+        manifest: Manifest,
         tile: Tile,
-        record: Record | None,
+        stored: tuple[dict[str, Any], dict[str, Any]] | None = None,
         source: ReusedCube | None = None,
     ) -> None:
-        self.tile, self._spec, self._manifest = tile, spec, store.manifest
-        self._layout = layout = store.manifest.layout
+        self.tile, self._spec, self._manifest = tile, spec, manifest
+        self._layout = layout = manifest.layout
         self._source = source and ReusedTile(source, tile)
+        chunks, checkpoint = stored or ({}, {})
         self.chunks = {name: layout.empty_chunk(name) for name in layout.variables}
+        for name, chunk in chunks.items():
+            self.chunks[name][...] = chunk
         saved: dict[str, dict[str, Any]] = defaultdict(dict)  # the checkpoint, by group
-        if record:
-            for name, chunk in store.chunks(tile, record, list(self.chunks)).items():
-                self.chunks[name][...] = chunk
-            for path, array in store.checkpoint(tile, record).items():
-                key, _, rest = path.partition("/")
-                saved[key][rest] = array
+        for path, array in checkpoint.items():
+            key, _, rest = path.partition("/")
+            saved[key][rest] = array
         self._by_curve = {
             name: chunk.reshape(-1, *chunk.shape[len(tile) :])
             for name, chunk in self.chunks.items()
@@ -226,7 +226,7 @@ class OpenTile:
         return self._has_new_sums or self._has_new_means
 
     def next_commit(self, with_means: bool = True) -> Commit:
-        """The jobs' exact sums, and on request the means of their trials so far."""
+        """The jobs' exact sums, and on request their means so far. The caller must queue it."""
         checkpoint: dict[str, Any] = {}
         done = 0.0
         for group in self.groups:
@@ -241,6 +241,7 @@ class OpenTile:
         chunks = self.chunks if self._has_new_means else None
         if chunks and not self.is_complete:  # They go on changing while the commit is made.
             chunks = {name: chunk.copy() for name, chunk in chunks.items()}
+        self._has_new_sums = self._has_new_means = False
         return Commit(
             self.tile,
             chunks,
@@ -248,6 +249,3 @@ class OpenTile:
             progress=done / self._layout.curves(self.tile),
             has_met_goal=self.is_complete and not self._source,
         )
-
-    def mark_committed(self) -> None:
-        self._has_new_sums = self._has_new_means = False

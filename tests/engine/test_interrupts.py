@@ -31,7 +31,7 @@ COMMITTING = [
     driver.drive,
     *(Backlog.settle, Backlog._close_if_complete, Backlog.commit, Backlog._commit),
     Backlog._changing.__wrapped__,
-    *(OpenTile._show, OpenTile._copy, OpenTile.next_commit, OpenTile.mark_committed),
+    *(OpenTile._show, OpenTile._copy, OpenTile.next_commit),
     *(commits.CommitQueue.put, commits.CommitQueue._wait_for, commits.CommitQueue.close),
     *(commits.make_commit, Folder.commit),
 ]
