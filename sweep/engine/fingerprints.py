@@ -65,7 +65,7 @@ def fingerprints(
     return found
 
 
-def excess(first: Fingerprint, second: Fingerprint, tolerance: float) -> Floats:
+def discrepancy(first: Fingerprint, second: Fingerprint, tolerance: float) -> Floats:
     """By how much each part differs, beyond this share of its size. At most 0 if it agrees."""
     return abs(first[0] - second[0]) - tolerance * np.sqrt(np.maximum(first[1], second[1]))
 

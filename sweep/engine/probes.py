@@ -22,7 +22,7 @@ from sweep.spec import Spec
 from sweep.trials import Cells
 from sweep.user_code import UserCode
 
-from .fingerprints import Fingerprint, codes_at, excess, fingerprints
+from .fingerprints import Fingerprint, codes_at, discrepancy, fingerprints
 from .task import numerical_work
 
 T = TypeVar("T")
@@ -156,7 +156,7 @@ def _changed_in(spec: Spec, probe: Probe) -> UserCode | None:
         return fingerprints(copy, cells, probe.numbers, [code.identity for code in codes])
 
     now = run()
-    unexplained = {name: excess(probe.results[name], now[name], _TOLERANCE) for name in now}
+    unexplained = {name: discrepancy(probe.results[name], now[name], _TOLERANCE) for name in now}
 
     def differing() -> list[UserCode]:
         return [code for code in codes if (unexplained[code.identity] > 0).any()]
@@ -166,12 +166,12 @@ def _changed_in(spec: Spec, probe: Probe) -> UserCode | None:
     # An ill-conditioned fit magnifies rounding, so see how far a little jitter moves the results.
     # That would also excuse code that has become random, so it must first repeat itself.
     again = run()
-    if any((excess(now[name], again[name], _TOLERANCE) > 0).any() for name in now):
+    if any((discrepancy(now[name], again[name], _TOLERANCE) > 0).any() for name in now):
         return differing()[0]
     for seed in range(_JITTERS):
         jittered = run(np.random.default_rng(seed))
         for name, gap in unexplained.items():
-            gap[gap <= _JITTER_MARGIN * excess(now[name], jittered[name], 0.0)] = 0.0
+            gap[gap <= _JITTER_MARGIN * discrepancy(now[name], jittered[name], 0.0)] = 0.0
         if not differing():
             return None
     return differing()[0]

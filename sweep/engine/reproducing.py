@@ -15,6 +15,13 @@ def fits_of(spec: Spec, cells: Cells, numbers: range) -> Iterator[Fits]:
     return spec.problem.fits(cells, Trials(spec.seed, numbers))
 
 
+@contextmanager
+def one_trial(spec: Spec, cells: Cells, number: int) -> Iterator[Fits | None]:
+    """A trial's fits, or None if its draw fails. An error in the block names the trial."""
+    with reproducible_errors(spec, cells, alone := range(number, number + 1)):
+        yield next(fits_of(spec, cells, alone), None)
+
+
 def run_alone(spec: Spec, cells: Cells, number: int) -> None:
     """Make every call to a user's code that a run makes for one trial."""
     if not (fits := next(fits_of(spec, cells, range(number, number + 1)), None)):

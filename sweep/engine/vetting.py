@@ -18,9 +18,9 @@ from sweep.spec import Spec
 from sweep.trials import Cells, KnownTargetDraws, Trial, Trials
 from sweep.user_code import UserCode
 
-from .fingerprints import blocks, codes_at, excess
+from .fingerprints import blocks, codes_at, discrepancy
 from .probes import MOST_TRIALS, Probe, as_record, curves_to_probe, refuse_changed, while_cheap
-from .reproducing import fits_of, reproducible_errors
+from .reproducing import one_trial
 from .task import numerical_work
 
 SECONDS_FOR_CURVES = 10.0  # for one trial of each
@@ -98,8 +98,8 @@ def _check_applicable(spec: Spec, cells: Cells) -> None:
     """Refuse a rule or metric that cannot apply, where only a trial of a user's problem tells."""
     if not (spec.problem.code and spec.needs_fits):
         return
-    with reproducible_errors(spec, cells, range(1)):
-        if not (fits := next(fits_of(_fresh(spec), cells, range(1)), None)):
+    with one_trial(_fresh(spec), cells, 0) as fits:
+        if not fits:
             return  # The run checks each trial that it does draw.
         for metric in spec.metrics.values():
             metric.check(fits.draws)
@@ -112,11 +112,11 @@ def _check_repeats(spec: Spec, used: Spec, first: Probe) -> None:
 
     def differing(copy: Spec) -> list[UserCode]:
         again = first.run(copy)
-        return [
-            code
-            for code in codes_at(spec, first.labels["regularizer"])
-            if (excess(first.results[code.identity], again[code.identity], _SAME_MACHINE) > 0).any()
-        ]
+        gaps = {
+            name: discrepancy(first.results[name], again[name], _SAME_MACHINE) for name in again
+        }
+        codes = codes_at(spec, first.labels["regularizer"])
+        return [code for code in codes if (gaps[code.identity] > 0).any()]
 
     if not (codes := differing(used)):
         return
@@ -157,8 +157,8 @@ def _only_trial(spec: Spec, cells: Cells, trials: int) -> Trial | None:
     """The first trial of a curve, if those that follow are all the same."""
     first = None
     for number in range(min(trials, _TRIALS_TO_VARY)):
-        with reproducible_errors(spec, cells, alone := range(number, number + 1)):
-            if not (fits := next(fits_of(spec, cells, alone), None)):
+        with one_trial(spec, cells, number) as fits:
+            if not fits:
                 return None
         trial = fits.draws.trial(0, 0)
         first = first or trial
@@ -176,8 +176,7 @@ def _check_one_target(spec: Spec, cells: Cells) -> None:
     if all(metric.of_one_fit for metric in spec.metrics.values()):
         return
     for number in range(_TRIALS_OF_ONE_TARGET):
-        with reproducible_errors(spec, cells, alone := range(number, number + 1)):
-            fits = next(fits_of(spec, cells, alone), None)
+        with one_trial(spec, cells, number) as fits:
             if not fits or isinstance(fits.draws, KnownTargetDraws):
                 return
             ours, theirs = fits.paths.predictors, fits.twin.paths.predictors
