@@ -14,7 +14,7 @@ from sweep.engine import Runner, Workers
 from sweep.engine.api import WAIT_SECONDS
 from sweep.engine.progress import say
 from sweep.engine.reproducing import run_alone
-from sweep.engine.task import numerical_work
+from sweep.engine.threads import numerical_work
 from sweep.errors import InputError, UserCodeError, listing, unknown
 from sweep.files import PathLike
 from sweep.spec import Spec

@@ -21,7 +21,7 @@ from sweep import notes
 from sweep.errors import InputError, RunError
 from sweep.spec import Spec
 
-from . import task
+from . import worker
 from .backlog import Assignment, Backlog
 from .pools import SCHEDULER_LOST, NoWorkersError, Pool
 from .processes import Processes
@@ -131,9 +131,9 @@ class Dispatcher:
         self._arrivals: SimpleQueue[concurrent.futures.Future[Any]] = SimpleQueue()
         self._spec: Any = None
         if pool.in_process:
-            task.SPECS[self._run] = spec
+            worker.SPECS[self._run] = spec
             if processes:
-                task.PROCESSES[self._run] = processes
+                worker.PROCESSES[self._run] = processes
             return
         self._spec = cloudpickle.dumps(spec)
         if len(self._spec) > _MOST_BYTES_IN_A_TASK:
@@ -162,7 +162,7 @@ class Dispatcher:
         if self._client.status != "running":
             raise RunError(SCHEDULER_LOST)
         sent = work.task if isinstance(work, Assignment) else work
-        call = task.through_the_gate(self._run, self._spec, pickle.dumps(sent))
+        call = worker.through_the_gate(self._run, self._spec, pickle.dumps(sent))
         future = self._client.submit(*call, key=f"trials-{uuid4().hex}", fifo_timeout="0 ms")
         result = asyncio.run_coroutine_threadsafe(_fetch(future), self._loop)
         self._pending[result] = _PendingTask(work, future, attempt)

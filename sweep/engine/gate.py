@@ -22,6 +22,6 @@ def admit(python: str, build: str, *work: object) -> object:
             f"{worker} has lambda-sweep {installed()}, but this is {build}; "
             "install the same version everywhere"
         )
-    from sweep.engine.task import receive
+    from sweep.engine.worker import receive
 
     return receive(*work)  # type: ignore[arg-type]

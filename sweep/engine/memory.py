@@ -10,7 +10,7 @@ from sweep.spec import Spec
 from sweep.trials import aligned_blocks
 
 from .plan import manifest_for
-from .task import numerical_work
+from .threads import numerical_work
 from .tiles import OpenTile
 
 

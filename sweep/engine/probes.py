@@ -23,7 +23,7 @@ from sweep.trials import Cells
 from sweep.user_code import UserCode
 
 from .fingerprints import Fingerprint, codes_at, discrepancy, fingerprints
-from .task import numerical_work
+from .threads import numerical_work
 
 T = TypeVar("T")
 

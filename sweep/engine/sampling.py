@@ -18,7 +18,7 @@ from sweep.trials import NUMBERS_AT_ONCE, Cells, Fits, Trials
 from sweep.user_code import UserCode
 
 from .plan import most_responses
-from .task import numerical_work
+from .threads import numerical_work
 
 CHUNK_NUMBERS = 2**21
 MOST_CHUNK_NUMBERS = 10**8  # A curve's trials stay in one chunk, since quantiles need that.

@@ -21,7 +21,7 @@ from sweep.user_code import UserCode
 from .fingerprints import blocks, codes_at, discrepancy
 from .probes import MOST_TRIALS, Probe, as_record, curves_to_probe, refuse_changed, while_cheap
 from .reproducing import one_trial
-from .task import numerical_work
+from .threads import numerical_work
 
 SECONDS_FOR_CURVES = 10.0  # for one trial of each
 SECONDS_FOR_MORE = 1.0  # for further trials, and again for each check

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sweep import tables
-from sweep.engine.task import numerical_work
+from sweep.engine.threads import numerical_work
 from sweep.errors import InputError, TableWarning, listing
 from sweep.problems.table import TableProblem
 from sweep.schema import takes

@@ -15,7 +15,8 @@ from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
 import sweep
-from sweep.engine import processes, task
+from sweep.engine import processes
+from sweep.engine.threads import numerical_work
 from sweep.spec import load
 from tests.support import ROOT, Outliers, assert_same_bits, eventually, finish, outliers, process
 
@@ -182,7 +183,7 @@ def test_processes_open_no_socket_and_end_with_the_driver_amid_a_task(tmp_path, 
 
 
 def test_joblib_works_in_the_calling_thread():
-    with task.numerical_work():
+    with numerical_work():
         for options in {}, {"prefer": "threads"}, {"require": "sharedmem"}:
             jobs = (joblib.delayed(threading.get_ident)() for _ in range(4))
             assert set(joblib.Parallel(n_jobs=2, **options)(jobs)) == {threading.get_ident()}
@@ -192,7 +193,7 @@ def test_joblib_works_in_the_calling_thread():
 def test_a_library_that_is_imported_late_is_limited_and_then_restored():
     program = """
 from threadpoolctl import threadpool_info
-from sweep.engine.task import numerical_work
+from sweep.engine.threads import numerical_work
 openmp = lambda: {i["num_threads"] for i in threadpool_info() if i["user_api"] == "openmp"}
 with numerical_work():
     import sklearn.ensemble

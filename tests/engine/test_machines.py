@@ -16,7 +16,7 @@ import pytest
 
 import sweep
 from sweep.cube import disk
-from sweep.engine import slurm, task
+from sweep.engine import slurm, threads, worker
 from tests.support import (
     ROOT,
     Outliers,
@@ -114,7 +114,7 @@ def test_no_state_of_the_compile_cache_stops_a_run_or_crosses_processors(tmp_pat
 
 
 def test_a_worker_of_another_python_gets_no_code():
-    function, source, names = task.through_the_gate("run", b"no spec", b"no task")
+    function, source, names = worker.through_the_gate("run", b"no spec", b"no task")
     opcodes = pickletools.genops(pickle.dumps((function, source, names)))
     assert [op.name for op, _, _ in opcodes if "GLOBAL" in op.name] == ["STACK_GLOBAL"]
     names["arguments"][0] = "3.99"
@@ -242,7 +242,7 @@ class BlasByThread:
 def limits_in_overlapping_work(threads_now):
     """What two threads see in their work and after it. The first to enter leaves first."""
     with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
-        work = {first: task.numerical_work(), second: task.numerical_work()}
+        work = {first: threads.numerical_work(), second: threads.numerical_work()}
         for thread in work:
             thread.submit(work[thread].__enter__).result()
         during = []
@@ -254,18 +254,18 @@ def limits_in_overlapping_work(threads_now):
 
 def test_a_blas_with_a_limit_for_each_thread_is_limited_in_each(monkeypatch):
     library = BlasByThread()
-    monkeypatch.setattr(task, "_controller", lambda: library)
-    monkeypatch.setattr(task, "_limits", {})
-    monkeypatch.setattr(task, "_at_work", [])
+    monkeypatch.setattr(threads, "_controller", lambda: library)
+    monkeypatch.setattr(threads, "_limits", {})
+    monkeypatch.setattr(threads, "_at_work", [])
     assert limits_in_overlapping_work(library.threads) == ([1, 1], [4, 4])
 
 
 @pytest.mark.slow
 def test_the_installed_blas_is_limited_in_each_thread_and_then_restored():
     program = """
-from tests.engine.test_machines import limits_in_overlapping_work, task
-threads = lambda: max(library["num_threads"] for library in task._controller().info())
-before = threads()
-assert limits_in_overlapping_work(threads) == ([1, 1], [before, before])
+from tests.engine.test_machines import limits_in_overlapping_work, threads
+most = lambda: max(library["num_threads"] for library in threads._controller().info())
+before = most()
+assert limits_in_overlapping_work(most) == ([1, 1], [before, before])
 """
     assert finish(sys.executable, "-c", program, cwd=ROOT) == (0, "", "")
