@@ -117,7 +117,7 @@ def _over_leftovers(cube: Store, tile: Tile) -> dict[str, Any]:
     return {name: layout.empty_chunk(name) for name in left}
 
 
-def settle(cube: Store) -> None:
+def recover(cube: Store) -> None:
     """Finish each commit that had written its record, and forget each one that had not."""
     for name in cube.storage.listing(STAGED).files:
         part, _, place = name.partition("@")

@@ -12,7 +12,7 @@ from sweep.errors import DamagedCubeError, InputError, listing
 from sweep.files import PathLike
 
 from . import additions, growth
-from .commits import CommitQueue, settle
+from .commits import CommitQueue, recover
 from .group import describing_files
 from .keys import GIVEN_UP, GROWING, MANIFEST
 from .manifest import Manifest
@@ -108,7 +108,7 @@ class Writer(Store):
             queue.close()
         if self._is_locked:
             with suppress(OSError):
-                settle(self)
+                recover(self)
         self._is_locked = False
         self.storage.unlock()
 
@@ -125,7 +125,7 @@ class Writer(Store):
             )
             if not root_is_current or old.unsound_description():
                 self.storage.put(self._description())
-            settle(self)
+            recover(self)
         else:
             with suppress(DamagedCubeError):
                 self.manifest = self.manifest.in_place_of(read_manifest(self.storage))

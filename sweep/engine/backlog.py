@@ -162,7 +162,7 @@ class Backlog:
             self.copied_cells += tile.copied_cells
             del self._open[tile.tile]
 
-    def settle(self, assignment: Assignment, outcomes: list[Outcome]) -> None:
+    def take_in(self, assignment: Assignment, outcomes: list[Outcome]) -> None:
         """Take in what a task did, and take back what it had no time for."""
         task, owners = assignment
         results = list(zip(task.subtasks, owners, outcomes, strict=True))

@@ -58,7 +58,7 @@ def drive(
                 if not dispatcher:
                     return noted
                 if finished := dispatcher.next_result():
-                    backlog.settle(*finished)
+                    backlog.take_in(*finished)
                     for outcome in finished[1]:
                         notes.add(noted, outcome.notes)
                 if time.monotonic() - committed_at >= COMMIT_SECONDS:

@@ -29,7 +29,7 @@ STORIES = {
 ENDING_A_JOB = [OpenTile.add, OpenTile._end_job, OpenTile._choose_job]
 COMMITTING = [
     driver.drive,
-    *(Backlog.settle, Backlog._close_if_complete, Backlog.commit, Backlog._commit),
+    *(Backlog.take_in, Backlog._close_if_complete, Backlog.commit, Backlog._commit),
     Backlog._changing.__wrapped__,
     *(OpenTile._show, OpenTile._copy, OpenTile.next_commit),
     *(commits.CommitQueue.put, commits.CommitQueue._wait_for, commits.CommitQueue.close),

@@ -72,10 +72,10 @@ def test_the_bits_are_the_same_after_a_stop_at_any_task_and_within_any_stages_en
     run, path, monkeypatch
 ):
     """Once a stage's means are shown, the forecast is lost unless the next stage is chosen too."""
-    written, settle, show, stages = mixed(0.02), Backlog.settle, OpenTile._show, set()
+    written, take_in, show, stages = mixed(0.02), Backlog.take_in, OpenTile._show, set()
 
     def stop_after_one_task(*arguments):
-        settle(*arguments)
+        take_in(*arguments)
         raise KeyboardInterrupt
 
     def stop_once_at_each_stages_end(tile, group, job):
@@ -85,7 +85,7 @@ def test_the_bits_are_the_same_after_a_stop_at_any_task_and_within_any_stages_en
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(Backlog, "settle", stop_after_one_task)
+        patch.setattr(Backlog, "take_in", stop_after_one_task)
         patch.setattr(OpenTile, "_show", stop_once_at_each_stages_end)
         while not (path.exists() and whole(path)):
             with pytest.raises(KeyboardInterrupt):

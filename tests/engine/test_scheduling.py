@@ -59,17 +59,17 @@ def test_a_task_hands_back_what_it_has_no_time_for():
 
 
 def test_trials_that_came_out_of_order_survive_a_stop(run, path, monkeypatch, tiny_tasks, computed):
-    written, settle, seen = small(128, regularizer="lasso"), backlog.Backlog.settle, []
+    written, take_in, seen = small(128, regularizer="lasso"), backlog.Backlog.take_in, []
 
     def lose_the_first_task(self, assignment, outcomes):
         if assignment.task.subtasks[0].trials.start:
-            settle(self, assignment, outcomes)
+            take_in(self, assignment, outcomes)
             seen.extend(n for outcome in outcomes for block in outcome.blocks for n in block)
         if len(seen) >= 48:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(backlog.Backlog, "settle", lose_the_first_task)
+        patch.setattr(backlog.Backlog, "take_in", lose_the_first_task)
         run(written, path)
     assert trials_in(path) == 0
     computed.clear()
@@ -100,7 +100,7 @@ def test_runs_that_stop_early_leave_the_client_usable(
     for attempt in range(24):
         left = iter(range(attempt % 4))
         with monkeypatch.context() as patch, pytest.raises(StopIteration):
-            patch.setattr(backlog.Backlog, "settle", lambda *_, left=left: next(left))
+            patch.setattr(backlog.Backlog, "take_in", lambda *_, left=left: next(left))
             sweep.run(written, tmp_path / f"{attempt}.zarr", client, progress=False)
     assert (run(small()).trials == 64).all()
     wait_until_idle(client)
