@@ -177,6 +177,27 @@ def test_another_growth_takes_over_what_a_stopped_one_has_done(run, path, stoppe
     assert_only_the_cube_is_left(path)
 
 
+@pytest.mark.parametrize("goes_back", [False, True])
+def test_a_stop_while_a_growth_is_set_aside_does_no_harm(
+    run, path, stopped, monkeypatch, goes_back
+):
+    left, wanted = iter(range(20)), spec(lam=[*LAM, 3, 30])
+
+    def move(source, target, real=disk.move):
+        if "given-up" in target.parts and next(left, None) is None:
+            raise KeyboardInterrupt
+        real(source, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(disk, "move", move)
+        run(wanted, path)
+    assert_same_bits(sweep.open(path), stopped)
+    if goes_back:
+        wanted = spec(lam=[*LAM, 3], regularizer=["ridge", "elastic_net", "lasso"])
+    assert_agree(run(wanted, path), in_memory(wanted))
+    assert_only_the_cube_is_left(path)
+
+
 def test_a_stopped_growth_outlasts_a_spec_that_is_refused(run, path, stopped, computed):
     before = contents(path)
     with pytest.raises(sweep.InputError, match="different sweep"):
@@ -195,9 +216,12 @@ def test_a_stopped_growth_that_is_damaged_is_given_up(run, path, stopped):
     assert_only_the_cube_is_left(path)
 
 
-@pytest.mark.parametrize("every", [7, pytest.param(1, marks=pytest.mark.slow)])
 @pytest.mark.slow
-def test_a_stop_at_any_step_of_growing_loses_nothing(run, tmp_path, monkeypatch, tiny_tasks, every):
+@pytest.mark.parametrize(("every", "is_copied"), [(1, False), (7, True)])
+def test_a_stop_at_any_step_of_growing_loses_nothing(
+    run, tmp_path, monkeypatch, tiny_tasks, every, is_copied
+):
+    """A storage may move a file by copying it, and so be stopped with the file in both places."""
     live, states, steps = tmp_path / "live", [], iter(range(10**6))
     live.mkdir()
 
@@ -207,6 +231,8 @@ def test_a_stop_at_any_step_of_growing_loses_nothing(run, tmp_path, monkeypatch,
 
     def move(source, target, real=disk.move):
         if source.name != "partial" or "grown" in target.parts:  # Others only describe the growth.
+            if is_copied and source.is_file():
+                shutil.copy(source, target)
             snapshot()
         real(source, target)
 
