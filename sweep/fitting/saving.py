@@ -106,7 +106,7 @@ def save(
 ) -> None:
     check_output(path, ".json")
     terms = features.terms
-    by_term = features.unscale(weights).reshape(schema.outputs, -1).T
+    by_term = features.unscale(weights).T
     intercept, *unscaled = (by_term if schema.outputs > 1 else by_term[:, 0]).tolist()
     is_plain = schema.loss == SQUARED and not (schema.weight or schema.offset)
     each_term = zip(terms.columns[1:].tolist(), terms.orders[1:].tolist(), unscaled, strict=True)

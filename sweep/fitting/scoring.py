@@ -95,8 +95,7 @@ class Scored(NamedTuple):
 
 def baseline(table: tables.Table, training: Ints, scored: Ints) -> Scored:
     """Some rows as they are predicted by an intercept alone, which is fitted to `training`."""
-    weight, offset = (None if v is None else v[training] for v in (table.weight, table.offset))
-    data = Observations.of(np.ones((len(training), 1)), table.y[training], weight, offset)
+    data = table.observations(training, np.ones((len(training), 1)))
     intercept = _intercept(with_every_outcome(data, table.schema), table.schema)
     return Scored.of(table, scored, np.broadcast_to(intercept, (len(scored), *intercept.shape)))
 

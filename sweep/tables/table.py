@@ -10,6 +10,7 @@ import numpy as np
 from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError, listing
 from sweep.losses import SQUARED
+from sweep.observations import Observations
 
 from .cells import Cells
 from .numbers import CLOCK_UNIT
@@ -69,8 +70,15 @@ class Table:
 
     def of_rows(self, rows: Ints, change: Callable[[Any], Any] = lambda x: x) -> "Table":
         """A copy of some rows' numbers, with any change to their x."""
+        return Table(self.schema, change(self.x[rows]), *self._beside_x(rows))
+
+    def observations(self, rows: Ints, z: Any) -> Observations:
+        """Some rows as a training set, given their features."""
+        return Observations.of(z, *self._beside_x(rows), self.schema.outputs)
+
+    def _beside_x(self, rows: Ints) -> tuple[Floats, Floats | None, Floats | None]:
         weight, offset = (None if v is None else v[rows] for v in (self.weight, self.offset))
-        return Table(self.schema, change(self.x[rows]), self.y[rows], weight, offset)
+        return self.y[rows], weight, offset
 
     @cached_property
     def weights(self) -> Floats:

@@ -211,7 +211,7 @@ def test_a_sparse_table_has_the_fits_of_the_dense_one(y, data):
         draws = draws[(trial := draws.held_out[:, 0].argmax()) : trial + 1]  # The level is unseen.
         (features,), paths = draws.features, draws.fit()
         w = paths.weights.of(0, 0)
-        predictions = features.predict(x, w)
+        predictions = [features.predict(x, each) for each in w]
         found.append([draws.eout(paths.predictors), paths.loss, paths.omega, predictions])
         by_column = features.powers(w[0]).reshape(-1, len(features.scale))[:, 1:]
         found[-1].append(by_column[:, features.terms.columns[1:] != 2])  # Those of c cancel.

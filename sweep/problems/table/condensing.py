@@ -26,13 +26,13 @@ def factor_of(
     z_and_y: Callable[[Ints], Floats], rows: Ints, width: int, mean_y: float, weight: Floats | None
 ) -> Floats:
     """The triangular factor of some rows of Z beside y. Column 0 of Z is 1."""
-    levels = np.zeros(width)  # They are taken from the columns, and put back into the factor.
-    levels[-1] = mean_y
+    means = np.zeros(width)  # They are taken from the columns, and put back into the factor.
+    means[-1] = mean_y
 
-    def blocks(size: int) -> Iterator[Floats]:
+    def blocks(size: int, centred: int | slice = -1) -> Iterator[Floats]:
         for part in chunks(rows, size):
             block = z_and_y(part)
-            block -= levels
+            block[:, centred] -= means[centred]
             yield block if weight is None else block * np.sqrt(weight[part, None])
 
     factor = None
@@ -41,14 +41,15 @@ def factor_of(
     if factor is None:
         factor = kernels.factoring.triangular(blocks(min(width, 16)))
         rough = factor[:-1, :-1]
-        if kernels.factoring.maybe_singular(rough[None], np.diag(rough)[None], len(rows)):
+        if kernels.factoring.maybe_singular(rough[None], rough.diagonal()[None], len(rows)):
             # A rare level is nearly constant, so its mean would swamp it unless it is taken out.
-            levels[1:-1] = rough[0, 1:] / rough[0, 0]
+            means[1:-1] = rough[0, 1:] / rough[0, 0]
             least_lengths = _LEAST_SPREAD * np.linalg.norm(rough, axis=0)
             rough[0, 1:] = 0.0
             lengths = np.maximum(np.linalg.norm(rough, axis=0), least_lengths)
-            factor = kernels.factoring.refined(blocks(min(width, 16)), rough, lengths)
-    factor[0] += levels * factor[0, 0]
+            all_centred = blocks(min(width, 16), centred=slice(None))
+            factor = kernels.factoring.refined(all_centred, rough, lengths)
+    factor[0] += means * factor[0, 0]
     return factor
 
 
@@ -59,7 +60,7 @@ def sparse_factor_of(z: Any, y: Floats, weight: Floats) -> Floats | None:
     directions are dropped, if Z itself shows that they have no length.
     """
     (rows, p), root, mean_y = z.shape, np.sqrt(weight), np.average(y, weights=weight)
-    if rows <= p or p**3 > _STEPS_A_SPARSE_ROW * min(rows, 100_000):
+    if p**3 > _STEPS_A_SPARSE_ROW * min(rows, 100_000):
         return None
     z, y = z.multiply(root[:, None]).tocsr(), (y - mean_y) * root
     gram = (z.T @ z).toarray()

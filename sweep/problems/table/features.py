@@ -1,6 +1,7 @@
 """Polynomial features of a table's columns, with every scale learnt from the training rows."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,6 @@ from sweep.arrays import Floats, Ints
 from sweep.errors import InputError
 from sweep.losses import SQUARED
 from sweep.observations import Observations
-from sweep.predictors import linear_predictions
 from sweep.tables import Table, dense
 
 from ..polynomial.bases import Basis
@@ -30,7 +30,7 @@ def checked_terms(table: Table, basis: Basis, degree: int) -> dict[int, Terms]:
     """The features at each degree up to `degree`, unless they are past a limit."""
     x, rows, outputs = table.x, len(table.y), table.schema.outputs
     distinct = sparse.distinct(x) if table.is_sparse else _distinct(x, degree + 1)
-    terms = {each: Terms.of(basis, each, distinct, outputs) for each in range(degree + 1)}
+    terms = {each: Terms.of(basis, each, distinct, table.schema) for each in range(degree + 1)}
     columns, orders = terms[degree].columns[1:], terms[degree].orders
     features, stored = len(columns), rows * len(columns)
     is_too_square = min(features, rows) > MOST_FEATURES_OF_A_TALL_TABLE and not table.is_sparse
@@ -88,54 +88,59 @@ class Features:
         )
         return out
 
-    def shifted(self, x: Any, rows: Ints) -> tuple[Any, Floats]:
-        """The polynomials on some rows, less a shift that keeps sparse rows so; and that shift."""
-        if isinstance(x, np.ndarray):
-            return self.unscaled(x, rows), np.zeros(len(self.scale))
-        x = self.imputation.filled(x[rows]) if self.imputation else x[rows]
-        return sparse.polynomials(x, self.terms, self.middle, self.stretch)
-
     def scaled(self, x: Any, rows: Ints) -> Floats:
         """The features as they are fitted, on some rows, as a dense array."""
         if not isinstance(x, np.ndarray):
             x, rows = dense(x[rows]), np.arange(len(rows))
         return (self.unscaled(x, rows) - self.mean) * self.scale
 
-    def unscale(self, w: Floats) -> Floats:
-        """Weights of the fitted features as weights of the unscaled ones, in the same shape.
+    def predictor(self, x: Any, w: Floats, used: Ints) -> Callable[[Ints], Floats]:
+        """From rows of x to their predictions (row, fit), for weights (fit, used feature).
 
-        Several classes have their weights one after another, along the last axis.
+        It scales the weights, which are fewer than the rows.
         """
-        if w.shape[-1] > len(self.scale):
-            return self.unscale(w.reshape(-1, len(self.scale))).reshape(w.shape)
-        w = w * self.scale
-        w[..., 0] -= w @ self.mean
-        return w
+        w = (w * self.scale[used]).T
+
+        def predict(rows: Ints) -> Floats:
+            if isinstance(x, np.ndarray):
+                z, mean = self.unscaled(x, rows), self.mean
+            else:
+                filled = self.imputation.filled(x[rows]) if self.imputation else x[rows]
+                z, shift = sparse.polynomials(filled, self.terms, self.middle, self.stretch)
+                mean = self.mean - shift
+            predictions = (z if len(used) == z.shape[1] else z[:, used]) @ w
+            predictions -= mean[used] @ w
+            return predictions
+
+        return predict
 
     def predict(self, x: Any, w: Floats) -> Floats:
-        """Predictions (..., row, any classes) from weights (..., feature), without any offset."""
-        fits, width, parts = self.unscale(w).reshape(-1, w.shape[-1]), len(self.scale), []
+        """One fit's predictions (row, any classes), without any offset."""
         x = np.ascontiguousarray(x) if isinstance(x, np.ndarray) else x.tocsr()
-        for rows in chunks(np.arange(x.shape[0]), width):
-            z, shift = self.shifted(x, rows)
-            parts.append(linear_predictions(fits, z) + linear_predictions(fits, shift[None]))
-        joined = np.concatenate(parts, axis=1)
-        return joined.reshape(*w.shape[:-1], *joined.shape[1:])
+        width = len(self.scale)
+        predict = self.predictor(x, w.reshape(-1, width), np.arange(width))
+        by_class = np.concatenate([*map(predict, chunks(np.arange(x.shape[0]), width))])
+        return by_class if self.terms.outputs > 1 else by_class[:, 0]
+
+    def unscale(self, w: Floats) -> Floats:
+        """One fit as weights (class, feature) of the unscaled features. An amount is one class."""
+        w = w.reshape(-1, len(self.scale)) * self.scale
+        w[:, 0] -= w @ self.mean
+        return w
 
     def powers(self, w: Floats) -> Floats:
         """One fit as coefficients of the plain powers of the columns, in the same shape."""
-        if w.size > len(self.scale):
-            return np.reshape([*map(self.powers, w.reshape(-1, len(self.scale)))], w.shape)
-        terms, w = self.terms, self.unscale(w)
-        by_order = np.zeros((terms.orders[-1] + 1, len(self.middle), 1))
+        return np.reshape([*map(self._powers, self.unscale(w))], w.shape)
+
+    def _powers(self, w: Floats) -> Floats:
+        terms, middle, stretch = self.terms, self.middle[:, None], self.stretch[:, None]
+        by_order = np.zeros((terms.orders[-1] + 1, len(middle), 1))
         by_order[terms.orders[1:], terms.columns[1:], 0] = w[1:]
         # Each polynomial of each column, as its coefficients (column, power).
-        before, current, total = np.zeros((3, len(self.middle), len(by_order)))
+        before, current, total = np.zeros((3, len(middle), len(by_order)))
         current[:, 0] = 1.0
         for (a, b), weight in zip(terms.recurrence, by_order[1:], strict=True):
-            times_u = (np.roll(current, 1, 1) - self.middle[:, None] * current) * self.stretch[
-                :, None
-            ]
+            times_u = (np.roll(current, 1, 1) - middle * current) * stretch
             before, current = current, a * times_u - b * before
             total += weight * current
         return np.r_[w[0] + total[:, 0].sum(), total[terms.columns[1:], terms.orders[1:]]]
@@ -158,49 +163,40 @@ def learn(
         table, rows = table.of_rows(rows, dense), np.arange(len(rows))
     if imputation := Imputation.learnt(table, rows):
         table, rows = table.of_rows(rows, imputation.filled), np.arange(len(rows))
-    features, p = _unscaled_features(table.x, rows, terms), len(terms.orders)
-    y, weight, offset = (_on(rows, each) for each in (table.y, table.weight, table.offset))
-    total = len(rows) if weight is None else weight.sum()
-    condense = condense and table.schema.loss == SQUARED
+    middle, stretch = _to_unit_range(table.x, rows, terms.basis)
+    p, weight = len(terms.orders), table.weights[rows]
+    mean, scale, factor = np.zeros(p), np.ones(p), None
+    plain = Features(terms, middle, stretch, mean, scale)
+    condense = condense and table.schema.loss == SQUARED and len(rows) > p
+    left = table.y if table.offset is None else table.y - table.offset  # for the weights to explain
 
     if table.is_sparse:
-        z, shift = features.shifted(table.x, rows)
-        z, shift, scale = sparse.scaled(z, shift, table.weights[rows], standardize)
-        features = replace(features, mean=shift, scale=scale)
-        left = y if offset is None else y - offset
-        if condense and (factor := sparse_factor_of(z, left, table.weights[rows])) is not None:
-            z, y, weight, offset = factor[:, :p], factor[:, p], None, None
-    elif condense and len(rows) > p:
-        left = table.y if table.offset is None else table.y - table.offset
-        z_and_y = partial(features.unscaled, table.x, y=left)
+        z, shift = sparse.polynomials(table.x[rows], terms, middle, stretch)
+        z, mean, scale = sparse.scaled(z, shift, weight, standardize)
+        factor = sparse_factor_of(z, left[rows], weight) if condense else None
+    elif condense:
+        z_and_y = partial(plain.unscaled, table.x, y=left)
         factor = factor_of(z_and_y, rows, p + 1, left[rows].mean(), table.weight)
-        z, y, weight, offset = factor[:, :p], factor[:, p], None, None
         if standardize:
-            mean = z[0] / z[0, 0]  # Row 0 of the factor holds the means, and the rest what is left.
-            z[0, 1:] = 0.0
-            features = _standardized(features, z, mean, np.einsum("ij,ij->j", z, z) / total)
+            mean, scale = _standardize_factor(factor[:, :p], weight.sum())
     else:
-        z = features.unscaled(table.x, rows)
+        z = plain.unscaled(table.x, rows)
         if standardize:
-            mean = np.average(z, axis=0, weights=weight)
-            z[:, 1:] -= mean[1:]
-            weighted = z if weight is None else z * weight[:, None]
-            features = _standardized(features, z, mean, np.einsum("ij,ij->j", weighted, z) / total)
-    data = Observations.of(z, y, weight, offset, terms.outputs)
-    inputs = -1, *table.schema.input_numbers[terms.columns[1:]].tolist()
-    features = replace(features, imputation=imputation) if imputation else features
-    return features, with_every_outcome(data, table.schema)._replace(inputs=inputs)
+            mean, scale = _standardize_rows(z, None if table.weight is None else weight)
+
+    if factor is None:
+        data = with_every_outcome(table.observations(rows, z), table.schema)
+    else:
+        data = Observations.of(factor[:, :p], factor[:, p])
+    features = Features(terms, middle, stretch, mean, scale, imputation)
+    return features, data._replace(inputs=terms.inputs)
 
 
-def _on(rows: Ints, values: Any) -> Any:
-    return None if values is None else values[rows]
-
-
-def _unscaled_features(x: Any, rows: Ints, terms: Terms) -> Features:
-    """Unless the powers are raw, each column's range on these rows is mapped to [−1, 1]."""
-    p, width = len(terms.orders), x.shape[1]
-    if terms.basis == "monomial":
-        return Features(terms, np.zeros(width), np.ones(width), np.zeros(p), np.ones(p))
+def _to_unit_range(x: Any, rows: Ints, basis: Basis) -> tuple[Floats, Floats]:
+    """The middle and stretch that map each column's range to [−1, 1], unless the powers are raw."""
+    width = x.shape[1]
+    if basis == "monomial":
+        return np.zeros(width), np.ones(width)
     if isinstance(x, np.ndarray):
         low, high = np.full(width, np.inf), np.full(width, -np.inf)
         kernels.columns.extremes(x, rows, low, high)
@@ -208,13 +204,24 @@ def _unscaled_features(x: Any, rows: Ints, terms: Terms) -> Features:
         x = x[rows].tocsc()
         low, high = x.min(axis=0).toarray().ravel(), x.max(axis=0).toarray().ravel()
     varies = high - low > ROUNDING * abs(high)
-    middle, stretch = (low + high) / 2, 2 / np.where(varies, high - low, np.inf)
-    return Features(terms, middle, stretch, np.zeros(p), np.ones(p))
+    return (low + high) / 2, 2 / np.where(varies, high - low, np.inf)
 
 
-def _standardized(features: Features, z: Floats, mean: Floats, variance: Floats) -> Features:
-    """Scale the centred z in place, and give the features that it then has."""
-    scale = inverse_spread(mean, np.sqrt(variance))
+def _standardize_rows(z: Floats, weight: Floats | None) -> tuple[Floats, Floats]:
+    """Centre and scale the features in place, and give their means and scales."""
+    mean = np.average(z, axis=0, weights=weight)
     mean[0] = 0.0
+    z -= mean
+    weighted, total = (z, len(z)) if weight is None else (z * weight[:, None], weight.sum())
+    scale = inverse_spread(mean, np.einsum("ij,ij->j", weighted, z) / total)
     z *= scale
-    return Features(features.terms, features.middle, features.stretch, mean, scale)
+    return mean, scale
+
+
+def _standardize_factor(z: Floats, total_weight: float) -> tuple[Floats, Floats]:
+    """The same for their triangular factor, whose row 0 holds the means."""
+    mean = z[0] / z[0, 0]
+    mean[0] = z[0, 1:] = 0.0
+    scale = inverse_spread(mean, np.einsum("ij,ij->j", z, z) / total_weight)
+    z *= scale
+    return mean, scale

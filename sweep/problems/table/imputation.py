@@ -1,7 +1,6 @@
 """The mean of the training rows takes the place of a missing value or an unseen level."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,8 @@ from sweep.tables import Table
 class Imputation:
     means: Floats  # of each encoded column
 
-    unseen: tuple[tuple[int, slice], ...] = ()
-    """The column of each level that no training row has, and the columns of its category."""
+    unseen: tuple[tuple[slice, Ints], ...] = ()
+    """The columns of a category, and those of its levels that no training row has."""
 
     @classmethod
     def learnt(cls, table: Table, rows: Ints) -> "Imputation | None":
@@ -34,39 +33,24 @@ class Imputation:
                 x *= weight[:, None]
             sums, known = x.sum(axis=0, where=is_known), np.einsum("i,ij->j", weight, is_known)
         means = sums / np.where(known > 0, known, 1)
-        unseen = (
-            (place.start + level, place)
-            for place in schema.category_places
-            for level in np.flatnonzero(means[place] == 0).tolist()
-        )
-        return cls(means, tuple(unseen))
+        absent = ((at, at.start + np.flatnonzero(means[at] == 0)) for at in schema.category_places)
+        return cls(means, tuple((category, levels) for category, levels in absent if len(levels)))
 
     def filled(self, x: Any) -> Any:
         """These rows without gaps. They may be changed in place."""
         if not isinstance(x, np.ndarray):
             return self._filled_sparse(x)
-        for column, category in self.unseen:
-            x[x[:, column] == 1, category] = np.nan
+        for category, levels in self.unseen:
+            x[(x[:, levels] == 1).any(axis=1), category] = np.nan
         np.copyto(x, self.means, where=np.isnan(x))
         return x
 
     def _filled_sparse(self, x: Any) -> Any:
         np.copyto(x.data, self.means[x.indices], where=np.isnan(x.data))
-        for columns, means in self._unseen_by_category:
-            is_unseen = np.isin(x.indices, columns)
-            if is_unseen.any():
-                ones = x.copy()
+        for category, levels in self.unseen:
+            if (is_unseen := np.isin(x.indices, levels)).any():
+                ones, average = x.copy(), np.zeros((1, len(self.means)))
                 ones.data, x.data = x.data * is_unseen, x.data * ~is_unseen
-                x = x + type(x)(ones.sum(axis=1)[:, None]) @ type(x)(means[None])
+                average[0, category] = self.means[category]
+                x = x + type(x)(ones.sum(axis=1)[:, None]) @ type(x)(average)
         return x
-
-    @cached_property
-    def _unseen_by_category(self) -> list[tuple[list[int], Floats]]:
-        """The columns of a category's unseen levels, and the means with 0 outside the category."""
-        found: dict[int, tuple[list[int], Floats]] = {}
-        for column, category in self.unseen:
-            if category.start not in found:
-                found[category.start] = [], np.zeros(len(self.means))
-                found[category.start][1][category] = self.means[category]
-            found[category.start][0].append(column)
-        return list(found.values())

@@ -22,9 +22,7 @@ class Inputs:
     def learnt(cls, table: Table, rows: Ints) -> tuple["Inputs", Observations]:
         """The inputs of a split that trains on `rows`, and what a method is to fit."""
         inputs = cls(Imputation.learnt(table, rows))
-        weight, offset = (None if v is None else v[rows] for v in (table.weight, table.offset))
-        z, outputs = inputs.scaled(table.x, rows), table.schema.outputs
-        return inputs, Observations.of(z, table.y[rows], weight, offset, outputs)
+        return inputs, table.observations(rows, inputs.scaled(table.x, rows))
 
     def scaled(self, x: Any, rows: Ints) -> Any:
         """Some rows as they are fitted. Sparse ones stay so."""

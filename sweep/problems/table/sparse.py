@@ -73,7 +73,7 @@ def scaled(z: Any, shift: Floats, weight: Floats, standardize: bool) -> tuple[An
         of_stored = np.bincount(feature, weight[z.indices], len(counts))
         of_zeros = np.maximum(total - of_stored, 0) * ~is_full * mean**2
         variance = (np.bincount(feature, squares, len(counts)) + of_zeros) / total
-        scale = inverse_spread(mean + shift, np.sqrt(variance))
+        scale = inverse_spread(mean + shift, variance)
     centre = mean * is_full
     centre[0] = 0.0
     z.data = (z.data - centre[feature]) * scale[feature]

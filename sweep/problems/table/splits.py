@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -70,22 +71,20 @@ class Splits(Draws):
         return learnt, paths
 
     def _learn_and_solve(self, cells: Cells) -> tuple[list[Features], Paths]:
+        """As many splits are fitted at once as memory allows, if they are of one shape."""
         condense = not cells.regularizer.needs_rows
-        learnt: list[Features] = []
-        held = self.columns.size * (
-            min(self.points, self.columns.size) if condense else self.points
-        )
-        can_be_stacked = not np.ptp(self.training.sum(axis=1))  # Folds of groups differ in size.
-        step, paths = max(NUMBERS_AT_ONCE // held, 1) if can_be_stacked else 1, []
-        for start in range(0, len(self.training), step):
-            some = []
-            for trial in range(len(self.training))[start : start + step]:
-                rows = np.flatnonzero(self.training[trial])
+        held_rows = min(self.points, self.columns.size) if condense else self.points
+        at_once = max(NUMBERS_AT_ONCE // (held_rows * self.columns.size), 1)
+        learnt, paths = [], []
+        for start in range(0, len(self.training), at_once):
+            by_shape = []
+            for trial in range(len(self.training))[start : start + at_once]:
+                rows = np.flatnonzero(self.training[trial])  # Folds of groups differ in size.
                 features, data = self._learn(rows, condense)
                 learnt.append(features)
-                some.append((trial, data))
-            for _, alike in groupby(some, key=lambda each: (each[1].points, each[1].is_sparse)):
-                trials, sets = zip(*alike, strict=True)
+                by_shape.append(((len(rows), data.points, data.is_sparse), trial, data))
+            for _, alike in groupby(by_shape, key=itemgetter(0)):
+                _, trials, sets = zip(*alike, strict=True)
                 paths.append(self._solve(cells, list(trials), sets))
         return learnt, Paths.joined(paths, axis=0)
 
@@ -138,13 +137,11 @@ class Splits(Draws):
         """From rows that score to their predictions (row, setting, any classes)."""
         features, x, offset = self.features[trial], self.scored.x, self.scored.offset
 
-        def of_any_fit(rows: Ints) -> Floats:
+        def of_any(rows: Ints) -> Floats:
             return fits.predict(trial, 0, features.scaled(x, rows)).swapaxes(0, 1)
 
         is_linear = isinstance(fits, Weights)
-        predict = (
-            _LinearPredictor(x, features, as_weights(fits), trial) if is_linear else of_any_fit
-        )
+        predict = _linear_predictor(x, features, as_weights(fits), trial) if is_linear else of_any
         return predict if offset is None else lambda rows: predict(rows) + offset[rows, None]
 
     def predicted(self, fits: Predictors, trial: int) -> Predicted:
@@ -247,28 +244,17 @@ class Splits(Draws):
         )
 
 
-class _LinearPredictor:
-    """One split's predictions (row, setting, any classes).
-
-    It scales the weights, which are fewer than the rows.
-    """
-
-    def __init__(self, x: Any, features: Features, weights: Weights, trial: int) -> None:
-        self._x, self._features = x, features
-        places = weights.column_at_each_place()[trial, 0]
-        self._used = places[places < weights.columns]
-        w = weights.values[trial, 0, :, : len(self._used)]
-        if (outputs := features.terms.outputs) > 1:  # Each class of each setting is then one fit.
-            self._used = np.arange(len(features.scale))
-            w = weights.of(trial, 0).reshape(-1, len(self._used))
-        self._weights = (w * features.scale[self._used]).T
-        self._shape = (weights.settings, outputs) if outputs > 1 else (weights.settings,)
-
-    def __call__(self, rows: Ints) -> Floats:
-        z, shift = self._features.shifted(self._x, rows)
-        predictions = (z if len(self._used) == z.shape[1] else z[:, self._used]) @ self._weights
-        predictions -= (self._features.mean - shift)[self._used] @ self._weights
-        return predictions.reshape(len(rows), *self._shape)
+def _linear_predictor(
+    x: Any, features: Features, weights: Weights, trial: int
+) -> Callable[[Ints], Floats]:
+    """One split's predictions, from only the features that its path uses."""
+    if (outputs := features.terms.outputs) > 1:  # Each class of each setting is then one fit.
+        every = np.arange(len(features.scale))
+        predict = features.predictor(x, weights.of(trial, 0).reshape(-1, len(every)), every)
+        return lambda rows: predict(rows).reshape(len(rows), weights.settings, outputs)
+    places = weights.column_at_each_place()[trial, 0]
+    used = places[places < weights.columns]
+    return features.predictor(x, weights.values[trial, 0, :, : len(used)], used)
 
 
 def total_weight(table: Table, chosen: Bools) -> Floats:

@@ -7,14 +7,16 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 from sweep.regularizers import Columns
+from sweep.tables import Schema
 
 from ..polynomial.bases import Basis
 
 ROUNDING = 1e-13  # A column that varies by no more than this share is constant.
 
 
-def inverse_spread(mean: Floats, spread: Floats) -> Floats:
+def inverse_spread(mean: Floats, variance: Floats) -> Floats:
     """What standardizes each feature: 1 for the intercept, and 0 for another that is constant."""
+    spread = np.sqrt(variance)
     scale = 1 / np.where(spread > ROUNDING * abs(mean), spread, np.inf)
     scale[0] = 1.0
     return scale
@@ -28,12 +30,14 @@ class Terms:
     columns: Ints
     orders: Ints
     outputs: int = 1  # weights of each feature
+    inputs: tuple[int, ...] = ()  # The columns of a category's levels are one input.
 
     @classmethod
-    def of(cls, basis: Basis, degree: int, distinct: Ints, outputs: int = 1) -> "Terms":
+    def of(cls, basis: Basis, degree: int, distinct: Ints, schema: Schema) -> "Terms":
         """Orders 1 to `degree`, but for those that a column has too few values to tell apart."""
         orders, columns = np.nonzero(np.arange(1, degree + 1)[:, None] < distinct)
-        return cls(basis, np.r_[0, columns], np.r_[0, orders + 1], outputs)
+        inputs = -1, *schema.input_numbers[columns].tolist()
+        return cls(basis, np.r_[0, columns], np.r_[0, orders + 1], schema.outputs, inputs)
 
     @cached_property
     def recurrence(self) -> Floats:
