@@ -37,9 +37,12 @@ class Observations(NamedTuple):
         outputs: int = 1,
     ) -> "Observations":
         """One training set, with Z as (point, column), dense or sparse."""
-        from scipy.sparse import csr_array, issparse
+        if isinstance(z, np.ndarray):
+            design: Any = np.ascontiguousarray(z.T)[None]
+        else:
+            from scipy.sparse import csr_array
 
-        design = [csr_array(z.T, dtype=float)] if issparse(z) else np.ascontiguousarray(z.T)[None]
+            design = [csr_array(z.T, dtype=float)]
         weight, offset = (None if each is None else each[None] for each in (weight, offset))
         return cls(design, np.array([[y]], float), weight, offset, outputs)
 

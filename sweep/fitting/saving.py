@@ -139,7 +139,7 @@ def read(path: Path) -> tuple[Outcome, tables.Schema, Features, Floats]:
         np.array, zip((0, 0, predictor.intercept), *in_order, strict=True)
     )
     features = Features(
-        Terms(predictor.basis, columns, orders, stored.table.outputs),
+        Terms(predictor.basis, columns, orders, len(predictor.middle), stored.table.outputs),
         np.array(predictor.middle),
         np.array(predictor.stretch),
         mean=np.zeros(len(weights)),

@@ -41,7 +41,7 @@ def factor_of(
     if factor is None:
         factor = kernels.factoring.triangular(blocks(min(width, 16)))
         rough = factor[:-1, :-1]
-        if kernels.factoring.maybe_singular(rough[None], rough.diagonal()[None], len(rows)):
+        if _maybe_singular(rough, len(rows)):
             # A rare level is nearly constant, so its mean would swamp it unless it is taken out.
             means[1:-1] = rough[0, 1:] / rough[0, 0]
             least_lengths = _LEAST_SPREAD * np.linalg.norm(rough, axis=0)
@@ -51,6 +51,14 @@ def factor_of(
             factor = kernels.factoring.refined(all_centred, rough, lengths)
     factor[0] += means * factor[0, 0]
     return factor
+
+
+def _maybe_singular(factor: Floats, rows: int) -> bool:
+    """No column is longer than the whole factor, so most factors are cleared at a glance."""
+    pivots = factor.diagonal()
+    if abs(pivots).min() >= kernels.factoring.CLEAR * np.linalg.norm(factor):
+        return False
+    return bool(kernels.factoring.maybe_singular(factor[None], pivots[None], rows))
 
 
 def sparse_factor_of(z: Any, y: Floats, weight: Floats) -> Floats | None:

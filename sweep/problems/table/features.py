@@ -76,7 +76,7 @@ class Features:
 
     def unscaled(self, x: Floats, rows: Ints, y: Floats | None = None) -> Floats:
         """The polynomials on some dense rows, as (row, feature), and beside them any y."""
-        recurrence, places = self.terms.recurrence, self.terms.places(len(self.middle))
+        recurrence, places = self.terms.recurrence, self.terms.places
         out = np.empty((len(rows), len(self.scale) + (y is not None)))
         if y is not None:
             out[:, -1] = y[rows]
@@ -164,7 +164,7 @@ def learn(
     if imputation := Imputation.learnt(table, rows):
         table, rows = table.of_rows(rows, imputation.filled), np.arange(len(rows))
     middle, stretch = _to_unit_range(table.x, rows, terms.basis)
-    p, weight = len(terms.orders), table.weights[rows]
+    p, weight = len(terms.orders), None if table.weight is None else table.weight[rows]
     mean, scale, factor = np.zeros(p), np.ones(p), None
     plain = Features(terms, middle, stretch, mean, scale)
     condense = condense and table.schema.loss == SQUARED and len(rows) > p
@@ -172,17 +172,18 @@ def learn(
 
     if table.is_sparse:
         z, shift = sparse.polynomials(table.x[rows], terms, middle, stretch)
-        z, mean, scale = sparse.scaled(z, shift, weight, standardize)
-        factor = sparse_factor_of(z, left[rows], weight) if condense else None
+        z, mean, scale = sparse.scaled(z, shift, table.weights[rows], standardize)
+        factor = sparse_factor_of(z, left[rows], table.weights[rows]) if condense else None
     elif condense:
         z_and_y = partial(plain.unscaled, table.x, y=left)
-        factor = factor_of(z_and_y, rows, p + 1, left[rows].mean(), table.weight)
+        factor = factor_of(z_and_y, rows, p + 1, left[rows].sum() / len(rows), table.weight)
         if standardize:
-            mean, scale = _standardize_factor(factor[:, :p], weight.sum())
+            total_weight = len(rows) if weight is None else weight.sum()
+            mean, scale = _standardize_factor(factor[:, :p], total_weight)
     else:
         z = plain.unscaled(table.x, rows)
         if standardize:
-            mean, scale = _standardize_rows(z, None if table.weight is None else weight)
+            mean, scale = _standardize_rows(z, weight)
 
     if factor is None:
         data = with_every_outcome(table.observations(rows, z), table.schema)

@@ -11,7 +11,7 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints, fair_sample
 from sweep.observations import Observations
-from sweep.predictors import Paths, Predictors, Weights, as_weights
+from sweep.predictors import Paths, Predictors, Weights
 from sweep.scores import Predicted
 from sweep.tables import Table, dense
 from sweep.trials import NUMBERS_AT_ONCE, Cells, Draws, SampleNoise, Trial, View
@@ -110,6 +110,8 @@ class Splits(Draws):
     @cached_property
     def mean_weight(self) -> Floats:
         """That of each split's training rows."""
+        if self.table.weight is None:
+            return np.ones(len(self.training))
         return total_weight(self.table, self.training) / self.training.sum(axis=1)
 
     @property
@@ -137,11 +139,12 @@ class Splits(Draws):
         """From rows that score to their predictions (row, setting, any classes)."""
         features, x, offset = self.features[trial], self.scored.x, self.scored.offset
 
-        def of_any(rows: Ints) -> Floats:
+        def of_any_fit(rows: Ints) -> Floats:
             return fits.predict(trial, 0, features.scaled(x, rows)).swapaxes(0, 1)
 
-        is_linear = isinstance(fits, Weights)
-        predict = _linear_predictor(x, features, as_weights(fits), trial) if is_linear else of_any
+        predict: Callable[[Ints], Floats] = of_any_fit
+        if isinstance(fits, Weights):
+            predict = _linear_predictor(x, features, fits, trial)
         return predict if offset is None else lambda rows: predict(rows) + offset[rows, None]
 
     def predicted(self, fits: Predictors, trial: int) -> Predicted:
@@ -248,11 +251,11 @@ def _linear_predictor(
     x: Any, features: Features, weights: Weights, trial: int
 ) -> Callable[[Ints], Floats]:
     """One split's predictions, from only the features that its path uses."""
+    every = np.arange(len(features.scale))
     if (outputs := features.terms.outputs) > 1:  # Each class of each setting is then one fit.
-        every = np.arange(len(features.scale))
         predict = features.predictor(x, weights.of(trial, 0).reshape(-1, len(every)), every)
         return lambda rows: predict(rows).reshape(len(rows), weights.settings, outputs)
-    places = weights.column_at_each_place()[trial, 0]
+    places = every if weights.support is None else weights.support[trial, 0]
     used = places[places < weights.columns]
     return features.predictor(x, weights.values[trial, 0, :, : len(used)], used)
 

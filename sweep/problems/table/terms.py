@@ -29,6 +29,7 @@ class Terms:
     basis: Basis
     columns: Ints
     orders: Ints
+    width: int  # columns of the table, with those that have no feature
     outputs: int = 1  # weights of each feature
     inputs: tuple[int, ...] = ()  # The columns of a category's levels are one input.
 
@@ -37,7 +38,8 @@ class Terms:
         """Orders 1 to `degree`, but for those that a column has too few values to tell apart."""
         orders, columns = np.nonzero(np.arange(1, degree + 1)[:, None] < distinct)
         inputs = -1, *schema.input_numbers[columns].tolist()
-        return cls(basis, np.r_[0, columns], np.r_[0, orders + 1], schema.outputs, inputs)
+        columns, orders = np.r_[0, columns], np.r_[0, orders + 1]
+        return cls(basis, columns, orders, len(distinct), schema.outputs, inputs)
 
     @cached_property
     def recurrence(self) -> Floats:
@@ -50,9 +52,10 @@ class Terms:
             a, b = a * np.sqrt((2 * q + 3) / (2 * q + 1)), b * np.sqrt((2 * q + 3) / abs(2 * q - 1))
         return np.column_stack([a, b])
 
-    def places(self, width: int) -> Ints:
-        """Where each feature lies in (P[−1], P[0], P[1], …) of `width` columns, flattened."""
-        return ((self.orders[1:] + 1) * width + self.columns[1:]).view(np.uint64)
+    @cached_property
+    def places(self) -> Ints:
+        """Where each feature lies in (P[−1], P[0], P[1], …) of all the columns, flattened."""
+        return ((self.orders[1:] + 1) * self.width + self.columns[1:]).view(np.uint64)
 
     def as_columns(self, free_intercept: bool) -> Columns:
         return Columns(len(self.orders), self.orders, free_intercept, self.outputs)
