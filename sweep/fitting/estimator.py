@@ -48,7 +48,6 @@ class _Estimator(BaseEstimator):
         if not names or len(set(terms)) < len(terms):
             names = [f"x{j}" for j in range(x.shape[1])]
         schema = replace(_schema(names, y_name), **about_y)
-        x = np.array(x) if isinstance(x, np.ndarray) else x
         rows = tables.of_arrays(schema, x, np.array(y, float), _weights(weight, len(y)))
         model = fit_rows(spec, _with_copies_as_weights(rows), request)
         named = model.coefficients.values() if schema.outputs > 1 else [model.coefficients]
@@ -60,13 +59,7 @@ class _Estimator(BaseEstimator):
     def _linear(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         x = validate_data(self, _in_pandas(X), reset=False, **_NUMBERS)
-        if isinstance(x, np.ndarray):
-            return self.model_.features.predict(np.array(x), self.model_.weights)
-        from scipy.sparse import csr_array
-
-        x = csr_array(x, copy=True)
-        x.sum_duplicates()
-        return self.model_.features.predict(x, self.model_.weights)
+        return self.model_.features.predict(tables.copied(x), self.model_.weights)
 
 
 class SweepRegressor(RegressorMixin, _Estimator):

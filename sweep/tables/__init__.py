@@ -4,7 +4,7 @@ from .dependence import copies, follow_each_other, is_sorted
 from .frames import is_frame
 from .later import NewRows, read_new, read_test
 from .options import Dialect, Doubt, Options
-from .reading import of_arrays, read
+from .reading import copied, of_arrays, read
 from .response import stated_loss
 from .schema import Field, Kind, Label, Schema, Use
 from .sources import Source
@@ -23,6 +23,7 @@ __all__ = [
     "Table",
     "Times",
     "Use",
+    "copied",
     "copies",
     "counted",
     "dense",

@@ -35,11 +35,11 @@ def date_formats(sheet: Sheet, cells: Cells, known: str = "") -> list[str]:
 
     formats = dict.fromkeys([*given, *guessed])
     likely = [f for f in formats if 2 * unread(words[:_SAMPLE], f) < len(words[:_SAMPLE])]
-    counts = (
-        {each: unread(words, each) for each in likely} if likely[1:] else dict.fromkeys(likely, 0)
-    )
+    if len(likely) < 2:
+        return likely
+    counts = {each: unread(words, each) for each in likely}
     best = [each for each in likely if counts[each] == min(counts.values())]
-    return best[:1] if best and best[0] in given else best
+    return best[:1] if best[0] in given else best
 
 
 def date_field(sheet: Sheet, cells: Cells, field: Field) -> Field:

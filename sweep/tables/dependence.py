@@ -27,9 +27,8 @@ def repeats(labels: Ints, is_an_identifier: bool) -> Ints | None:
     repeated = len(groups) - len(distinct)
     can_be_split = len(distinct) >= _FEWEST_DISTINCT
     can_be_split &= np.bincount(groups).max() <= _LARGEST_GROUP * len(groups)
-    return (
-        groups if can_be_split and repeated > (0 if is_an_identifier else len(groups) / 3) else None
-    )
+    by_chance = 0 if is_an_identifier else len(groups) / 3
+    return groups if can_be_split and repeated > by_chance else None
 
 
 def variance_within(groups: Ints, y: Floats) -> float:
@@ -123,9 +122,8 @@ def is_sorted(values: Floats) -> bool:
 
 def follow_each_other(residuals: Floats) -> bool:
     """Whether each residual resembles the one before it, far more than chance would have it."""
+    if len(residuals) < _FEWEST_ROWS_IN_ORDER:
+        return False
     centred = residuals - residuals.mean()
     least_correlation = max(0.2, 3 / np.sqrt(len(centred)))
-    resemblance = centred[1:] @ centred[:-1]
-    return len(centred) >= _FEWEST_ROWS_IN_ORDER and resemblance > least_correlation * (
-        centred @ centred
-    )
+    return bool(centred[1:] @ centred[:-1] > least_correlation * (centred @ centred))

@@ -64,7 +64,12 @@ def fits(cells: list[str], names: list[str]) -> bool:
 
 
 def starts(head: list[Row], wanted: str, separator: str = "") -> Iterator[Start]:
-    """Every early row that could head the rows below it, or be the first of them."""
+    """The ways in which the table might start, going down its first rows.
+
+    A row that looks like data is the first of a table with no header, whose columns are numbered.
+    Any other row may be a header, if it has the `wanted` name or stands above numbers. The search
+    ends once a convincing header and some data have both been seen.
+    """
     data = _without_comments(head) if separator else head
     has_seen_data = has_seen_header = False
     for above, row in enumerate(head[:HEAD]):
@@ -72,23 +77,25 @@ def starts(head: list[Row], wanted: str, separator: str = "") -> Iterator[Start]
             return
         below = [other for other in data if other.lines.start > row.lines.start][:BELOW]
         names = _names(row, below, separator)
+        width = sum(map(bool, names))
         fitting = [bool(other.numbers) and fits(other.cells, names) for other in below]
-        most_fit, width = 2 * sum(fitting) >= len(fitting), sum(map(bool, names))
+        most_fit = 2 * sum(fitting) >= len(fitting)
         has_the_name = folded(wanted) in map(folded, names)
         has_the_place = wanted.isdecimal() and 1 <= int(wanted) <= len(row.cells)
+        is_named_as_a_header = has_the_name and not has_the_place
 
-        if row in data and _could_be_data(row, below) and (has_the_place or not has_the_name):
+        if row in data and _could_be_data(row, below) and not is_named_as_a_header:
             if most_fit and not has_seen_data:
+                has_seen_data = True
                 places = [str(place) for place in range(1, len(row.cells) + 1)]
                 evidence = Evidence(has_the_place, False, False, len(row.numbers) / width, width)
-                yield Start(evidence, places, row.lines.start, False, above)
-            has_seen_data |= most_fit
+                yield Start(evidence, places, row.lines.start, has_header=False, rows_above=above)
         elif below:
             heads_numbers = any(fitting) and 2 * len(row.numbers) < max(width, 1)
             if heads_numbers or (has_the_name and not has_seen_data):
-                evidence = Evidence(has_the_name, most_fit, fitting[0], 1, width)
-                yield Start(evidence, names, row.lines.stop, True, above)
                 has_seen_header |= has_the_name and most_fit and fitting[0]
+                evidence = Evidence(has_the_name, most_fit, fitting[0], 1, width)
+                yield Start(evidence, names, row.lines.stop, has_header=True, rows_above=above)
 
 
 def _without_comments(head: list[Row]) -> list[Row]:

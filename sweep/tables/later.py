@@ -1,22 +1,22 @@
 """Reading a later table, to score a model on or to predict for, by the first one's schema."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from sweep.arrays import Bools, Floats
+from sweep.errors import InputError
 
 from .cells import Cells
 from .codes import refuse_missing_codes
 from .dates import read_dates
-from .levels import class_codes, distinct_labels
+from .encoding import encoded
+from .levels import class_codes
 from .numbers import Numerals, decimal_marks
 from .options import Dialect
-from .response import offsets, without_void_rows
+from .response import offsets
 from .roles import names_an_identifier
-from .rows import check_values, encoded, gaps_of, usable_rows
+from .rows import Rows
 from .schema import Field, Kind, Schema, Use
 from .sheets import Sheet
 from .sources import Source, open_sheet
@@ -26,22 +26,14 @@ from .table import Table
 def read_test(source: Source, schema: Schema) -> Table:
     """Read a table to score a model on."""
     sheet = open_sheet(source, schema.response.name, schema.dialect(Dialect()), schema)
+    response = sheet.find(schema.response.name)
     beside_y = schema.named(schema.weight, schema.exposure, schema.offset)
-    fields = {sheet.find(f.name): f for f in (schema.response, *schema.inputs, *beside_y)}
-    response, *inputs = list(fields)[: 1 + len(schema.inputs)]
+    fields = _matched(sheet, [schema.response, *schema.inputs, *beside_y])
     values = _values(sheet, fields)
     if schema.response.levels:
         values[response] = class_codes(sheet, response, schema.response.levels)
-    sheet = without_void_rows(sheet, schema, values)
-    check_values(sheet, values, fields)
-    group = sheet.find(schema.group) if schema.group and sheet.has(schema.group) else None
-    gaps = gaps_of(sheet, values, group)
-    always_needed = list(filter(None, [response, group, *(sheet.find(f.name) for f in beside_y)]))
-    rows = usable_rows(sheet, gaps, always_needed if schema.impute else list(gaps))
-    x, unseen = encoded(sheet, schema, inputs, values, rows)
-    groups = pd.factorize(distinct_labels(sheet, group)[rows])[0] if group else None
-    table = Table.of(sheet, schema, x, values, rows, gaps)
-    return replace(table, groups=groups, unseen=unseen)
+    needed = [response, *(sheet.find(f.name) for f in beside_y)]
+    return Rows(sheet, schema, fields, values, needed).table(schema)
 
 
 class NewRows(NamedTuple):
@@ -66,14 +58,13 @@ def read_new(
     sheet = open_sheet(source, schema.inputs[0].name, schema.dialect(dialect), schema)
     if not (schema.has_header or sheet.has_header):
         _number_as_before(sheet, schema)
-    known_part = {sheet.find(f.name): f for f in schema.named(schema.exposure, schema.offset)}
-    inputs = {sheet.find(each.name): each for each in schema.inputs}
-    fields = inputs | known_part
+    known_part = schema.named(schema.exposure, schema.offset)
+    fields = _matched(sheet, [*schema.inputs, *known_part])
     values, can_predict = _values(sheet, fields), np.ones(sheet.rows, bool)
-    x, unseen = encoded(sheet, schema, list(inputs), values, can_predict)
+    x, unseen = encoded(sheet, schema, values, can_predict)
     for cells, each in values.items():
         refuse_missing_codes(sheet, cells, each)
-        can_predict &= (schema.impute and cells not in known_part) | ~np.isnan(each)
+        can_predict &= (schema.impute and fields[cells] not in known_part) | ~np.isnan(each)
 
     known = [each.name for each in schema.fields if each.use == Use.IDENTIFIER]
     kept = {*map(sheet.find, identifiers or []), *map(sheet.find, filter(sheet.has, known))}
@@ -94,6 +85,15 @@ def _number_as_before(sheet: Sheet, schema: Schema) -> None:
     if lacking and len(names) == len(sheet.columns):
         for cells, name in zip(sheet.columns, names, strict=True):
             cells.name = name
+
+
+def _matched(sheet: Sheet, fields: list[Field]) -> dict[Cells, Field]:
+    """The column of each field. One column cannot serve two whose names differ in letter case."""
+    found: dict[Cells, Field] = {}
+    for field in fields:
+        if (other := found.setdefault(sheet.find(field.name), field)) != field:
+            raise InputError(f"{sheet.origin} needs both columns {other.name!r} and {field.name!r}")
+    return found
 
 
 def _values(sheet: Sheet, fields: dict[Cells, Field]) -> dict[Cells, Floats]:

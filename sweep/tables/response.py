@@ -1,4 +1,4 @@
-"""What a row says beside its inputs: its y, which may be a class, and its weight and offset."""
+"""What a row says beside its inputs: its y, which settles the loss, and its offset."""
 
 import re
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sweep import losses
-from sweep.arrays import Bools, Floats
+from sweep.arrays import Floats
 from sweep.errors import InputError, listing
 from sweep.losses import LOGISTIC, MULTINOMIAL, POISSON, SQUARED, ClassLoss, Loss
 from sweep.losses.multinomial import MOST_CLASSES
@@ -67,24 +67,6 @@ def _plain(number: float) -> float:
     return int(number) if number.is_integer() else number
 
 
-def checked_y(sheet: Sheet, schema: Schema, values: dict[Cells, Floats], rows: Bools) -> Floats:
-    """The y of some rows, with each class as its number. Text is numbered already."""
-    cells = sheet.find(schema.response.name)
-    y = values[cells]
-    if schema.classes:
-        known = range(len(schema.classes)) if schema.response.levels else schema.classes
-        problem = f"is not one of the classes, which are {listing([*map(str, schema.classes)], 10)}"
-        sheet.refuse_any(rows & ~np.isin(y, known), problem, cells)
-        return np.searchsorted(np.array(known), y[rows]).astype(float)
-    if fault := schema.loss.fault(y[rows]):
-        raise InputError(f"in {sheet.origin}, column {cells.name!r}: {fault}")
-    return y[rows]
-
-
-def weights(sheet: Sheet, schema: Schema, values: dict[Cells, Floats]) -> Floats | None:
-    return values[sheet.find(schema.weight)] if schema.weight else None
-
-
 def offsets(sheet: Sheet, schema: Schema, values: dict[Cells, Floats]) -> Floats | None:
     """The known part of each row's prediction. With no exposure it is −∞, for a count of 0."""
     if not schema.exposure:
@@ -93,25 +75,6 @@ def offsets(sheet: Sheet, schema: Schema, values: dict[Cells, Floats]) -> Floats
     sheet.refuse_any(values[cells] < 0, "is negative, which an exposure cannot be", cells)
     with np.errstate(divide="ignore"):
         return np.log(values[cells])
-
-
-def without_void_rows(sheet: Sheet, named: Options | Schema, values: dict[Cells, Floats]) -> Sheet:
-    """Skip the rows that say nothing: those of weight 0, and those of no exposure and no count.
-
-    The response comes first in `values`.
-    """
-    if named.weight:
-        cells = sheet.find(named.weight)
-        sheet.refuse_any(values[cells] < 0, "is negative, which a weight cannot be", cells)
-        sheet = sheet.without(values[cells] == 0, "rows of weight 0")
-    if named.exposure:
-        cells, count = sheet.find(named.exposure), next(iter(values.values()))
-        is_impossible = (values[cells] == 0) & (count > 0) & ~sheet.is_blank
-        sheet.refuse_any(is_impossible, "is no exposure, and yet the row has a count", cells)
-        sheet = sheet.without(values[cells] == 0, "rows of no exposure")
-    if sheet.void is not None and sheet.void.all():
-        raise InputError(f"every row of {sheet.origin} has a weight or an exposure of 0")
-    return sheet
 
 
 def other_losses(y: Floats) -> list[str]:

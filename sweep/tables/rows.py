@@ -1,29 +1,121 @@
-"""Which rows of a sheet can be used, and their inputs as one array of numbers."""
+"""Which rows of a sheet can be used, and the table that they make, to train on or to score on."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from sweep.arrays import Bools, Floats, Ints
-from sweep.errors import InputError
-from sweep.losses import SQUARED
+from sweep.arrays import Bools, Floats
+from sweep.errors import InputError, listing
 
 from .cells import Cells
 from .codes import refuse_missing_codes
-from .levels import distinct_labels, level_codes
+from .encoding import encoded
+from .levels import distinct_labels
+from .options import Options
+from .response import offsets
+from .roles import FEW_ROWS
 from .schema import Field, Kind, Schema, Use
-from .sheets import MOST_CELLS, Sheet
+from .sheets import Sheet
+from .table import Table
 from .totals import refuse_totals
 
-_LEAST_SPARSE_WIDTH, _MOST_SPARSE_SHARE = 100, 0.05
-"""Levels are stored sparsely where they make that many columns, and so few numbers are not 0."""
-
-_LEAST_SPARSE_WIDTH_OF_SQUARES = 400  # Squared error passes over the dense rows only once.
+_MOST_DROPPED = 0.1  # of the rows. Past that, missing inputs are imputed.
 
 
-def check_values(sheet: Sheet, values: dict[Cells, Floats], fields: Mapping[Cells, Field]) -> None:
-    """Refuse numbers that are not measurements of a row. The response comes first.
+class Rows:
+    """A sheet's rows, checked. `used` marks those that have every value that they need.
+
+    `values` has the numbers of the columns in use, with the response first. A row needs the
+    `needed` ones and its group, and all the others too unless they are imputed. `settled` is the
+    options for a first table, and its schema for a later one.
+    """
+
+    def __init__(
+        self,
+        sheet: Sheet,
+        settled: Options | Schema,
+        fields: Mapping[Cells, Field],
+        values: dict[Cells, Floats],
+        needed: list[Cells],
+    ) -> None:
+        self.sheet = sheet = _without_void_rows(sheet, settled, values)
+        _check_values(sheet, values, fields)
+        self.values, self._group = values, None
+        gaps = {cells: np.isnan(each) for cells, each in values.items()}
+        if settled.group and sheet.has(settled.group):
+            self._group = sheet.find(settled.group)
+            gaps[self._group] = distinct_labels(sheet, self._group) < 0
+            needed = [*needed, self._group]
+        self._gaps = {cells: each & ~sheet.is_blank for cells, each in gaps.items()}
+        self.imputes = self._would_lose_much(needed) if settled.impute is None else settled.impute
+        self.used = self._having(needed if self.imputes else list(gaps))
+
+    def _having(self, needed: list[Cells]) -> Bools:
+        rows = ~self.sheet.is_blank & ~np.any([self._gaps[cells] for cells in needed], axis=0)
+        if not rows.any():
+            raise InputError(
+                f"too few rows: {self.sheet.origin} has none without a missing value; try `impute`"
+            )
+        return rows
+
+    def _would_lose_much(self, needed: list[Cells]) -> bool:
+        usable = self._having(needed)
+        lost = np.count_nonzero(usable & np.any(list(self._gaps.values()), axis=0))
+        return bool(lost > max(_MOST_DROPPED * usable.sum(), FEW_ROWS))
+
+    def table(self, schema: Schema) -> Table:
+        """The rows that are used, with an account of the others."""
+        sheet, used, group = self.sheet, self.used, self._group
+        x, unseen = encoded(sheet, schema, self.values, used)
+        y, offset = self._y(schema), offsets(sheet, schema, self.values)
+        return Table(
+            schema,
+            x,
+            y,
+            weight=self.values[sheet.find(schema.weight)][used] if schema.weight else None,
+            offset=None if offset is None else offset[used],
+            groups=pd.factorize(distinct_labels(sheet, group)[used])[0] if group else None,
+            grouped_by=group.name if group else None,
+            dropped=int(np.count_nonzero(~sheet.is_blank) - len(y)),
+            gaps={cells.name: int(each.sum()) for cells, each in self._gaps.items() if each.any()},
+            unseen=unseen,
+            file_notes=sheet.notes(),
+        )
+
+    def _y(self, schema: Schema) -> Floats:
+        """With each class as its number. Text is numbered already."""
+        cells = self.sheet.find(schema.response.name)
+        y = self.values[cells]
+        if schema.classes:
+            known = range(len(schema.classes)) if schema.response.levels else schema.classes
+            names = listing([*map(str, schema.classes)], 10)
+            problem = f"is not one of the classes, which are {names}"
+            self.sheet.refuse_any(self.used & ~np.isin(y, known), problem, cells)
+            return np.searchsorted(np.array(known), y[self.used]).astype(float)
+        if fault := schema.loss.fault(y[self.used]):
+            raise InputError(f"in {self.sheet.origin}, column {cells.name!r}: {fault}")
+        return y[self.used]
+
+
+def _without_void_rows(sheet: Sheet, named: Options | Schema, values: dict[Cells, Floats]) -> Sheet:
+    """Skip the rows that say nothing: those of weight 0, and those of no exposure and no count."""
+    if named.weight:
+        cells = sheet.find(named.weight)
+        sheet.refuse_any(values[cells] < 0, "is negative, which a weight cannot be", cells)
+        sheet = sheet.without(values[cells] == 0, "rows of weight 0")
+    if named.exposure:
+        cells, count = sheet.find(named.exposure), next(iter(values.values()))
+        is_impossible = (values[cells] == 0) & (count > 0) & ~sheet.is_blank
+        sheet.refuse_any(is_impossible, "is no exposure, and yet the row has a count", cells)
+        sheet = sheet.without(values[cells] == 0, "rows of no exposure")
+    if sheet.void is not None and sheet.void.all():
+        raise InputError(f"every row of {sheet.origin} has a weight or an exposure of 0")
+    return sheet
+
+
+def _check_values(sheet: Sheet, values: dict[Cells, Floats], fields: Mapping[Cells, Field]) -> None:
+    """Refuse numbers that are not measurements of a row.
 
     Weights show no row of totals, since one of them may well equal the sum of the others.
     """
@@ -39,73 +131,3 @@ def check_values(sheet: Sheet, values: dict[Cells, Floats], fields: Mapping[Cell
     refuse_totals(sheet, numbers, [cells for cells in sheet.columns if cells not in values])
     for cells, each in values.items():
         refuse_missing_codes(sheet, cells, each)
-
-
-def gaps_of(sheet: Sheet, values: dict[Cells, Floats], group: Cells | None) -> dict[Cells, Bools]:
-    """The rows in which each column lacks its value, but for those that are blank."""
-    gaps = {cells: np.isnan(each) for cells, each in values.items()}
-    if group:
-        gaps[group] = distinct_labels(sheet, group) < 0
-    return {cells: each & ~sheet.is_blank for cells, each in gaps.items()}
-
-
-def usable_rows(sheet: Sheet, gaps: dict[Cells, Bools], needed: list[Cells]) -> Bools:
-    rows = ~sheet.is_blank & ~np.any([gaps[cells] for cells in needed], axis=0)
-    if not rows.any():
-        raise InputError(
-            f"too few rows: {sheet.origin} has none without a missing value; try `impute`"
-        )
-    return rows
-
-
-def encoded(
-    sheet: Sheet, schema: Schema, inputs: list[Cells], values: dict[Cells, Floats], rows: Bools
-) -> tuple[Any, dict[str, int]]:
-    """The inputs of some rows as numbers, and how many rows have an unseen level in each column."""
-    count, width = int(rows.sum()), len(schema.encoded_names)
-    codes = {
-        cells: level_codes(sheet, cells, field.levels)[rows]
-        for field, cells in zip(schema.inputs, inputs, strict=True)
-        if field.kind == Kind.CATEGORY
-    }
-    unseen, stored = {}, count * len(inputs)
-    for field, cells in zip(schema.inputs, inputs, strict=True):
-        if cells in codes and (codes[cells] < 0).any():
-            unseen[field.name] = int((codes[cells] < 0).sum())
-            stored += unseen[field.name] * len(field.levels)
-    if min(stored, count * width) > MOST_CELLS:
-        raise InputError(
-            f"{sheet.origin}: with their levels, the inputs make {stored:,} numbers to store, "
-            f"and the limit is {MOST_CELLS:,}; leave some out by `ignore`"
-        )
-    least_width = _LEAST_SPARSE_WIDTH_OF_SQUARES if schema.loss == SQUARED else _LEAST_SPARSE_WIDTH
-    is_quicker = width >= least_width and stored <= _MOST_SPARSE_SHARE * count * width
-    if is_quicker or count * width > MOST_CELLS:
-        from scipy.sparse import csr_array, hstack
-
-        parts = [
-            _sparse_levels(codes[cells], field)
-            if cells in codes
-            else csr_array(values[cells][rows, None])
-            for field, cells in zip(schema.inputs, inputs, strict=True)
-        ]
-        return csr_array(hstack(parts)), unseen
-
-    x = np.empty((count, width), order="F")  # It is filled a column at a time.
-    for field, cells, place in zip(schema.inputs, inputs, schema.places, strict=True):
-        if cells not in codes:
-            x[:, place.start] = values[cells][rows]
-            continue
-        indicated = np.arange(len(field.levels))[-len(field.indicated_levels) :]
-        x[:, place] = codes[cells][:, None] == indicated
-        x[codes[cells] < 0, place] = np.nan
-    return np.ascontiguousarray(x), unseen
-
-
-def _sparse_levels(codes: Ints, field: Field) -> Any:
-    """Each row's 0/1 features. The code −1, of an unseen level, picks a last row of NaN."""
-    from scipy.sparse import csr_array, eye_array, vstack
-
-    levels = len(field.levels)
-    by_code = csr_array(vstack([eye_array(levels), csr_array(np.full((1, levels), np.nan))]))
-    return by_code[:, -len(field.indicated_levels) :][codes]

@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Bools, Floats, Ints
+from sweep.arrays import Floats, Ints
 from sweep.errors import InputError, listing
 from sweep.losses import SQUARED
 from sweep.observations import Observations
 
-from .cells import Cells
 from .numbers import CLOCK_UNIT
-from .response import checked_y, offsets, other_losses, weights
+from .response import other_losses
 from .schema import Field, Kind, Schema
-from .sheets import MOST_CELLS, Sheet
+from .sheets import MOST_CELLS
 
 _UNITS = {"%": "% as a fraction", CLOCK_UNIT: "h:m:s as seconds"}
 
@@ -45,24 +44,6 @@ class Table:
     gaps: dict[str, int] = field(default_factory=dict)  # missing values, by column
     unseen: dict[str, int] = field(default_factory=dict)  # rows with a new level, by column
     file_notes: list[str] = field(default_factory=list)
-
-    @classmethod
-    def of(
-        cls,
-        sheet: Sheet,
-        schema: Schema,
-        x: Any,
-        values: dict[Cells, Floats],
-        rows: Bools,
-        gaps: dict[Cells, Bools],
-    ) -> "Table":
-        """The usable rows of a sheet, with an account of the others."""
-        y = checked_y(sheet, schema, values, rows)
-        beside = weights(sheet, schema, values), offsets(sheet, schema, values)
-        weight, offset = (None if each is None else each[rows] for each in beside)
-        counts = {cells.name: int(each.sum()) for cells, each in gaps.items() if each.any()}
-        dropped, notes = int(np.count_nonzero(~sheet.is_blank) - len(y)), sheet.notes()
-        return cls(schema, x, y, weight, offset, dropped=dropped, gaps=counts, file_notes=notes)
 
     @property
     def is_sparse(self) -> bool:

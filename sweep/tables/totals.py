@@ -77,9 +77,8 @@ def _subtotals(values: Floats) -> Iterator[tuple[str, int, float]]:
             parts = int(adds_up.argmax()) + 1
             totals.append(start + parts if is_below else start)
             block = rest[:parts] if is_below else rest[1 : parts + 1]
-            chance *= min(
-                _chance(values[totals[-1]], block) * parts, 1.0
-            )  # It could have any length.
+            at_any_length = _chance(values[totals[-1]], block) * parts
+            chance *= min(at_any_length, 1.0)
             start += parts + 1
         if totals:
             yield f"below: {is_below}", totals[0], chance

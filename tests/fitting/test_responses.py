@@ -139,3 +139,12 @@ def test_oversampled_rows_are_copies_in_a_sparse_table_too():
     x = (rng.normal(size=(100, 30)) * (rng.random((100, 30)) < 0.3))[source]
     for stored in x, csr_array(x):
         np.testing.assert_array_equal(tables.copies(stored, (source < 10) * 1.0), source)
+
+
+def test_one_later_column_does_not_serve_two_whose_names_differ_in_case():
+    frame = pd.DataFrame({"t": [1.5, 2, 4], "T": [7, 3.5, 1], "y": [0.5, 3, 2]})
+    schema, lacking = read(frame).schema, frame[["t", "y"]]
+    with pytest.raises(InputError, match="both columns 't' and 'T'"):
+        tables.read_test(lacking, schema)
+    with pytest.raises(InputError, match="both columns 't' and 'T'"):
+        tables.read_new(lacking, schema, tables.Dialect())

@@ -317,7 +317,7 @@ def test_predictions_have_the_offset_and_the_weights_that_the_score_has(y, data)
     mean = np.average(prepared.loss.value(rows.y, rows.prediction), axis=1, weights=rows.weight)
     np.testing.assert_allclose(mean, draws.eout(fits)[0, 0])
     known = 0 if scored.offset is None else scored.offset
-    by_features = draws.features[0].predict(scored.x, fits.of(0, 0))
+    by_features = np.array([draws.features[0].predict(scored.x, w) for w in fits.of(0, 0)])
     np.testing.assert_allclose(by_features + known, rows.prediction, atol=1e-12)
 
 

@@ -118,7 +118,7 @@ class Features:
         """One fit's predictions (row, any classes), without any offset."""
         x = np.ascontiguousarray(x) if isinstance(x, np.ndarray) else x.tocsr()
         width = len(self.scale)
-        predict = self.predictor(x, w.reshape(-1, width), np.arange(width))
+        predict = self.predictor(x, w.reshape(self.terms.outputs, width), np.arange(width))
         by_class = np.concatenate([*map(predict, chunks(np.arange(x.shape[0]), width))])
         return by_class if self.terms.outputs > 1 else by_class[:, 0]
 
