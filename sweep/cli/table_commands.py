@@ -112,13 +112,13 @@ def _print_predictions(model: Model, new: tables.NewRows) -> None:
 
 
 def described(model: Model) -> str:
-    alerts, read_as = [f"warning: {each}" for each in model.warnings], model.schema
+    alerts = [f"warning: {each}" for each in model.warnings]
     sections = [
         with_flags("\n".join(model.notes + alerts)),
-        f"{account.title(model, read_as)}\n{aligned(account.errors(model, read_as))}",
-        "\n".join(account.remarks(model, read_as)),
-        aligned(account.class_scores(model, read_as)),
-        f"{aligned(account.calibration(model, read_as))}\n{account.calibration_note(model)}",
+        f"{account.title(model)}\n{aligned(account.errors(model))}",
+        "\n".join(account.remarks(model)),
+        aligned(account.class_scores(model)),
+        f"{aligned(account.calibration(model))}\n{account.calibration_note(model)}",
         _coefficients(model),
     ]
     return "\n\n".join(filter(None, map(str.rstrip, sections)))

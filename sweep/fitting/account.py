@@ -8,7 +8,7 @@ from sweep.analysis.wording import PLUS_MINUS, with_error
 from sweep.losses import LOGISTIC, MULTINOMIAL, POISSON, SQUARED
 from sweep.tables import Schema
 
-from .outcome import Outcome
+from .outcome import Fitted
 
 Rows = list[tuple[str, ...]]
 
@@ -55,11 +55,11 @@ def words(schema: Schema) -> Words:
     return found
 
 
-def title(model: Outcome, schema: Schema) -> str:
+def title(model: Fitted) -> str:
     strength = "a budget" if model.lam is None else f"λ = {model.lam:.4g}"
     strength += "".join(f" and {name} = {value:g}" for name, value in model.parameters.items())
     choice = f"{model.regularizer} at degree {model.degree} with {strength}"
-    return f"{choice}; errors are {words(schema).error}"
+    return f"{choice}; errors are {words(model.schema).error}"
 
 
 def score(name: str, value: float, digits: int = 4) -> str:
@@ -72,8 +72,8 @@ def scores_in_words(scores: dict[str, float]) -> str:
     return ", ".join(f"{_SCORE_NAMES[name]} {score(name, v, 3)}" for name, v in scores.items())
 
 
-def errors(model: Outcome, schema: Schema) -> Rows:
-    intercept = model.coefficients["intercept"] if schema.loss == SQUARED else 1.0
+def errors(model: Fitted) -> Rows:
+    intercept = model.coefficients["intercept"] if model.schema.loss == SQUARED else 1.0
     noise = ROUNDING_NOISE * (model.baseline_error + intercept**2)
 
     def shown(error: float | None, se: float | None = None) -> str:
@@ -82,9 +82,9 @@ def errors(model: Outcome, schema: Schema) -> Rows:
         return "0" if error <= noise else with_error(error, se) if se else f"{error:.5g}"
 
     doubt = " (unreliable)" * (model.reliable is False)
-    forward = "" if schema.time else shown(model.cv_error_forward, model.cv_error_forward_se)
+    forward = "" if model.schema.time else shown(model.cv_error_forward, model.cv_error_forward_se)
     is_noise = shown(model.cv_error) == "0"
-    scores = {} if is_noise or schema.classes else model.scores
+    scores = {} if is_noise or model.schema.classes else model.scores
     rows = {
         "training error": shown(model.ein),
         "cross-validated error": shown(model.cv_error, model.cv_error_se) + doubt,
@@ -92,7 +92,7 @@ def errors(model: Outcome, schema: Schema) -> Rows:
         "on later rows": forward,
         "lowest point of the search": shown(model.cv_error_least),
         "with no regularization": shown(model.cv_error_unregularized),
-        words(schema).baseline: shown(model.baseline_error),
+        words(model.schema).baseline: shown(model.baseline_error),
         "test error": shown(model.test_error),
         "Ω(w)": f"{model.omega:.5g}",
         "effective dimension": "" if math.isnan(model.d_eff) else f"{model.d_eff:.4g}",
@@ -100,7 +100,7 @@ def errors(model: Outcome, schema: Schema) -> Rows:
     return [(name, value) for name, value in rows.items() if value]
 
 
-def remarks(model: Outcome, schema: Schema) -> list[str]:
+def remarks(model: Fitted) -> list[str]:
     if model.reliable is None:
         return []
     found = ["The cross-validated error is for this model, and counts the cost of searching."]
@@ -110,7 +110,7 @@ def remarks(model: Outcome, schema: Schema) -> list[str]:
         found.append(f"{PLUS_MINUS} The true error is likely between {low:.3g} and {high:.3g}.")
     if model.why_unreliable:
         found.append(f"It is unreliable because {model.why_unreliable}.")
-    if model.cv_error_forward is not None and not schema.time:
+    if model.cv_error_forward is not None and not model.schema.time:
         found.append(
             "The cross-validated error is for new rows from among these, and that on later rows\n"
             "is for the future. To choose the model by the second, use --time."
@@ -118,22 +118,22 @@ def remarks(model: Outcome, schema: Schema) -> list[str]:
     return found
 
 
-def class_scores(model: Outcome, schema: Schema) -> Rows:
+def class_scores(model: Fitted) -> Rows:
     """A classifier's scores beside those of guessing, under a header."""
-    guess = "offset alone" if schema.offset else "always guessing the commonest class"
+    guess = "offset alone" if model.schema.offset else "always guessing the commonest class"
     rows = {"cross-validated": model.scores, guess: model.baseline_scores}
     rows = {name: each for name, each in (rows | {"test": model.test_scores}).items() if each}
-    if not (schema.classes and rows):
+    if not (model.schema.classes and rows):
         return []
     header = "", *(_SCORE_NAMES[name] for name in next(iter(rows.values())))
     return [header, *((label, *map(score, each, each.values())) for label, each in rows.items())]
 
 
-def calibration(model: Outcome, schema: Schema) -> Rows:
+def calibration(model: Fitted) -> Rows:
     """The probabilities that were given to held-out rows against what came true, under a header."""
     if not model.calibration:
         return []
-    named = schema.classes[1] if len(schema.classes) == 2 else "the likeliest class"
+    named = model.schema.classes[1] if len(model.schema.classes) == 2 else "the likeliest class"
     rows: Rows = [(f"probability of {named}", "rows", "predicted", "came true")]
     for band in model.calibration:
         shares = f"{band['predicted']:.1%}", f"{band['observed']:.1%}"
@@ -141,7 +141,7 @@ def calibration(model: Outcome, schema: Schema) -> Rows:
     return rows
 
 
-def calibration_note(model: Outcome) -> str:
+def calibration_note(model: Fitted) -> str:
     if not model.calibration:
         return ""
     note = "The model is well calibrated if the last two columns agree on these held-out rows."

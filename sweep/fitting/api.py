@@ -11,16 +11,16 @@ import numpy as np
 from sweep import tables
 from sweep.engine.threads import numerical_work
 from sweep.errors import InputError, TableWarning, listing
-from sweep.problems.table import TableProblem
 from sweep.schema import takes
 from sweep.spec import Spec
 
 from .assessment import assess
+from .forward import with_forward_error
 from .leaks import leak_warnings
 from .model import Model
 from .options import OPTIONS, Request, open_choices, planned
 from .scoring import Scored
-from .search import MOST_SPLITS, Choice, choose, forward_score, search
+from .search import MOST_SPLITS, choose, search
 from .whole import WholeTable, no_fit
 
 
@@ -86,86 +86,45 @@ def fit_rows(spec: Spec, rows: tables.Table, request: Request) -> Model:
     if len(rows.y) < 2:
         raise InputError("too few rows: only 1 is complete, and a fit needs 2")
     whole = WholeTable(spec, rows)
+    only_choice = {axis: labels[0] for axis, labels in spec.grid.items()}
     is_fixed = request.lam is not None or request.budget is not None
-    if request.cross_validate or open_choices(spec) or not is_fixed:
-        model = _searched(spec, whole, request)
-    else:
-        only_choice = {axis: labels[0] for axis, labels in spec.grid.items()}
+    if is_fixed and not (request.cross_validate or open_choices(spec)):
         model = whole.model(only_choice, request.lam, request.budget)
+    elif request.budget is not None:
+        at_budget = whole.model(only_choice, budget=request.budget)
+        model = _searched(spec, whole, request._replace(lam=at_budget.lam), at_budget)
+    else:
+        model = _searched(spec, whole, request)
     return replace(model, warnings=leak_warnings(rows, model.ein, model.d_eff))
 
 
-def _searched(spec: Spec, whole: WholeTable, request: Request) -> Model:
-    model, lam = None, request.lam
-    if request.budget is not None:
-        only_choice = {axis: labels[0] for axis, labels in spec.grid.items()}
-        model = whole.model(only_choice, budget=request.budget)
-        lam = model.lam
+def _searched(
+    spec: Spec, whole: WholeTable, request: Request, at_budget: Model | None = None
+) -> Model:
+    """The search's choice, or else the model at a given budget, with its errors."""
+    table, lam = whole.table, request.lam
     with numerical_work():
         lams = sorted(whole.lam_range() | ({lam} - {np.inf} if lam is not None else set()))
-    found = search(spec, whole.table, lams, request.client, request.progress)
+    found = search(spec, table, lams, request.client, request.progress)
     choice = choose(found.cube, lam, request.one_se)
-    assert isinstance(found.spec.problem, TableProblem)
-    if choice and (not choice.score.is_settled or found.spec.problem.has_few_groups):
-        found = search(
-            spec, whole.table, lams, request.client, request.progress, MOST_SPLITS, found
-        )
+    if choice and (not choice.score.is_settled or found.problem.has_few_groups):
+        found = search(spec, table, lams, request.client, request.progress, MOST_SPLITS, found)
         choice = choose(found.cube, lam, request.one_se)
     if choice is None:
         name = listing(list(spec.regularizers))
-        raise no_fit(whole.table.schema, name, lam, "the training rows of some splits")
-    found = found._replace(is_fixed=model is not None or lam is not None, one_se=request.one_se)
-    if model and lam is None:  # The search over λ says nothing of such a budget's own error.
-        return replace(model, search=found, cv_error=np.nan, cv_error_se=np.nan)
-    model = model or whole.model(choice.labels, choice.lam)
+        raise no_fit(table.schema, name, lam, "the training rows of some splits")
+    found = found._replace(is_fixed=bool(at_budget) or lam is not None, one_se=request.one_se)
+    if at_budget and lam is None:  # The search over λ says nothing of such a budget's own error.
+        return replace(at_budget, search=found, cv_error=np.nan, cv_error_se=np.nan)
+    model = at_budget or whole.model(choice.labels, choice.lam)
     with numerical_work():
-        assessment = assess(whole, found, choice, model.d_eff)
-    model = replace(
-        model,
-        search=found,
-        cv_error_least=choice.least_error,
-        cv_error_unregularized=choice.unregularized_error,
-        **assessment,
-    )
-    return _with_forward_error(
-        model, spec, whole.table, choice._replace(lam=min(choice.lam, lams[-1])), request
-    )
-
-
-def _with_forward_error(
-    model: Model, spec: Spec, table: tables.Table, choice: Choice, request: Request
-) -> Model:
-    if table.times:
-        return replace(
-            model, cv_error_forward=model.cv_error, cv_error_forward_se=model.cv_error_se
-        )
-    times = table.likely_times
-    if not (times or table.grouped_by or _is_ordered_by_y(table)):
-        residuals = table.schema.loss.slope(table.y, _scored(model, table).prediction)
-        of_one_output = residuals.reshape(len(table.y), -1)[:, 0]
-        if model.ein > 1e-20 * table.y.var() and tables.follow_each_other(of_one_output):
-            times = tables.Times("their order in the table", np.arange(len(table.y), dtype=float))
-    if not times:
-        return model
-    forward = forward_score(spec, table, times, choice, request.client)
-    notes = [*model.notes, f"the rows may follow each other in time, by {times.name}"]
-    return replace(
-        model, cv_error_forward=forward.error, cv_error_forward_se=forward.se, notes=notes
-    )
-
-
-def _is_ordered_by_y(table: tables.Table) -> bool:
-    """Whether y is sorted, or each class has its rows together."""
-    runs = 1 + int(np.count_nonzero(np.diff(table.y)))
-    return tables.is_sorted(table.y) or runs <= len(table.schema.classes)
-
-
-def _scored(model: Model, table: tables.Table) -> Scored:
-    return Scored.of(table, np.arange(len(table.y)), model.features.predict(table.x, model.weights))
+        model = replace(model, search=found, **assess(whole, found, choice, model.d_eff))
+    on_the_grid = choice._replace(lam=min(choice.lam, lams[-1]))
+    return with_forward_error(model, spec, table, on_the_grid, request.client)
 
 
 def _tested(model: Model, test: tables.Table) -> Model:
-    scored = _scored(model, test)
+    scored = Scored.by(model, test)
     return replace(
         model,
         test_error=scored.error(),

@@ -8,7 +8,7 @@ added back too. Simulation set the constants, and docs/table-errors.md has the f
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -20,11 +20,10 @@ from sweep.losses import POISSON, SQUARED
 from sweep.problems.table import TableProblem
 from sweep.problems.table.sample_noise import allowance_for_few
 from sweep.problems.table.splitting import FEWEST_RELIABLE_GROUPS
-from sweep.trials import COMPONENTS, Trials
+from sweep.trials import BATCHES, COMPONENTS, Trials
 
-from .outcome import Band
 from .scoring import Scored, baseline
-from .search import Choice, Search, baseline_error
+from .search import Choice, Search
 from .whole import WholeTable
 
 _FEWEST_FOLDS, _MOST_FOLDS = 5, 32
@@ -52,19 +51,9 @@ is the share s of its mean is widened by 1 + √s times this. Under heavy tails 
 need for that fades slowly, and hence the root."""
 
 
-class ClassScores(NamedTuple):
-    """The fields are those of `Model`."""
-
-    scores: dict[str, float]
-    baseline_scores: dict[str, float]
-    calibration: list[Band]
-    calibration_slope: float | None
-
-
 def assess(whole: WholeTable, search: Search, choice: Choice, d_eff: float) -> dict[str, Any]:
     """Assess a choice whose fit to all rows has this effective dimension, as fields of `Model`."""
-    problem, searched, table = search.spec.problem, choice.score, whole.table
-    assert isinstance(problem, TableProblem)
+    problem, searched, table = search.problem, choice.score, whole.table
     most_weights = max(len(terms.orders) * terms.outputs for terms in whole.terms.values())
     d_eff = most_weights / 2 if math.isnan(d_eff) else d_eff
     most_folds = min(_MOST_FOLDS, search.spec.trials // _SPLITS_A_FOLD)
@@ -86,13 +75,20 @@ def assess(whole: WholeTable, search: Search, choice: Choice, d_eff: float) -> d
         se = error * share * (1 + _SKEW * math.sqrt(share / widening))
     why = None if is_exact else _why_unreliable(problem, held_out.parts_of_error())
     of_strata = problem.splitting.optimism(len(table.y))
-    without_inputs = baseline_error(search.spec) + of_strata
-    found: dict[str, Any] = {"cv_error": error + of_strata, "baseline_error": without_inputs}
-    found |= {"cv_error_se": se, "reliable": why is None, "why_unreliable": why}
+    without_inputs = _baseline_error(search) + of_strata
+    found: dict[str, Any] = {
+        "cv_error": error + of_strata,
+        "cv_error_se": se,
+        "cv_error_least": choice.least_error,
+        "cv_error_unregularized": choice.unregularized_error,
+        "baseline_error": without_inputs,
+        "reliable": why is None,
+        "why_unreliable": why,
+    }
     if table.schema.classes:
         guessed = Scored.joined(baseline(table, *map(np.flatnonzero, fold)) for fold in folds)
         auc = _auc(whole, search, choice, repeats=-(-count // _FEWEST_FOLDS))
-        return found | _class_scores(held_out, guessed, auc, error)._asdict()
+        return found | _class_scores(held_out, guessed, auc, error)
     rmse = math.sqrt(error)
     if table.schema.loss != SQUARED and on_folds:
         rmse = held_out.rmse() * math.sqrt(error / on_folds)
@@ -100,7 +96,17 @@ def assess(whole: WholeTable, search: Search, choice: Choice, d_eff: float) -> d
     return found | {"scores": {"rmse": rmse, "r2": r2}}
 
 
-def _class_scores(held_out: Scored, guessed: Scored, auc: float, error: float) -> ClassScores:
+def _baseline_error(search: Search) -> float:
+    """The error of an intercept alone, over the search's splits."""
+    spec, problem, errors = search.spec, search.problem, []
+    for start in range(0, spec.trials, BATCHES):
+        trials = Trials(spec.seed, range(start, start + BATCHES))
+        for split in zip(*problem.splitting.split(trials, spec.grid["n"][0]), strict=True):
+            errors.append(baseline(problem.table, *map(np.flatnonzero, split)).error())
+    return float(np.mean(errors))
+
+
+def _class_scores(held_out: Scored, guessed: Scored, auc: float, error: float) -> dict[str, Any]:
     """The scores on the folds, with the cost of searching.
 
     That cost leaves some share of what the model gains over the baseline in error. The Brier score
@@ -117,8 +123,12 @@ def _class_scores(held_out: Scored, guessed: Scored, auc: float, error: float) -
         worse = min if name == "auc" else max
         kept = left if name == "brier" else math.sqrt(left)
         scores[name] = worse(value, of_guess[name] + kept * (value - of_guess[name]))
-    slope = held_out.calibration_slope() if left else None
-    return ClassScores(scores, of_guess, held_out.calibration(), slope)
+    return {
+        "scores": scores,
+        "baseline_scores": of_guess,
+        "calibration": held_out.calibration(),
+        "calibration_slope": held_out.calibration_slope() if left else None,
+    }
 
 
 def _auc(whole: WholeTable, search: Search, choice: Choice, repeats: int) -> float:
@@ -127,11 +137,10 @@ def _auc(whole: WholeTable, search: Search, choice: Choice, repeats: int) -> flo
     Rows of different folds are never compared. A fit that lacks a row of some class gives that
     class a lower probability, which would rank that row wrongly.
     """
-    assert isinstance(search.spec.problem, TableProblem)
     areas = []
     for repeat in range(1 if whole.table.times else repeats):
         trial = Trials(search.spec.seed, range(repeat, repeat + 1))
-        folds = search.spec.problem.splitting.folds(trial, _FEWEST_FOLDS)
+        folds = search.problem.splitting.folds(trial, _FEWEST_FOLDS)
         areas += [f.class_scores()["auc"] for f in whole.held_out(choice.labels, choice.lam, folds)]
     known = [area for area in areas if not math.isnan(area)]
     return float(np.mean(known)) if known else math.nan

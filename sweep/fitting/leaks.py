@@ -1,6 +1,7 @@
 """Inputs that give the response away, as when it was computed from them or they from it."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,30 +22,11 @@ def leak_warnings(table: tables.Table, ein: float, d_eff: float) -> list[str]:
     x, y = table.x[rows], table.y[rows]
     if len(y) < _FEWEST_ROWS or len(inputs) < 2 or not np.ptp(y):
         return []
-    explained, columns = np.zeros(x.shape[1]), np.arange(x.shape[1])
-    if table.is_sparse:  # A column must tell most rows from those of the commonest y.
-        others = len(y) - np.unique(y, return_counts=True)[1].max()
-        columns = np.flatnonzero(np.bincount(x.indices, minlength=x.shape[1]) >= others / 2)
-    numbers, target = tables.dense(x[:, columns]), y[:, None]
-    if not table.schema.classes:
-        of_ranks = _squared_correlation(_ranks(numbers), _ranks(y))
-        explained[columns] = np.maximum(_squared_correlation(numbers, y), of_ranks)
-    elif (
-        _chance_of_order(classes := np.unique(y, return_inverse=True)[1]) * len(inputs) < _BY_CHANCE
-    ):
-        explained[columns], target = (
-            _separation(numbers, classes),
-            np.eye(classes.max() + 1)[classes],
-        )
-    else:
+    if table.schema.classes and _chance_of_order(y) * len(inputs) >= _BY_CHANCE:
         return []
-    for place in table.schema.category_places:
-        levels = x[:, place] @ np.arange(place.stop - place.start)
-        explained[place.start] = _share_between_levels(levels, target)
-    places = table.schema.places
-    leaks = [
-        f.name for f, at in zip(inputs, places, strict=True) if explained[at.start] > _GIVES_AWAY
-    ]
+    explained = _explained(table.schema, x, y)
+    by_input = zip(inputs, table.schema.places, strict=True)
+    leaks = [field.name for field, place in by_input if explained[place.start] > _GIVES_AWAY]
     advice = "if that would not be known in time, leave it out by `ignore`"
     if leaks:
         return [f"{listing(leaks)} alone all but gives {table.response} away; {advice}"]
@@ -52,6 +34,27 @@ def leak_warnings(table: tables.Table, ein: float, d_eff: float) -> list[str]:
     if is_exact and len(table.y) > 2 * d_eff + _FEWEST_ROWS:
         return [f"the inputs give {table.response} exactly, so one may come from it; {advice}"]
     return []
+
+
+def _explained(schema: tables.Schema, x: Any, y: Floats) -> Floats:
+    """The share of y that each column explains alone. A category's is at its first column."""
+    explained, columns = np.zeros(x.shape[1]), np.arange(x.shape[1])
+    if not isinstance(x, np.ndarray):  # A column must tell most rows from those of the commonest y.
+        others = len(y) - np.unique(y, return_counts=True)[1].max()
+        columns = np.flatnonzero(np.bincount(x.indices, minlength=x.shape[1]) >= others / 2)
+    numbers = tables.dense(x[:, columns])
+    if schema.classes:
+        classes = np.unique(y, return_inverse=True)[1]
+        explained[columns] = _separation(numbers, classes)
+        target = np.eye(classes.max() + 1)[classes]
+    else:
+        of_ranks = _squared_correlation(_ranks(numbers), _ranks(y))
+        explained[columns] = np.maximum(_squared_correlation(numbers, y), of_ranks)
+        target = y[:, None]
+    for place in schema.category_places:
+        levels = x[:, place] @ np.arange(place.stop - place.start)
+        explained[place.start] = _share_between_levels(levels, target)
+    return explained
 
 
 def _ranks(values: Floats) -> Floats:
@@ -75,9 +78,9 @@ def _separation(x: Floats, classes: Ints) -> Floats:
     return between / ((sizes.sum() ** 3 - (sizes**3).sum()) / 12)
 
 
-def _chance_of_order(classes: Ints) -> float:
+def _chance_of_order(classes: Floats) -> float:
     """The chance that a random order of the rows has each class together."""
-    sizes = np.bincount(classes)
+    sizes = np.unique(classes, return_counts=True)[1]
     orders = math.lgamma(len(sizes) + 1) + sum(math.lgamma(size + 1) for size in sizes)
     return math.exp(orders - math.lgamma(len(classes) + 1))
 

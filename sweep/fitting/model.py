@@ -15,15 +15,14 @@ from sweep.arrays import Floats
 from sweep.errors import InputError, TableWarning, listing
 from sweep.files import local_path
 from sweep.losses import ClassLoss
-from sweep.problems.table.features import Features
 
 from . import saving
-from .outcome import Outcome, fields_of
+from .outcome import Fitted, fields_of
 from .search import Search
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Model(Outcome):
+class Model(Fitted):
     """What `sweep.fit` and `sweep.load` return. Each error is a weighted mean of the rows' losses.
 
     Attributes
@@ -75,9 +74,6 @@ class Model(Outcome):
     2.0
     """
 
-    schema: tables.Schema
-    features: Features
-    weights: Floats  # of the features as fitted
     search: Search | None = None
 
     @property
@@ -186,7 +182,7 @@ class Model(Outcome):
         --------
         >>> sweep.fit(table, y="y").save("model.json")
         """
-        saving.save(local_path(path), self, self.schema, self.features, self.weights)
+        saving.save(local_path(path), self)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the λ explorer for this table.
@@ -209,7 +205,7 @@ class Model(Outcome):
                 "the page shows a search and its rows, which a saved, pickled or copied model "
                 "leaves out: call `report` on the model that sweep.fit returns"
             )
-        write_page(path, self, self.schema, self.weights, self.search)
+        write_page(path, self, self.search)
 
     def summary(self) -> dict[str, Any]:
         """The model as plain data, as the command prints it in JSON.
@@ -256,8 +252,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     >>> sweep.load("model.json").predict([10]).round()
     array([21.])
     """
-    outcome, schema, features, weights = saving.read(local_path(path))
-    return Model(**fields_of(outcome), schema=schema, features=features, weights=weights)
+    return Model(**vars(saving.read(local_path(path))))
 
 
 def predictions(model: Model, new: tables.NewRows) -> np.ndarray:

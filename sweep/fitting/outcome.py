@@ -1,9 +1,13 @@
-"""The part of a model that is plain data, which is saved, summarized and shown on its page."""
+"""What a model holds, for the modules that save it, word it and show it on its page."""
 
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any
 
 from pydantic import GetPydanticSchema
+
+from sweep.arrays import Floats
+from sweep.problems.table.features import Features
+from sweep.tables import Schema
 
 _ByTermOrClass = dict[str, float] | dict[str, dict[str, float]]
 Coefficients = Annotated[dict[str, Any], GetPydanticSchema(lambda _, of: of(_ByTermOrClass))]
@@ -52,6 +56,15 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Fitted(Outcome):
+    """An outcome with what predictions need. `Model` adds the methods that users call."""
+
+    schema: Schema
+    features: Features
+    weights: Floats  # of the features as fitted
+
+
 def fields_of(outcome: Outcome) -> dict[str, Any]:
-    """These fields by name, without those that a `Model` adds."""
+    """The fields of `Outcome` by name, without those that a subclass adds."""
     return {each.name: getattr(outcome, each.name) for each in fields(Outcome)}

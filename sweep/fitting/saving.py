@@ -20,7 +20,6 @@ from pydantic import (
 )
 
 from sweep import tables
-from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.files import check_output, read_text, write_output
 from sweep.losses import LOGISTIC, SQUARED, ClassLoss
@@ -29,7 +28,7 @@ from sweep.problems.table.features import Features, Terms
 from sweep.problems.table.imputation import Imputation
 from sweep.version import __version__
 
-from .outcome import Outcome, fields_of
+from .outcome import Fitted, Outcome, fields_of
 
 FORMAT_VERSIONS = 1, 2
 _MOST_BYTES = 10**8
@@ -101,12 +100,10 @@ class _File(_Stored):
         return self
 
 
-def save(
-    path: Path, outcome: Outcome, schema: tables.Schema, features: Features, weights: Floats
-) -> None:
+def save(path: Path, model: Fitted) -> None:
     check_output(path, ".json")
-    terms = features.terms
-    by_term = features.unscale(weights).T
+    schema, features, terms = model.schema, model.features, model.features.terms
+    by_term = features.unscale(model.weights).T
     intercept, *unscaled = (by_term if schema.outputs > 1 else by_term[:, 0]).tolist()
     is_plain = schema.loss == SQUARED and not (schema.weight or schema.offset)
     each_term = zip(terms.columns[1:].tolist(), terms.orders[1:].tolist(), unscaled, strict=True)
@@ -114,7 +111,7 @@ def save(
         format="lambda-sweep model",
         format_version=1 if is_plain else 2,
         written_by=__version__,
-        fit=fields_of(outcome),  # type: ignore[arg-type]
+        fit=fields_of(model),  # type: ignore[arg-type]
         table=schema,
         predictor=_Predictor(
             basis=terms.basis,
@@ -130,7 +127,7 @@ def save(
     write_output(path, stored.model_dump_json(indent=1).encode())
 
 
-def read(path: Path) -> tuple[Outcome, tables.Schema, Features, Floats]:
+def read(path: Path) -> Fitted:
     """What `save` was given, but with weights for features that are not standardized."""
     stored = _validated(path)
     predictor = stored.predictor
@@ -146,7 +143,8 @@ def read(path: Path) -> tuple[Outcome, tables.Schema, Features, Floats]:
         scale=np.ones(len(weights)),
         imputation=Imputation(np.array(predictor.stand_ins)) if predictor.stand_ins else None,
     )
-    return stored.fit, stored.table, features, weights.T.ravel()
+    outcome = fields_of(stored.fit)
+    return Fitted(**outcome, schema=stored.table, features=features, weights=weights.T.ravel())
 
 
 def _validated(path: Path) -> _File:

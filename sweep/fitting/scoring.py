@@ -12,7 +12,7 @@ from sweep.observations import Observations
 from sweep.problems.table.absent import with_every_outcome
 from sweep.scores import Predicted
 
-from .outcome import Band
+from .outcome import Band, Fitted
 
 _BAND_EDGES = np.array([0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1])
 
@@ -28,6 +28,13 @@ class Scored(NamedTuple):
     def of(cls, table: tables.Table, rows: Ints, without_offset: Floats) -> Self:
         offset = 0.0 if table.offset is None else table.offset[rows]
         return cls(table, rows, without_offset + offset)
+
+    @classmethod
+    def by(cls, model: Fitted, table: tables.Table) -> Self:
+        """Every row, as a model predicts it."""
+        return cls.of(
+            table, np.arange(len(table.y)), model.features.predict(table.x, model.weights)
+        )
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:

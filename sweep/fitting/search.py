@@ -16,9 +16,7 @@ from sweep.losses import SQUARED
 from sweep.problems.table import TableProblem
 from sweep.spec import Spec
 from sweep.tails.error_bars import FEWEST_TRIALS, Spread, reliable
-from sweep.trials import BATCHES, Trials, power_of_two
-
-from .scoring import baseline
+from sweep.trials import BATCHES, power_of_two
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -39,6 +37,15 @@ class Search(NamedTuple):
     cube: xr.Dataset
     is_fixed: bool = False  # whether λ or a budget was given
     one_se: bool = False
+
+    @property
+    def problem(self) -> TableProblem:
+        return table_problem(self.spec)
+
+
+def table_problem(spec: Spec) -> TableProblem:
+    assert isinstance(spec.problem, TableProblem)
+    return spec.problem
 
 
 class Score(NamedTuple):
@@ -68,15 +75,12 @@ def search(
     most_splits: int = _USUAL_SPLITS,
     earlier: Search | None = None,
 ) -> Search:
-    """Sweep over `lam`, with fewer splits the larger the table is, but more than any `earlier`."""
-    assert isinstance(spec.problem, TableProblem)
-    problem = spec.problem.with_tables(table)
+    """Sweep over `lam`. An `earlier` search stands, unless this one can afford more splits."""
+    problem = table_problem(spec).with_tables(table)
     a_split = len(spec.regularizers) * _operations(problem, len(lam))
     # A user's code may be slow, and a count that followed the clock would vary.
     most = FEWEST_TRIALS if any(spec.user_code()) else most_splits
-    enough = max(_LONG_SEARCH / a_split, _PLENTY_OF_ROWS / len(table.y))
-    fewest = int(np.clip(power_of_two(enough), BATCHES, FEWEST_TRIALS))
-    splits = int(np.clip(power_of_two(_SEARCH_OPERATIONS / a_split), fewest, most))
+    splits = _affordable_splits(a_split, len(table.y), most)
     if earlier and splits <= earlier.spec.trials:
         return earlier
     spec = replace(spec, problem=problem, tuning=spec.tuning | {"lam": lam}, trials=splits)
@@ -87,6 +91,17 @@ def search(
         engine.Runner(Path(folder, "cube.zarr"), engine.Workers(client), progress) as runner,
     ):
         return Search(spec, _without_failures(runner.run(spec).load()))
+
+
+def _affordable_splits(a_split: float, rows: int, most: int) -> int:
+    """As many splits as take a second or two, if one takes that many operations.
+
+    An error bar needs `FEWEST_TRIALS`. Fewer will do only if those would make a long search, and
+    the splits still hold plenty of rows between them.
+    """
+    needed = max(_LONG_SEARCH / a_split, _PLENTY_OF_ROWS / rows)
+    fewest = np.clip(power_of_two(needed), BATCHES, FEWEST_TRIALS)
+    return int(np.clip(power_of_two(_SEARCH_OPERATIONS / a_split), fewest, most))
 
 
 def _without_failures(cube: xr.Dataset) -> xr.Dataset:
@@ -163,29 +178,3 @@ def _with_plain_errors(cube: xr.Dataset) -> xr.Dataset:
 def score_of(cell: xr.Dataset) -> Score:
     found = estimates(cell.squeeze(), [])
     return Score(float(found.eout), float(standard_error(found.deviations)), bool(found.reliable))
-
-
-def forward_score(
-    spec: Spec, table: tables.Table, times: tables.Times, choice: Choice, client: "Client | None"
-) -> Score:
-    """The error of a choice when it is trained on the past and scored on the future."""
-    assert isinstance(spec.problem, TableProblem)
-    name, labels = choice.labels["regularizer"], choice.labels
-    problem = spec.problem.at_degree(labels["degree"])
-    tuning = {axis: [labels[axis]] for axis in spec.tuning if axis != "lam"} | {"lam": [choice.lam]}
-    spec = replace(
-        spec, problem=problem, regularizers={name: spec.regularizers[name]}, tuning=tuning
-    )
-    in_time = replace(table, groups=None, times=times)
-    return score_of(search(spec, in_time, [choice.lam], client, False, FEWEST_TRIALS).cube)
-
-
-def baseline_error(splits: Spec) -> float:
-    """The error of an intercept alone, over the same splits."""
-    assert isinstance(splits.problem, TableProblem)
-    table, (n,), errors = splits.problem.table, splits.grid["n"], []
-    for start in range(0, splits.trials, BATCHES):
-        trials = Trials(splits.seed, range(start, start + BATCHES))
-        for split in zip(*splits.problem.splitting.split(trials, n), strict=True):
-            errors.append(baseline(table, *map(np.flatnonzero, split)).error())
-    return float(np.mean(errors))

@@ -15,7 +15,6 @@ from sweep.arrays import Floats, Ints
 from sweep.errors import InputError
 from sweep.losses import SQUARED
 from sweep.observations import Observations
-from sweep.problems.table import TableProblem
 from sweep.problems.table.features import Features, checked_terms, learn
 from sweep.problems.table.splitting import Split, splitting_of
 from sweep.problems.table.terms import Terms
@@ -26,6 +25,7 @@ from sweep.trials import Trials
 from .lam_range import lams_that_matter, probes
 from .model import Model
 from .scoring import Scored, baseline
+from .search import table_problem
 
 _PILOT_FOLDS = 5
 _PILOT_ROWS = 500  # Folds are scored until this many rows have been held out.
@@ -35,8 +35,7 @@ class WholeTable:
     def __init__(self, spec: Spec, table: tables.Table) -> None:
         settings, degrees = spec.problem.settings, spec.grid["degree"]
         self.table, self.standardize = table, settings.data.standardize
-        assert isinstance(spec.problem, TableProblem)
-        self.free_intercept = spec.problem.has_free_intercept
+        self.free_intercept = table_problem(spec).has_free_intercept
         self.regularizers = {
             name: replace(linear(method), loss=table.schema.loss)
             for name, method in spec.regularizers.items()
