@@ -32,9 +32,8 @@ class Scored(NamedTuple):
     @classmethod
     def by(cls, model: Fitted, table: tables.Table) -> Self:
         """Every row, as a model predicts it."""
-        return cls.of(
-            table, np.arange(len(table.y)), model.features.predict(table.x, model.weights)
-        )
+        prediction = model.features.predict(table.x, model.weights)
+        return cls.of(table, np.arange(len(table.y)), prediction)
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:

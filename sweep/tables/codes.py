@@ -6,7 +6,7 @@ import numpy as np
 
 from sweep.arrays import Floats
 
-from .cells import Cells
+from .column import Column
 from .numbers import is_about
 from .sheets import Sheet, folded
 
@@ -24,7 +24,7 @@ _CODES += [-each for each in (*_NEAR_NINES, *_REPEATS)]
 _IN_ANY_PRECISION = {*_CODES, *np.array(_CODES, np.float32).tolist()}
 
 
-def refuse_missing_codes(sheet: Sheet, cells: Cells, values: Floats) -> None:
+def refuse_missing_codes(sheet: Sheet, column: Column, values: Floats) -> None:
     """Refuse values such as -999, or 98 and 99, that lie far from all the others."""
     ends = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     is_vouched_for = "na" in map(folded, sheet.dialect.missing or ())  # as the only code
@@ -37,15 +37,15 @@ def refuse_missing_codes(sheet: Sheet, cells: Cells, values: Floats) -> None:
     for code in present:
         is_the_only_negative = code in _BELOW_ZERO and others.min() >= 0
         if is_the_only_negative or 0 < _FAR * np.ptp(others) < abs(others - code).min():
-            row, (places, labels) = int(is_about(values, code).argmax()), cells.labels
+            row, (places, labels) = int(is_about(values, code).argmax()), column.labels
             shown = labels[places[row]] if code == _LAST_DATE else f"{code:.10g}"
             problem = f"{shown} looks like a code for a missing value; name it in `missing` if so"
-            sheet.doubt("codes", row, problem, cells)
+            sheet.doubt("codes", row, problem, column)
 
 
-def refuse_lists(sheet: Sheet, cells: Cells, others_show_points: bool) -> None:
+def refuse_lists(sheet: Sheet, column: Column, others_show_points: bool) -> None:
     """Refuse decimal commas that may part several answers, as in "1,2"."""
-    places, words = cells.words
+    places, words = column.words
     pairs = [pair for word in words if (pair := re.fullmatch(r"(\d+),(\d+)", word))]
     answers = {word.split(",")[0] for word in words}
     are_answers = all(int(pair[1]) < int(pair[2]) and pair[2] in answers for pair in pairs)
@@ -55,4 +55,4 @@ def refuse_lists(sheet: Sheet, cells: Cells, others_show_points: bool) -> None:
             f"{pairs[0][0]!r} looks like a list, and not a number with a decimal comma; "
             "name the column in `category` or `ignore` if so"
         )
-        sheet.doubt("commas", row, problem, cells)
+        sheet.doubt("commas", row, problem, column)

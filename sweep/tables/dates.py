@@ -11,7 +11,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from sweep.arrays import Floats
 
-from .cells import DAY, Cells, days
+from .column import DAY, Column, days
 from .numbers import clock_seconds
 from .schema import Field
 from .sheets import Sheet, folded
@@ -23,9 +23,9 @@ _SAMPLE = 1_000
 _CLEAR_GAP = 20  # Two-digit years are placed in the century that ends in a gap this long.
 
 
-def date_formats(sheet: Sheet, cells: Cells, known: str = "") -> list[str]:
+def date_formats(sheet: Sheet, column: Column, known: str = "") -> list[str]:
     """The formats that read most of a column's text. Day-first and month-first may both do."""
-    words = _words(sheet, cells)
+    words = _words(sheet, column)
     given = [each for each in (sheet.dialect.date_format, known) if each]
     given += [each.partition(" %H")[0] for each in given]  # A time of day is read apart.
     guessed = [each for word in words[:2] for each in _guesses(word)]
@@ -42,46 +42,46 @@ def date_formats(sheet: Sheet, cells: Cells, known: str = "") -> list[str]:
     return best[:1] if best[0] in given else best
 
 
-def date_field(sheet: Sheet, cells: Cells, field: Field) -> Field:
+def date_field(sheet: Sheet, column: Column, field: Field) -> Field:
     """The field with the format of its dates, if one reads them best, and their century."""
-    formats = date_formats(sheet, cells)
+    formats = date_formats(sheet, column)
     if len(formats) != 1:
         return field
-    first_year = _first_year(sheet, cells, formats[0]) if "%y" in formats[0] else None
+    first_year = _first_year(sheet, column, formats[0]) if "%y" in formats[0] else None
     return replace(field, date_format=formats[0], first_year=first_year or field.first_year)
 
 
-def read_dates(sheet: Sheet, cells: Cells, field: Field) -> Floats:
+def read_dates(sheet: Sheet, column: Column, field: Field) -> Floats:
     """A column's dates. If day-first and month-first both read it, the field settles which."""
-    places, words = cells.words
-    formats = date_formats(sheet, cells, field.date_format) or [_ISO]
+    places, words = column.words
+    formats = date_formats(sheet, column, field.date_format) or [_ISO]
     first, *others = (
         np.array([*(_days(word, each, field.first_year) for word in words), np.nan])[places]
         for each in formats
     )
-    is_missing = [folded(label) in sheet.missing_words for label in (*cells.labels[1], "")]
-    is_known = ~np.array(is_missing)[cells.labels[0]]
-    values = np.where(is_known, cells.with_typed(first), np.nan)
+    is_missing = [folded(label) in sheet.missing_words for label in (*column.labels[1], "")]
+    is_known = ~np.array(is_missing)[column.labels[0]]
+    values = np.where(is_known, column.with_typed(first), np.nan)
     problem = "is not a date like the others; correct it, or name it in `missing`"
-    sheet.refuse_any(is_known & np.isnan(values), problem, cells)
+    sheet.refuse_any(is_known & np.isnan(values), problem, column)
     for other in others:
         problem = "may have its day or its month first; say which by `date_format`, as in %d/%m/%Y"
-        sheet.refuse_any(is_known & (abs(other - first) > 0), problem, cells)
-    if "%y" in formats[0] and not _first_year(sheet, cells, formats[0]):
+        sheet.refuse_any(is_known & (abs(other - first) > 0), problem, column)
+    if "%y" in formats[0] and not _first_year(sheet, column, formats[0]):
         problem = (
             f"years of two digits may lie in two centuries; they are read from {field.first_year}"
         )
-        sheet.doubt("years", int(is_known.argmax()), problem, cells)
+        sheet.doubt("years", int(is_known.argmax()), problem, column)
     return values
 
 
-def _words(sheet: Sheet, cells: Cells) -> list[str]:
-    return [word for word in cells.words[1] if folded(word) not in sheet.missing_words]
+def _words(sheet: Sheet, column: Column) -> list[str]:
+    return [word for word in column.words[1] if folded(word) not in sheet.missing_words]
 
 
-def _first_year(sheet: Sheet, cells: Cells, date_format: str) -> int | None:
+def _first_year(sheet: Sheet, column: Column, date_format: str) -> int | None:
     """The start of the hundred years that hold two-digit years closest together, if it is clear."""
-    moments = filter(None, (_moment(word, date_format) for word in _words(sheet, cells)))
+    moments = filter(None, (_moment(word, date_format) for word in _words(sheet, column)))
     years = np.unique([moment.year for moment, _ in moments])  # These run from 1969 to 2068.
     gaps = np.diff(years, append=years[0] + 100)
     latest, gap = int(years[gaps.argmax()]), int(gaps.max())

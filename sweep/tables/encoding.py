@@ -8,7 +8,7 @@ from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError
 from sweep.losses import SQUARED
 
-from .cells import Cells
+from .column import Column
 from .levels import level_codes
 from .schema import Field, Kind, Schema
 from .sheets import MOST_CELLS, Sheet
@@ -20,7 +20,7 @@ _LEAST_SPARSE_WIDTH_OF_SQUARES = 400  # Squared error passes over the dense rows
 
 
 def encoded(
-    sheet: Sheet, schema: Schema, values: dict[Cells, Floats], rows: Bools
+    sheet: Sheet, schema: Schema, values: dict[Column, Floats], rows: Bools
 ) -> tuple[Any, dict[str, int]]:
     """The inputs of some rows as numbers, and how many rows have an unseen level in each column."""
 

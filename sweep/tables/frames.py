@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from sweep.errors import InputError
 
-from .cells import Cells
+from .column import Column
 from .options import Dialect
 from .sheets import Sheet, check_size
 
@@ -21,13 +21,13 @@ def is_frame(source: object) -> bool:
 def from_frame(source: Any, dialect: Dialect, origin: str = "the table") -> Sheet:
     check_size(origin, *source.shape)
     frame = source if isinstance(source, pd.DataFrame) else _as_pandas(source)
-    columns = [Cells.of_series(str(name).strip(), values) for name, values in frame.items()]
+    columns = [Column.of_series(str(name).strip(), values) for name, values in frame.items()]
     taken = {column.name for column in columns}
     for level, name in enumerate(frame.index.names):
         values = frame.index.get_level_values(level)
         name = "index" if name is None and values.dtype.kind == "M" else name
         if name is not None and str(name) not in taken:
-            columns.insert(0, Cells.of_series(str(name), pd.Series(values)))
+            columns.insert(0, Column.of_series(str(name), pd.Series(values)))
             columns[0].is_index = True
     return Sheet(origin, columns, dialect, lambda row: f"row {row + 1}")
 

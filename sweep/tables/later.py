@@ -7,8 +7,8 @@ import numpy as np
 from sweep.arrays import Bools, Floats
 from sweep.errors import InputError
 
-from .cells import Cells
 from .codes import refuse_missing_codes
+from .column import Column
 from .dates import read_dates
 from .encoding import encoded
 from .levels import class_codes
@@ -43,12 +43,12 @@ class NewRows(NamedTuple):
     can_predict: Bools
     unseen: dict[str, int]
     notes: list[str]  # on the file
-    shown: list[tuple[str, Cells | Floats]]  # the identifiers, and then the inputs
+    shown: list[tuple[str, Column | Floats]]  # the identifiers, and then the inputs
     offset: Floats | None = None  # the log of any exposure
 
     def columns(self) -> list[list[Any]]:
         """The values to print beside the predictions."""
-        return [c.as_written() if isinstance(c, Cells) else c.tolist() for _, c in self.shown]
+        return [c.as_written() if isinstance(c, Column) else c.tolist() for _, c in self.shown]
 
 
 def read_new(
@@ -62,19 +62,19 @@ def read_new(
     fields = _matched(sheet, [*schema.inputs, *known_part])
     values, can_predict = _values(sheet, fields), np.ones(sheet.rows, bool)
     x, unseen = encoded(sheet, schema, values, can_predict)
-    for cells, each in values.items():
-        refuse_missing_codes(sheet, cells, each)
-        can_predict &= (schema.impute and fields[cells] not in known_part) | ~np.isnan(each)
+    for column, each in values.items():
+        refuse_missing_codes(sheet, column, each)
+        can_predict &= (schema.impute and fields[column] not in known_part) | ~np.isnan(each)
 
     known = [each.name for each in schema.fields if each.use == Use.IDENTIFIER]
     kept = {*map(sheet.find, identifiers or []), *map(sheet.find, filter(sheet.has, known))}
-    kept |= {cells for cells in sheet.columns if names_an_identifier(cells.name)}
-    shown: list[tuple[str, Cells | Floats]] = [
-        (cells.name, cells) for cells in sheet.columns if cells in kept and cells not in fields
+    kept |= {column for column in sheet.columns if names_an_identifier(column.name)}
+    shown: list[tuple[str, Column | Floats]] = [
+        (column.name, column) for column in sheet.columns if column in kept and column not in fields
     ]
-    for cells, field in fields.items():
-        is_quantity = field.kind == Kind.NUMBER and not Numerals(sheet, cells).is_code
-        shown.append((field.name, values[cells] if is_quantity else cells))
+    for column, field in fields.items():
+        is_quantity = field.kind == Kind.NUMBER and not Numerals(sheet, column).is_code
+        shown.append((field.name, values[column] if is_quantity else column))
     return NewRows(x, can_predict, unseen, sheet.notes(), shown, offsets(sheet, schema, values))
 
 
@@ -83,28 +83,28 @@ def _number_as_before(sheet: Sheet, schema: Schema) -> None:
     lacking = [schema.response.name, schema.weight][: len(schema.fields) - len(sheet.columns)]
     names = sorted((each.name for each in schema.fields if each.name not in lacking), key=int)
     if lacking and len(names) == len(sheet.columns):
-        for cells, name in zip(sheet.columns, names, strict=True):
-            cells.name = name
+        for column, name in zip(sheet.columns, names, strict=True):
+            column.name = name
 
 
-def _matched(sheet: Sheet, fields: list[Field]) -> dict[Cells, Field]:
+def _matched(sheet: Sheet, fields: list[Field]) -> dict[Column, Field]:
     """The column of each field. One column cannot serve two whose names differ in letter case."""
-    found: dict[Cells, Field] = {}
+    found: dict[Column, Field] = {}
     for field in fields:
         if (other := found.setdefault(sheet.find(field.name), field)) != field:
             raise InputError(f"{sheet.origin} needs both columns {other.name!r} and {field.name!r}")
     return found
 
 
-def _values(sheet: Sheet, fields: dict[Cells, Field]) -> dict[Cells, Floats]:
+def _values(sheet: Sheet, fields: dict[Column, Field]) -> dict[Column, Floats]:
     """The numbers and dates. They are read as the first table's were, unless they show not."""
-    numerals = [Numerals(sheet, cells) for cells, f in fields.items() if f.kind == Kind.NUMBER]
-    earlier = [sheet.dialect.decimal or fields[each.cells].decimal for each in numerals]
+    numerals = [Numerals(sheet, column) for column, f in fields.items() if f.kind == Kind.NUMBER]
+    earlier = [sheet.dialect.decimal or fields[each.column].decimal for each in numerals]
     values = {}
     for each, mark in zip(numerals, decimal_marks(numerals, earlier), strict=True):
         own_unit = "" if each.unit == "%" else each.unit  # A percentage would change the scale.
-        values[each.cells] = each.values(mark, fields[each.cells].unit or own_unit)
-    for cells, field in fields.items():
+        values[each.column] = each.values(mark, fields[each.column].unit or own_unit)
+    for column, field in fields.items():
         if field.kind == Kind.DATE:
-            values[cells] = read_dates(sheet, cells, field)
+            values[column] = read_dates(sheet, column, field)
     return values

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from sweep.arrays import Bools, Floats
 
-from .cells import DAY, Cells
+from .column import DAY, Column
 from .sheets import Sheet, folded
 
 LARGEST = 1e60
@@ -79,18 +79,18 @@ class _Readings(NamedTuple):
 class Numerals:
     """A column's cells, seen as numbers."""
 
-    def __init__(self, sheet: Sheet, cells: Cells) -> None:
-        self._sheet, self.cells = sheet, cells
+    def __init__(self, sheet: Sheet, column: Column) -> None:
+        self._sheet, self.column = sheet, column
 
     @cached_property
     def _plain(self) -> Floats | None:
         """The text's numbers, if all of it is written as a program would write it."""
-        if self.cells.written is None:
-            return np.full(self.cells.rows, np.nan)
+        if self.column.written is None:
+            return np.full(self.column.rows, np.nan)
         with suppress(pa.ArrowInvalid):
             if not self._sheet.dialect.missing:
-                return np.asarray(pc.cast(self.cells.written, pa.float64()))
-        text = self.cells.text
+                return np.asarray(pc.cast(self.column.written, pa.float64()))
+        text = self.column.text
         missing = pa.array(sorted(self._sheet.missing_words), text.type)
         with suppress(pa.ArrowInvalid):
             known = pc.if_else(pc.is_in(pc.utf8_lower(text), missing), None, text)
@@ -100,7 +100,7 @@ class Numerals:
     @cached_property
     def _readings(self) -> _Readings:
         """A word after a number is a unit only if it is the one word that most numbers have."""
-        places, words = self.cells.words
+        places, words = self.column.words
         words = ["" if folded(word) in self._sheet.missing_words else word for word in (*words, "")]
         by_point, by_comma, unit = map(np.array, zip(*map(_parsed, words), strict=True))
         units = Counter(unit[places][~np.isnan(np.fmax(by_point, by_comma))[places]].tolist())
@@ -115,19 +115,19 @@ class Numerals:
     def counts(self) -> tuple[int, int]:
         """How many cells are numbers, and how many are neither numbers nor missing."""
         if self._plain is not None:
-            return int((~np.isnan(self.cells.with_typed(self._plain))).sum()), 0
+            return int((~np.isnan(self.column.with_typed(self._plain))).sum()), 0
         by_point, by_comma, _, is_word = self._readings
-        is_number = ~np.isnan(self.cells.with_typed(np.fmax(by_point, by_comma)))
+        is_number = ~np.isnan(self.column.with_typed(np.fmax(by_point, by_comma)))
         return int(is_number.sum()), int(is_word.sum())
 
     @cached_property
     def is_code(self) -> bool:
         """Whether it holds digits such as 00123, whose leading zeros no quantity would have."""
-        if self.cells.written is None or self._plain is None:
+        if self.column.written is None or self._plain is None:
             return False
         if (self._plain[:100] > np.floor(self._plain[:100])).any():  # A quick way out for most.
             return False
-        text = self.cells.text
+        text = self.column.text
         padded = text.filter(pc.starts_with(text, "0")).unique().to_pylist()
         return any(len(word) > 2 and word.isdecimal() for word in padded)
 
@@ -150,11 +150,11 @@ class Numerals:
         if not self._has_points:
             return False
         could_be_thousands = rf"^[-+]?({_THOUSANDS}|[^.]*)$"
-        return not pc.all(pc.match_substring_regex(self.cells.text, could_be_thousands)).as_py()
+        return not pc.all(pc.match_substring_regex(self.column.text, could_be_thousands)).as_py()
 
     @cached_property
     def _has_points(self) -> bool:
-        written = self.cells.written
+        written = self.column.written
         return written is not None and bool(pc.any(pc.match_substring(written, ".")).as_py())
 
     @cached_property
@@ -165,20 +165,20 @@ class Numerals:
 
     def values(self, mark: str, unit: str, way_out: str = "") -> Floats:
         """The numbers, with NaN for those missing. `mark` is empty if nothing has shown it."""
-        sheet, cells, way_out = self._sheet, self.cells, _WAY_OUT + way_out
-        if cells.uncalculated_row is not None:
+        sheet, column, way_out = self._sheet, self.column, _WAY_OUT + way_out
+        if column.uncalculated_row is not None:
             problem = "its formulas have no saved values; open and save the workbook"
-            sheet.doubt("formulas", cells.uncalculated_row, problem, cells)
-        is_clear = cells.written is None or (unit != "%" and (mark == "." or not self._has_points))
+            sheet.doubt("formulas", column.uncalculated_row, problem, column)
+        is_clear = column.written is None or (unit != "%" and (mark == "." or not self._has_points))
         values = self._plain if is_clear else None
-        values = cells.with_typed(self._read(mark, unit, way_out) if values is None else values)
+        values = column.with_typed(self._read(mark, unit, way_out) if values is None else values)
         for code in sheet.dialect.missing or ():
             by_point, by_comma, _ = _parsed(code)
             values = np.where(
                 is_about(values, by_comma if mark == "," else by_point), np.nan, values
             )
         sheet.refuse_any(
-            abs(values) > LARGEST, f"is past the limit of {LARGEST:g}; {way_out}", cells
+            abs(values) > LARGEST, f"is past the limit of {LARGEST:g}; {way_out}", column
         )
         return values
 
@@ -201,14 +201,14 @@ class Numerals:
             ),
         }
         for problem, is_bad in problems.items():
-            self._sheet.refuse_any(is_bad, problem, self.cells)
+            self._sheet.refuse_any(is_bad, problem, self.column)
         return values / 100 if unit == "%" else values
 
     def _points_are_decimal(self) -> bool:
         """Where commas separate, 1.234 is a decimal. Still, no program writes 1.400 beside 600."""
         if self._sheet.separator not in ("", ","):
             return False
-        words = self.cells.words[1]
+        words = self.column.words[1]
         has_padding = any("." in word and word.endswith("0") for word in words)
         has_whole = any(word.isdecimal() and word != "0" for word in words)
         return not (has_padding and has_whole) and not any("," in word for word in words)
@@ -224,8 +224,8 @@ def decimal_marks(columns: Sequence[Numerals], earlier: Sequence[str] | None = N
 
     The marks of an `earlier` table count before the other columns.
     """
-    has_commas = any(column.shows_a_comma for column in columns)
-    has_points = any(column.shows_a_point for column in columns)
+    has_commas = any(each.shows_a_comma for each in columns)
+    has_points = any(each.shows_a_point for each in columns)
     usual = "" if has_commas == has_points else "," if has_commas else "."
     if not has_commas and earlier is None:  # Most tables are settled by their first column.
         return [usual] * len(columns)

@@ -27,10 +27,10 @@ def read(source: Source, options: Options) -> Table:
     sheet = open_sheet(source, options.y, options)
     roles = Roles(sheet, options)
     needed = list(filter(None, [roles.response, roles.time, *roles.beside_y.values()]))
-    for cells in *needed, *roles.inputs:
-        sheet.find(cells.name)  # A later table could not tell two of one name apart.
-    numeric = [cells for cells in roles.inputs if roles.fields[cells].kind != Kind.CATEGORY]
-    values = {cells: roles.values(cells) for cells in (*needed, *numeric)}
+    for column in *needed, *roles.inputs:
+        sheet.find(column.name)  # A later table could not tell two of one name apart.
+    numeric = [column for column in roles.inputs if roles.fields[column].kind != Kind.CATEGORY]
+    values = {column: roles.values(column) for column in (*needed, *numeric)}
     rows = Rows(sheet, options, roles.fields, values, needed)
     _learn_categories(roles, rows)
     y = values[roles.response][rows.used]
@@ -44,10 +44,10 @@ def read(source: Source, options: Options) -> Table:
 def _learn_categories(roles: Roles, rows: Rows) -> None:
     """Give each category the levels of the rows in use, and number a response of text by them."""
     sheet, fields, response = rows.sheet, roles.fields, roles.response
-    for cells in *roles.inputs, response:
-        if fields[cells].kind == Kind.CATEGORY:
-            levels = learn_levels(sheet, cells, rows.used, keep_case=cells in roles.categories)
-            fields[cells] = replace(fields[cells], levels=levels)
+    for column in *roles.inputs, response:
+        if fields[column].kind == Kind.CATEGORY:
+            levels = learn_levels(sheet, column, rows.used, keep_case=column in roles.categories)
+            fields[column] = replace(fields[column], levels=levels)
     if classes := fields[response].levels:
         if response not in roles.categories:
             refuse_stray_marks(sheet, response, classes)
@@ -56,9 +56,9 @@ def _learn_categories(roles: Roles, rows: Rows) -> None:
 
 def _schema(roles: Roles, rows: Rows, options: Options) -> Schema:
     others = [field for field in roles.fields.values() if field.use != Use.INPUT]
-    beside_y = {use: cells.name for use, cells in roles.beside_y.items()}
+    beside_y = {use: column.name for use, column in roles.beside_y.items()}
     return Schema(
-        fields=(*(roles.fields[cells] for cells in roles.inputs), *others),
+        fields=(*(roles.fields[column] for column in roles.inputs), *others),
         group=roles.group.name if roles.group else None,
         time=roles.time.name if roles.time else None,
         impute=rows.imputes,
@@ -106,12 +106,12 @@ def _with_groups_found(table: Table, roles: Roles, rows: Rows) -> Table:
     Of several identifiers, the one whose rows are most alike in y would flatter a model most.
     """
     found: dict[str, Ints] = {}
-    for cells, field in roles.fields.items():
+    for column, field in roles.fields.items():
         if field.use == Use.IDENTIFIER and field.kind != Kind.DATE:
-            is_surely_one = names_an_identifier(cells.name) or cells in roles.set_aside
-            labels = distinct_labels(rows.sheet, cells)[rows.used]
+            is_surely_one = names_an_identifier(column.name) or column in roles.set_aside
+            labels = distinct_labels(rows.sheet, column)[rows.used]
             groups = dependence.repeats(labels, is_surely_one)
-            found |= {} if groups is None else {cells.name: groups}
+            found |= {} if groups is None else {column.name: groups}
     if not found:
         return replace(table, groups=dependence.copies_in(table))
     name = min(found, key=lambda name: dependence.variance_within(found[name], table.y))
@@ -124,12 +124,12 @@ def _likely_times(roles: Roles, rows: Bools) -> Times | None:
     def suggests_an_order(values: Floats) -> bool:
         return not np.isnan(values).any() and len(np.unique(values)) >= _FEWEST_TIMES
 
-    fields = {cells: f for cells, f in roles.fields.items() if cells is not roles.response}
-    dates = [cells for cells, field in fields.items() if field.kind == Kind.DATE]
+    fields = {column: f for column, f in roles.fields.items() if column is not roles.response}
+    dates = [column for column, field in fields.items() if field.kind == Kind.DATE]
     named = [c for c, f in fields.items() if f.kind == Kind.NUMBER and names_a_time(f.name)]
-    for cells in *dates, *named:
+    for column in *dates, *named:
         with suppress(InputError):  # A column that is not in use may be as messy as it likes.
-            values = roles.values(cells)[rows]
-            if suggests_an_order(values) and (cells in dates or dependence.is_sorted(values)):
-                return Times(cells.name, values)
+            values = roles.values(column)[rows]
+            if suggests_an_order(values) and (column in dates or dependence.is_sorted(values)):
+                return Times(column.name, values)
     return None

@@ -11,7 +11,7 @@ from sweep.errors import InputError, listing
 from sweep.losses import LOGISTIC, MULTINOMIAL, POISSON, SQUARED, ClassLoss, Loss
 from sweep.losses.multinomial import MOST_CLASSES
 
-from .cells import Cells
+from .column import Column
 from .options import Options
 from .schema import Kind, Label, Schema
 from .sheets import Sheet
@@ -67,14 +67,14 @@ def _plain(number: float) -> float:
     return int(number) if number.is_integer() else number
 
 
-def offsets(sheet: Sheet, schema: Schema, values: dict[Cells, Floats]) -> Floats | None:
+def offsets(sheet: Sheet, schema: Schema, values: dict[Column, Floats]) -> Floats | None:
     """The known part of each row's prediction. With no exposure it is −∞, for a count of 0."""
     if not schema.exposure:
         return values[sheet.find(schema.offset)] if schema.offset else None
-    cells = sheet.find(schema.exposure)
-    sheet.refuse_any(values[cells] < 0, "is negative, which an exposure cannot be", cells)
+    column = sheet.find(schema.exposure)
+    sheet.refuse_any(values[column] < 0, "is negative, which an exposure cannot be", column)
     with np.errstate(divide="ignore"):
-        return np.log(values[cells])
+        return np.log(values[column])
 
 
 def other_losses(y: Floats) -> list[str]:

@@ -8,8 +8,8 @@ import pandas as pd
 from sweep.arrays import Bools, Floats
 from sweep.errors import InputError, listing
 
-from .cells import Cells
 from .codes import refuse_missing_codes
+from .column import Column
 from .encoding import encoded
 from .levels import distinct_labels
 from .options import Options
@@ -35,31 +35,31 @@ class Rows:
         self,
         sheet: Sheet,
         settled: Options | Schema,
-        fields: Mapping[Cells, Field],
-        values: dict[Cells, Floats],
-        needed: list[Cells],
+        fields: Mapping[Column, Field],
+        values: dict[Column, Floats],
+        needed: list[Column],
     ) -> None:
         self.sheet = sheet = _without_void_rows(sheet, settled, values)
         _check_values(sheet, values, fields)
         self.values, self._group = values, None
-        gaps = {cells: np.isnan(each) for cells, each in values.items()}
+        gaps = {column: np.isnan(each) for column, each in values.items()}
         if settled.group and sheet.has(settled.group):
             self._group = sheet.find(settled.group)
             gaps[self._group] = distinct_labels(sheet, self._group) < 0
             needed = [*needed, self._group]
-        self._gaps = {cells: each & ~sheet.is_blank for cells, each in gaps.items()}
+        self._gaps = {column: each & ~sheet.is_blank for column, each in gaps.items()}
         self.imputes = self._would_lose_much(needed) if settled.impute is None else settled.impute
         self.used = self._having(needed if self.imputes else list(gaps))
 
-    def _having(self, needed: list[Cells]) -> Bools:
-        rows = ~self.sheet.is_blank & ~np.any([self._gaps[cells] for cells in needed], axis=0)
+    def _having(self, needed: list[Column]) -> Bools:
+        rows = ~self.sheet.is_blank & ~np.any([self._gaps[column] for column in needed], axis=0)
         if not rows.any():
             raise InputError(
                 f"too few rows: {self.sheet.origin} has none without a missing value; try `impute`"
             )
         return rows
 
-    def _would_lose_much(self, needed: list[Cells]) -> bool:
+    def _would_lose_much(self, needed: list[Column]) -> bool:
         usable = self._having(needed)
         lost = np.count_nonzero(usable & np.any(list(self._gaps.values()), axis=0))
         return bool(lost > max(_MOST_DROPPED * usable.sum(), FEW_ROWS))
@@ -78,56 +78,64 @@ class Rows:
             groups=pd.factorize(distinct_labels(sheet, group)[used])[0] if group else None,
             grouped_by=group.name if group else None,
             dropped=int(np.count_nonzero(~sheet.is_blank) - len(y)),
-            gaps={cells.name: int(each.sum()) for cells, each in self._gaps.items() if each.any()},
+            gaps={
+                column.name: int(each.sum()) for column, each in self._gaps.items() if each.any()
+            },
             unseen=unseen,
             file_notes=sheet.notes(),
         )
 
     def _y(self, schema: Schema) -> Floats:
         """With each class as its number. Text is numbered already."""
-        cells = self.sheet.find(schema.response.name)
-        y = self.values[cells]
+        column = self.sheet.find(schema.response.name)
+        y = self.values[column]
         if schema.classes:
             known = range(len(schema.classes)) if schema.response.levels else schema.classes
             names = listing([*map(str, schema.classes)], 10)
             problem = f"is not one of the classes, which are {names}"
-            self.sheet.refuse_any(self.used & ~np.isin(y, known), problem, cells)
+            self.sheet.refuse_any(self.used & ~np.isin(y, known), problem, column)
             return np.searchsorted(np.array(known), y[self.used]).astype(float)
         if fault := schema.loss.fault(y[self.used]):
-            raise InputError(f"in {self.sheet.origin}, column {cells.name!r}: {fault}")
+            raise InputError(f"in {self.sheet.origin}, column {column.name!r}: {fault}")
         return y[self.used]
 
 
-def _without_void_rows(sheet: Sheet, named: Options | Schema, values: dict[Cells, Floats]) -> Sheet:
+def _without_void_rows(
+    sheet: Sheet, named: Options | Schema, values: dict[Column, Floats]
+) -> Sheet:
     """Skip the rows that say nothing: those of weight 0, and those of no exposure and no count."""
     if named.weight:
-        cells = sheet.find(named.weight)
-        sheet.refuse_any(values[cells] < 0, "is negative, which a weight cannot be", cells)
-        sheet = sheet.without(values[cells] == 0, "rows of weight 0")
+        column = sheet.find(named.weight)
+        sheet.refuse_any(values[column] < 0, "is negative, which a weight cannot be", column)
+        sheet = sheet.without(values[column] == 0, "rows of weight 0")
     if named.exposure:
-        cells, count = sheet.find(named.exposure), next(iter(values.values()))
-        is_impossible = (values[cells] == 0) & (count > 0) & ~sheet.is_blank
-        sheet.refuse_any(is_impossible, "is no exposure, and yet the row has a count", cells)
-        sheet = sheet.without(values[cells] == 0, "rows of no exposure")
+        column, count = sheet.find(named.exposure), next(iter(values.values()))
+        is_impossible = (values[column] == 0) & (count > 0) & ~sheet.is_blank
+        sheet.refuse_any(is_impossible, "is no exposure, and yet the row has a count", column)
+        sheet = sheet.without(values[column] == 0, "rows of no exposure")
     if sheet.void is not None and sheet.void.all():
         raise InputError(f"every row of {sheet.origin} has a weight or an exposure of 0")
     return sheet
 
 
-def _check_values(sheet: Sheet, values: dict[Cells, Floats], fields: Mapping[Cells, Field]) -> None:
+def _check_values(
+    sheet: Sheet, values: dict[Column, Floats], fields: Mapping[Column, Field]
+) -> None:
     """Refuse numbers that are not measurements of a row.
 
     Weights show no row of totals, since one of them may well equal the sum of the others.
     """
-    for cells, each in values.items():
+    for column, each in values.items():
         if np.isnan(each).all():
-            raise InputError(f"too few rows: in {sheet.origin}, column {cells.name!r} is empty")
-    values = {cells: each for cells, each in values.items() if fields[cells].kind != Kind.CATEGORY}
+            raise InputError(f"too few rows: in {sheet.origin}, column {column.name!r} is empty")
+    values = {
+        column: each for column, each in values.items() if fields[column].kind != Kind.CATEGORY
+    }
     numbers = [
         each
-        for cells, each in values.items()
-        if fields[cells].kind != Kind.DATE and fields[cells].use != Use.WEIGHT
+        for column, each in values.items()
+        if fields[column].kind != Kind.DATE and fields[column].use != Use.WEIGHT
     ]
-    refuse_totals(sheet, numbers, [cells for cells in sheet.columns if cells not in values])
-    for cells, each in values.items():
-        refuse_missing_codes(sheet, cells, each)
+    refuse_totals(sheet, numbers, [column for column in sheet.columns if column not in values])
+    for column, each in values.items():
+        refuse_missing_codes(sheet, column, each)

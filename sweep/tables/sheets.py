@@ -12,7 +12,7 @@ import numpy as np
 from sweep.arrays import Bools
 from sweep.errors import InputError, unknown
 
-from .cells import Cells
+from .column import Column
 from .options import Dialect, Doubt
 
 MOST_BYTES = 10**9
@@ -36,7 +36,7 @@ def check_size(origin: object, rows: int, columns: int) -> None:
 @dataclass(frozen=True, eq=False)
 class Sheet:
     origin: str
-    columns: list[Cells]
+    columns: list[Column]
     dialect: Dialect
     place: Callable[[int], str]  # where a row is, such as "line 7"
     separator: str = ""  # if it is a text file
@@ -64,7 +64,7 @@ class Sheet:
         return frozenset(map(folded, (*_MISSING, *(self.dialect.missing or ()))))
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Cells]]:
+    def _by_name(self) -> dict[str, list[Column]]:
         by_name = defaultdict(list)
         for column in self.columns:
             by_name[folded(column.name)].append(column)
@@ -73,7 +73,7 @@ class Sheet:
     def has(self, name: str) -> bool:
         return folded(name) in self._by_name
 
-    def find(self, name: str) -> Cells:
+    def find(self, name: str) -> Column:
         """The column of this name. Letter case only matters where it tells two apart."""
         alike = self._by_name.get(folded(name), [])
         matches = [column for column in alike if column.name == name] or alike
@@ -103,11 +103,11 @@ class Sheet:
         count = int((rows & ~self.is_blank).sum())
         return replace(self, void=rows | self.is_blank, skipped=self.skipped | {what: count})
 
-    def refuse(self, row: int, problem: str, column: Cells | None = None) -> NoReturn:
+    def refuse(self, row: int, problem: str, column: Column | None = None) -> NoReturn:
         subject = f"in column {column.name!r}, " if column else ""
         raise InputError(f"{self.origin}, {self.place(row)}: {subject}{problem}")
 
-    def refuse_any(self, is_bad: Bools, problem: str, column: Cells) -> None:
+    def refuse_any(self, is_bad: Bools, problem: str, column: Column) -> None:
         """Refuse the first bad cell of a column, if there is one, and quote it."""
         if is_bad.any():
             row, (places, labels) = int(is_bad.argmax()), column.labels
@@ -116,7 +116,7 @@ class Sheet:
     def accepts(self, doubt: Doubt) -> bool:
         return doubt in (self.dialect.accept or ())
 
-    def doubt(self, doubt: Doubt, row: int, problem: str, column: Cells | None = None) -> None:
+    def doubt(self, doubt: Doubt, row: int, problem: str, column: Column | None = None) -> None:
         """Refuse what looks wrong, unless the user has said that it is right."""
         if not self.accepts(doubt):
             self.refuse(row, f"{problem}. If it is right as it is, pass `accept={doubt!r}`", column)

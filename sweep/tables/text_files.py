@@ -17,7 +17,7 @@ from sweep.arrays import Bools
 from sweep.errors import InputError
 from sweep.files import decoded
 
-from .cells import Cells
+from .column import Column
 from .header import BELOW, HEAD, NUMERIC, Row, Start, fits, is_comment, starts
 from .options import Dialect
 from .sheets import MOST_BYTES, Sheet, check_size
@@ -100,7 +100,9 @@ def _likeliest_start(path: Path, head: str, wanted: str, dialect: Dialect) -> tu
     return max(found, key=lambda candidate: candidate[0].evidence)
 
 
-def _records(path: Path, body: _Text, names: list[str]) -> tuple[list[Cells], dict[int, list[str]]]:
+def _records(
+    path: Path, body: _Text, names: list[str]
+) -> tuple[list[Column], dict[int, list[str]]]:
     """Every record, cut or padded to the header's width; and whole, those of another width."""
     from pyarrow import csv as arrow_csv
 
@@ -144,7 +146,7 @@ def _records(path: Path, body: _Text, names: list[str]) -> tuple[list[Cells], di
         table = table.take(in_the_files_order)
     check_size(path, *table.shape)
     each = zip(names, table.columns, strict=True)
-    return [Cells(name, len(table), written) for name, written in each], misfits
+    return [Column(name, len(table), written) for name, written in each], misfits
 
 
 def _refuse_swallowed_rows(records: Sheet, misfits: dict[int, list[str]], delimiter: str) -> None:
@@ -187,7 +189,7 @@ def _only_rows(records: Sheet, misfits: dict[int, list[str]], start: Start) -> S
     kept = kept[(kept >= filled.min(initial=records.rows)) & (kept <= filled.max(initial=-1))]
     columns = records.columns
     if len(kept) < records.rows:
-        columns = [Cells(cells.name, len(kept), cells.written.take(kept)) for cells in columns]
+        columns = [Column(each.name, len(kept), each.written.take(kept)) for each in columns]
     skipped = {
         "lines above the table": start.rows_above,
         "comment lines": int(is_comment.sum()),

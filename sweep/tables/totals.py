@@ -8,7 +8,7 @@ import numpy as np
 
 from sweep.arrays import Floats
 
-from .cells import Cells
+from .column import Column
 from .sheets import Sheet
 
 _MOST_COLUMNS = 20  # that are looked at, from y on
@@ -18,7 +18,7 @@ _MOST_BLOCKS, _LONGEST_BLOCK = 6, 10_000
 _CLOSE_TO_THE_MEAN = 0.005  # standard deviations
 
 
-def refuse_totals(sheet: Sheet, numbers: list[Floats], labels: list[Cells]) -> None:
+def refuse_totals(sheet: Sheet, numbers: list[Floats], labels: list[Column]) -> None:
     """`numbers` has y first, and `labels` are the columns of text."""
     rows = np.flatnonzero(~sheet.is_blank)
     if len(rows) < 4 or sheet.accepts("totals"):
@@ -38,8 +38,8 @@ def refuse_totals(sheet: Sheet, numbers: list[Floats], labels: list[Cells]) -> N
         sheet.doubt("totals", int(rows[row]), "this looks like a row of totals; remove it")
 
 
-def _is_called_a_total(labels: list[Cells], row: int) -> bool:
-    words = (cells.text[int(row)].as_py() or "" for cells in labels)
+def _is_called_a_total(labels: list[Column], row: int) -> bool:
+    words = (column.text[int(row)].as_py() or "" for column in labels)
     return any(re.search(r"total\b", word, re.IGNORECASE) for word in words)
 
 
@@ -84,14 +84,14 @@ def _subtotals(values: Floats) -> Iterator[tuple[str, int, float]]:
             yield f"below: {is_below}", totals[0], chance
 
 
-def _is_a_mean(columns: list[Floats], row: int, in_sheet: int, labels: list[Cells]) -> bool:
+def _is_a_mean(columns: list[Floats], row: int, in_sheet: int, labels: list[Column]) -> bool:
     """A designed experiment has its centre there too, so the row must also be set apart."""
 
     def is_at_the_mean(values: Floats) -> bool:
         return abs(values[row] - values.mean()) < _CLOSE_TO_THE_MEAN * values.std()
 
-    def sets_it_apart(cells: Cells) -> bool:
-        places, _ = cells.words
+    def sets_it_apart(column: Column) -> bool:
+        places, _ = column.words
         return np.count_nonzero(places == places[in_sheet]) == 1
 
     return (

@@ -11,7 +11,7 @@ from zipfile import ZipFile
 
 from sweep.errors import InputError, listing, unknown
 
-from .cells import Cells, shown
+from .column import Column, shown
 from .header import BELOW, HEAD, Row, Start, starts
 from .options import Dialect
 from .sheets import Sheet, check_size, folded
@@ -51,7 +51,7 @@ def from_workbook(path: Path, wanted: str, dialect: Dialect, usual_sheet: str | 
     while not any(_spelt(rows[-1])):
         rows.pop()
     columns = [
-        Cells.of_values(*each) for each in zip(start.names, zip(*rows, strict=True), strict=True)
+        Column.of_values(*each) for each in zip(start.names, zip(*rows, strict=True), strict=True)
     ]
     for line, place in reversed(uncalculated):
         if line >= first and place < width:

@@ -46,7 +46,7 @@ def shown(value: Any) -> str:
 
 
 @dataclass(eq=False)
-class Cells:
+class Column:
     """A cell is in `written` or in `typed`, or is empty in both."""
 
     name: str
@@ -58,7 +58,7 @@ class Cells:
     uncalculated_row: int | None = None  # the first with a formula that has no saved value
 
     @classmethod
-    def of_values(cls, name: str, values: Sequence[Any]) -> "Cells":
+    def of_values(cls, name: str, values: Sequence[Any]) -> "Column":
         """From Python objects of any types, with None for an empty cell.
 
         Of dates and numbers, the fewer become text, so that none passes for one of the others.
@@ -77,7 +77,7 @@ class Cells:
         return cls(name, len(values), pa.array(text, pa.large_string()), typed, declared)
 
     @classmethod
-    def of_series(cls, name: str, values: pd.Series) -> "Cells":
+    def of_series(cls, name: str, values: pd.Series) -> "Column":
         rows, kind = len(values), values.dtype.kind
         if isinstance(values.dtype, pd.StringDtype):
             return cls(name, rows, pa.array(values, pa.large_string()))
@@ -89,10 +89,10 @@ class Cells:
             numbers = values.to_numpy(float, na_value=np.nan)
             if kind == "f" or not (abs(numbers) >= _LONGEST_EXACT).any():
                 return cls(name, rows, typed=numbers)
-        cells = cls.of_values(name, values.astype(object).where(values.notna(), None).tolist())
+        column = cls.of_values(name, values.astype(object).where(values.notna(), None).tolist())
         if kind == "b" or isinstance(values.dtype, pd.CategoricalDtype):
-            cells.declared = Kind.CATEGORY
-        return cells
+            column.declared = Kind.CATEGORY
+        return column
 
     @cached_property
     def text(self) -> Any:
