@@ -1,7 +1,7 @@
 """The λ that are worth a search: from where the penalty starts to matter to a constant fit."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,7 +42,7 @@ def lams_that_matter(
         decades = np.arange(-_WIDEST, _WIDEST + 1.0)
         rss = probe.path(data, np.r_[0, 10**decades, np.inf], factors).loss
         return [0.0, *_between_the_ends(rss, float((data.y**2).sum()))]
-    return _Walk(probe, data, factors, held_out).lams()
+    return _Walk(probe, data.without_d_eff(), factors, held_out).lams()
 
 
 def _between_the_ends(rss: Floats, sum_of_squares: float) -> list[float]:
@@ -58,33 +58,32 @@ def _between_the_ends(rss: Floats, sum_of_squares: float) -> list[float]:
     return lam_between(last_unchanged - _WIDEST, first_flat + 0.2 - _WIDEST)
 
 
+@dataclass
 class _Walk:
     """Down from a large λ a step at a time, for solvers whose fits cost more the smaller λ is."""
 
-    def __init__(
-        self,
-        probe: Regularizer,
-        data: Observations,
-        factors: Floats,
-        held_out: Callable[[float], float],
-    ) -> None:
-        self._probe, self._factors, self._held_out = probe, factors, held_out
-        self._data = data.without_d_eff()
-        self._weight = data.weights[0]
+    probe: Regularizer
+    data: Observations
+    factors: Floats
+    held_out: Callable[[float], float]
+
+    def __post_init__(self) -> None:
+        self._weight = self.data.weights[0]
         self._losses: dict[float, float] = {}
-        self._is_large = len(factors) * data.outputs > _MANY_WEIGHTS
+        self._is_large = len(self.factors) * self.data.outputs > _MANY_WEIGHTS
 
     def loss_at(self, decade: float) -> float:
         """The training loss at λ = 10^decade, or NaN if there is no fit."""
         if decade not in self._losses:
-            found = self._probe.path(self._data, np.array([10.0**decade]), self._factors)
+            found = self.probe.path(self.data, np.array([10.0**decade]), self.factors)
             self._losses[decade] = found.loss.item()
         return self._losses[decade]
 
     def lams(self) -> list[float]:
+        """From the decade at which the fit settles or overfits, to that at which it is constant."""
         constant, free = self.loss_at(np.inf), self._free_loss()
         zero = [0.0] * bool(np.isfinite(free))
-        if not (constant > 0 and self._factors.any()) or constant - free <= 1e-12 * constant:
+        if not (constant > 0 and self.factors.any()) or constant - free <= 1e-12 * constant:
             return zero  # The penalty changes nothing but the rounding.
         all_in, step = self._decade_of_shortest_column(), 0.5 if self._is_large else 1.0
         low = high = max(self._decade_of_steepest_column(), all_in)
@@ -103,26 +102,24 @@ class _Walk:
 
     def _decade_of_steepest_column(self) -> float:
         """Just above where the lasso takes its first column."""
-        data, is_penalized = self._data, self._factors > 0
-        w = self._probe.path(data, np.array([np.inf]), self._factors).weights
+        data, is_penalized = self.data, self.factors > 0
+        w = self.probe.path(data, np.array([np.inf]), self.factors).weights
         (prediction,) = data.with_offset(0, linear_predictions(w, data.design[0].T))
-        slope = self._probe.loss.slope(data.y[0, 0], prediction).reshape(data.points, -1)
+        slope = self.probe.loss.slope(data.y[0, 0], prediction).reshape(data.points, -1)
         gradient = abs(data.design[0] @ (slope * self._weight[:, None])).max(axis=1)
-        steepest = (gradient[is_penalized] / self._factors[is_penalized]).max(
-            initial=10.0**-_WIDEST
-        )
+        steepest = (gradient[is_penalized] / self.factors[is_penalized]).max(initial=10.0**-_WIDEST)
         return min(float(np.ceil(np.log10(steepest))), _WIDEST)
 
     def _decade_of_shortest_column(self) -> float:
         """About where that starts to get a weight, under either penalty."""
-        squares = self._data.design[0] ** 2
+        squares = self.data.design[0] ** 2
         scales = np.minimum(squares @ self._weight, np.sqrt(squares @ self._weight**2))
-        least = scales[(scales > 0) & (self._factors > 0)].min(initial=10.0**_WIDEST)
+        least = scales[(scales > 0) & (self.factors > 0)].min(initial=10.0**_WIDEST)
         return max(float(np.floor(np.log10(least))), -_WIDEST)
 
     def _free_loss(self) -> float:
         """The training loss at λ = 0, or NaN if that has no fit or is not worth its cost."""
-        is_small = len(self._factors) < self._data.points and not self._is_large
+        is_small = len(self.factors) < self.data.points and not self._is_large
         return self.loss_at(-np.inf) if is_small else np.nan
 
     def _is_settled(self, decade: float, free: float) -> bool:
@@ -136,7 +133,7 @@ class _Walk:
     def _is_overfitted(self, decade: float) -> bool:
         """Whether held-out rows fare far worse than the training rows, and than at a larger λ."""
         mean_loss = self.loss_at(decade) / self._weight.sum()
-        error = self._held_out(10.0**decade)
+        error = self.held_out(10.0**decade)
         larger = sorted(each for each in self._losses if decade < each < np.inf)
-        is_worse = (error > _OVERFITTED * self._held_out(10.0**each) for each in larger)
+        is_worse = (error > _OVERFITTED * self.held_out(10.0**each) for each in larger)
         return error > 2 * mean_loss and any(is_worse)

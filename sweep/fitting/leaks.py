@@ -46,7 +46,7 @@ def _explained(schema: tables.Schema, x: Any, y: Floats) -> Floats:
     if schema.classes:
         classes = np.unique(y, return_inverse=True)[1]
         explained[columns] = _separation(numbers, classes)
-        target = np.eye(classes.max() + 1)[classes]
+        target: Floats = np.eye(classes.max() + 1)[classes]
     else:
         of_ranks = _squared_correlation(_ranks(numbers), _ranks(y))
         explained[columns] = np.maximum(_squared_correlation(numbers, y), of_ranks)

@@ -88,7 +88,7 @@ def _checked(spec: Spec, request: Request) -> Request:
     names = [name for name, value in given.items() if value is not None]
     if len(names) > 1:
         raise InputError(f"give at most one of `{names[0]}` and `{names[1]}`")
-    if names in ([], ["one_se"]):
+    if request.lam is None and request.budget is None:
         return request
     (name,) = names
     values: Any = strengths(name, given[name])

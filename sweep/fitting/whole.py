@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,11 @@ _PILOT_ROWS = 500  # Folds are scored until this many rows have been held out.
 
 
 class WholeTable:
+    """A table with the regularizers and features that a spec offers.
+
+    A *choice* has a label on each axis of the search but λ, such as its regularizer and degree.
+    """
+
     def __init__(self, spec: Spec, table: tables.Table) -> None:
         settings, degrees = spec.problem.settings, spec.grid["degree"]
         self.table, self.standardize = table, settings.data.standardize
@@ -61,10 +66,11 @@ class WholeTable:
     def lam_range(self) -> set[float]:
         """Every λ on a log scale that matters to some choice, and 0 if that has a fit."""
         found: set[float] = set()
-        choices = (r.at_each(self._tuning) for r in self.regularizers.values())
-        tried = [probe for each in chain(*choices) for probe in probes(each)]
+        candidates = [each for r in self.regularizers.values() for each in r.at_each(self._tuning)]
+        tried = [probe for candidate in candidates for probe in probes(candidate)]
+        most_demanding = max(tried, key=lambda probe: probe.needs_rows)  # Its data suit them all.
         for terms in self.terms.values():
-            _, data = self._learn(self._rows, terms, max(tried, key=lambda r: r.needs_rows))
+            _, data = self._learn(self._rows, terms, most_demanding)
             for probe in tried:
                 held_out = cache(partial(self._rough_error, probe, terms))
                 found.update(lams_that_matter(probe, data, self._factors(probe, terms), held_out))
@@ -104,7 +110,7 @@ class WholeTable:
     def model(
         self, choice: Mapping[str, Any], lam: float | None = None, budget: float | None = None
     ) -> Model:
-        """The fit at a label on each axis of the search but λ."""
+        """The fit of a choice to all rows, at a λ or within a budget."""
         name, degree = choice["regularizer"], choice["degree"]
         regularizer, terms = self._chosen(choice)
         is_built_in, factors = not regularizer.code, self._factors(regularizer, terms)

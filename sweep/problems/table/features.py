@@ -165,7 +165,9 @@ def learn(
         table, rows = table.of_rows(rows, imputation.filled), np.arange(len(rows))
     middle, stretch = _to_unit_range(table.x, rows, terms.basis)
     p, weight = len(terms.orders), None if table.weight is None else table.weight[rows]
-    mean, scale, factor = np.zeros(p), np.ones(p), None
+    mean: Floats = np.zeros(p)
+    scale: Floats = np.ones(p)
+    factor = None
     plain = Features(terms, middle, stretch, mean, scale)
     condense = condense and table.schema.loss == SQUARED and len(rows) > p
     left = table.y if table.offset is None else table.y - table.offset  # for the weights to explain

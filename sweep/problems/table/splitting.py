@@ -223,10 +223,15 @@ class PastAndFuture(Splitting):
         presents = n + (trials.uniforms(_SPLIT, 1)[:, 0] * (latest - n + 1)).astype(int)
         training, held_out = np.zeros((2, len(trials), self.rows), bool)
         for trial, present in enumerate(presents):
-            future = np.searchsorted(self._sorted, self._sorted[present - 1], "right")
             training[trial, self._order[present - n : present]] = True
-            held_out[trial, self._order[future : future + self._horizon]] = True
+            held_out[trial] = self._just_after(self._sorted[present - 1])
         return Split(training, held_out)
+
+    def _just_after(self, now: float) -> Bools:
+        """The rows that score a fit which is made at that time."""
+        is_near, future = np.zeros(self.rows, bool), np.searchsorted(self._sorted, now, "right")
+        is_near[self._order[future : future + self._horizon]] = True
+        return is_near
 
     def units(self, n: int) -> Ints:
         """Stretches of the rows after the first `n`, which are all that can be scored."""
@@ -244,12 +249,7 @@ class PastAndFuture(Splitting):
         """The present moves to the end in even steps, and the whole of its past trains."""
         presents = np.linspace(self.usual_n, self.most_n, count).astype(int)
         for now in np.unique(self._sorted[presents - 1]):
-            future, held_out = (
-                np.searchsorted(self._sorted, now, "right"),
-                np.zeros(self.rows, bool),
-            )
-            held_out[self._order[future : future + self._horizon]] = True
-            yield Split(self._times <= now, held_out)
+            yield Split(self._times <= now, self._just_after(now))
 
     def spare_rows(self, n: int) -> float:
         return np.inf if self._horizon > 1 and n < self.most_n else 0
