@@ -6,7 +6,6 @@ and to a sum of squares, which says how much of a move is rounding.
 """
 
 from collections.abc import Collection, Iterator
-from dataclasses import fields, replace
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from sweep.arrays import Floats
 from sweep.regularizers import Need
 from sweep.rules import Evidence
 from sweep.spec import Spec
-from sweep.trials import Cells, Fits, Trial
+from sweep.trials import Cells, Fits
 from sweep.user_code import UserCode
 
 from .reproducing import fits_of, reproducible_errors
@@ -25,7 +24,6 @@ Fingerprint = Floats
 _BANDS = 4  # of a path. Each is a part, so that wild fits at one end hide no change elsewhere.
 _LARGEST = 1e100  # Its square must not overflow.
 _MOST_AT_ONCE = 64  # trials
-_TRIAL_PARTS = [field.name for field in fields(Trial) if field.name != "target_test"]
 
 
 def codes_at(spec: Spec, regularizer: str) -> list[UserCode]:
@@ -74,10 +72,8 @@ def _results(spec: Spec, code: UserCode, fits: Fits) -> list[Floats]:
     """All that an object gives, in parts whose first axis is the trial."""
     count, cells = len(fits.draws.trials), fits.draws.cells
     if code.kind == "problem":
-        trials = [fits.draws.trial(i, 0) for i in range(count)]
-        if trials[0].target_test is not None:  # Stored probes have a part for the truth alone.
-            trials = [replace(trial, truth=trial.target_test) for trial in trials]
-        by_field = ([getattr(trial, name) for trial in trials] for name in _TRIAL_PARTS)
+        trials = [vars(fits.draws.trial(i, 0)).values() for i in range(count)]
+        by_field = zip(*trials, strict=True)
         return [np.zeros(count) if each[0] is None else np.array(each) for each in by_field]
     if code.kind == "regularizer" and Need.WEIGHTS not in cells.regularizer.offers():
         by_fit = [fits.ein, fits.eout]

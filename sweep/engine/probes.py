@@ -46,8 +46,7 @@ class Probe:
     results: dict[str, Fingerprint]
 
     def cells(self, spec: Spec) -> Cells:
-        shared = {axis: [self.labels[axis]] for axis in spec.shared_axes}
-        return spec.cells(self.labels | shared | self.tuning)
+        return spec.curve(self.labels, self.tuning)
 
     def run(self, spec: Spec, only: list[str] | None = None) -> dict[str, Fingerprint]:
         """What the objects of this spec give in its trials."""
