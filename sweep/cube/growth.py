@@ -26,8 +26,8 @@ _NEW_MANIFEST = f"{GROWN}/{MANIFEST}"
 _WAITING = GROWING, GROWN
 """Where the larger cube's files wait. Format 2 had them all beside the new manifest."""
 
-_NONE_HAS_LEFT = f"{LEDGER}/{NODE}"
-"""A file that every cube has. The larger one loses it just before its files start to move."""
+_FIRST_TO_MOVE = f"{LEDGER}/{NODE}"
+"""Every cube has this file. While the larger one does, none of its other files has left."""
 
 
 def is_moving(storage: Storage) -> bool:
@@ -71,13 +71,13 @@ def _bring_home(storage: Storage, place: str) -> None:
     of_tiles = set(files_under(grown, TILES))
     if has_root := grown.exists(NODE):
         storage.delete(NODE)  # Without it, Zarr alone reads no mixture of the two cubes.
-    if grown.exists(_NONE_HAS_LEFT):  # Only then is it known which old files none will replace.
+    if grown.exists(_FIRST_TO_MOVE):  # Only then is it known which old files none will replace.
         for name in arrays:
             _empty_chunks(storage, name, but=of_arrays)
         if of_tiles:
             for key in set(files_under(storage, TILES)) - of_tiles:
                 storage.delete(key)
-        grown.delete(_NONE_HAS_LEFT)
+        storage.move({f"{place}/{_FIRST_TO_MOVE}": _FIRST_TO_MOVE})
     storage.move({f"{place}/{key}": key for key in sorted(of_arrays | of_tiles)})
     if has_root:
         storage.move({f"{place}/{NODE}": NODE})
