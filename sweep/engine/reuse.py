@@ -70,9 +70,10 @@ class ReusedCube:
 
     def has(self, name: str) -> bool:
         """Whether a variable of the new cube means the same in the old one."""
+        # A metric's variables have its name, between these beginnings and endings.
         stem = name.removeprefix(LOST).removeprefix(RULE).removeprefix("measure_")
-        stems = {stem, stem.removesuffix("_se"), stem.removesuffix("_batch")}
-        return name in self.data and not stems & self.changed_metrics
+        metrics = {stem, stem.removesuffix("_se"), stem.removesuffix("_batch")}
+        return name in self.data and not metrics & self.changed_metrics
 
 
 class ReusedTile:

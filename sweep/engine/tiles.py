@@ -106,7 +106,7 @@ class OpenTile:
         if self._source:
             wanted = self._catch_up(group)
             if wanted is None and not self.is_busy(group):
-                return
+                return  # Any job that it has is toward the goal, and waits in the checkpoint.
         elif group.job and self.is_busy(group):
             wanted = group.job.plan
         else:
@@ -177,20 +177,24 @@ class OpenTile:
         if not total:
             return
         trials, sums = total
-        axis, places = job.plan.only or ("", [])
         finished = averaging.finish(self._spec, job.cells, sums, trials)
         averaging.check_room_for_losses(finished, self._by_curve)
         for name, chunk in self._by_curve.items():
-            values, dims = finished[name], self._inner_dims(name)
-            shape = list(np.shape(chunk[(0, *self._own_cells(name, job))]))
-            where: Any = rows
-            if axis in dims:  # The job has only these places along it.
-                shape[dims.index(axis)] = len(places)
-                along = [np.arange(self._layout.sizes[dim]) for dim in dims]
-                along[dims.index(axis)] = np.array(places)
-                where = np.ix_(rows, *along)
-            chunk[where] = values[job.kept].reshape(-1, *shape) if np.ndim(values) else values
+            where, curve_shape = self._cells_of(job, name, rows)
+            values = finished[name]
+            chunk[where] = values[job.kept].reshape(-1, *curve_shape) if np.ndim(values) else values
         self._has_new_means = True
+
+    def _cells_of(self, job: Job, name: str, rows: Ints) -> tuple[Any, list[int]]:
+        """The index of a job's cells in a variable, and the shape of one curve's results."""
+        dims = self._inner_dims(name)
+        shape = list(np.shape(self._by_curve[name][(0, *self._own_cells(name, job))]))
+        axis, places = job.plan.only or ("", [])
+        if axis not in dims:
+            return rows, shape
+        shape[dims.index(axis)] = len(places)
+        along = (places if dim == axis else range(self._layout.sizes[dim]) for dim in dims)
+        return np.ix_(rows, *along), shape
 
     def add(self, group: Group, block: range, sums: Sums) -> None:
         """Take in a block of a job's trials. Once the job is done, the group gets its next."""
