@@ -9,7 +9,7 @@ import xarray as xr
 import sweep
 from sweep.cube.folder import Folder
 from sweep.cube.storage import Storage
-from tests.support import ROOT, assert_agree, small, whole
+from tests.support import ROOT, assert_agree, assert_same_bits, small, whole
 
 MODULES = {file.stem: file.read_text("utf-8") for file in (ROOT / "sweep" / "cube").glob("*.py")}
 OF_THE_DISK = {"os", "pathlib", "shutil", "glob", "tempfile", "fcntl", "filelock", "disk"}
@@ -57,6 +57,16 @@ def test_an_address_is_only_ever_shown(run, path, tmp_path, monkeypatch):
     assert_agree(grown.drop_vars("mine"), run(after))
     assert whole(path)
     assert not (tmp_path / "nowhere").exists()
+
+
+def test_a_reused_cube_is_known_however_its_path_is_spelt(run, path, tmp_path):
+    written = small(16, regularizer="ridge")
+    old = run(written, path)
+    (link := tmp_path / "link").symlink_to(path)
+    for output in link, link / "inside", path / "eout" / "..":
+        with pytest.raises(sweep.InputError, match="another path"):
+            run(written, output, reuse=path)
+    assert_same_bits(run(written, f"{path}2", reuse=link), old)
 
 
 def test_a_cube_opened_by_a_relative_path_outlasts_the_working_folder(run, path, monkeypatch):
