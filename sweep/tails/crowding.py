@@ -16,20 +16,15 @@ import numpy as np
 from sweep.arrays import Bools, Floats, Ints
 from sweep.trials import BATCHES
 
-from .tilts import InputTilt, Stretch
+from .tilts import NO_STRETCH, InputTilt, Stretch
 
 FEWEST_VISITS = BATCHES
 """Trials that a run must expect near the dominant crowding. The error bar takes its batches to be
 alike, and they are not unless each can expect one."""
 
-# These two are tuned, not derived. Only the coverage study vouches for them.
-
 _MILD_GROWTH = 10.0
-"""A crowding with no more growth than this leaves a tail that a run's own spread shows."""
-
-_TIGHT_CROWD_DEPTH = 0.4
-"""The tilt widens the gaps at the ends, but a tight crowd may form anywhere. So it is followed to
-only this share of the rarity."""
+"""A crowding with no more growth than this leaves a tail that a run's own spread shows. This is
+tuned, not derived. Without it, well-regularized fits to few points are marked too."""
 
 
 class Crowding(NamedTuple):
@@ -45,15 +40,16 @@ class Crowding(NamedTuple):
     @classmethod
     def of_all(cls, tilt: InputTilt, n: int, order: int, trials: int) -> "Crowding":
         """All n inputs crowd, and leave a wide gap at one of the two ends."""
-        visited = _visited(tilt.end_gap, 2, trials)
         if n > order:
-            return cls(n, order, 0.0, visited, tilt, trials)
+            return cls(n, order, 0.0, _visited(tilt.end_gap, 2, trials), tilt, trials)
         # With fewer points than weights, the fit passes through the points, as one of order n − 1
         # would. It suffers only once they are closer together than the model's own wiggles, which
         # is when all of them lie within this share of the interval.
         share = n / (order + 1)
         head_start = -(n - 1) * math.log(share)
-        return cls(n, n - 1, head_start, _TIGHT_CROWD_DEPTH * visited, tilt, trials)
+        # The tilt widens the gaps at the ends, but so tight a crowd may form anywhere. So the run
+        # is counted on to go only as far as plain sampling would.
+        return cls(n, n - 1, head_start, _visited(NO_STRETCH, 1, trials), tilt, trials)
 
     @classmethod
     def of_a_pair(cls, tilt: InputTilt, n: int, order: int, trials: int) -> "Crowding":

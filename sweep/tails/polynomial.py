@@ -18,8 +18,8 @@ from .tilts import input_tilt, worst_rarity
 _SELECTION_RARITY = 4.0
 """A selection's tail needs rare noise too, so it is seen only where the design is this common."""
 
-_REFIT_THRESHOLD, _REFIT_POINTS = 0.8, 30
-"""A refit is seen whole from this λ over the size of y on. With fewer points, λ rises as 1/N."""
+_REFIT_POINTS = 30
+"""A refit is seen whole once λ passes the size of y. With fewer points, λ must rise as 1/N."""
 
 _SPARSE = 0.01
 """Trials differ in weight by up to 1/density. Under this density, that makes a heavy tail."""
@@ -126,7 +126,7 @@ class PolynomialTheory(Theory):
         if not shrinkage.refits or worst_rarity(self.n, degree) <= _SELECTION_RARITY:
             return np.zeros((), bool)
         size_of_y = np.sqrt(self.energy + self.sigma2)
-        safe = _REFIT_THRESHOLD * max(_REFIT_POINTS / self.n, 1) * size_of_y
+        safe = max(_REFIT_POINTS / self.n, 1) * size_of_y
         return self.lam * shrinkage.weakest_absolute < safe
 
     def _rare_lasso_fits(self, shrinkage: Shrinkage, degree: int) -> Bools:

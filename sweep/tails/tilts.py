@@ -35,6 +35,9 @@ class Stretch(NamedTuple):
     factor: float
 
 
+NO_STRETCH = Stretch(chance=0.0, factor=1.0)
+
+
 class InputTilt(NamedTuple):
     """How the inputs of one N and degree are drawn.
 
@@ -63,7 +66,7 @@ def input_tilt(n: int, degree: int) -> InputTilt:
     """Choose the tilt. It ignores λ and the regularizer, so that all of those share their draws."""
     aim = min(worst_rarity(n, degree), _DEEPEST_AIM)
     strength = float(np.interp(4 * degree / math.sqrt(n), _FADE_BETWEEN, (1, 0)))
-    meeting = Stretch(chance=0.0, factor=1.0)
+    meeting = NO_STRETCH
     if 2 <= n <= degree + 3:
         # Two inputs that nearly meet count as one, and this fit has hardly a point to spare.
         meeting = Stretch(chance=_MEETINGS / n, factor=_MEETING_STRETCH + _SHARED_STRETCH / n)
