@@ -156,7 +156,7 @@ def _add(
     for name, of_each_fit in measured.items():
         values = of_each_fit.reshape(*weight.shape, -1)  # Coefficients count as settings.
         found[name] = summed(values, weight / divisor)
-        if np.isnan(found[name].sum()):
+        if np.isnan(found[name].max()):  # the quickest way to find any NaN
             is_lost = np.isnan(values)
             found[name] = summed(np.where(is_lost, 0.0, values), weight / divisor)
             found[LOST + name] = summed(is_lost.astype(float), weight)
