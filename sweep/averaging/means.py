@@ -67,10 +67,7 @@ def _eout(
 ) -> dict[str, Any]:
     """Eout, its standard error, and whether that can be trusted."""
     spread = Spread.of(values[f"{prefix}eout_batch"])
-    weight, lost = (
-        values[f"{METRIC_WEIGHT if prefix else WEIGHT}_batch"],
-        values[f"{LOST}{prefix}eout_batch"],
-    )
+    weight, lost = _weights_of_eout(prefix, values)
     failed = np.zeros(())
     if lost.any():
         failed = np.where(np.isnan(spread.mean), 1.0, lost.sum(axis=-1) / weight.sum(axis=-1))
@@ -83,6 +80,12 @@ def _eout(
         f"{prefix}reliable": reliable(spread.mean, error, trials) & ~undersampled & (failed == 0),
         prefix + FAILED: failed,
     }
+
+
+def _weights_of_eout(prefix: str, values: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+    """The weight of each batch, and how much of it has no Eout."""
+    weight = METRIC_WEIGHT if prefix else WEIGHT
+    return values[f"{weight}_batch"], values[f"{LOST}{prefix}eout_batch"]
 
 
 def _allowance_for_lost(weight: Floats, lost: Floats) -> Floats:
@@ -242,8 +245,7 @@ def _metric(
 ) -> tuple[Floats, Floats]:
     """A metric, and its standard error by the jackknife, which leaves out each batch in turn."""
     batches = {"eout": values[f"{prefix}eout_batch"]}
-    weight = values[f"{METRIC_WEIGHT if prefix else WEIGHT}_batch"]
-    allowance = _allowance_for_lost(weight, values[f"{LOST}{prefix}eout_batch"])
+    allowance = _allowance_for_lost(*_weights_of_eout(prefix, values))
     for measure in metric.measures:
         name = f"{measure.tally(prefix)}_batch"
         batches[measure.name] = values[name]

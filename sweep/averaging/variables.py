@@ -156,23 +156,21 @@ def coordinates(spec: Spec) -> dict[str, Coordinate]:
 
 
 def _coordinates(spec: Spec) -> list[tuple[str, Coordinate]]:
-    def along(dim: str, labels: list[Any], long_name: str) -> Coordinate:
-        return Coordinate(dim, labels, {"long_name": long_name})
+    def along(dim: str, labels: Iterable[Any], long_name: str) -> tuple[str, Coordinate]:
+        return dim, Coordinate(dim, list(labels), {"long_name": long_name})
 
-    found = [
-        (a, Coordinate(a, labels, spec.axes[a].attributes())) for a, labels in spec.grid.items()
-    ]
-    found.append(("batch", along("batch", [*range(BATCHES)], "independent batch of trials")))
+    found = [(a, Coordinate(a, each, spec.axes[a].attributes())) for a, each in spec.grid.items()]
+    found.append(along("batch", range(BATCHES), "independent batch of trials"))
     if spec.rules:
-        found.append(("rule", along("rule", list(spec.rules), "rule that chooses λ from the data")))
+        found.append(along("rule", spec.rules, "rule that chooses λ from the data"))
     if spec.coefficients:
-        attributes = Axis(COEFFICIENT, "number of the weight").attributes()
-        found.append(
-            (COEFFICIENT, Coordinate(COEFFICIENT, [*range(spec.coefficients)], attributes))
-        )
+        numbers, axis = [*range(spec.coefficients)], Axis(COEFFICIENT, "number of the weight")
+        found.append((COEFFICIENT, Coordinate(COEFFICIENT, numbers, axis.attributes())))
     if spec.problem.has_finite_sample:
-        found.append(("component", along("component", [*range(COMPONENTS)], "part of an error")))
-    return found + [(name, along(*each)) for name, each in spec.problem.coordinates().items()]
+        found.append(along("component", range(COMPONENTS), "part of an error"))
+    for name, (dim, values, long_name) in spec.problem.coordinates().items():
+        found.append((name, Coordinate(dim, values, {"long_name": long_name})))
+    return found
 
 
 def variables(spec: Spec) -> dict[str, Variable]:
@@ -187,14 +185,14 @@ def variables(spec: Spec) -> dict[str, Variable]:
         found += _estimates(RULE, ("rule",), of_one_fit)
         mean_lam = {"long_name": "geometric mean of the chosen λ, where it is above 0"}
         found.append((f"{RULE}lam", Variable(("rule",), mean_lam)))
-    noise = [SCORING_NOISE, TRAINING_NOISE] * spec.problem.has_finite_sample
+    noise = [SCORING_NOISE, TRAINING_NOISE] if spec.problem.has_finite_sample else []
     # A query refuses a selection that has dropped one of these.
     companions = {
         "eout": ["reliable", "ein", "omega", "eout", "eout_se", *noise],
         f"{RULE}eout": [RULE + name for name in ("reliable", "eout", "eout_se", *noise)],
     }
     for tally in *tallies(spec), *_kept_losses(spec):
-        dims = tally.inner_dims + ("batch",) * tally.by_batch
+        dims = (*tally.inner_dims, "batch") if tally.by_batch else tally.inner_dims
         attributes = {"long_name": tally.long_name}
         if tally.name in companions:
             attributes["ancillary_variables"] = " ".join(companions[tally.name])

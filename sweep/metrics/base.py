@@ -30,7 +30,7 @@ class Measure:
 
     def tally(self, prefix: str = "") -> str:
         """The name of its sum. A rule's has a prefix, unless it is the same whatever the fit."""
-        return f"{prefix * self.of_each_fit}measure_{self.name}"
+        return f"{prefix}measure_{self.name}" if self.of_each_fit else f"measure_{self.name}"
 
 
 @dataclass(frozen=True)

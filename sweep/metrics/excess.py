@@ -26,10 +26,8 @@ def _relative_to_least_squares(fits: Fits) -> Floats:
     """Each trial's own ratio. With no noise it has none, since least squares may be exact."""
     cells = replace(fits.draws.cells, regularizer=ridge.REGULARIZER, tuning={"lam": np.zeros(1)})
     least_squares = Fits(replace(fits.draws, cells=cells), fits.redraw)
-    baseline, noise = (
-        least_squares.excess(least_squares.paths.predictors),
-        fits.known.noise[..., None],
-    )
+    baseline = least_squares.excess(least_squares.paths.predictors)
+    noise = fits.known.noise[..., None]
     return (fits.eout - noise) / np.where(noise > 0, baseline, np.nan)
 
 

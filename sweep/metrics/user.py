@@ -90,7 +90,8 @@ def _measure_predictions(code: UserCode, fits: Fits) -> Floats:
 
 def _measure(code: UserCode, per_coefficient: bool, fits: Fits) -> Floats:
     """Call the user's metric on each path of weights. Each call gets arrays of its own."""
-    lam, of_a_fit = fits.draws.cells.path, [fits.paths.weights.columns] * per_coefficient
+    lam = fits.draws.cells.path
+    of_a_fit = [fits.paths.weights.columns] if per_coefficient else []
 
     def of_path(path: PathIndex, weights: Floats) -> Floats:
         result = code.call("__call__", fits.draws.trial(path.trial, path.response), weights)

@@ -22,6 +22,7 @@ from sweep.trials import BATCHES
 
 from . import scenarios, sources, user_files
 from .estimators import EstimatorTable
+from .scenarios import Kind
 from .spec import Spec, lam_between
 from .variants import Variant
 
@@ -152,31 +153,31 @@ def _tuning_axes(problem_axes: Iterable[Axis], methods: dict[str, Method]) -> li
 
 
 def _problem(written: _Written, methods: dict[str, Method], folder: Path) -> Problem:
-    def read(
-        name: str, settings: type[Section], axes: tuple[Axis, ...], build: scenarios.Build
-    ) -> Problem:
-        if foreign := written.tables.keys() - settings.model_fields:
-            raise InputError(f"the {name} problem takes no [{min(foreign)}]")
-        names = [axis.name for axis in (REGULARIZER, *axes, *_tuning_axes(axes, methods))]
-        if repeated := [each for each in names if names.count(each) > 1]:
-            raise InputError(f"the {name} problem cannot have another axis named {repeated[0]!r}")
-        with within("grid"):
-            check_keys(written.grid, [*dict.fromkeys([*names, SCENARIO.name])])
-        # A user's own axis may have that name.
-        if SCENARIO.name in names or written.grid.get(SCENARIO.name) is None:
-            return build(written.tables, written.grid)
-        return scenarios.read(build, axes, settings, written.tables, written.grid)
+    kind = _kind_of_problem(written, folder)
+    if foreign := written.tables.keys() - kind.settings.model_fields:
+        raise InputError(f"the {kind.name} problem takes no [{min(foreign)}]")
+    names = [axis.name for axis in (REGULARIZER, *kind.axes, *_tuning_axes(kind.axes, methods))]
+    if repeated := [each for each in names if names.count(each) > 1]:
+        raise InputError(f"the {kind.name} problem cannot have another axis named {repeated[0]!r}")
+    with within("grid"):
+        check_keys(written.grid, dict.fromkeys([*names, SCENARIO.name]))
+    # A user's own axis may have that name.
+    if SCENARIO.name in names or written.grid.get(SCENARIO.name) is None:
+        return kind.build(written.tables, written.grid)
+    return scenarios.read(kind, written.tables, written.grid)
 
+
+def _kind_of_problem(written: _Written, folder: Path) -> Kind:
     choice, known = written.problem, problems.built_in()
     if choice is None:
         selected = (name for name, kind in known.items() if kind.selected_by in written.tables)
         choice = next(selected, DEFAULT_PROBLEM)
     if isinstance(choice, str):
-        kind = look_up("problem", choice, known)
-        return read(kind.name, kind.Settings, kind.axes, partial(kind, folder=folder))
+        found = look_up("problem", choice, known)
+        return Kind(found.name, found.Settings, found.axes, partial(found, folder=folder))
     code, axes = WrappedProblem.declarations(choice)
     _check_not_reserved("problem", code.name)
-    return read(code.name, Section, axes, lambda _, grid: WrappedProblem(code, axes, grid))
+    return Kind(code.name, Section, axes, lambda _, grid: WrappedProblem(code, axes, grid))
 
 
 def _regularizers(written: _Written) -> dict[str, Method]:

@@ -1,7 +1,7 @@
 """Reading `grid.scenario`: a list of tables, each with a name and what it sets."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from sweep.errors import InputError
 from sweep.problems import Problem, Scenarios
@@ -10,25 +10,27 @@ from sweep.schema.section import check_keys, within
 from sweep.schema.values import LONGEST_AXIS
 
 Tables = dict[str, Any]
-Build = Callable[[Tables, Tables], Problem]
 
 _SETTABLE_TABLES = "target", "design", "model"  # All scenarios share the files of `[data]`.
 
 
-def read(
-    build: Build,
-    axes: tuple[Axis, ...],
-    settings: type[Section],
-    tables: Tables,
-    grid: Tables,
-) -> Scenarios:
-    """One problem for each entry, which `build` makes of some tables and a grid."""
-    entries, axis_names = _entries(grid[SCENARIO.name]), [axis.name for axis in axes]
-    table_of, problems = _settable_keys(settings), {}
+class Kind(NamedTuple):
+    """A built-in problem or a user's, before it is given its part of a spec."""
+
+    name: str
+    settings: type[Section]
+    axes: tuple[Axis, ...]
+    build: Callable[[Tables, Tables], Problem]  # from its tables and the grid
+
+
+def read(kind: Kind, tables: Tables, grid: Tables) -> Scenarios:
+    """One problem of this kind for each entry."""
+    entries, axis_names = _entries(grid[SCENARIO.name]), [axis.name for axis in kind.axes]
+    table_of, problems = _settable_keys(kind.settings), {}
     for name, entry in entries.items():
         own_tables, own_grid = dict(tables), dict(grid)
         with within(f"scenario {name!r}"):
-            check_keys(entry, [*dict.fromkeys([*axis_names, *table_of])])
+            check_keys(entry, dict.fromkeys([*axis_names, *table_of]))
             for key, value in entry.items():
                 if key in axis_names and grid.get(key) is not None:
                     raise InputError(f"give {key} in [grid] or in the scenarios, not in both")
@@ -37,10 +39,10 @@ def read(
                 else:
                     common = own_tables.get(table_of[key], {})
                     own_tables[table_of[key]] = _with_key(common, key, value)
-            problems[name] = problem = build(own_tables, own_grid)
+            problems[name] = problem = kind.build(own_tables, own_grid)
             if several := [key for key in entry if len(problem.grid.get(key, ())) > 1]:
                 raise InputError(f"{several[0]} must be one value; list another scenario for more")
-    common = settings.read(tables).record()
+    common = kind.settings.read(tables).record()
     return Scenarios(
         problems,
         set_by_any={key for entry in entries.values() for key in entry},

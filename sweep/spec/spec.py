@@ -77,12 +77,10 @@ class Spec:
                     f"metric {metric.name!r} needs a known target, "
                     f"and the {self.problem.name} problem has none"
                 )
-        designs = ["regularizer", *self.unshared_axes]
+        designs, tuning = ["regularizer", *self.unshared_axes], list(self.tuning)
         self._check_count(list(self.grid), "cells", MOST_CELLS)
         self._check_count(designs, f"combinations of {listing(designs)}", MOST_DESIGNS)
-        self._check_count(
-            [*self.tuning], f"combinations of {listing([*self.tuning])}", MOST_SETTINGS
-        )
+        self._check_count(tuning, f"combinations of {listing(tuning)}", MOST_SETTINGS)
 
     def _check_needs(self) -> None:
         """A rule must serve every method. A metric must serve one, and is NaN for the others."""
@@ -117,12 +115,8 @@ class Spec:
     @cached_property
     def axes(self) -> dict[str, Axis]:
         """The declaration of each dimension."""
-        declared = (
-            REGULARIZER,
-            *tuning_axes(self.regularizers.values()).values(),
-            *self.problem.axes,
-        )
-        by_name = {axis.name: axis for axis in declared}
+        tuning = tuning_axes(self.regularizers.values()).values()
+        by_name = {axis.name: axis for axis in (REGULARIZER, *tuning, *self.problem.axes)}
         return {name: by_name[name] for name in self.grid}
 
     @property

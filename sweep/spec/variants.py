@@ -60,6 +60,9 @@ class Variant(Section):
 
 def _options_of(method: Method) -> list[str]:
     """What a variant of a method may set."""
-    takes_weights = isinstance(method, Regularizer) and method.takes_weights
-    lists = ["weights"] * takes_weights + ["groups"] * hasattr(method, "groups")
-    return [axis.name for axis in method.parameters] + lists
+    options = [axis.name for axis in method.parameters]
+    if isinstance(method, Regularizer) and method.takes_weights:
+        options.append("weights")
+    if hasattr(method, "groups"):
+        options.append("groups")
+    return options

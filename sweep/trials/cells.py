@@ -82,9 +82,9 @@ class Cells:
     @property
     def is_least_squares(self) -> Bools:
         """Whether each setting is known to be least squares. A user's regularizer may not be."""
-        return (np.resize(self.tuning.get("lam", 1), self.settings) == 0) & (
-            not self.regularizer.code
-        )
+        if self.regularizer.code or "lam" not in self.tuning:
+            return np.zeros(self.settings, bool)
+        return np.tile(self.lam == 0, self.paths)
 
     def by_response(self, axis: str) -> Any:
         """Each response's label on a shared axis."""

@@ -76,16 +76,16 @@ class Fits:
         """For one round of trials of a problem that has a finite sample.
 
         The sample's error is found by setting a round's trials against each other, so it needs a
-        fit from each. For that alone, a trial's nearest fit stands in for one that failed.
+        fit from each. For that alone, a trial's nearest fit takes the place of one that failed.
         """
         fits = self.paths.predictors
         eout, noise = self.draws.eout_and_sample_noise(fits)
         failed = self.failed | np.isnan(eout)
-        if len(mended := np.flatnonzero(failed.any(axis=(0, 1)))):
-            stand_ins = fits.pick(_nearest_fitted(failed)[..., mended])
-            _, of_stand_ins = self.draws.eout_and_sample_noise(stand_ins)
-            for part, better in zip(noise, of_stand_ins, strict=True):
-                part[:, mended] = better
+        if len(incomplete := np.flatnonzero(failed.any(axis=(0, 1)))):
+            nearest = fits.pick(_nearest_fitted(failed)[..., incomplete])
+            _, noise_of_nearest = self.draws.eout_and_sample_noise(nearest)
+            for part, better in zip(noise, noise_of_nearest, strict=True):
+                part[:, incomplete] = better
         return self.where_fitted(eout), noise
 
     @property

@@ -48,10 +48,8 @@ def _pairs(
     first: dict[str, Floats], second: dict[str, Floats]
 ) -> Iterator[tuple[str, list[Floats]]]:
     for name, sums in (first | second).items():
-        yield (
-            name,
-            [each[name] if name in each else np.zeros_like(sums) for each in (first, second)],
-        )
+        pair = [each[name] if name in each else np.zeros_like(sums) for each in (first, second)]
+        yield name, pair
 
 
 def aligned_blocks(trials: range, longest: int = 2**62) -> Iterator[range]:
