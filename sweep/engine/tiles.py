@@ -193,7 +193,8 @@ class OpenTile:
         if axis not in dims:
             return rows, shape
         shape[dims.index(axis)] = len(places)
-        along = (places if dim == axis else range(self._layout.sizes[dim]) for dim in dims)
+        along = [np.arange(self._layout.sizes[dim]) for dim in dims]
+        along[dims.index(axis)] = np.array(places)
         return np.ix_(rows, *along), shape
 
     def add(self, group: Group, block: range, sums: Sums) -> None:
