@@ -35,12 +35,13 @@ def score_round(
     settings: int,
     width: int,
     weight: Floats,
+    optimism: float,
 ) -> tuple[Floats, SampleNoise]:
     """Each split's mean loss (split, 1, setting), and the round's part of the table's own error.
 
     `residuals[t](rows)` gives the roots of the weighted losses (row, setting), and holds `width`
     numbers for each row. `held_out` is (split, row). Rows with the same number in `units` are one
-    group.
+    group. The `optimism` of stratified splits is an error that every setting shares.
     """
     splits, rows = held_out.shape
     times_held_out = held_out.sum(axis=0)
@@ -73,14 +74,9 @@ def score_round(
     training = np.zeros((COMPONENTS, settings))
     components = (first_trial + np.arange(splits)) % COMPONENTS
     training[components] = surprise / scored * np.sqrt(training_share)
-    return eout[:, None], SampleNoise(widening * scoring.T[None], widening * training.T[None])
-
-
-def with_stratification(noise: SampleNoise, splits: int, optimism: float) -> SampleNoise:
-    """A round's noise, with an error that every setting shares, and that cancels between them."""
-    return noise._replace(
-        scoring=noise.scoring + splits * optimism * _signs(COMPONENTS) / np.sqrt(COMPONENTS)
-    )
+    shared = splits * optimism * _signs(COMPONENTS) / np.sqrt(COMPONENTS)
+    noise = SampleNoise(widening * scoring.T[None] + shared, widening * training.T[None])
+    return eout[:, None], noise
 
 
 @lru_cache(maxsize=4)

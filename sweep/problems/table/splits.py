@@ -20,7 +20,7 @@ from sweep.trials.slabs import solve_in_slabs
 from .condensing import chunks
 from .features import Features, learn
 from .inputs import Inputs
-from .sample_noise import score_round, with_stratification
+from .sample_noise import score_round
 from .terms import Terms
 
 MOST_WEIGHTS = 2**21
@@ -173,8 +173,7 @@ class Splits(Draws):
     def eout_and_sample_noise(self, fits: Predictors) -> tuple[Floats, SampleNoise]:
         eouts, noises = zip(*map(self._score_round, fits.slabs()), strict=True)
         noise = (fits.in_order([*parts], axis=1) for parts in zip(*noises, strict=True))
-        widened = with_stratification(SampleNoise(*noise), len(self.trials), self.optimism)
-        return fits.in_order([*eouts]), widened
+        return fits.in_order([*eouts]), SampleNoise(*noise)
 
     def _score_round(self, fits: Predictors) -> tuple[Floats, SampleNoise]:
         training_share, first = self.points / len(self.table.y), self.trials.numbers[0]
@@ -188,6 +187,7 @@ class Splits(Draws):
             fits.settings,
             width,
             self.scored.weights,
+            self.optimism,
         )
 
     def trial(self, trial: int, response: int) -> Trial:
