@@ -13,7 +13,7 @@ from sweep.arrays import Bools, Floats
 from sweep.errors import FitError, RunError, SweepError
 from sweep.observations import Observations
 from sweep.predictors import Paths
-from sweep.regularizers import Columns, Method, Regularizer, linear
+from sweep.regularizers import Columns, Method, Need, Regularizer, linear
 
 from .slabs import solve_in_slabs
 
@@ -64,6 +64,11 @@ class Cells:
     def paths(self) -> int:
         """How many each response has."""
         return self.settings // self.path_length
+
+    @cached_property
+    def have_weights(self) -> bool:
+        """Whether their fits do. It is kept, since every few trials ask."""
+        return Need.WEIGHTS in self.regularizer.offers()
 
     @property
     def linear(self) -> Regularizer:

@@ -12,7 +12,7 @@ from sweep.errors import listing
 from sweep.losses import SQUARED, ClassLoss, Loss
 from sweep.observations import Observations
 from sweep.predictors import Paths, Predictors, Weights, as_weights
-from sweep.regularizers import Columns, Need
+from sweep.regularizers import Columns
 from sweep.scores import Predicted
 
 from .cells import Cells
@@ -119,7 +119,7 @@ class Draws(ABC):
     @property
     def seeds(self) -> Ints | None:
         """Those of the method's random choices. A method with weights makes none."""
-        return None if Need.WEIGHTS in self.cells.regularizer.offers() else self.trials.seeds()
+        return None if self.cells.have_weights else self.trials.seeds()
 
     def without_ein(self) -> Self:
         """The same trials, for fits that are only asked to predict."""

@@ -14,7 +14,6 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints, blocks
 from sweep.predictors import Paths, Weights, as_weights
-from sweep.regularizers import Need
 
 if TYPE_CHECKING:
     from .cells import Cells
@@ -50,7 +49,7 @@ def _cut(cells: "Cells", points: int, columns: int, most: int) -> Iterator[tuple
     method, length = cells.regularizer, cells.path_length
     held = partial(method.numbers_held, points, columns)
     settings = np.arange(cells.settings).reshape(-1, length)  # (path, place along it)
-    can_be_cut = Need.WEIGHTS in method.offers() and not method.code  # A user's path is one call.
+    can_be_cut = cells.have_weights and not method.code  # A user's path is one call.
     if not can_be_cut or cells.settings * held(1) <= most:
         yield settings.ravel(), cells
         return

@@ -9,7 +9,6 @@ from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.losses import LOGISTIC, POISSON, SQUARED
 from sweep.predictors import Predictors, Weights, as_weights
-from sweep.regularizers import Need
 from sweep.trials import KnownTargetDraws, Trial
 
 from .correlations import Correlation
@@ -38,8 +37,8 @@ class GaussianDraws(KnownTargetDraws):
 
     @property
     def scores_exactly(self) -> bool:
-        method = self.cells.regularizer
-        return Need.WEIGHTS in method.offers() and method.loss in (SQUARED, LOGISTIC, POISSON)
+        loss = self.cells.regularizer.loss
+        return self.cells.have_weights and loss in (SQUARED, LOGISTIC, POISSON)
 
     def eout(self, fits: Predictors) -> Floats:
         loss = self.cells.regularizer.loss

@@ -12,7 +12,7 @@ from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.losses import LOGISTIC, MULTINOMIAL, POISSON, SQUARED, Loss
 from sweep.predictors import Weights
-from sweep.regularizers import Columns, Need
+from sweep.regularizers import Columns
 from sweep.schema import Axis, Listed, Lowercase, Numbers, Section
 from sweep.tails import Tails, TailTraits
 from sweep.tails.counts import least_scale, poisson_tails
@@ -234,7 +234,7 @@ class GaussianProblem(Problem):
         return eta + np.sqrt(sigma2)[:, None] * trials.normal_matrices(NOISE, 1, eta.shape[2])
 
     def tails(self, cells: Cells, trials: int) -> Tails:
-        if self.loss != POISSON or Need.WEIGHTS not in cells.regularizer.offers():
+        if self.loss != POISSON or not cells.have_weights:
             return super().tails(cells, trials)
         n, columns, _ = self.size(cells.labels)
         signal, intercept, _ = self._responses(cells)
