@@ -75,8 +75,7 @@ def make_commit(cube: Store, commit: Commit, last: Record | None) -> Record:
     tile, layout = commit.tile, cube.manifest.layout
     with writing(cube.storage):
         parts, checksums = [], {}
-        chunks = commit.chunks or ({} if last else _over_leftovers(cube, tile))
-        for part, data in _encoded(cube, chunks, commit.checkpoint):
+        for part, data in _encoded(cube, commit.chunks or {}, commit.checkpoint):
             file, checksums[part] = with_checksum(data, layout.checksum_count(part))
             parts.append(StagedFile(cube.staged(part, tile), cube.home(part, tile), file))
         if commit.chunks:
@@ -108,13 +107,6 @@ def _encoded(
         yield name, np.ascontiguousarray(chunk, little_endian).reshape(-1).view(np.uint8)
     if checkpoint:
         yield CHECKPOINT, pack(checkpoint)
-
-
-def _over_leftovers(cube: Store, tile: Tile) -> dict[str, Any]:
-    """Empty chunks to replace the files that a damaged tile, or an earlier cube, has left."""
-    layout = cube.manifest.layout
-    left = (name for name in layout.variables if cube.storage.exists(cube.home(name, tile)))
-    return {name: layout.empty_chunk(name) for name in left}
 
 
 def recover(cube: Store) -> None:

@@ -160,19 +160,18 @@ class Store:
 
     def _part(self, part: str, tile: Tile, record: Record) -> bytes | memoryview:
         home, layout = self.home(part, tile), self.manifest.layout
-        for key in (
-            self.staged(part, tile),
-            *growth.places_of(self.storage, home),
-        ):  # as a part moves
+        is_fill = layout.empty_checksums.get(part) == record.checksums[part]
+        if is_fill and layout.empty_checksums["trials"] == record.checksums["trials"]:
+            # The tile shows no trial yet. Its files are those of an earlier cube, if it has any.
+            return layout.empty_chunk(part).tobytes()
+        for key in self.staged(part, tile), *growth.places_of(self.storage, home):  # as it moves
             with suppress(FileNotFoundError):
                 file = self.storage.read(key)
                 if data := verified(file, record.checksums[part], layout.checksum_count(part)):
                     return data
-        is_stale = growth.is_moving(self.storage)  # A file at home may be the old cube's.
-        if self.storage.exists(home) and not is_stale:
+        if self.storage.exists(home):
             raise self._damaged(home, "corrupt")
-        # A chunk of nothing but the fill need not be on disk, and Zarr itself deletes such chunks.
-        if layout.empty_checksums.get(part) != record.checksums[part]:
+        if not is_fill:  # Zarr itself deletes a chunk of nothing but the fill.
             raise self._damaged(home, "missing")
         return layout.empty_chunk(part).tobytes()
 
