@@ -68,7 +68,7 @@ def without_idle(ds: xr.Dataset) -> xr.Dataset:
 
 
 def varying(ds: xr.Dataset, but: Collection[str] = ()) -> list[str]:
-    return [axis for axis in axes(ds) if ds.sizes[axis] > 1 and axis not in but]
+    return [axis for axis in axes(ds, but) if ds.sizes[axis] > 1]
 
 
 def is_numeric(ds: xr.Dataset, axis: str) -> bool:
@@ -82,9 +82,9 @@ def metrics(ds: xr.Dataset) -> list[str]:
     return [str(name) for name in of_cells if name != "eout"]
 
 
-def longest(ds: xr.Dataset, count: int, but: Collection[str] = ()) -> list[str]:
+def longest(ds: xr.Dataset, count: int, among: Collection[str]) -> list[str]:
     """The axes most worth drawing along, in the cube's order. Numeric ones come first."""
-    allowed = [axis for axis in axes(ds) if axis not in but]
+    allowed = [axis for axis in axes(ds) if axis in among]
     rising = sorted(allowed, key=lambda a: (ds.sizes[a] > 1, is_numeric(ds, a), ds.sizes[a]))
     best_first = rising[::-1]
     return [axis for axis in allowed if axis in best_first[:count]]
@@ -109,7 +109,7 @@ def usual(ds: xr.Dataset, axis: str) -> int:
 
 def held(ds: xr.Dataset, but: Collection[str]) -> xr.Dataset:
     """Hold every other axis at its usual value, as a scalar coordinate."""
-    return ds.isel({axis: usual(ds, axis) for axis in axes(ds) if axis not in but})
+    return ds.isel({axis: usual(ds, axis) for axis in axes(ds, but)})
 
 
 def spread(size: int, most: int) -> list[int]:

@@ -19,6 +19,7 @@ from sweep.schema import listed
 from . import panels, style
 from .choices import is_numeric, longest, one_of, problem_of, spread
 from .lines import Line, Optimum, draw
+from .options import Options
 from .panels import Part
 from .quantities import (
     OF_TWO_MODELS,
@@ -30,48 +31,35 @@ from .quantities import (
     names,
     quantity,
 )
-from .scales import Look
 
 _IN_UNITS_OF_EOUT = {"eout", "ein", "eaug", "bias2", "variance", "median"}
 
 
-def curves(
-    ds: xr.Dataset,
-    look: Look,
-    has_chosen_lam: bool,
-    variable: Any = "eout",
-    x: str | None = None,
-    hue: str | None = None,
-    col: str | None = None,
-    ax: Any = None,
-) -> Any:
+def curves(ds: xr.Dataset, options: Options) -> Any:
     """`Plots.curves`, of a `prepared` selection."""
-    given = [one_of("variable", each, names(ds)) for each in listed(variable)]
-    variables = [as_tuned(ds, each, (x, hue, col)) for each in given]
+    x, hue, col, ax = options.x, options.hue, options.col, options.ax
+    given = [one_of("variable", each, names(ds)) for each in listed(options.variable or "eout")]
+    variables = [as_tuned(ds, each, options.drawn) for each in given]
     ds = having(ds, variables)
     # Variables in one unit share a panel, where they take the place of the hue.
     shares_a_panel = len(variables) > 1 and hue is None and set(variables) <= _IN_UNITS_OF_EOUT
     each_allows = [drawable_axes(ds, each) for each in variables]
     allowed = [axis for axis in each_allows[0] if all(axis in each for each in each_allows)]
-    given = [axis for axis in (x, hue, col) if axis]
-    if len(set(given)) < len(given):
+    if len(set(options.drawn)) < len(options.drawn):
         raise InputError("`x`, `hue` and `col` must be different axes")
     if x:
         one_of("x axis", x, allowed)
-    across = [x] if x else _usual_x(ds, [axis for axis in allowed if axis not in given])
+    across = [x] if x else _usual_x(ds, [axis for axis in allowed if axis not in options.drawn])
     free = [axis for axis in allowed if axis not in (*across, col)]
-    own = (
-        _problems_panels(ds, free)
-        if len(across) == 1 and across == path_axes(ds) and not hue
-        else ()
-    )
+    is_along_the_path = len(across) == 1 and across == path_axes(ds)
+    own = _problems_panels(ds, free) if is_along_the_path and not hue else ()
     if own and col is None and len(variables) == 1 and panels.has_room(ax, len(own)):
         parts = [panels.declared(ds, panel) for panel in own]
     else:
         if hue:
             one_of("hue axis", hue, free)
         elif not shares_a_panel:
-            hue = _usual_hue(ds, free, own, has_chosen_lam)
+            hue = _usual_hue(ds, free, own, options.has_chosen_lam)
         parts = panels.by_label(ds, col, hue, allowed)
 
     groups = [variables] if shares_a_panel else [[each] for each in variables]
@@ -79,7 +67,7 @@ def curves(
     plan = [(group, part, axis) for group in groups for part, axis in by_path]
     ax = panels.figure_axes(ax, len(plan), (5.0 if len(plan) < 3 else 4.1, 4.6))
     for each, (group, part, axis) in zip(np.ravel(ax), plan, strict=True):
-        _panel(each, part, group, axis, look, ds.regularizer.values.tolist())
+        _panel(each, part, group, axis, options, ds.regularizer.values.tolist())
     if (col or len(across) > 1) and len(groups) == 1:
         style.share_heights(np.ravel(ax))
     return ax
@@ -111,11 +99,11 @@ def _usual_x(ds: xr.Dataset, allowed: list[str]) -> list[str]:
         raise InputError("no axis is left to draw along")
     if "rule" in allowed and ds.sizes["rule"] == max(ds.sizes[axis] for axis in allowed):
         return ["rule"]
-    return longest(ds, 1, but=[str(axis) for axis in ds.dims if axis not in allowed]) or allowed[:1]
+    return longest(ds, 1, allowed) or allowed[:1]
 
 
 def _panel(
-    ax: Any, part: Part, variables: list[str], x: str, look: Look, methods: list[str]
+    ax: Any, part: Part, variables: list[str], x: str, options: Options, methods: list[str]
 ) -> None:
     hue, drawn = part.along, [x, *filter(None, [part.along])]
     ds = held_for(part.ds, variables, drawn)
@@ -127,7 +115,7 @@ def _panel(
     found = [quantity(ds, variable, drawn) for variable in variables]
     if x == "rule":  # From the best rule to the worst.
         order = found[0].values.mean([dim for dim in drawn if dim != x]).values.argsort()
-        ds, found = ds.isel(rule=order), [_part_of(each, {"rule": order}) for each in found]
+        ds, found = ds.isel(rule=order), [each.at({"rule": order}) for each in found]
     lines = _by_hue(ds, found[0], hue, methods) if hue else _by_variable(found)
     remark = found[0].remark
     if x in path_axes(ds):
@@ -139,17 +127,12 @@ def _panel(
         )
         lines, remark = [unregularized, lines[0]._replace(name=r"optimal $\lambda$")], ""
     title = found[0].title if len(found) == 1 else "Expected squared error"
-    draw(ax, lines, ds[x], title, variables[0] if len(found) == 1 else "eout", look)
-    style.heading(ax, part.title, style.held_text(ds), style.held_rule(ds), remark, left_out)
+    draw(ax, lines, ds[x], title, variables[0] if len(found) == 1 else "eout", options)
+    style.heading(ax, part.title, ds, style.held_rule(ds), remark, left_out)
 
 
 def _starts_at_zero(ds: xr.Dataset) -> bool:
     return ds.sizes.get("lam", 1) > 1 and ds.lam.values[0] == 0
-
-
-def _part_of(found: Quantity, places: dict[str, Any]) -> Quantity:
-    arrays = {k: v.isel(places) for k, v in found._asdict().items() if isinstance(v, xr.DataArray)}
-    return found._replace(**arrays)  # type: ignore[arg-type]
 
 
 def _by_hue(ds: xr.Dataset, found: Quantity, hue: str, methods: list[str]) -> list[Line]:
@@ -159,7 +142,7 @@ def _by_hue(ds: xr.Dataset, found: Quantity, hue: str, methods: list[str]) -> li
     for i, colour in enumerate(colours):
         is_unfinished = (ds.trials.isel({hue: i}, missing_dims="ignore") == 0).any()
         name = style.label(ds[hue], ds[hue].values[i]) + f" ({UNFINISHED})" * bool(is_unfinished)
-        lines.append(Line(name, colour, _part_of(found, {hue: i})))
+        lines.append(Line(name, colour, found.at({hue: i})))
     return lines
 
 
@@ -173,7 +156,7 @@ def _with_optima(
 ) -> list[Line]:
     if variables[0] in OF_TWO_MODELS or hue == "lam":  # Such a line has no one optimum.
         return lines
-    optima = best(without_rules(ds), *(axis for axis in axes(ds) if axis != hue))
+    optima = best(without_rules(ds), *axes(ds, but=[hue]))
     marked = []
     for i, line in enumerate(lines):
         found = optima.isel({hue: i} if hue else {})

@@ -5,22 +5,22 @@ from typing import Any
 import xarray as xr
 
 from sweep.analysis.paths import path_axes, tuning_axes
-from sweep.analysis.selection import axis_with
+from sweep.analysis.selection import axes, axis_with
 from sweep.schema import Role
 
 from .choices import longest, metrics, varying
 from .curves import curves
-from .scales import Look
+from .options import Options
 from .surface import surface
 
 _A_LEARNING_CURVE = 8  # values of N
 _MOST_METRICS = 3
 
 
-def usual_figure(ds: xr.Dataset, has_chosen_lam: bool = False, ax: Any = None) -> Any:
+def usual_figure(ds: xr.Dataset, options: Options) -> Any:
     if usual_kind(ds) == "surface":
-        return surface(ds, Look(), ax=ax)
-    return curves(ds, Look(), has_chosen_lam, ax=ax, **usual_options(ds))
+        return surface(ds, options)
+    return curves(ds, options._replace(**usual_options(ds)))
 
 
 def usual_kind(ds: xr.Dataset) -> str:
@@ -34,7 +34,7 @@ def usual_options(ds: xr.Dataset) -> dict[str, Any]:
         of_rules = [f"rule_{name}" for name in metrics(ds) if f"rule_{name}" in ds]
         variable = of_rules[:_MOST_METRICS] or "rule_eout"
         if "regularizer" in settings and len(settings) > 1:
-            (x,) = longest(ds, 1, but=["regularizer", *tuning_axes(ds)])
+            (x,) = longest(ds, 1, axes(ds, but=["regularizer", *tuning_axes(ds)]))
             return {"variable": variable, "x": x, "hue": "regularizer"}
         if ds.sizes["rule"] > 1 or not settings:
             return {"variable": "regret", "x": "rule"}

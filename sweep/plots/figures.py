@@ -19,7 +19,7 @@ from .choices import one_of, prepared
 from .curves import curves
 from .defaults import usual_figure, usual_kind
 from .fits import fits, path
-from .scales import Look
+from .options import Options
 from .surface import surface
 
 _KINDS = "curves", "surface", "fits", "path"
@@ -47,7 +47,7 @@ class Plots:
         matplotlib.axes.Axes
             Or an array of them, for several panels.
         """
-        return usual_figure(prepared(self._ds, choices), "lam" in choices)
+        return usual_figure(prepared(self._ds, choices), Options(has_chosen_lam="lam" in choices))
 
     def curves(
         self,
@@ -93,10 +93,9 @@ class Plots:
         >>> ax.get_xscale()
         'log'
         """
-        look = Look(xscale, yscale, vmin=vmin, vmax=vmax).checked("yscale")
-        return curves(
-            prepared(self._ds, choices), look, "lam" in choices, variable, x, hue, col, ax
-        )
+        options = Options(variable, x, None, hue, col, xscale, yscale, None, vmin, vmax, ax)
+        options = options._replace(has_chosen_lam="lam" in choices).checked("yscale")
+        return curves(prepared(self._ds, choices), options)
 
     def surface(
         self,
@@ -141,8 +140,8 @@ class Plots:
         >>> ds.sweep.plot.surface("lam_opt", x="qf", y="sigma2").get_xlabel()
         'Target order $Q_f$'
         """
-        look = Look(xscale, yscale, cscale, vmin, vmax).checked("cscale")
-        return surface(prepared(self._ds, choices), look, variable, x, y, col, ax)
+        options = Options(variable, x, y, None, col, xscale, yscale, cscale, vmin, vmax, ax)
+        return surface(prepared(self._ds, choices), options.checked("cscale"))
 
     def path(self, *, trial: int = 0, ax: Axes | None = None, **choices: Any) -> Any:
         """Draw one trial's weights against λ, with a table's inputs by name.

@@ -45,7 +45,8 @@ def fits(ds: xr.Dataset, lam: Any, trial: int, ax: Any, choices: dict[str, Any])
         figure = plt.figure(figsize=size, layout="constrained")
         mosaic = [[*range(count)], *[[count] * count] * has_weights]
         ax = np.array(list(figure.subplot_mosaic(mosaic).values()))
-        figure.suptitle(f"{style.held_text(ds)},  trial {trial}", fontsize=10.5, color=style.GREY)
+        facts = ",  ".join([*style.held_labels(ds), f"trial {trial}"])
+        figure.suptitle(facts, fontsize=10.5, color=style.GREY)
     given = np.ravel(ax)
     if len(given) not in (count, count + has_weights):
         more = ", and one more for the weights" * has_weights
@@ -70,7 +71,7 @@ def path(ds: xr.Dataset, trial: int, ax: Any, choices: dict[str, Any]) -> Any:
     ax, optimum = panels.figure_axes(ax, 1, (6.5, 4.8)), optimal_lambda(ds).lam_opt.values.ravel()
     _weights(ax, Picture.of(spec, cells, trial), lam, optimum[optimum > 0])
     remark = r"dotted: the optimal $\lambda$" * bool(optimum > 0)
-    style.heading(ax, "The weights along the path", style.held_text(ds), f"trial {trial}", remark)
+    style.heading(ax, "The weights along the path", ds, f"trial {trial}", remark)
     return ax
 
 

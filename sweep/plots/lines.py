@@ -11,8 +11,8 @@ from sweep.analysis.wording import INFINITE, UNRELIABLE
 from sweep.arrays import Bools, Floats
 
 from . import scales, style
+from .options import Options
 from .quantities import Quantity
-from .scales import Look
 
 _DOT: dict[str, Any] = {"marker": "o", "linestyle": ""}
 _ARROW: dict[str, Any] = {"marker": "^", "linestyle": "", "markersize": 6}
@@ -49,15 +49,15 @@ class Line(NamedTuple):
 
 
 def draw(
-    ax: Axes, lines: list[Line], x: xr.DataArray, title: str, variable: str, look: Look
+    ax: Axes, lines: list[Line], x: xr.DataArray, title: str, variable: str, options: Options
 ) -> None:
     style.tidy(ax)
     ax.set_ylabel(title)
-    places = scales.lay_out(ax.xaxis, x, look.xscale)
+    places = scales.lay_out(ax.xaxis, x, options.xscale)
     is_numeric = x.dtype.kind in "iuf"
     # A label, or a 0 behind the break of a log scale, is not joined to its neighbours.
     joined = places == x.values if is_numeric else np.zeros(len(places), bool)
-    top = _set_heights(ax, lines, variable, x.name == "lam", look)
+    top = _set_heights(ax, lines, variable, x.name == "lam", options)
     legend, used = {}, set()
     for i, line in enumerate(lines):
         offset = 0 if is_numeric else (i - (len(lines) - 1) / 2) * min(0.5 / len(lines), 0.15)
@@ -66,10 +66,10 @@ def draw(
         marks = _marks(ax, line, places + offset, joined, top, arrow_height)
         if line.optimum:
             marks.append(_optimum_mark(ax, line, line.optimum, x.values, places + offset))
-        for kind, xs, ys, options in marks:
+        for kind, xs, ys, look in marks:
             if np.isfinite(ys).any():
                 used.add(kind)
-                ax.plot(xs, ys, color=line.colour, zorder=3, **_MARKS[kind], **options)
+                ax.plot(xs, ys, color=line.colour, zorder=3, **_MARKS[kind], **look)
     if not is_numeric:
         ax.set_xlim(-0.5, len(places) - 0.5)
     legend |= {Line2D([], [], color=style.GREY, **_MARKS[k]): k for k in _MARKS if k in used}
@@ -128,7 +128,9 @@ def _height_at(ax: Axes, at: float, places: Floats, values: Floats) -> float:
     return float(np.interp(to_scale(np.array([at])), to_scale(places), values)[0])
 
 
-def _set_heights(ax: Axes, lines: list[Line], variable: str, along_lam: bool, look: Look) -> float:
+def _set_heights(
+    ax: Axes, lines: list[Line], variable: str, along_lam: bool, options: Options
+) -> float:
     """Fit the y axis to the sound values, and to the valleys if the walls are high."""
     sound = [each[~np.isnan(each)] for each in (line.sound for line in lines)]
     if not (sound := [each for each in sound if each.size]):
@@ -138,17 +140,17 @@ def _set_heights(ax: Axes, lines: list[Line], variable: str, along_lam: bool, lo
     low, high = every.min(), every.max()
     is_wide = not along_lam and variable in ("eout", "lam_opt") and low > 0 and high > 20 * low
     usual_scale = "log" if variable == "omega" or is_wide else "linear"
-    if high > 0 and (look.yscale or usual_scale) == "log":
+    if high > 0 and (options.yscale or usual_scale) == "log":
         low = max(every[every > 0].min(), 1e-6 * high)
         ax.set_yscale("log")
-        bottom, top = ax.set_ylim(look.limits(low / 1.3, high * 1.3))
+        bottom, top = ax.set_ylim(options.limits(low / 1.3, high * 1.3))
         scales.log_axis(ax.yaxis, np.array([bottom, top]))
         return top
     if variable == "eout" and along_lam:
         high = min(high, _above_valleys(sound))
     low = 0.0 if 0 < low < 0.3 * high else low
     margin = 0.06 * (high - low) or 0.1 * abs(high) or 1.0
-    return ax.set_ylim(look.limits(low - margin * (0.4 if low == 0 else 1), high + margin))[1]
+    return ax.set_ylim(options.limits(low - margin * (0.4 if low == 0 else 1), high + margin))[1]
 
 
 def _above_valleys(curves: list[Floats]) -> float:

@@ -1,7 +1,7 @@
 """What a figure can show: any variable, metric or rule of a cube, with its errors and its flags."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -56,6 +56,11 @@ class Quantity(NamedTuple):
         edge = xr.zeros_like(reliable, bool) if at_edge is None else at_edge
         return cls(title, values, values - T_95 * error, values + T_95 * error, reliable == 1, edge)
 
+    def at(self, places: dict[str, Any]) -> "Quantity":
+        arrays = self.values, self.low, self.high, self.reliable, self.at_edge
+        values, low, high, reliable, at_edge = (each.isel(places) for each in arrays)
+        return Quantity(self.title, values, low, high, reliable, at_edge, self.remark)
+
 
 def names(ds: xr.Dataset) -> list[str]:
     """Every variable that can be drawn."""
@@ -75,7 +80,7 @@ def is_of_rules(variable: str) -> bool:
     return variable == "regret" or variable.startswith("rule_")
 
 
-def as_tuned(ds: xr.Dataset, variable: str, drawn: Collection[str | None]) -> str:
+def as_tuned(ds: xr.Dataset, variable: str, drawn: Collection[str]) -> str:
     """A variable's name, which is that of the rules' choices if the figure is about rules."""
     runs_along_tuning = any(axis in drawn for axis in tuning_axes(ds))
     is_by_rule = "rule" in drawn or (has_chosen_rules(ds) and not runs_along_tuning)
@@ -88,11 +93,11 @@ def drawable_axes(ds: xr.Dataset, variable: str) -> list[str]:
     """The axes that a variable varies along. It is computed over the others."""
     if is_of_rules(variable):
         consumed = [*tuning_axes(ds), *["regularizer"] * (variable in WINNERS)]
-        return [axis for axis in axes(ds) if axis not in consumed] + ["rule"]
+        return [*axes(ds, but=consumed), "rule"]
     consumed = {"lam_opt": ["lam"], "winner": ["regularizer", *tuning_axes(ds)]}.get(variable, [])
     if variable in OF_TWO_MODELS:
         consumed = [_model_axis(ds)]
-    return [axis for axis in axes(ds) if axis not in consumed]
+    return axes(ds, but=consumed)
 
 
 def held_for(ds: xr.Dataset, variables: list[str], drawn: Collection[str]) -> xr.Dataset:
@@ -101,7 +106,7 @@ def held_for(ds: xr.Dataset, variables: list[str], drawn: Collection[str]) -> xr
     for variable in variables:
         kept |= set(axes(ds)) - set(drawable_axes(ds, variable))
     ds = held(ds, but=kept)
-    ds = held(ds, but=[axis for axis in axes(ds) if axis in drawn or axis not in idle_axes(ds)])
+    ds = held(ds, but=[*drawn, *axes(ds, but=idle_axes(ds))])
     holds_rule = is_of_rules(variables[0]) and "rule" in ds.dims and "rule" not in drawn
     return ds.isel(rule=0) if holds_rule else ds
 

@@ -1,6 +1,6 @@
 """Axes drawn to scale, with round ticks, and with room for 0 on a log scale."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -11,39 +11,9 @@ from sweep.arrays import Floats
 from sweep.errors import InputError
 
 from . import style
-from .choices import one_of, place_of_zero
+from .choices import place_of_zero
 
 _FEW_LABELS = 6
-
-
-class Look(NamedTuple):
-    """The options that change how a figure is drawn, and not what."""
-
-    xscale: str | None = None
-    yscale: str | None = None
-    cscale: str | None = None
-    vmin: float | None = None
-    vmax: float | None = None
-
-    def checked(self, limited: str) -> Self:
-        """`limited` names the scale that `vmin` and `vmax` are on."""
-        for name in "xscale", "yscale", "cscale":
-            if scale := getattr(self, name):
-                one_of(name, scale, ["linear", "log"])
-        limits = [limit for limit in (self.vmin, self.vmax) if limit is not None]
-        if not np.isfinite(limits).all() or (np.diff(limits) <= 0).any():
-            raise InputError("`vmin` must be below `vmax`, and both finite")
-        if getattr(self, limited) == "log" and min(limits, default=1) <= 0:
-            raise InputError(f"with a log `{limited}`, `vmin` and `vmax` must be above 0")
-        return self
-
-    def limits(self, low: float, high: float) -> tuple[float, float]:
-        """These limits, but for those that the user gave."""
-        bottom = low if self.vmin is None else self.vmin
-        top = high if self.vmax is None else self.vmax
-        if bottom >= top:
-            raise InputError(f"the values run from {low:.3g} to {high:.3g}; give `vmin` and `vmax`")
-        return bottom, top
 
 
 def lay_out(axis: Axis, coordinate: xr.DataArray, scale: str | None = None) -> Floats:

@@ -57,11 +57,11 @@ def label(axis: xr.DataArray, value: Any) -> str:
     return text if axis.name in ("regularizer", "rule") else f"{symbol(axis)} = {text}"
 
 
-def held_text(ds: xr.Dataset) -> str:
+def held_labels(ds: xr.Dataset) -> list[str]:
     """Say which values are held fixed."""
     idle = idle_axes(ds)
     fixed = [ds[axis] for axis in all_axes(ds) if not ds[axis].ndim and axis not in idle]
-    return ",  ".join(label(axis, axis.item()) for axis in fixed)
+    return [label(axis, axis.item()) for axis in fixed]
 
 
 def held_rule(ds: xr.Dataset) -> str:
@@ -76,10 +76,9 @@ def colours(count: int, ordered: bool) -> list[Any]:
     return [OKABE_ITO[i % len(OKABE_ITO)] for i in range(count)]
 
 
-def heading(ax: Axes, title: str, *facts: str) -> None:
+def heading(ax: Axes, title: str, ds: xr.Dataset, *remarks: str) -> None:
     """A title, and under it what is held fixed. That takes a second line if it is long."""
-    held, *remarks = facts
-    held = ",  ".join(part for part in held.split(",  ") if part != title)
+    held = ",  ".join(each for each in held_labels(ds) if each != title)
     remark = ",  ".join(filter(None, remarks))
     is_long = len(re.sub(r"\\[a-z]+|[$_^{}]", "", held + remark)) > 45
     subtitle = (",\n" if is_long else ",  ").join(filter(None, [held, remark]))

@@ -21,6 +21,7 @@ from sweep.schema import Role
 
 from . import panels, scales, style
 from .choices import is_numeric, longest, one_of, problem_of, spread, varying
+from .options import Options
 from .panels import Part
 from .quantities import (
     OF_TWO_MODELS,
@@ -33,7 +34,6 @@ from .quantities import (
     names,
     quantity,
 )
-from .scales import Look
 
 _MOST_CELLS_ALONG = 200
 _MOST_SAMPLED_ALONG = 30
@@ -48,40 +48,30 @@ _MARKS: dict[str, dict[str, Any]] = {
 _SIGNED = "overfit", "overfit_median"
 
 
-def surface(
-    ds: xr.Dataset,
-    look: Look,
-    variable: str | None = None,
-    x: str | None = None,
-    y: str | None = None,
-    col: str | None = None,
-    ax: Any = None,
-) -> Any:
+def surface(ds: xr.Dataset, options: Options) -> Any:
     """`Plots.surface`, of a `prepared` selection."""
-    variable = one_of(
-        "variable", variable or _usual_variable(ds, {x, y, col}), [*names(ds), "winner"]
-    )
-    variable = as_tuned(ds, variable, (x, y, col))
-    x, parts, limit = _layout(having(ds, [variable]), variable, x, y, col, ax)
-    if limit and variable in _SIGNED and (look.vmin, look.vmax, look.cscale) == (None, None, None):
-        look = look._replace(vmin=-limit, vmax=limit)
+    variable = options.variable or _usual_variable(ds, set(options.drawn))
+    variable = as_tuned(ds, one_of("variable", variable, [*names(ds), "winner"]), options.drawn)
+    x, parts, limit = _layout(having(ds, [variable]), variable, options)
+    has_own_colours = (options.vmin, options.vmax, options.cscale) != (None, None, None)
+    if limit and variable in _SIGNED and not has_own_colours:
+        options = options._replace(vmin=-limit, vmax=limit)
     parts = [part._replace(ds=_cells(part, variable, x)) for part in parts]
     found = [quantity(part.ds, variable, [x, str(part.along)]) for part in parts]
-    norm = _norm(found, variable, look)
-    ax = panels.figure_axes(ax, len(parts), (5.8 if len(parts) == 1 else 4.8, 4.8))
+    norm = _norm(found, variable, options)
+    ax = panels.figure_axes(options.ax, len(parts), (5.8 if len(parts) == 1 else 4.8, 4.8))
     for each, part, values in zip(np.ravel(ax), parts, found, strict=True):
-        across = scales.lay_out(each.xaxis, part.ds[x], look.xscale)
-        up = scales.lay_out(each.yaxis, part.ds[part.along], look.yscale)
+        across = scales.lay_out(each.xaxis, part.ds[x], options.xscale)
+        up = scales.lay_out(each.yaxis, part.ds[part.along], options.yscale)
         _draw(each, part, values, variable, x, (across, up), norm)
         title = part.title if len(parts) > 1 else values.title
-        facts = style.held_text(part.ds), style.held_rule(part.ds), values.remark
-        style.heading(each, title, *facts)
+        style.heading(each, title, part.ds, style.held_rule(part.ds), values.remark)
     if norm and variable not in WINNERS:
         _colour_bar(np.ravel(ax), found, variable, norm)
     return ax
 
 
-def _usual_variable(ds: xr.Dataset, drawn: set[str | None]) -> str:
+def _usual_variable(ds: xr.Dataset, drawn: set[str]) -> str:
     """What answers the cube's question, unless it is computed over an axis that is to be drawn."""
     if "rule" in drawn:
         return "eout"
@@ -93,11 +83,11 @@ def _usual_variable(ds: xr.Dataset, drawn: set[str | None]) -> str:
 
 
 def _layout(
-    ds: xr.Dataset, variable: str, x: str | None, y: str | None, col: str | None, ax: Any
+    ds: xr.Dataset, variable: str, options: Options
 ) -> tuple[str, list[Part], float | None]:
     """The horizontal axis, the panels, and any colour limit that the problem has for them."""
-    allowed = drawable_axes(ds, variable)
-    given = [one_of("axis", axis, allowed) for axis in (x, y, col) if axis]
+    x, y, col, allowed = options.x, options.y, options.col, drawable_axes(ds, variable)
+    given = [one_of("axis", axis, allowed) for axis in options.drawn]
     if len(set(given)) < len(given):
         raise InputError("`x`, `y` and `col` must be different axes")
     points, problem = axis_with(ds, Role.POINTS), problem_of(ds)
@@ -105,22 +95,19 @@ def _layout(
         x = x or points
     if problem and variable in OF_TWO_MODELS and x and x == points and col is None:
         own = [m for m in problem.overfit_maps if m.along in varying(ds) and y in (None, m.along)]
-        if own and panels.has_room(ax, len(own)):
+        if own and panels.has_room(options.ax, len(own)):
             return x, [panels.declared(ds, each) for each in own], problem.overfit_limit
     x, y = _two_axes(ds, [axis for axis in allowed if axis != col], x, y)
     return x, panels.by_label(ds, col, y, allowed), None
 
 
 def _two_axes(ds: xr.Dataset, allowed: list[str], x: str | None, y: str | None) -> tuple[str, str]:
-    given = [axis for axis in (x, y) if axis]
-    barred = [str(axis) for axis in ds.dims if axis not in allowed or axis in given]
-    wanted = 2 - len(given)
-    if wanted and "rule" in allowed and "rule" not in given and ds.sizes["rule"] > 1:
-        rest = [*longest(ds, wanted - 1, but=barred), "rule"]
+    free, wanted = [axis for axis in allowed if axis not in (x, y)], (not x) + (not y)
+    if wanted and "rule" in free and ds.sizes["rule"] > 1:
+        rest = [*longest(ds, wanted - 1, free), "rule"]
     else:  # A path is drawn only if too few other axes vary.
-        with_paths = [*barred, *path_axes(ds)]
-        needs_a_path = len(varying(ds, but=with_paths)) < wanted
-        rest = longest(ds, wanted, but=barred if needs_a_path else with_paths)
+        others = [axis for axis in varying(ds, but=path_axes(ds)) if axis in free]
+        rest = longest(ds, wanted, free if len(others) < wanted else others)
     if len(rest) < wanted:
         raise InputError("a surface needs two axes to draw over, and this cube has too few")
     rest.sort(key=lambda axis: (not is_numeric(ds, axis), axis not in path_axes(ds)))
@@ -146,16 +133,16 @@ def _noise(found: list[Quantity]) -> float:
     return float(np.median(widths)) if widths.size else 0.0
 
 
-def _norm(found: list[Quantity], variable: str, look: Look) -> Any:
+def _norm(found: list[Quantity], variable: str, options: Options) -> Any:
     """One colour scale for all panels, which only reliable cells set."""
     if not (sound := _sound(found)).size:
         return None
     low, high = sound.min(), sound.max()
     least_positive = max(sound[sound > 0].min(initial=high), 1e-5 * high)
     is_wide = variable not in OF_TWO_MODELS and low >= 0 and high > 100 * least_positive
-    if high > 0 and (look.cscale == "log" if look.cscale else is_wide):
+    if high > 0 and (options.cscale == "log" if options.cscale else is_wide):
         return colors.LogNorm(
-            *look.limits(least_positive, max(high, 1.01 * least_positive)), clip=True
+            *options.limits(least_positive, max(high, 1.01 * least_positive)), clip=True
         )
     if variable in _SIGNED:
         high = np.quantile(abs(sound), 0.9) or 1.0
@@ -165,7 +152,7 @@ def _norm(found: list[Quantity], variable: str, look: Look) -> Any:
     elif (lacking := _INTERVALS_IN_A_SCALE * _noise(found) - (high - low)) > 0:
         lowered = min(lacking / 2, low) if low >= 0 else lacking / 2
         low, high = low - lowered, high + lacking - lowered
-    return colors.Normalize(*look.limits(low, high if high > low else high + 1))
+    return colors.Normalize(*options.limits(low, high if high > low else high + 1))
 
 
 def _colour_map(variable: str) -> Any:

@@ -76,7 +76,7 @@ def gather(cube: xr.Dataset, spec: Spec, chosen: Chosen | None) -> Content:
     offered = _offered(cube, pickers, first, room)
     ds = cube.isel(offered).compute()
     sliders = {axis: Slider.along(ds, axis) for axis in paths(ds).values}  # for what is offered
-    scenes = Scenes(ds, size_axis, pickers, sliders, pictures, chosen)
+    scenes = Scenes(ds, pickers, sliders, pictures, chosen)
     distinct, scene_numbers = _distinct_choices(ds, pickers)
 
     # The page may offer only some settings, but each is judged between all of the cube's rivals.
@@ -102,7 +102,6 @@ def gather(cube: xr.Dataset, spec: Spec, chosen: Chosen | None) -> Content:
         "sliders": [slider.described() for slider in sliders.values()],
         "answers": sentences,
         "leaders": [] if chosen else [_leader(winners.at(each)) for each in every_setting],
-        "hasOptimum": any(len(slider.grid) > 1 for slider in sliders.values()),
         "isOfAFit": bool(chosen),
         "isByRule": bool(tuning.rules),
         "colours": [OKABE_ITO[0], *OKABE_ITO[2:], OKABE_ITO[1]],  # Orange is the fit's.
@@ -122,7 +121,7 @@ def gather(cube: xr.Dataset, spec: Spec, chosen: Chosen | None) -> Content:
         list(sliders.values()),
         answer,
         chosen.meaning if chosen else meaning,
-        pictures.sample and pictures.sample.view,
+        scenes.view,
         [results(each, settings, pickers, chosen) for each in tabled],
         _spec(spec),
         _left_out(cube, ds, size_axis, sliders),
@@ -165,7 +164,7 @@ def _first_places(
     cube: xr.Dataset, settings: list[str], rivals: list[str], chosen: Chosen | None
 ) -> dict[str, int]:
     """Where the page opens: at the chosen model, or else at the best one of the usual setting."""
-    first = {axis: usual(cube, axis) for axis in axes(cube) if axis != "lam"}
+    first = {axis: usual(cube, axis) for axis in axes(cube, but=["lam"])}
     if chosen:
         return first | {a: locate(cube, a, v) for a, v in chosen.labels.items() if a in first}
     setting = {axis: first[axis] for axis in settings}

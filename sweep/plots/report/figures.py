@@ -15,8 +15,8 @@ from sweep.analysis.tuning import without_rules
 from ..choices import metrics, spread, varying
 from ..curves import curves
 from ..defaults import usual_figure, usual_options
+from ..options import Options
 from ..panels import APART
-from ..scales import Look
 from ..surface import surface
 
 _MOST_PANELS = 6  # of one figure
@@ -31,9 +31,9 @@ def answering(ds: xr.Dataset) -> list[Image]:
     """The cube's usual figure, and who wins where."""
     if not varying(ds) and "rule" not in ds.dims:
         return []
-    images = _images(usual_figure(ds, ax=APART))
+    images = _images(usual_figure(ds, Options(ax=APART)))
     if ds.sizes["regularizer"] > 1 and len(_settings(ds)) > 1:
-        images += _images(surface(ds, Look(), "winner", ax=APART))
+        images += _images(surface(ds, Options("winner", ax=APART)))
     return images
 
 
@@ -45,7 +45,7 @@ def further(ds: xr.Dataset) -> list[Image]:
         images += _images(_optimal_lam(having_lam(ds, "the map")))
     if varying(ds) and not shows_metrics:
         for metric in metrics(ds)[:_MOST_PANELS]:
-            images += _images(curves(ds, Look(), False, metric, ax=APART))
+            images += _images(curves(ds, Options(metric, ax=APART)))
     return images
 
 
@@ -55,9 +55,9 @@ def _settings(ds: xr.Dataset) -> list[str]:
 
 def _optimal_lam(ds: xr.Dataset) -> Any:
     if len(_settings(ds)) == 1:
-        return curves(ds, Look(), False, "lam_opt", x=_settings(ds)[0], ax=APART)
+        return curves(ds, Options("lam_opt", x=_settings(ds)[0], ax=APART))
     some = ds.isel(regularizer=spread(ds.sizes["regularizer"], _MOST_PANELS))
-    return surface(some, Look(), "lam_opt", col="regularizer", ax=APART)
+    return surface(some, Options("lam_opt", col="regularizer", ax=APART))
 
 
 def _images(panels: Any) -> list[Image]:

@@ -31,57 +31,58 @@ class AtBudget(NamedTuple):
     ein: float
 
 
-class Pictures:
+class Pictures(NamedTuple):
     """The first trial of a cell along its path, for each of some models that stand side by side."""
 
-    def __init__(self, spec: Spec, size_axis: str, fixed: dict[str, Any]) -> None:
-        """`fixed` has labels that take the place of a cell's own."""
-        self._spec, self._size_axis, self._fixed = spec, size_axis, fixed
-        self.sample: Picture | None = None  # any one of those that were drawn
+    spec: Spec
+    size_axis: str
+    fixed: dict[str, Any]  # labels that take the place of a cell's own
+
+    def at(
+        self, labels: dict[str, Any], path: dict[str, Any], models: list[Any]
+    ) -> dict[Any, Picture]:
+        """A picture for each size of model, or none if they need a user's code."""
+        if not can_draw(self.spec, labels["regularizer"]):
+            return {}
+        cells = {size: labels | self.fixed | {self.size_axis: size} for size in models}
+        return {
+            size: Picture.of(self.spec, self.spec.curve(cells[size], path), 0) for size in cells
+        }
 
     def room(self, ds: xr.Dataset, sliders: dict[str, Slider], models: list[Any]) -> int:
         """How many scenes fit in the page, and in a reasonable wait."""
-        largest = {str(axis): ds[axis].values[-1] for axis in self._spec.grid}
+        largest = {str(axis): ds[axis].values[-1] for axis in self.spec.grid}
         sizes, work = [], []
         for name, axis in zip(ds.regularizer.values, paths(ds).values, strict=True):
-            stops, self.sample = sliders[axis].usual, None
-            labels = largest | {"regularizer": name}
-            panels = self.at(labels, sliders[axis].path(stops), models, models[-1])
+            stops = sliders[axis].usual
+            drawn = self.at(largest | {"regularizer": name}, sliders[axis].path(stops), models)
+            panels = json.dumps(self.packed(drawn, models[-1], 0), separators=(",", ":"))
             of_curves = 70 * (len(models) + 1) * len(stops)
-            sizes.append(1.1 * len(json.dumps(panels, separators=(",", ":"))) + of_curves)
-            work.append(len(models) * self.sample.work if self.sample else 1)
+            sizes.append(1.1 * len(panels) + of_curves)
+            work.append(len(models) * drawn[models[-1]].work if drawn else 1)
         in_time = max(_MOST_WORK / np.mean(work), len(work))  # Each method is worth its wait.
         return max(int(min(_SCENE_BYTES / max(sizes), in_time, _MOST_SCENES)), 1)
 
-    def at(
-        self,
-        labels: dict[str, Any],
-        path: dict[str, Any],
-        models: list[Any],
-        focus: Any,
-        at_budget: AtBudget | None = None,
-        opening: int = 0,
-    ) -> tuple[list[dict[str, Any]], int | None]:
-        """The panels of a cell, or none if they need a user's code, and the place of a budget.
-
-        Without a budget, the page opens at the place `opening` on the path.
-        """
-        spec, pictures, stop = self._spec, {}, None
-        for size in models if can_draw(spec, labels["regularizer"]) else ():
-            cells = spec.curve(labels | self._fixed | {self._size_axis: size}, path)
-            self.sample = pictures[size] = Picture.of(spec, cells, 0)
-        if at_budget and pictures:
-            is_within = pictures[focus].omega <= at_budget.budget
-            stop = opening = int(is_within.argmax()) if is_within.any() else len(is_within) - 1
-            pictures = {
-                size: _with_stop(picture, stop, at_budget if size == focus else None)
-                for size, picture in pictures.items()
-            }
+    def packed(self, drawn: dict[Any, Picture], focus: Any, opening: int) -> list[dict[str, Any]]:
+        """The panels of a scene that opens at this place on the path. One model shows its terms."""
         return [
-            _panel(picture, bool(self._fixed))
+            _panel(picture, bool(self.fixed))
             | {"weights": _weights(picture, opening) if size == focus else None}
-            for size, picture in pictures.items()
-        ], stop
+            for size, picture in drawn.items()
+        ]
+
+
+def with_budget(
+    drawn: dict[Any, Picture], focus: Any, at_budget: AtBudget
+) -> tuple[dict[Any, Picture], int]:
+    """The pictures with one more stop, where the model in `focus` meets a budget, and its place."""
+    is_within = drawn[focus].omega <= at_budget.budget
+    stop = int(is_within.argmax()) if is_within.any() else len(is_within) - 1
+    longer = {
+        size: _with_stop(picture, stop, at_budget if size == focus else None)
+        for size, picture in drawn.items()
+    }
+    return longer, stop
 
 
 def _with_stop(picture: Picture, stop: int, at_budget: AtBudget | None) -> Picture:

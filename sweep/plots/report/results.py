@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 import xarray as xr
 
-from sweep import analysis
 from sweep.analysis import wording
 from sweep.analysis.estimates import T_95
 from sweep.analysis.paths import without_copies
@@ -77,12 +76,11 @@ def results(
 def _more_columns(winners: Winners) -> dict[str, xr.DataArray]:
     """The text of each metric as the rivals are tuned, and of a rule's regret, by its name."""
     ds, dims = winners.tuning.ds, winners.tuning.dims
-    if not winners.tuning.rules:
-        return {name: _texts(quantity(ds, name, dims)) for name in metrics(ds)}
-    lost = analysis.regret(ds)
-    columns = {"regret": _texts(Quantity.of("", lost.regret, lost.regret_se, lost.reliable))}
-    of_choices = [name for name in metrics(ds) if f"rule_{name}" in ds]
-    return columns | {name: _texts(quantity(ds, f"rule_{name}", dims)) for name in of_choices}
+    variables = {name: name for name in metrics(ds)}
+    if winners.tuning.rules:
+        of_choices = {name: f"rule_{name}" for name in variables if f"rule_{name}" in ds}
+        variables = {"regret": "regret"} | of_choices
+    return {name: _texts(quantity(ds, variable, dims)) for name, variable in variables.items()}
 
 
 def _texts(found: Quantity) -> xr.DataArray:

@@ -14,9 +14,10 @@ from sweep.analysis.winners import places_of_best
 from sweep.analysis.wording import INFINITE, NO_FIT, UNFINISHED, UNRELIABLE, with_error
 from sweep.arrays import Floats
 from sweep.spec import Spec
+from sweep.trials import View
 
 from ..choices import between_lams, keeping
-from .pictures import AtBudget, Pictures, rounded
+from .pictures import AtBudget, Pictures, rounded, with_budget
 from .sliders import Slider
 
 MODEL = "model size"
@@ -66,17 +67,17 @@ class Scenes:
     def __init__(
         self,
         ds: xr.Dataset,
-        size_axis: str,
         pickers: list[str],
         sliders: dict[str, Slider],
         pictures: Pictures,
         chosen: Chosen | None,
     ) -> None:
-        self._ds, self._size_axis, self._sliders = without_rules(ds), size_axis, sliders
+        self._ds, self._size_axis, self._sliders = without_rules(ds), pictures.size_axis, sliders
         self._pictures, self._chosen = pictures, chosen
+        self.view: View | None = None  # of any one picture that has been drawn
         rules = ["rule"] if "rule" in ds.dims else []
         searched = [axis for axis in parameters(ds) if axis not in pickers]
-        self._best_size = places_of_best(ds, [size_axis, *searched, *rules])[size_axis]
+        self._best_size = places_of_best(ds, [self._size_axis, *searched, *rules])[self._size_axis]
 
     def at(self, places: dict[str, int]) -> dict[str, Any]:
         """The slider's stops, which include the optimum, and all that is drawn at each."""
@@ -100,23 +101,24 @@ class Scenes:
         start, at_budget = (chosen.lam, chosen.at_budget) if chosen else (optimum, None)
         stops = slider.stops(optimum, start)
         first = min(int(np.searchsorted(stops, start or 0)), len(stops) - 1)
-        panels, budget_stop = self._pictures.at(
-            labels, slider.path(stops), models, focus, at_budget, first
-        )
-        if budget_stop is not None:
-            stops = np.insert(stops, budget_stop, stops[budget_stop])
+        drawn = self._pictures.at(labels, slider.path(stops), models)
+        if drawn:
+            self.view = drawn[models[-1]].view
+        if drawn and at_budget:
+            drawn, first = with_budget(drawn, focus, at_budget)
+            stops = np.insert(stops, first, stops[first])
         names = [model_name(size_axis, size) for size in swept]
         return {
             "slider": list(self._sliders).index(slider.axis),
             "stops": stops.tolist(),
-            "start": first if budget_stop is None else budget_stop,
+            "start": first,
             "optimum": int(np.searchsorted(stops, optimum, "right")) - 1,
-            "budget": at_budget and {"stop": budget_stop, "value": at_budget.budget},
+            "budget": at_budget and {"stop": first, "value": at_budget.budget},
             "focus": model_name(size_axis, focus),
             "models": [
                 {"name": model_name(size_axis, size), "isSwept": size in swept} for size in models
             ],
-            "panels": panels,
+            "panels": self._pictures.packed(drawn, focus, first),
             "curves": _curves(cell, slider, optima, names, stops),
         }
 
@@ -145,7 +147,7 @@ def _curves(
 ) -> list[dict[str, Any]]:
     """Expected Eout at each stop, for each curve along the one dimension of their optima."""
     (dim,) = map(str, optima.eout.dims)
-    others = [axis for axis in axes(cell) if axis not in (dim, "lam")]
+    others = axes(cell, but=[dim, "lam"])
     curves, grid, found = load_curves(with_lam_axis(cell), [dim, *others]), slider.grid, []
     shape = len(names), len(grid)
     means, reliable = curves.eout.reshape(shape), curves.reliable.reshape(shape)
