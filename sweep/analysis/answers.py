@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from .estimates import T_95
+from sweep.trials import T_95
+
 from .optimum import is_conclusive
 from .winners import Winners
 from .wording import AT_EDGE, UNRELIABLE, as_frame, doubts, setting_name, with_error

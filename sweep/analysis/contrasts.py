@@ -7,9 +7,10 @@ import xarray as xr
 
 from sweep.errors import InputError
 from sweep.schema import Role
+from sweep.trials import T_95
 
 from .contenders import leaders
-from .estimates import T_95, estimates, standard_error
+from .estimates import estimates, standard_error
 from .optimum import Optima
 from .paths import parameters
 from .pieces import answer

@@ -10,7 +10,6 @@ from sweep.arrays import Bools, Floats
 from sweep.averaging.variables import FAILED, RULE
 from sweep.errors import InputError
 from sweep.trials import BATCHES
-from sweep.trials import T_95 as T_95
 
 from .selection import require_variables
 

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from sweep.arrays import Bools, Floats, Ints
+from sweep.trials import T_95
 
 from .curves import Curves
-from .estimates import T_95, standard_error
+from .estimates import standard_error
 
 _KNOTS = np.arange(5)
 _BISECTIONS = 36  # They place the minimum to 1e-11 of a grid step.

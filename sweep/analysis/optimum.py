@@ -8,10 +8,10 @@ import xarray as xr
 
 from sweep.arrays import Bools, Floats, Ints
 from sweep.tails.error_bars import LARGEST_RELATIVE_ERROR
-from sweep.trials import BATCHES
+from sweep.trials import BATCHES, T_95
 
 from .curves import Curves, load_curves, with_lam_axis
-from .estimates import T_95, standard_error
+from .estimates import standard_error
 from .failures import competing
 from .floors import floor_above, floor_below, floors_between
 from .interpolation import interpolate

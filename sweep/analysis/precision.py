@@ -3,7 +3,8 @@
 import numpy as np
 import xarray as xr
 
-from .estimates import T_95
+from sweep.trials import T_95
+
 from .optimum import curve_optima
 from .records import spec_of
 

@@ -47,11 +47,11 @@ def tabulate(
     caption = [f"{stat} {title}{_fixed_labels(tuning, shown)}."]
 
     judged = chosen
+    if tuning.rules:  # Its `rule` is a dimension, whatever the selection's is.
+        ds = tuning.ds
     if stat == "Median":
         if UNNAMED_RULE in tuning.rules:
             raise InputError("a median needs the rule's name, which the selection has dropped")
-        if tuning.rules:  # Its `rule` is a dimension, whatever the selection's is.
-            ds, rule = tuning.ds, tuning.rules  # type: ignore[assignment]
         if chosen and not isinstance(metric, str):
             objects["metric"] = metric
         ds, judged = with_medians(ds, chosen, RULE * bool(tuning.rules), trials, **objects)
@@ -65,7 +65,7 @@ def tabulate(
     elif not has_direction and not tuning.rules:
         ds = _at_least_eout(ds, shown)
     dims = [_HELD_LAM if dim == "lam" else dim for dim in shown]
-    entries = _entries(ds, dims, Objective(judged, stat == "Median"), rule)
+    entries = _entries(Objective(judged, stat == "Median").given_to(ds), dims, tuning.rules or None)
     if "lam" in shown:
         entries = entries.rename({_HELD_LAM: "lam"})
     if not has_direction:
@@ -102,15 +102,13 @@ def _at_least_eout(ds: xr.Dataset, shown: list[str]) -> xr.Dataset:
     )
 
 
-def _entries(ds: xr.Dataset, shown: list[str], objective: Objective, rule: Any) -> xr.Dataset:
+def _entries(ds: xr.Dataset, shown: list[str], rules: list[str] | None) -> xr.Dataset:
     """Each entry at its best parameters. It is a contender if any setting of them is."""
-    tuning = Tuning.of(objective.given_to(ds), rule, over=shown)
-    searched = [axis for axis in parameters(ds) if axis in tuning.dims and axis not in shown]
-    ds, rules = tuning.ds, tuning.rules or None
-    own = objective.signed(best(ds, *searched, rule=rules))
+    searched = [] if rules else [axis for axis in parameters(ds) if axis not in shown]
+    own = Objective.of(ds).signed(best(ds, *searched, rule=rules))
     contender = best(ds, shown[0], *searched, rule=rules).contender.any(searched)
     entries = own[["eout", "eout_se", "reliable", "at_edge"]].rename(eout="value", eout_se="se")
-    entries = entries.drop_attrs(deep=False).assign(contender=contender & entries.value.notnull())
+    entries = entries.assign(contender=contender & entries.value.notnull())
     for variable in entries.values():
         variable.attrs.clear()
     others = [dim for dim in entries.dims if dim not in shown]

@@ -118,8 +118,8 @@ def describe_optimum(row: Mapping[Any, Any], has_optimum: bool) -> tuple[str, ..
     """One row of `optimal_lambda()`, as cells under `optima_headings`."""
     if not has_optimum:
         return describe_eout(row)
-    place = f"{row['lam_opt']:.4g}", f"{row['lam_low']:.4g} to {row['lam_high']:.4g}"
-    return *(("-", "-") if math.isnan(row["lam_opt"]) else place), *describe_eout(row)
+    lam, low, high = (rounded(row[name]) for name in ("lam_opt", "lam_low", "lam_high"))
+    return lam, "-" if math.isnan(row["lam_opt"]) else f"{low} to {high}", *describe_eout(row)
 
 
 def describe_eout(row: Mapping[Any, Any]) -> tuple[str, str]:

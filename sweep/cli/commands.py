@@ -5,12 +5,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-import xarray as xr
 from typer import Argument, Option
 
 from sweep import cube, engine, running, spec
 from sweep.analysis.objective import judged_by
-from sweep.analysis.selection import is_axis, select
 from sweep.analysis.tabulating import tabulate
 from sweep.analysis.typesetting import FORMATS
 from sweep.discovery import look_up
@@ -18,7 +16,7 @@ from sweep.engine.api import WAIT_SECONDS
 from sweep.engine.progress import say
 from sweep.errors import InputError, MissingCodeError
 
-from . import output
+from . import output, selections
 from .app import app
 from .best import print_answer
 from .summary import summary
@@ -131,10 +129,10 @@ def best(
     A curve runs along λ, or along the last tuning axis of a method that has no λ.
     The answer is the oracle's, unless --sel rule=NAME or --over rule is given.
     """
-    ds = judged_by(_open(path, sel), metric)
+    ds = judged_by(selections.opened(path, sel), metric)
     if rules and over:
         raise InputError("give at most one of --rules and --over")
-    print_answer(ds, [_axis(ds, name) for name in over or []], rules, format)
+    print_answer(ds, [selections.axis_named(ds, name) for name in over or []], rules, format)
 
 
 @app.command()
@@ -158,7 +156,9 @@ def table(
     typeset = look_up("format", format, FORMATS)
     objects: dict[str, Any] = {"spec": spec.load(source)} if source else {}
     try:
-        found = tabulate(_open(path, sel), rows, columns, metric, stat, trials=trials, **objects)
+        found = tabulate(
+            selections.opened(path, sel), rows, columns, metric, stat, trials=trials, **objects
+        )
     except MissingCodeError:
         raise InputError(
             "a median draws the trials again, and a cube stores no code: "
@@ -198,7 +198,7 @@ def plot(
     options["trial"] = trial
     given = {name: value for name, value in options.items() if value is not None}
     ds = cube.open(path)
-    plots.save(ds, figure, kind, given, _choices(ds, sel))
+    plots.save(ds, figure, kind, given, selections.choices_in(ds, sel))
     say(f"wrote {figure}")
 
 
@@ -211,24 +211,5 @@ def report(
     """Write the λ explorer: one HTML file that works offline."""
     from sweep.plots import report
 
-    report.write(_open(path, sel), page)
+    report.write(selections.opened(path, sel), page)
     say(f"wrote {page}")
-
-
-def _axis(ds: xr.Dataset, name: str) -> str:
-    return look_up("axis", name, {axis: axis for axis in map(str, ds.coords) if is_axis(ds, axis)})
-
-
-def _choices(ds: xr.Dataset, pairs: list[str] | None) -> dict[str, list[str]]:
-    choices: dict[str, list[str]] = {}
-    for pair in pairs or ():
-        axis, equals, value = pair.partition("=")
-        if not equals:
-            raise InputError(f"--sel takes AXIS=VALUE, such as sigma2=0.25, not {pair!r}")
-        choices.setdefault(_axis(ds, axis), []).append(value)
-    return choices
-
-
-def _open(path: str, pairs: list[str] | None) -> xr.Dataset:
-    ds = cube.open(path)
-    return select(ds, _choices(ds, pairs))

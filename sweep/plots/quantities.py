@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from sweep import analysis
-from sweep.analysis.estimates import T_95, measured
+from sweep.analysis.estimates import measured
 from sweep.analysis.optimum import curve_optima
 from sweep.analysis.paths import having_lam, idle_axes, tuning_axes
 from sweep.analysis.selection import axes, axis_with, select
@@ -16,6 +16,7 @@ from sweep.analysis.winners import Winners, at_best, at_best_cell
 from sweep.averaging.variables import FAILED
 from sweep.errors import InputError
 from sweep.schema import Role
+from sweep.trials import T_95
 
 from . import style
 from .choices import between_lams, held, metrics, without_idle

@@ -49,15 +49,15 @@ class Pictures(NamedTuple):
             size: Picture.of(self.spec, self.spec.curve(cells[size], path), 0) for size in cells
         }
 
-    def room(self, ds: xr.Dataset, sliders: dict[str, Slider], models: list[Any]) -> int:
+    def room(self, ds: xr.Dataset, models: list[Any]) -> int:
         """How many scenes fit in the page, and in a reasonable wait."""
         largest = {str(axis): ds[axis].values[-1] for axis in self.spec.grid}
         sizes, work = [], []
         for name, axis in zip(ds.regularizer.values, paths(ds).values, strict=True):
-            stops = sliders[axis].usual
-            drawn = self.at(largest | {"regularizer": name}, sliders[axis].path(stops), models)
+            slider = Slider.along(ds, axis)
+            drawn = self.at(largest | {"regularizer": name}, slider.path(slider.usual), models)
             panels = json.dumps(self.packed(drawn, models[-1], 0), separators=(",", ":"))
-            of_curves = 70 * (len(models) + 1) * len(stops)
+            of_curves = 70 * (len(models) + 1) * len(slider.usual)
             sizes.append(1.1 * len(panels) + of_curves)
             work.append(len(models) * drawn[models[-1]].work if drawn else 1)
         in_time = max(_MOST_WORK / np.mean(work), len(work))  # Each method is worth its wait.

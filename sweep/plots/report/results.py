@@ -8,14 +8,15 @@ import pandas as pd
 import xarray as xr
 
 from sweep.analysis import wording
-from sweep.analysis.estimates import T_95
 from sweep.analysis.paths import without_copies
 from sweep.analysis.reasons import unreliable_notes
 from sweep.analysis.selection import show
 from sweep.analysis.winners import Winners
+from sweep.trials import T_95
 
 from ..choices import metrics
 from ..quantities import Quantity, quantity
+from .pickers import Pickers
 from .scenes import MODEL, Chosen
 
 _MOST_ROWS = 4_000
@@ -29,15 +30,13 @@ class Results(NamedTuple):
     note: str
 
 
-def results(
-    winners: Winners, settings: list[str], pickers: list[str], chosen: Chosen | None
-) -> Results:
+def results(winners: Winners, pickers: Pickers, chosen: Chosen | None) -> Results:
     """A setting with too many rivals keeps its contenders and its best."""
-    tuning = winners.tuning
+    tuning, settings = winners.tuning, pickers.settings
     ds, has_optimum = tuning.ds, tuning.has_optimum
     dims = [dim for dim in tuning.dims if dim != MODEL]
     shown = [dim for dim in dims if ds.sizes[dim] > 1 or dim in ("regularizer", "rule")]
-    picked = [dim for dim in dims if dim in pickers and dim not in settings]
+    picked = [dim for dim in dims if dim in pickers.axes and dim not in settings]
     has_rivals = winners.found.contender.size > winners.found.eout.size
 
     found, columns = winners.settings(), _more_columns(winners)

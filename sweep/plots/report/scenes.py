@@ -65,15 +65,11 @@ class Scenes:
     """`ds` has every size of model, so that each scene shows the best of them all."""
 
     def __init__(
-        self,
-        ds: xr.Dataset,
-        pickers: list[str],
-        sliders: dict[str, Slider],
-        pictures: Pictures,
-        chosen: Chosen | None,
+        self, ds: xr.Dataset, pickers: list[str], pictures: Pictures, chosen: Chosen | None
     ) -> None:
-        self._ds, self._size_axis, self._sliders = without_rules(ds), pictures.size_axis, sliders
+        self._ds, self._size_axis = without_rules(ds), pictures.size_axis
         self._pictures, self._chosen = pictures, chosen
+        self.sliders = {axis: Slider.along(ds, axis) for axis in paths(ds).values}
         self.view: View | None = None  # of any one picture that has been drawn
         rules = ["rule"] if "rule" in ds.dims else []
         searched = [axis for axis in parameters(ds) if axis not in pickers]
@@ -81,7 +77,7 @@ class Scenes:
 
     def at(self, places: dict[str, int]) -> dict[str, Any]:
         """The slider's stops, which include the optimum, and all that is drawn at each."""
-        slider = self._sliders[paths(self._ds).values[places["regularizer"]]]
+        slider = self.sliders[paths(self._ds).values[places["regularizer"]]]
         size_axis, cell = self._size_axis, _along(self._ds, slider, places)
         labels = {axis: cell[axis].item() for axis in places if axis != slider.axis}
         every_size, chosen = cell[size_axis].values.tolist(), self._chosen
@@ -109,7 +105,7 @@ class Scenes:
             stops = np.insert(stops, first, stops[first])
         names = [model_name(size_axis, size) for size in swept]
         return {
-            "slider": list(self._sliders).index(slider.axis),
+            "slider": list(self.sliders).index(slider.axis),
             "stops": stops.tolist(),
             "start": first,
             "optimum": int(np.searchsorted(stops, optimum, "right")) - 1,
@@ -125,7 +121,7 @@ class Scenes:
     def rivals(self, setting: dict[str, int]) -> dict[str, Any]:
         """Each regularizer's curve, at its best size of model and its best other parameters."""
         ds, found = self._ds.isel(setting).compute(), []
-        for number, slider in enumerate(self._sliders.values()):
+        for number, slider in enumerate(self.sliders.values()):
             own = ds.isel(regularizer=paths(ds).values == slider.axis)
             cell = _along(own, slider, places_of_best(own, [self._size_axis, *parameters(own)]))
             optima = slider.optima(cell)
