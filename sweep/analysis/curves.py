@@ -41,13 +41,6 @@ class Curves(NamedTuple):
         return Curves._make([self.lam, *(field[rows] for field in self[1:])])
 
 
-def with_lam_axis(ds: xr.Dataset) -> xr.Dataset:
-    """Treat a selection at one λ, or with none, as a cube of one λ whose label is NaN."""
-    if "lam" in axes(ds):
-        return ds
-    return ds.drop_vars("lam", errors="ignore").expand_dims(lam=[np.nan])
-
-
 def load_curves(ds: xr.Dataset, dims: list[str]) -> Curves:
     """One curve for each combination of `dims`, in row-major order."""
     ds = with_rising_lam(ds)

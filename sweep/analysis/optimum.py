@@ -10,14 +10,14 @@ from sweep.arrays import Bools, Floats, Ints
 from sweep.tails.error_bars import LARGEST_RELATIVE_ERROR
 from sweep.trials import BATCHES, T_95
 
-from .curves import Curves, load_curves, with_lam_axis
+from .curves import Curves, load_curves
 from .estimates import standard_error
 from .failures import competing
 from .floors import floor_above, floor_below, floors_between
 from .interpolation import interpolate
 from .paths import having_lam
 from .pieces import answer
-from .selection import axes, require, shape_of
+from .selection import axes, require, shape_of, with_lam_axis
 
 # Two solvers that find the same fit agree to within these shares of Eout and of the curve's scale.
 _ROUNDING_OF_EOUT, _ROUNDING_OF_SCALE = 1e-9, 1e-12

@@ -7,13 +7,12 @@ from sweep.averaging.variables import RULE
 from sweep.problems import Problem
 from sweep.tails.error_bars import FEWEST_TRIALS, LARGEST_RELATIVE_ERROR, allowed_error
 
-from .curves import with_lam_axis
 from .estimates import fewest_trials
 from .failures import failed, ranked, reasons_given
 from .paths import is_best_on_path, parameters, tuning_axes
 from .pieces import pieces
 from .records import declared
-from .selection import require_free, require_variables, with_rising_lam
+from .selection import require_free, require_variables, with_lam_axis, with_rising_lam
 from .tuning import Tuning, without_rules
 
 _NO_TRIALS = "the run has not reached it; run the sweep again"

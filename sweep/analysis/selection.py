@@ -64,6 +64,13 @@ def require_free(ds: xr.Dataset, names: Iterable[str]) -> None:
             )
 
 
+def with_lam_axis(ds: xr.Dataset) -> xr.Dataset:
+    """Treat a selection at one λ, or with none, as a cube of one λ whose label is NaN."""
+    if "lam" in axes(ds):
+        return ds
+    return ds.drop_vars("lam", errors="ignore").expand_dims(lam=[np.nan])
+
+
 def with_rising_lam(ds: xr.Dataset) -> xr.Dataset:
     is_unsorted = "lam" in ds.indexes and not ds.indexes["lam"].is_monotonic_increasing
     return ds.sortby("lam") if is_unsorted else ds

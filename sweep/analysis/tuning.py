@@ -14,11 +14,11 @@ import xarray as xr
 from sweep.averaging.variables import RULE
 from sweep.errors import InputError
 
-from .curves import load_choices, with_lam_axis
+from .curves import load_choices
 from .optimum import Optima, optima
 from .paths import lacks, parameters
 from .records import declared
-from .selection import NAMES_ITS_RULES, axes, select
+from .selection import NAMES_ITS_RULES, axes, select, with_lam_axis
 
 ORACLE, FIXED = "oracle", "fixed"
 UNNAMED_RULE = "the selected rule"

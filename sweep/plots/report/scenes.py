@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from sweep.analysis.curves import load_curves, with_lam_axis
+from sweep.analysis.curves import load_curves
 from sweep.analysis.estimates import standard_error
 from sweep.analysis.paths import parameters, paths, tuning_axes
-from sweep.analysis.selection import axes, show
+from sweep.analysis.selection import axes, show, with_lam_axis
 from sweep.analysis.tuning import without_rules
 from sweep.analysis.winners import places_of_best
 from sweep.analysis.wording import INFINITE, NO_FIT, UNFINISHED, UNRELIABLE, with_error
