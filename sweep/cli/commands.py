@@ -1,8 +1,7 @@
 """Each command parses its options, calls the library and prints."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -32,12 +31,6 @@ Metric = Annotated[
     str | None, Option("--metric", metavar="NAME", help="Judge by this metric, in place of Eout.")
 ]
 Scale = Annotated[str | None, Option(help="linear or log.")]
-
-
-class Format(StrEnum):
-    table = "table"
-    csv = "csv"
-    json = "json"
 
 
 @app.command()
@@ -122,7 +115,7 @@ def best(
         bool, Option("--rules", help="Give only the rules, ranked by regret.")
     ] = False,
     metric: Metric = None,
-    format: Annotated[Format, Option(case_sensitive=False)] = Format.table,
+    format: Annotated[Literal["table", "csv", "json"], Option(case_sensitive=False)] = "table",
 ) -> None:
     """Print every curve's optimum and its Eout, or the best setting over some axes.
 

@@ -2,10 +2,9 @@
 
 import sys
 import warnings
-from enum import StrEnum
 from inspect import Parameter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -20,12 +19,6 @@ from .app import app, with_flags
 from .output import aligned, to_json
 
 _MOST_TERMS_SHOWN = 200
-
-
-class Format(StrEnum):
-    table = "table"
-    json = "json"
-
 
 Table = Annotated[Path, Argument(metavar="TABLE", help="A text file, workbook or Parquet.")]
 _ONLY_IN_PYTHON = "cross_validate", "seed", "client", "progress"
@@ -52,7 +45,7 @@ def fit(
         Path | None, Option(metavar="TABLE", help="Print predictions for this, as CSV.")
     ] = None,
     report: Annotated[Path | None, Option(metavar="PAGE", help="Write the λ explorer.")] = None,
-    format: Annotated[Format, Option(case_sensitive=False)] = Format.table,
+    format: Annotated[Literal["table", "json"], Option(case_sensitive=False)] = "table",
     **options: Any,
 ) -> None:
     """Choose λ for your own table by cross-validation, and print the model."""
