@@ -30,7 +30,7 @@ def distance(w: Floats, support: Ints | None, truth: Floats, rho: float, is_chai
     p = truth.shape[2]
     if support is None:
         support = np.full(truth.shape, np.arange(p))
-    out, work = np.empty(w.shape[:3]), np.zeros((2, p))
+    out, work = np.empty(w.shape[:3]), np.zeros((3, max(p, w.shape[3])))
     by_setting, fade = zeros(_PLACES_AT_ONCE + 2, padded(w.shape[2])), rho if is_chain else 1.0
     _distance(np.ascontiguousarray(w), support, truth, rho, fade, work, by_setting, out)
     return out
@@ -49,7 +49,7 @@ def _distance(
 ) -> None:
     """The error is split into its part on the support, and the truth that lies outside of it."""
     outside, pull, square, running = work[0], work[1], by_setting[-2], by_setting[-1]
-    link, off_diagonal = np.empty(w.shape[3]), 1.0 if fade == rho else rho
+    link, off_diagonal = work[2], 1.0 if fade == rho else rho
     for t in range(len(w)):
         for r in range(w.shape[1]):
             columns, beta, fits, used = support[t, r], truth[t, r], w[t, r], 0

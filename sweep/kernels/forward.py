@@ -27,6 +27,7 @@ class _Work(NamedTuple):
     along: Floats  # (step,): y in terms of Q
     rss: Floats  # after each number of steps
     chosen: Ints
+    places: Ints  # of the chosen columns, once they are sorted
     in_order: Ints  # 0, 1, 2, ...
     whole: Floats  # (column,): the square of each
     remainder: Floats  # (column,): 0 for a column that is chosen, or depends on those that are
@@ -54,6 +55,7 @@ def select(
         along=np.empty(steps),
         rss=np.empty(steps + 1),
         chosen=np.empty(steps, np.int64),
+        places=np.empty(steps, np.int64),
         in_order=np.arange(steps),
         residual=np.empty(n),
         vector=np.empty(n),
@@ -86,8 +88,9 @@ def _select(
             work.whole[j] = dot(designs[t, j], designs[t, j])
         for s in range(y.shape[1]):
             first, last = _steps(work, designs[t], y[t, s], free, lam[0] if len(lam) else 0.0, most)
-            places = np.zeros(last, np.int64)  # of the chosen columns, once they are sorted
+            places = work.places
             for i in range(last):
+                places[i] = 0
                 for other in range(last):
                     places[i] += work.chosen[other] < work.chosen[i]
                 support[t, s, places[i]] = work.chosen[i]

@@ -19,23 +19,24 @@ ZERO = cast(int, np.int64(0))
 """Starts a counter that is passed to a helper. A literal 0 would compile the helper twice."""
 
 # Fused multiply-adds only: reordering sums would make the bits depend on an array's length.
-_njit: Any = partial(numba.njit, nogil=True, error_model="numpy", fastmath={"contract"})
+_ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract"}}
 # With no reference counts, which would put atomic operations in the inner loops.
-_njit_inner: Any = partial(_njit, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+_njit: Any = partial(numba.njit, nogil=True, no_cfunc_wrapper=True, _nrt=False, **_ARITHMETIC)
+_njit_inner: Any = partial(_njit, no_cpython_wrapper=True)
 
 
 def kernel(function: F) -> F:
-    """Compile a function that Python calls."""
+    """Compile a function that Python calls. It cannot allocate or return arrays."""
     # Numba names its cache after the function, and misses edits to helpers in other files.
     function.__qualname__ += f"_{source_hash('kernels')}"
-    compiled = _njit(no_cfunc_wrapper=True)(function)
+    compiled = _njit()(function)
     with suppress(RuntimeError):  # Neither the install nor the home directory is writable.
         compiled._cache = CheckedCache(function)
     return cast(F, compiled)
 
 
 def helper(function: F) -> F:
-    """Compile a function that only kernels call. It cannot allocate or return arrays.
+    """Compile a function that only kernels call.
 
     It is always inlined, since a call copies every field of every array that it is given.
     """

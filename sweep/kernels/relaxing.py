@@ -99,7 +99,6 @@ def _extend(basis: _Basis, k: int, z: Floats) -> int:
     return k + 1
 
 
-@kernel
 def blend_measures(
     w: Floats, refit: Floats, penalty: Floats, measures: Floats, gamma: Floats, out: Floats
 ) -> None:
@@ -108,7 +107,21 @@ def blend_measures(
     `w` and `refit` are (path, λ, place), and `penalty` is (path, place). The refit's residual is
     orthogonal to the gap between the two fits. Ω is linear in γ, but for weights that change sign.
     """
-    refit_omega, has_flips = np.empty(w.shape[1]), np.empty(w.shape[1], np.bool_)
+    by_lam = np.empty(w.shape[1]), np.empty(w.shape[1], bool)
+    _blend_measures(w, refit, penalty, measures, gamma, *by_lam, out)
+
+
+@kernel
+def _blend_measures(
+    w: Floats,
+    refit: Floats,
+    penalty: Floats,
+    measures: Floats,
+    gamma: Floats,
+    refit_omega: Floats,
+    has_flips: Bools,
+    out: Floats,
+) -> None:
     for path in range(len(w)):
         _size_up(w[path], refit[path], penalty[path], refit_omega, has_flips)
         for g in range(len(gamma)):

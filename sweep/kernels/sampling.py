@@ -60,15 +60,18 @@ def _scramble(point: np.uint64, key: np.uint64) -> np.uint64:
     return ((point ^ flips) << np.uint64(64 - BITS)) | (split_mix(key, path) >> np.uint64(BITS))
 
 
-@kernel
 def uniforms(keys: Ints, index: Ints, sobol: Ints, out: Floats) -> None:
     """Fill `out[t]` with independent uniform numbers in (0, 1), for trial `index[t]` of `keys[t]`.
 
     The first `len(sobol)` columns follow those Sobol dimensions, so that they are spread evenly
     over the trials that share a key. The rest are plain pseudo-random numbers.
     """
+    _uniforms(keys, index, sobol, np.empty(out.shape[1], np.uint64), out)
+
+
+@kernel
+def _uniforms(keys: Ints, index: Ints, sobol: Ints, bits: Ints, out: Floats) -> None:
     spread = min(len(sobol), out.shape[1])
-    bits = np.empty(out.shape[1], np.uint64)
     for t in range(len(out)):
         for j in range(spread):
             bits[j] = 0
