@@ -1,13 +1,17 @@
-"""Products and sums of vectors, and of a vector with the first rows of a matrix.
+"""Products and sums of vectors and matrices.
 
-A `width` is rounded up to whole SIMD vectors, and rows are taken four at a time. So the arrays are
-padded, and hold finite numbers there. Only `dot` and `copy_unpadded` need no padding.
+A `width` is rounded up to whole SIMD vectors. So the arrays are padded, and hold finite numbers
+there. Only `dot` and `copy_unpadded` need no padding.
 """
+
+import numpy as np
 
 from sweep.arrays import Floats
 
 from .jit import helper, subroutine
 from .simd import WIDTH, broadcast, load, store, total
+
+_ROWS_IN_CACHE = 32  # of the second factor in a matrix product
 
 
 @helper
@@ -29,31 +33,6 @@ def dot_row(rows: Floats, row: int, vector: Floats, width: int) -> float:
     for i in range(0, width, WIDTH):
         sums += load(rows, row, i) * load(vector, i)
     return total(sums)
-
-
-@subroutine
-def dot_rows(rows: Floats, count: int, width: int, vector: Floats, out: Floats) -> None:
-    """out[a] = rows[a]·vector for each of the first `count` rows."""
-    for a in range(0, count, 4):
-        first = second = third = fourth = broadcast(0.0)
-        for i in range(0, width, WIDTH):
-            part = load(vector, i)
-            first += part * load(rows, a, i)
-            second += part * load(rows, a + 1, i)
-            third += part * load(rows, a + 2, i)
-            fourth += part * load(rows, a + 3, i)
-        out[a], out[a + 1] = total(first), total(second)
-        out[a + 2], out[a + 3] = total(third), total(fourth)
-
-
-@subroutine
-def subtract_rows(rows: Floats, count: int, factors: Floats, out: Floats) -> None:
-    """out −= Σ factors[a]·rows[a]. The factors after the first `count` are 0."""
-    for a in range(0, count, 4):
-        first, second, third, fourth = factors[a], factors[a + 1], factors[a + 2], factors[a + 3]
-        for i in range(0, len(out), WIDTH):
-            rest = load(out, i) - first * load(rows, a, i) - second * load(rows, a + 1, i)
-            store(rest - third * load(rows, a + 2, i) - fourth * load(rows, a + 3, i), out, i)
 
 
 @helper
@@ -92,3 +71,34 @@ def copy_unpadded(source: Floats, out: Floats) -> None:
         store(load(source, i), out, i)
     for i in range(whole, len(source)):
         out[i] = source[i]
+
+
+@subroutine
+def add_product(scale: float, a: Floats, b: Floats, out: Floats, width: int) -> None:
+    """out += scale·a·b, where `a` may have columns to spare.
+
+    Rows are taken eight at a time, so `a` and `out` are the tops of arrays with so many. BLAS is
+    two to three times as slow on such thin products, since it first copies `b`.
+    """
+    for first in range(0, len(b), _ROWS_IN_CACHE):
+        inner = range(np.uint64(first), np.uint64(min(first + _ROWS_IN_CACHE, len(b))))
+        for i in range(0, len(a), 8):
+            factors = a[i:]
+            for j in range(0, width, WIDTH):
+                s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = broadcast(0.0)
+                for k in inner:
+                    part = load(b, k, j)
+                    s0, s1 = s0 + factors[0, k] * part, s1 + factors[1, k] * part
+                    s2, s3 = s2 + factors[2, k] * part, s3 + factors[3, k] * part
+                    s4, s5 = s4 + factors[4, k] * part, s5 + factors[5, k] * part
+                    s6, s7 = s6 + factors[6, k] * part, s7 + factors[7, k] * part
+                for row, sums in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+                    store(load(out, i + row, j) + scale * sums, out, i + row, j)
+
+
+@subroutine
+def set_product(a: Floats, b: Floats, out: Floats, width: int) -> None:
+    """out = a·b, as in `add_product`."""
+    for row in range(len(a)):
+        clear(out[row][:width])
+    add_product(1.0, a, b, out, width)

@@ -1,83 +1,61 @@
-"""The lasso's exact path where p is far above N, with no p × p matrix.
+"""The lasso's exact path on many columns, with no p × p matrix.
 
-The path is followed in *stages*. A stage watches only the columns that are likely to enter, and
-makes a few *stops*, at which it checks the active columns and notes the dual θ = residual/t. One
-pass over the design then checks all other columns at all its stops, and ranks them for the next
-stage. If a column was missed, the stage is taken again.
-
-Every fit is at a stop, or on a straight segment between two, so the optimality conditions hold for
-it on all columns. The path ends where they cannot be met, and leaves the smaller λ to `active_set`.
-
-It is kept for wide designs. At 50 × 1,000 it is 40 times as quick as `homotopy`, and 2 to 8 times
-as quick as `newton` with no L2 penalty, which cannot come near to interpolation.
+The tableau holds only the `watched` columns: the active ones, and some that are likely to enter.
+After each of the `stages`, one pass over the design checks all other columns at all of its stops,
+by their duals θ = residual/t, and ranks them for the next stage. The path goes on from the last
+stop that passed. It ends where it gets no further, and leaves the smaller λ to `active_set`.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Bools, Floats
+from sweep.arrays import Floats
 
-from .homotopy import TOLERANCE
 from .jit import ZERO, helper, kernel, merged, subroutine
-from .kinks import next_kink
-from .products import add_scaled, clear, copy_unpadded, dot, dot_rows, set_scaled
-from .qr import NEGLIGIBLE
-from .screening import DUALS, Screen, highest, prepare, score_columns
-from .segments import Segment, Watched, copy_segment, enter, leave, mismatch, refine, watch
-from .simd import padded, zeros
+from .products import add_product, copy_unpadded, dot, set_product, set_scaled
+from .screening import DUALS, Screen, prepare, score_columns
+from .simd import WIDTH, load, padded, store, zeros
 from .sparse import Listed, Path
+from .stages import HUGE, Fits, Progress, Stops, count_optimal, disown_wrong_refits, stage
+from .tableau import ACTIVE, PENALTY, SLOPE, START, Tableau, fit_freely, flush
+from .watched import Watched, admit, choose, forget_all, take_place, width_of
 
-_STOPS = DUALS - 1  # The last θ is a forecast of where the next stage will end.
-_FEWEST_KINKS, _MOST_KINKS = 16, 48  # that a stage may take
-_COLUMNS_A_KINK = 200  # Where the pass over the design is dear, stages are longer.
-_WATCHED_A_KINK = 4  # With fewer, stages are taken again too often; with more, kinks cost more.
-_RETRIES = 8  # of one stage. Each takes half the kinks of the try before.
-_WIDENINGS = 4  # Retries also watch more columns, up to this many times the usual number.
+_STOPS = ZERO + DUALS - 1  # The last θ is a forecast of where the next stage will end.
+_FEWEST_KINKS, _POINTS_A_KINK = 24, 8  # The longer a stage, the less its passes cost for each kink.
+_NEWCOMERS_A_KINK = 1.5  # With fewer, too many columns are missed; with more, kinks cost more.
 _FORECAST = 0.7  # A straight line is a poor guide beyond this fraction of t.
-_LONGEST_STRIDE = 1e-3  # A stop at a tiny λ may fail, and should not take large λ with it.
-_AT_THE_KINK = 1e-11  # A λ this near to where a column enters is fitted without it.
-_DOUBTFUL = 1e-9  # A weight that adds this little to the fit may be a rounded 0.
-_HUGE = 1e300
+_RETRIES = 8  # of a stage whose first stop fails. Each takes half the kinks of the try before.
+_REFINABLE = 1e-9  # A residual of this share of y is refined to rounding error in one step.
 
 
 class _Work(NamedTuple):
-    grid: Floats  # the rising t = λ/2
+    grid: Floats
     kinks: int  # the most that a stage takes
-    penalty: Floats
-    slack: Floats  # the tolerance of each column, over t
-    y: Floats
+    saved: Floats  # the lines that kinks change, as they were when the stage began
     duals: Floats  # (stop, point)
-    products: Floats  # scratch, by stop
-    is_steady: Bools  # whether a column has been active for all of this stage
-
-
-class _Progress(NamedTuple):
-    """How far down a path has come."""
-
-    t: float
-    active: int  # columns
-    unsolved: int  # values of λ
+    w: Floats  # (λ, place)
+    refit: Floats
 
 
 def follow(design: Floats, y: Floats, lam: Floats, penalty: Floats, with_refit: bool) -> Listed:
     """As `homotopy.follow`, but each fit is a list of its active columns."""
     p, n = design.shape[1:]
-    least_penalty = penalty.min(where=penalty > 0, initial=penalty.max())
+    kinks = max(min(n, p) // _POINTS_A_KINK, _FEWEST_KINKS)
+    watched = Watched.empty(n, penalty, batch=int(_NEWCOMERS_A_KINK * kinks))
+    places = len(watched.column)
     work = _Work(
         grid=lam / 2,
-        kinks=min(max(p // _COLUMNS_A_KINK, _FEWEST_KINKS), _MOST_KINKS),
-        penalty=penalty,
-        slack=TOLERANCE * np.maximum(penalty, least_penalty),
-        y=zeros(padded(n)),
+        kinks=kinks,
+        saved=zeros(ACTIVE + 1, places),
         duals=zeros(DUALS, padded(n)),
-        products=zeros(DUALS),
-        is_steady=np.zeros(p, bool),
+        w=zeros(len(lam), places),
+        refit=zeros(len(lam) * with_refit, places),
     )
-    watched = Watched.empty(n, work.kinks * (_WATCHED_A_KINK * _WIDENINGS + 1))
-    paths = Listed.empty((*y.shape[:2], len(lam)), n, with_refit)
+    paths = Listed.empty((*y.shape[:2], len(lam)), min(n, p), with_refit)
     design, y = np.ascontiguousarray(design), np.ascontiguousarray(y)
-    _follow(design, y, work, Screen.empty(n, p), Segment.empty(n), Segment.empty(n), watched, paths)
+    tableau, stops = Tableau.empty(places, kinks), Stops.empty(DUALS, places)
+    _follow(design, y, work, Screen.empty(n, p), watched, tableau, stops, paths)
     return paths
 
 
@@ -87,18 +65,23 @@ def _follow(
     y: Floats,
     work: _Work,
     screen: Screen,
-    segment: Segment,
-    saved: Segment,
     watched: Watched,
+    tableau: Tableau,
+    stops: Stops,
     paths: Listed,
 ) -> None:
     for trial in range(len(designs)):
-        prepare(screen, designs[trial], work.penalty)
+        prepare(screen, designs[trial], watched.penalty)
         for response in range(y.shape[1]):
-            copy_unpadded(y[trial, response], work.y)
-            paths.unsolved[trial, response] = _follow_path(
-                designs[trial], work, screen, segment, saved, watched, paths, (trial, response)
+            at, measures = (trial, response), paths.measures
+            copy_unpadded(y[at], watched.y)
+            rss, omega, d_eff = measures[0][at], measures[1][at], measures[2][at]
+            length = np.sqrt(dot(watched.y, watched.y))
+            fits = Fits(work.grid, length, work.w, work.refit, rss, omega, d_eff, measures[-1][at])
+            paths.unsolved[at] = _follow_path(
+                designs[trial], work, screen, watched, tableau, stops, fits, paths, at
             )
+            forget_all(watched, tableau)
 
 
 @merged
@@ -106,224 +89,157 @@ def _follow_path(
     design: Floats,
     work: _Work,
     screen: Screen,
-    segment: Segment,
-    saved: Segment,
     watched: Watched,
+    tableau: Tableau,
+    stops: Stops,
+    fits: Fits,
     paths: Listed,
     path: Path,
 ) -> int:
     """Fill the fits of one path, stage by stage. Returns how many λ are left unsolved."""
-    n, retries = design.shape[1], ZERO
-    checked = _Progress(_HUGE, _begin(design, work, segment, watched), len(work.grid))
-    if checked.active < 0:
-        return checked.unsolved
-    score_columns(screen, work.duals)
-    for _ in range(len(work.grid) + 10 * n + 50):  # Only a path that goes in circles takes more.
-        copy_segment(segment, saved, n)
-        for j in segment.column[: checked.active]:
-            screen.score[j], work.is_steady[j] = 0.0, True
-        usual = (len(watched.column) - work.kinks) // _WIDENINGS  # Each kink may add one more.
-        most = usual * min(max(retries, 1), _WIDENINGS)
-        count = highest(screen, most, watched.column)
-        watch(segment, watched, count, design, work.penalty)
-        kinks = max(work.kinks >> retries, 1)
-        reached, stops, is_stuck = _stage(
-            work, screen, segment, watched, count, checked, kinks, paths, path
-        )
-        _forecast(work, segment, n, reached, stops, retries)
-        score_columns(screen, work.duals)
-        is_optimal = _none_missed(design, work, screen, stops, segment.remainder)
-        for j in saved.column[: checked.active]:
-            work.is_steady[j] = False
-        if is_optimal:
-            checked, retries = reached, ZERO
-            if is_stuck or checked.unsolved == 0:
-                break
-        elif retries == _RETRIES:
+    lines, room = tableau.lines, _fit_free_columns(design, watched, tableau)
+    if room < 0:
+        return len(work.grid)
+    checked, most_kinks, retries = Progress(HUGE, len(work.grid), room, 0.0), work.kinks, 0
+    _forecast(lines, width_of(watched), 1.0, stops, ZERO)  # Any t will do, since there is no slope.
+    _screen(work, screen, watched, stops, ZERO)
+    for _ in range(len(work.grid) + 20 * design.shape[1] + 50):  # Only circles take more stages.
+        new = choose(watched, lines, screen, retries > 0)
+        least_rss = admit(watched, tableau, design, new)
+        checked = Progress(checked.t, checked.unsolved, checked.room, least_rss)
+        width = width_of(watched)
+        _copy_lines(lines, work.saved, width)
+        reached, made, kinks = stage(tableau, width, checked, most_kinks, _STOPS, stops, fits)
+        if made == 0:
             break
-        else:
-            retries += 1
-            copy_segment(saved, segment, n)
-            for a in range(checked.active):
-                copy_unpadded(design[segment.column[a]], segment.z[a])
+
+        ahead = max(work.grid[max(reached.unsolved - _STOPS, 0)], _FORECAST * reached.t)
+        # After a miss, a look ahead could outrank the columns that were missed.
+        _forecast(lines, width, reached.t if retries else ahead, stops, made)
+        without_y = ZERO
+        if checked.room == 0 and least_rss <= (_REFINABLE * fits.y_length) ** 2:
+            without_y = _take_slopes(work.saved, width, checked.t, stops, made)
+        _screen(work, screen, watched, stops, without_y)
+        passed = count_optimal(lines, width, stops, made)
+        passed = _count_with_none_missed(design, work.duals[:passed], screen, watched)
+
+        if passed < made:
+            _copy_lines(work.saved, lines, width)
+            if passed == 0:
+                most_kinks, retries = max(min(most_kinks // 2, stops.kinks[0]), 1), retries + 1
+                if retries > _RETRIES:
+                    break
+                continue
+            reached, made, kinks = stage(tableau, width, checked, most_kinks, passed, stops, fits)
+        if len(fits.refit):
+            _correlate(watched, stops.refit, stops, work.duals, ZERO)
+            disown_wrong_refits(lines, width, stops, made, fits)
+        _list_fits(watched, lines, fits, reached.unsolved, checked.unsolved, paths, path)
+        checked, most_kinks, retries = reached, min(2 * most_kinks, work.kinks), 0
+        if checked.unsolved == 0:
+            break
+        flush(tableau, width, kinks)
     return checked.unsolved
 
 
-@helper
-def _forecast(
-    work: _Work, segment: Segment, n: int, reached: _Progress, stops: int, retries: int
-) -> None:
-    """Fill the duals that no stop has used with θ where the next stage is likely to end."""
-    t = max(work.grid[max(reached.unsolved - _STOPS, 0)], _FORECAST * reached.t)
-    if retries:  # After a miss, a look ahead could outrank the columns that were missed.
-        t = reached.t
-    for stop in range(stops, DUALS):
-        set_scaled(1.0 / t if reached.active < n else 0.0, segment.residual_start, work.duals[stop])
-        add_scaled(1.0, segment.residual_slope, n, work.duals[stop])
-
-
-@subroutine
-def _begin(design: Floats, work: _Work, segment: Segment, watched: Watched) -> int:
-    """Start at λ = ∞. Returns the number of free columns, or -1 if they depend on each other."""
-    for a in range(len(segment.inverse)):
-        clear(segment.inverse[a])
-    for values in (
-        segment.start,
-        segment.slope,
-        segment.pull,
-        segment.products,
-        segment.residual_slope,
-    ):
-        clear(values)
-    set_scaled(1.0, work.y, segment.residual_start)
-    k, one = ZERO, ZERO + 1
-    for j in range(len(design)):
-        if work.penalty[j] == 0.0:
-            watched.column[0] = j
-            watch(segment, watched, one, design, work.penalty)
-            if k == design.shape[1] or not enter(segment, k, watched, one, ZERO):
+@merged
+def _fit_free_columns(design: Floats, watched: Watched, tableau: Tableau) -> int:
+    """Returns the room for more active columns, or -1 if the free ones depend on each other."""
+    p, room = design.shape
+    for j in range(p):
+        if watched.penalty[j] == 0.0:
+            if room == 0:
                 return -1
-            k += 1
-    for stop in range(DUALS):
-        set_scaled(1.0, segment.residual_start, work.duals[stop])
-    return k
+            place, room = watched.taken[0], room - 1
+            take_place(watched, ZERO, j, place)
+            admit(watched, tableau, design, ZERO + 1)
+            if np.isnan(fit_freely(tableau, width_of(watched), place)):
+                return -1
+    return room
 
 
 @subroutine
-def _stage(
-    work: _Work,
-    screen: Screen,
-    segment: Segment,
-    watched: Watched,
-    count: int,
-    start: _Progress,
-    kinks: int,
-    paths: Listed,
-    path: Path,
-) -> tuple[_Progress, int, bool]:
-    """Go down the path until the stage's stops or its `kinks` are used up.
+def _copy_lines(source: Floats, target: Floats, width: int) -> None:
+    for line in range(ACTIVE + 1):
+        copy_unpadded(source[line][:width], target[line])
 
-    Each turn finds where the segment ends. If a λ of the grid comes first, it stops there and
-    records the fit. Otherwise it takes the kink, where one of the `count` watched columns enters or
-    an active one leaves. Returns how far it came, the stops made, and whether a check failed.
+
+@subroutine
+def _forecast(lines: Floats, width: int, t: float, stops: Stops, made: int) -> None:
+    """Fill the stops that were not made with the weights that this segment would have at `t`."""
+    for stop in range(made, DUALS):
+        stops.t[stop] = t
+        for j in range(0, width, WIDTH):
+            w = load(lines, START, j) + t * load(lines, SLOPE, j)
+            store(load(lines, ACTIVE, j) * w, stops.w, stop, j)
+
+
+@helper
+def _take_slopes(lines: Floats, width: int, t: float, stops: Stops, made: int) -> int:
+    """Put t·slope at the stops on the stage's first segment, whose refit is exactly y.
+
+    There θ is the residual's slope, however small λ is, and y would only add rounding error.
+    Returns how many such stops there are.
     """
-    t, k, left = start
-    n, grid = len(screen.directions), work.grid
-    stops, has_stopped_on_segment = 0, False
-    while left > 0 and stops < _STOPS:
-        entry_t, entering = next_kink(watched, count if k < n else ZERO, t)
-        exit_t, leaving = next_kink(segment, k, t)
-        end = max(exit_t, entry_t * (1.0 - _AT_THE_KINK))
-        if grid[left - 1] >= end:
-            lowest = left - 1
-            if has_stopped_on_segment:  # Two stops on one segment vouch for every λ between them.
-                while lowest > 0 and grid[lowest - 1] >= max(end, _LONGEST_STRIDE * t):
-                    lowest -= 1
-            is_optimal = _stop(work, segment, k, n, grid[lowest], work.duals[stops])
-            if not (is_optimal and _signs_are_clear(work, screen, segment, k, grid[lowest])):
-                return _Progress(t, k, left), stops, True
-            _record(work, segment, k, lowest, left, paths, path)
-            t, left, stops, has_stopped_on_segment = grid[lowest], lowest, stops + 1, True
-        elif kinks == 0:  # The stage ends halfway to the next kink, where no column is in doubt.
-            halfway = (t + end) / 2
-            if not _stop(work, segment, k, n, halfway, work.duals[stops]):
-                return _Progress(t, k, left), stops, True
-            return _Progress(halfway, k, left), stops + 1, False
-        elif entry_t > exit_t:
-            if enter(segment, k, watched, count, entering):
-                t, k, kinks, has_stopped_on_segment = entry_t, k + 1, kinks - 1, False
-        else:
-            work.is_steady[segment.column[leaving]] = False
-            count += 1
-            leave(segment, k, watched, count, leaving)
-            t, k, kinks, has_stopped_on_segment = exit_t, k - 1, kinks - 1, False
-    return _Progress(t, k, left), stops, False
+    stop = ZERO
+    while stop < made and stops.kinks[stop] == 0:
+        stops.t[stop] = t
+        for j in range(0, width, WIDTH):
+            store(t * load(lines, ACTIVE, j) * load(lines, SLOPE, j), stops.w, stop, j)
+        stop += 1
+    return stop
+
+
+@helper
+def _screen(work: _Work, screen: Screen, watched: Watched, stops: Stops, without_y: int) -> None:
+    """Find each stop's correlations and its dual, and score every column by those duals."""
+    _correlate(watched, stops.w, stops, work.duals, without_y)
+    for stop, t in enumerate(stops.t):
+        set_scaled(1.0 / t if t else 0.0, work.duals[stop], work.duals[stop])
+    score_columns(screen, work.duals)
 
 
 @subroutine
-def _stop(work: _Work, segment: Segment, k: int, n: int, t: float, dual: Floats) -> bool:
-    """Compute θ at `t` from the data, and say whether the active columns meet their conditions.
-
-    N active columns fit y exactly at t = 0. Then θ is the residual's slope, however small t is.
-    """
-    for is_refined in (k == n, True):
-        if is_refined:
-            refine(segment, k, work.y)
-        mismatch(segment, k, work.y, 0.0 if k == n else 1.0 / t, 1.0, dual)
-        if _within_slack(work, segment, k, 1.0) and (k < n or _fits_exactly(work, segment)):
-            return t > 0.0 or k == n
-    return False
-
-
-@helper
-def _fits_exactly(work: _Work, segment: Segment) -> bool:
-    residual = segment.residual_start
-    return dot(residual, residual) <= NEGLIGIBLE**2 * dot(work.y, work.y)
-
-
-@helper
-def _within_slack(work: _Work, segment: Segment, k: int, t: float) -> bool:
-    """Whether the last `mismatch` passes."""
-    passed = True
-    for a in range(k):
-        passed &= abs(segment.products[a]) <= t * work.slack[segment.column[a]]
-    return passed
-
-
-@helper
-def _signs_are_clear(work: _Work, screen: Screen, segment: Segment, k: int, t: float) -> bool:
-    """Whether each penalized weight has the sign of its pull, by more than rounding could give."""
-    passed, doubtful = True, _DOUBTFUL * np.sqrt(dot(work.y, work.y))
-    for a in range(k):
-        share = (segment.start[a] + t * segment.slope[a]) * screen.length[segment.column[a]]
-        passed &= segment.pull[a] * share >= abs(segment.pull[a]) * doubtful
-    return passed
-
-
-@subroutine
-def _record(
-    work: _Work, segment: Segment, k: int, lowest: int, left: int, paths: Listed, path: Path
+def _correlate(
+    watched: Watched, w: Floats, stops: Stops, residuals: Floats, without_y: int
 ) -> None:
-    """Write the fits at `grid[lowest:left]`, which are all on this segment.
+    """Find the residuals and the correlations of the rows of `w`. The first few leave y out."""
+    width = width_of(watched)
+    for stop in range(DUALS):
+        set_scaled(1.0 * (stop >= without_y), watched.y, residuals[stop])
+    add_product(-1.0, w, watched.z[:width], residuals, len(watched.y))
+    set_product(residuals, watched.by_point, stops.correlations, width)
 
-    The residual is straight in t, so the rss is a parabola. The signs are fixed, so Ω is straight.
-    At t = 0 the segment would reach least squares on its columns, which is the refit.
+
+@merged
+def _count_with_none_missed(design: Floats, duals: Floats, screen: Screen, watched: Watched) -> int:
+    """How many of these stops pass, before one where a column that is not watched should enter.
+
+    A score under 1 clears a column. The few others are computed here, in double precision.
     """
-    start, slope = segment.residual_start, segment.residual_slope
-    least_rss, cross, curvature = dot(start, start), dot(start, slope), dot(slope, slope)
-    omega_start, omega_slope = dot(segment.pull, segment.start), dot(segment.pull, segment.slope)
-    rss, omega, d_eff = paths.measures[0][path], paths.measures[1][path], paths.measures[2][path]
-    for m in range(lowest, left):
-        t, columns, values = work.grid[m], paths.columns[path][m], paths.values[path][m]
-        for a in range(k):
-            columns[a] = segment.column[a]
-        for a in range(k):
-            values[a] = segment.start[a] + t * segment.slope[a]
-        rss[m] = max(least_rss + t * (2.0 * cross + t * curvature), 0.0)
-        omega[m] = omega_start + t * omega_slope
-        paths.size[path][m] = d_eff[m] = k
-    wants_refit = paths.refit.shape[3] > 0
-    if wants_refit:
-        mismatch(segment, k, work.y, 1.0, 0.0, segment.remainder)
-        is_accurate = _within_slack(work, segment, k, work.grid[left - 1])
-        for m in range(lowest, left):
-            copy_unpadded(segment.start[:k], paths.refit[path][m])
-            paths.measures[3][path][m] = least_rss if is_accurate else np.nan
-
-
-@subroutine
-def _none_missed(design: Floats, work: _Work, screen: Screen, stops: int, z: Floats) -> bool:
-    """Whether every column is within its bound at every stop. `z` is scratch.
-
-    A score under 1 proves that, and the stops have checked the columns that stayed active. The few
-    others are computed here, in double precision.
-    """
+    passed = len(duals)
     for j in range(len(design)):
-        if screen.score[j] < 1.0 or work.is_steady[j]:
+        if screen.score[j] < 1.0 or watched.is_watched[j]:
             continue
-        copy_unpadded(design[j], z)
-        dot_rows(work.duals, stops, len(z), z, work.products)
-        for stop in range(stops):
-            if not abs(work.products[stop]) <= work.penalty[j] + work.slack[j]:
-                return False
-    return True
+        bound = watched.penalty[j] + watched.slack[j]
+        for stop in range(passed):
+            if not abs(dot(design[j], duals[stop])) <= bound:
+                passed = stop
+                break
+    return passed
+
+
+@merged
+def _list_fits(
+    watched: Watched, lines: Floats, fits: Fits, lowest: int, left: int, paths: Listed, path: Path
+) -> None:
+    """List the active columns of the fits at `grid[lowest:left]`."""
+    for m in range(lowest, left):
+        columns, values, size = paths.columns[path][m], paths.values[path][m], 0
+        for place in range(watched.taken[0]):
+            if fits.w[m, place] != 0.0 or lines[PENALTY, place] == 0.0:
+                columns[size], values[size] = watched.column[place], fits.w[m, place]
+                if len(fits.refit):
+                    paths.refit[path][m, size] = fits.refit[m, place]
+                size += 1
+        paths.size[path][m] = size

@@ -74,6 +74,18 @@ def test_a_stage_that_misses_columns_is_taken_again(no_fallback):
         assert oracles.violation(*problem, w[trial, response, m]) <= 1e-9 * lam[m]
 
 
+@pytest.mark.parametrize("noise", [1e-2, 1e-3])
+def test_the_homotopy_alone_follows_spectra(no_fallback, noise):
+    """Neighbouring columns are nearly equal, so dozens near their bound together."""
+    rng, wavelength = np.random.default_rng(0), np.linspace(0, 1, 600)
+    peaks = np.exp(-(((wavelength - rng.random((20, 1))) / 0.05) ** 2))
+    z = rng.normal(size=(80, 20)) @ peaks + noise * rng.normal(size=(80, 600))
+    y = z[:, 100] - z[:, 400] + rng.normal(size=80)
+    lams = 2 * abs(y @ z).max() * np.geomspace(1e-3, 1, 30)
+    for lam, w in zip(lams, sweep.solve(z, y, lams, "lasso"), strict=True):
+        assert oracles.violation(z, y, lam, w) <= 2e-9 * lam
+
+
 def hard_wide_inputs():
     rng = np.random.default_rng(1)
     z, y, ones = rng.normal(size=(20, 300)), rng.normal(size=20), np.ones(300)
