@@ -65,6 +65,9 @@ class Regularizer(Method):
     needs_orders: ClassVar[bool] = False
     """Whether it has a meaning only where each column has a polynomial order."""
 
+    why_no_budget: ClassVar[str] = ""
+    """Why a budget on Ω amounts to no λ, if it does not."""
+
     def __post_init__(self) -> None:
         if not isinstance(self.loss, self.takes_losses):
             raise InputError(f"regularizer {self.name!r} cannot fit the {self.loss.name} loss")
@@ -136,6 +139,10 @@ class Regularizer(Method):
 
     def lam_for_budget(self, data: Observations, budget: Floats, factors: Floats) -> Floats:
         """The least λ whose solution is within each budget. Ω never rises with λ, so bisect."""
+        if self.why_no_budget:
+            raise InputError(
+                f"{self.name} {self.why_no_budget}, so it takes no budget; give λ instead"
+            )
         low, high = np.full(len(budget), 1e-150), np.full(len(budget), 1e150)
         unconstrained, tightest = self.path(data, np.array([0.0, high[0]]), factors).omega
         each, steps = np.arange(len(budget)), np.linspace(0, 1, _PROBES + 1)

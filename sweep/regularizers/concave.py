@@ -7,7 +7,6 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Floats
-from sweep.errors import InputError
 from sweep.losses import SQUARED
 from sweep.observations import Observations
 from sweep.predictors import Paths, Weights
@@ -33,6 +32,7 @@ class Concave(FromLasso):
     concavity: float = 3.0
 
     straight_until: ClassVar[float]
+    why_no_budget = "is not convex"
 
     def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
         parts = []
@@ -58,9 +58,6 @@ class Concave(FromLasso):
         _, has_none = refits(self.likelihood, data, is_free)
         measures = np.where(has_none, np.nan, [found.loss, found.omega, found.d_eff])
         return Paths(Weights(w * ~has_none[..., None]), *measures)
-
-    def lam_for_budget(self, data: Observations, budget: Floats, factors: Floats) -> Floats:
-        raise InputError(f"{self.name} is not convex, so it takes no budget; give λ instead")
 
     @property
     def may_fail(self) -> bool:

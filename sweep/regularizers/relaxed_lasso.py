@@ -8,7 +8,6 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Floats
-from sweep.errors import InputError
 from sweep.losses import SQUARED
 from sweep.observations import Observations
 from sweep.predictors import Blends, Paths, Weights
@@ -34,6 +33,8 @@ class RelaxedLasso(FromLasso):
 
     gamma: float = 0.5
 
+    why_no_budget = "is not convex"
+
     def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
         return self._blends(data, lam, factors, np.array([self.gamma], float))
 
@@ -54,9 +55,6 @@ class RelaxedLasso(FromLasso):
         failed = [path.failed | has_no_refit & (share < 1) for share in gamma]
         measures[:, np.concatenate(failed, axis=2)] = np.nan
         return Paths(blends, *measures)
-
-    def lam_for_budget(self, data: Observations, budget: Floats, factors: Floats) -> Floats:
-        raise InputError(f"{self.name} is not convex, so it takes no budget; give λ instead")
 
     def shrinkage(self, factors: Floats) -> Shrinkage:
         return Shrinkage(factors, np.zeros(len(factors)), selects=self.gamma < 1)

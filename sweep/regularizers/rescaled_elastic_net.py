@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from sweep.arrays import Floats
-from sweep.errors import InputError
 from sweep.losses import SQUARED, Squared
 from sweep.observations import Observations
 from sweep.penalties import ElasticNet
@@ -24,6 +23,7 @@ class RescaledElasticNet(Penalized):
     """
 
     takes_losses = Squared
+    why_no_budget = "minimizes no objective"
 
     def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
         assert isinstance(self.penalty, ElasticNet)
@@ -42,11 +42,6 @@ class RescaledElasticNet(Penalized):
         weights = Weights(w)
         return Paths(
             weights, weights.total_loss(SQUARED, data), self.penalty.omega(w, factors), naive.d_eff
-        )
-
-    def lam_for_budget(self, data: Observations, budget: Floats, factors: Floats) -> Floats:
-        raise InputError(
-            f"{self.name} minimizes no objective, so it takes no budget; give λ instead"
         )
 
     @property

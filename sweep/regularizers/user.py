@@ -46,6 +46,8 @@ class WrappedRegularizer(Regularizer):
     code: UserCode = field(kw_only=True)
     setting: Mapping[str, Any] = field(default_factory=dict)  # the values of its parameters
 
+    why_no_budget = "is not a built-in regularizer"
+
     @classmethod
     def wrap(cls, given: Any) -> "WrappedRegularizer":
         """The method of a user's object, or of a cube's record of one."""
@@ -143,9 +145,6 @@ class WrappedRegularizer(Regularizer):
             d_eff = solved_by("d_eff") + free_intercept
         w[:, 0] += y_mean - w @ z_mean
         return w, omega, d_eff
-
-    def lam_for_budget(self, data: Observations, budget: Floats, factors: Floats) -> Floats:
-        raise InputError("a budget needs a built-in regularizer")
 
     def unshrunk(self, factors: Floats, lam: float) -> Bools:
         return np.zeros(len(factors), bool)
