@@ -22,7 +22,7 @@ from .simd import WIDTH, broadcast, if_less, least, load, padded, zeros
 DUALS = 8
 """How many θ one pass over the design takes."""
 
-_BLOCK = 16  # Columns side by side. With four θ, their sums fill eight 256-bit registers.
+_BLOCK = 16  # Columns side by side. Their sums for one θ fill a 512-bit register.
 _SINGLE_ROUNDING = 2.0**-23  # twice the most that one operation loses
 _UNDERFLOW = 1e-300  # Added to a sum of squares, it outweighs all that were too small to count.
 _BINS = 256  # Scores are ranked by a histogram, which is quicker than a sort.
@@ -137,12 +137,14 @@ def _emit_largest_products(context: Any, builder: Any, signature: Any, args: Any
         return builder.shuffle_vector(first, first, ir.VectorType(index, _BLOCK)(None))
 
     largest, fused, points = vector(None), ["contract"], builder.extract_value(block.shape, 0)
-    for first in range(0, DUALS, 4):
-        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(4)]
+    # Eight registers of sums keep the processor busy, and more would not fit.
+    at_once = DUALS if "+avx512f" in context.codegen().magic_tuple()[2] else DUALS // 2
+    for first in range(0, DUALS, at_once):
+        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(at_once)]
         with cgutils.for_range(builder, points) as point:
             row = builder.bitcast(element(block, point.index, _BLOCK, 0), vector.as_pointer())
             units = builder.load(row, align=4)
-            if first:  # This block is in the cache by now, so the memory can fetch the next.
+            if first + at_once == DUALS:  # The memory can fetch the next block meanwhile.
                 ahead = builder.gep(row, [points])
                 builder.call(prefetch, [builder.bitcast(ahead, byte), *to_read_soon])
             for dual, so_far in enumerate(sums, first):
