@@ -1,7 +1,7 @@
 """The lasso's exact path, in `stages` on the Gram matrix of all columns.
 
 The path ends where a check fails, and leaves the smaller λ to `active_set`. It is 6 times as quick
-as any other solver at 100 × 50, and 25 times at 100 × 10.
+as any other solver at 100 × 50.
 """
 
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 
+from . import narrow_homotopy
 from .jit import ZERO, helper, kernel, merged
 from .products import add_product, clear, copy_unpadded
 from .simd import padded, zeros
@@ -52,15 +53,17 @@ def follow(
     Returns, for each trial and response, how many of the smallest λ are left unsolved.
 
     `refit` gets least squares on the columns of each fit, and a fourth measure gets its rss. That
-    measure is NaN wherever the refit is in doubt.
+    measure starts as NaN, and stays so wherever the refit is in doubt.
     """
     p, rows = len(penalty), design.swapaxes(1, 2)
+    refit = w[:, :, :0].copy() if refit is None else refit
+    products = design @ rows, y @ rows, np.einsum("tsn,tsn->ts", y, y)
+    if p <= narrow_homotopy.MOST_COLUMNS:
+        return narrow_homotopy.follow(*products, lam / 2, penalty, w, refit, measures)
     tableau, stops = Tableau.empty(p, _KINKS), Stops.empty(_STOPS, p)
     tableau.lines[PENALTY, :p], tableau.lines[SLACK, :p] = penalty, slack(penalty)
     problem = _Problem(zeros(p, padded(p)), zeros(padded(p)), y.shape[2])
     unsolved = np.empty(y.shape[:2], np.int64)
-    refit = w[:, :, :0].copy() if refit is None else refit
-    products = design @ rows, y @ rows, np.vecdot(y, y)
     _follow(*products, lam / 2, problem, tableau, stops, w, refit, measures, unsolved)
     return unsolved
 

@@ -36,7 +36,8 @@ from .simd import (
 TOLERANCE = 1e-9
 """The largest violation of the optimality conditions that passes, as a fraction of λ."""
 
-_SMALLEST_PIVOT = 1e-10  # A column with less of its square outside the active span depends on it.
+SMALLEST_PIVOT = 1e-10
+"""A column with less of its square outside the active span depends on it."""
 
 # The rows of `Tableau.lines`. The first four are all that a kink changes for good.
 START, SLOPE = 0, 1
@@ -116,7 +117,7 @@ def toggle(tableau: Tableau, width: int, waiting: int, k: int, t: float) -> floa
     """
     lines, terms = tableau.lines, tableau.terms
     pivot, enters = _take_shares(tableau, waiting, k), lines[ACTIVE, k] == 0.0
-    if enters and not pivot > _SMALLEST_PIVOT * lines[LENGTH, k] ** 2:
+    if enters and not pivot > SMALLEST_PIVOT * lines[LENGTH, k] ** 2:
         for a in range(waiting):
             terms[a, k] = tableau.shares[a] / tableau.pivots[a]
         return np.nan

@@ -22,8 +22,9 @@ from .tableau import ACTIVE, PENALTY, SLOPE, START, Tableau, fit_freely, flush
 from .watched import Watched, admit, choose, forget_all, take_place, width_of
 
 _STOPS = ZERO + DUALS - 1  # The last θ is a forecast of where the next stage will end.
-_FEWEST_KINKS, _POINTS_A_KINK = 24, 8  # The longer a stage, the less its passes cost for each kink.
-_NEWCOMERS_A_KINK = 1.5  # With fewer, too many columns are missed; with more, kinks cost more.
+# The longer a stage, the less its passes cost for each kink, and the more columns it must watch.
+_POINTS_A_KINK, _FEWEST_KINKS, _MOST_KINKS = 8, 12, 128
+_NEWCOMERS_A_KINK = 1.4  # With fewer, too many columns are missed; with more, kinks cost more.
 _FORECAST = 0.7  # A straight line is a poor guide beyond this fraction of t.
 _RETRIES = 8  # of a stage whose first stop fails. Each takes half the kinks of the try before.
 _REFINABLE = 1e-9  # A residual of this share of y is refined to rounding error in one step.
@@ -41,7 +42,7 @@ class _Work(NamedTuple):
 def follow(design: Floats, y: Floats, lam: Floats, penalty: Floats, with_refit: bool) -> Listed:
     """As `homotopy.follow`, but each fit is a list of its active columns."""
     p, n = design.shape[1:]
-    kinks = max(min(n, p) // _POINTS_A_KINK, _FEWEST_KINKS)
+    kinks = min(max(min(n, p) // _POINTS_A_KINK, _FEWEST_KINKS), _MOST_KINKS)
     watched = Watched.empty(n, penalty, batch=int(_NEWCOMERS_A_KINK * kinks))
     places = len(watched.column)
     work = _Work(
