@@ -11,6 +11,7 @@ from .base import Solver
 
 _WELL_CONDITIONED = 1e-4  # Down to this ratio of singular values, the usual SVD keeps 12 digits.
 _WELL_CONDITIONED_GRAM = 1e-5  # and down to this ratio of its eigenvalues, a Gram matrix keeps 11
+_FULL_RANK = 1e-8  # Above this ratio, no column's rounding could pass for a singular value.
 _FEW_COLUMNS = 256  # Up to here, orthogonal steps are quick on any shape.
 
 
@@ -23,50 +24,70 @@ class Spectral(Solver):
     def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
         design, y = data.least_squares()
         p, n = design.shape[1:]
-        if p <= max(2 * n, _FEW_COLUMNS):
-            w, rss, d_eff = _by_reduction(design, y, lam, factors)
+        if p <= _FEW_COLUMNS or n > p + 1:  # A condensed design has one row for what y has left.
+            w, rss, omega, d_eff = _by_reduction(design, y, lam, factors)
         else:
             w = np.empty((*y.shape[:2], len(lam), p))
-            rss, d_eff = np.empty((2, *w.shape[:3]))
+            rss, omega, d_eff = np.empty((3, *w.shape[:3]))
             for t in range(len(design)):
-                rss[t], d_eff[t] = _in_the_dual(design[t], y[t], lam, factors, w[t])
-        omega = np.vecdot(w, w if (factors == 1).all() else w * factors)
+                rss[t], omega[t], d_eff[t] = _in_the_dual(design[t], y[t], lam, factors, w[t])
         return Paths(Weights(w), rss, omega, d_eff)
 
 
 def _in_the_dual(
     design: Floats, y: Floats, lam: Floats, factors: Floats, w: Floats
-) -> tuple[Floats, Floats]:
-    """Solve one wide design through its n × n Gram matrix, if that keeps its digits.
+) -> tuple[Floats, ...]:
+    """Solve one design through the spectrum of its rows, if they are independent enough.
 
-    Fills `w` (response, λ, column), and returns rss and d_eff.
+    Fills `w` (response, λ, column), and returns rss, Ω and d_eff.
     """
     free = factors == 0
-    inverse_penalty = np.divide(1, factors, out=np.zeros(len(factors)), where=~free)
-    scaled = design if (factors == 1).all() else design * inverse_penalty[:, None]
-    gram = design.T @ scaled
-    # The penalized columns need only fit what the free ones cannot.
-    basis, strength, _ = np.linalg.svd(design[free].T)
-    rest = basis[:, len(strength) :]
-    squares, vectors = np.linalg.eigh(rest.T @ gram @ rest)
-    is_sound = len(squares) and squares[0] > _WELL_CONDITIONED_GRAM * np.linalg.norm(gram)
-    if not is_sound or (strength[-1:] <= _WELL_CONDITIONED * strength[:1]).any():
-        w[:], rss, d_eff = (x[0] for x in _by_reduction(design[None], y[None], lam, factors))
-        return rss, d_eff
-    directions = rest @ vectors
-    along = (y @ directions)[:, None] / (squares + lam[:, None])
-    dual = along @ directions.T
-    np.matmul(dual, scaled.T, out=w)
+    is_used = slice(None) if design[0].all() else design.any(axis=0)  # A row of zeros fits nothing.
+    scale = 1 / np.sqrt(np.where(free, 1.0, factors))
+    is_scaled = (scale != 1).any()
+    z = design[:, is_used] * scale[:, None] if is_scaled else design[:, is_used]
+    if (spectrum := _spectrum_of_rows(z, free)) is None:
+        w[:], *measures = (x[0] for x in _by_reduction(design[None], y[None], lam, factors))
+        return tuple(measures)
+    squares, directions = spectrum
+    along = (y[:, is_used] @ directions)[:, None] / (squares + lam[:, None])
+    np.matmul(along @ directions.T, z.T, out=w)
     if free.any():
-        w[..., free] = (y[:, None] - dual @ gram) @ np.linalg.pinv(design[free])
-    d_eff = len(strength) + (squares / (squares + lam[:, None])).sum(axis=1)
-    return ((along * lam[:, None]) ** 2).sum(axis=2), d_eff
+        to_free, w[..., free] = np.linalg.pinv(z[free]), 0.0
+        w[..., free] = (y[:, is_used] @ to_free)[:, None] - w @ (z @ to_free)
+    if is_scaled:
+        w *= scale
+    unused = (np.delete(y, is_used, axis=1) ** 2).sum(axis=1, keepdims=True)
+    d_eff = free.sum() + (squares / (squares + lam[:, None])).sum(axis=1)
+    return unused + ((along * lam[:, None]) ** 2).sum(axis=2), along**2 @ squares, d_eff
 
 
-def _by_reduction(
-    design: Floats, y: Floats, lam: Floats, factors: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Solve designs of any shape and rank by orthogonal steps. Returns w, rss and d_eff."""
+def _spectrum_of_rows(design: Floats, free: Bools) -> tuple[Floats, Floats] | None:
+    """The squared singular values and the directions (point, value) that the free columns leave.
+
+    They come from the Gram matrix of the rows, or else from their triangular factor, or not at all.
+    """
+    p, n = design.shape
+    if not free.sum() < n <= p:
+        return None
+    basis, strength, _ = np.linalg.svd(design[free].T)
+    if (strength[-1:] <= _WELL_CONDITIONED * strength[:1]).any():
+        return None
+    rest, gram = basis[:, len(strength) :], design.T @ design
+    size = np.linalg.norm(gram)
+    squares, vectors = np.linalg.eigh(rest.T @ gram @ rest)
+    if squares[0] > _WELL_CONDITIONED_GRAM * size:
+        return squares, rest @ vectors
+    # On columns of like length, as spectra have, no other method keeps more digits than this one.
+    lengths = np.linalg.norm(design, axis=1)
+    unevenness = lengths.max() / lengths.min(initial=np.inf, where=lengths > 0)
+    least = min(_FULL_RANK * max(unevenness, 1), _WELL_CONDITIONED) * np.sqrt(size)
+    _, values, vectors = np.linalg.svd(np.linalg.qr(design, mode="r") @ rest, full_matrices=False)
+    return (values**2, rest @ vectors.T) if values[-1] > least else None
+
+
+def _by_reduction(design: Floats, y: Floats, lam: Floats, factors: Floats) -> tuple[Floats, ...]:
+    """Solve designs of any shape and rank by orthogonal steps. Returns w, rss, Ω and d_eff."""
     p, free = len(factors), factors == 0
     scale = 1 / np.sqrt(np.where(free, 1.0, factors))
     tableau, rank, rest = kernels.qr.reduce(design * scale[:, None], y, free)
@@ -79,7 +100,8 @@ def _by_reduction(
         solved = _shrink(r[alike, :rows], c[alike, :, :rows], free, top, lam)
         w[alike], rss[alike], d_eff[alike] = solved
     w *= scale
-    return w, rss + rest[..., None], d_eff
+    omega = np.vecdot(w, w if (factors == 1).all() else w * factors)
+    return w, rss + rest[..., None], omega, d_eff
 
 
 def _shrink(

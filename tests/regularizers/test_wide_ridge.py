@@ -35,10 +35,34 @@ def test_the_dual_agrees_with_orthogonal_steps_on_hard_inputs(free, problem):
     z, y = problem
     penalty = np.where(np.arange(z.shape[1]) < free, 0.0, 1 + np.arange(z.shape[1]) % 3)
     w = np.empty((1, len(LAM), z.shape[1]))
-    rss, d_eff = quadratic._in_the_dual(z.T, y[None], LAM, penalty, w)
+    measures = quadratic._in_the_dual(z.T, y[None], LAM, penalty, w)
     expected = quadratic._by_reduction(z.T[None], y[None, None], LAM, penalty)
-    for found, (wanted,) in zip((w, rss, d_eff), expected, strict=True):
+    for found, (wanted,) in zip((w, *measures), expected, strict=True):
         np.testing.assert_allclose(np.ravel(found), wanted.ravel(), rtol=1e-8, atol=1e-9)
+
+
+def spectra(rng):
+    peaks = np.exp(-(((np.linspace(0, 1, 400) - rng.random((12, 1))) / 0.1) ** 2))
+    return rng.lognormal(size=(40, 12)) @ peaks + 1e-4 * rng.normal(size=(40, 400))
+
+
+def condensed(rng):
+    """It is nearly square, and ends in rows of zeros."""
+    return np.r_[np.eye(297, 299) + 0.01 * rng.normal(size=(297, 299)), np.zeros((4, 299))]
+
+
+@pytest.mark.parametrize("inputs", [spectra, condensed])
+def test_the_dual_solves_these_by_itself_as_orthogonal_steps_do(inputs, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = inputs(rng)
+    z, y = np.c_[x.any(axis=1), x], rng.normal(size=len(x))
+    penalty = np.r_[0, rng.uniform(1, 2, x.shape[1])]
+    expected = quadratic._by_reduction(z.T[None], y[None, None], LAM, penalty)
+    monkeypatch.delattr(quadratic, "_by_reduction")
+    found = built_in()["ridge"].path(Observations.of(z, y), LAM, penalty)
+    for part, wanted in zip(found, expected, strict=True):
+        gap = np.linalg.norm((part - wanted[0, 0]).reshape(len(LAM), -1), axis=1)
+        assert (gap <= 1e-9 * np.linalg.norm(wanted.reshape(len(LAM), -1), axis=1) + 1e-20).all()
 
 
 @pytest.mark.parametrize("name", ["ridge", "stepwise"])
