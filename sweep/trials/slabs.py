@@ -23,7 +23,7 @@ def solve_in_slabs(
     cells: "Cells", solve: Callable[["Cells"], Paths], points: int, columns: int, most: int
 ) -> Paths:
     """`solve(cells)`, in slabs of at `most` about so many weights for each trial and response."""
-    slabs = list(_cut(cells, points, columns, most))
+    slabs = list(cut(cells, points, columns, most))
     if len(slabs) == 1:
         return solve(cells)
     sources: list[Weights | Callable[[], Weights]] = []
@@ -44,7 +44,7 @@ def _weights(solve: Callable[["Cells"], Paths], slab: "Cells") -> Weights:
     return solve(slab).weights
 
 
-def _cut(cells: "Cells", points: int, columns: int, most: int) -> Iterator[tuple[Ints, "Cells"]]:
+def cut(cells: "Cells", points: int, columns: int, most: int) -> Iterator[tuple[Ints, "Cells"]]:
     """Each slab's settings and cells. The cut depends on neither the trials nor the responses."""
     method, length = cells.regularizer, cells.path_length
     held = partial(method.numbers_held, points, columns)

@@ -10,7 +10,7 @@ from sweep.predictors import weights
 from sweep.problems.table import splits
 from sweep.solvers import leverages
 from sweep.trials import cells
-from tests.support import WorstWeight, data_spec, gaussian, in_memory, shops, small
+from tests.support import WorstWeight, data_spec, gaussian, in_memory, random_table, shops, small
 
 PENALTIES = {
     "regularizer": ["ridge", "lasso", "elastic_net", "relaxed_lasso", "stepwise"],
@@ -43,6 +43,18 @@ def test_slabs_change_no_answer(problem, saved, monkeypatch):
     cut = in_memory(written)
     for name, values in whole.data_vars.items():
         np.testing.assert_allclose(cut[name], values, rtol=1e-7, atol=1e-9, err_msg=name)
+
+
+@pytest.mark.parametrize("y", ["amount", "classes"])
+def test_a_wide_tables_kept_predictions_score_as_its_weights_do(y, saved, monkeypatch):
+    frame = random_table(30, 40)
+    if y == "classes":
+        frame["y"] = [*"abc"] * 10
+    written = data_spec(saved(frame), 16, lam=[1, 3, 10, 30, 100]) | {"rules": ["cv3"]}
+    whole = in_memory(written)
+    monkeypatch.setattr(splits, "MOST_WEIGHTS", 150)
+    for name, values in in_memory(written).data_vars.items():
+        np.testing.assert_allclose(values, whole[name], rtol=1e-7, atol=1e-9, err_msg=name)
 
 
 LAM = {"start": 0.1, "stop": 1e4, "num": 1000, "log": True}

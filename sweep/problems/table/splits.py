@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from sweep.predictors import Paths, Predictors, Weights
 from sweep.scores import Predicted
 from sweep.tables import Table, dense
 from sweep.trials import NUMBERS_AT_ONCE, Cells, Draws, SampleNoise, Trial, View
-from sweep.trials.slabs import solve_in_slabs
+from sweep.trials.slabs import Slabs, cut, solve_in_slabs
 
 from .condensing import chunks
 from .features import Features, learn
@@ -28,6 +28,12 @@ MOST_WEIGHTS = 2**21
 
 _MOST_POINTS_SHOWN = 1_000
 _SPARSE_SAVING = 8  # Sparse rows save more than this factor, unless their levels are unseen.
+
+
+class _Fitted(NamedTuple):
+    features: list[Features]  # that each split learns
+    paths: Paths
+    predictions: list[Floats] | None = None  # (setting, held-out row), if weights are not held
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,16 +65,35 @@ class Splits(Draws):
         return max(self.columns.size // (_SPARSE_SAVING if self.scored.is_sparse else 1), 1)
 
     @cached_property
-    def _fitted(self) -> tuple[list[Features], Paths]:
-        """The features that each split learns, and its fits."""
+    def _fitted(self) -> _Fitted:
         learnt: list[Features] = []
 
         def solve(slab: Cells) -> Paths:
             learnt[:], paths = self._learn_and_solve(slab)
             return paths
 
-        paths = solve_in_slabs(self.cells, solve, self.points, self._weights, MOST_WEIGHTS)
-        return learnt, paths
+        limits = self.points, self._weights, MOST_WEIGHTS
+        settings, slabs = zip(*cut(self.cells, *limits), strict=True)
+        predictions = self.held_out.sum(axis=1).max() * self.cells.settings * self.columns.outputs
+        if len(slabs) == 1 or predictions > MOST_WEIGHTS:
+            return _Fitted(learnt, solve_in_slabs(self.cells, solve, *limits))
+        # Predictions are all that most runs want, so the weights are solved again only on request.
+        each = [self[t : t + 1]._without_weights() for t in range(len(self.trials))]
+        features, measures, predicted = zip(*each, strict=True)
+        sources: list[Any] = [lambda slab=slab: solve(slab).weights for slab in slabs]
+        weights = Slabs([*settings], sources, self._weights)
+        return _Fitted([*features], Paths(weights, *np.concatenate(measures, axis=1)), [*predicted])
+
+    def _without_weights(self) -> tuple[Features, Floats, Floats]:
+        """The features of the one split, the measures of its fits, and their predictions."""
+        learnt, (fits, *measures) = self._learn_and_solve(self.cells)
+        predicted = replace(self, learnt=learnt).predicted(fits, 0)
+        return learnt[0], np.array(measures), predicted.prediction
+
+    def _predictions_of(self, fits: Predictors) -> list[Floats] | None:
+        """Those that were kept, if these are the splits' own fits and rows."""
+        is_own = self.learnt is None and fits is self._fitted.paths.predictors
+        return self._fitted.predictions if is_own else None
 
     def _learn_and_solve(self, cells: Cells) -> tuple[list[Features], Paths]:
         """As many splits are fitted at once as memory allows, if they are of one shape."""
@@ -116,14 +141,14 @@ class Splits(Draws):
 
     @property
     def features(self) -> list[Features]:
-        return self.learnt or self._fitted[0]
+        return self.learnt or self._fitted.features
 
     def scored_on(self, table: Table, held_out: Bools) -> "Splits":
         """The same fits, with other rows to score them."""
         return replace(self, scored=table, held_out=held_out, learnt=self.features)
 
     def fit(self) -> Paths:
-        return self._fitted[1]
+        return self._fitted.paths
 
     def _residuals(self, fits: Predictors) -> list[Callable[[Ints], Floats]]:
         """For each split, from rows that score to the roots of their weighted losses."""
@@ -137,6 +162,9 @@ class Splits(Draws):
 
     def _predictor(self, fits: Predictors, trial: int) -> Callable[[Ints], Floats]:
         """From rows that score to their predictions (row, setting, any classes)."""
+        if kept := self._predictions_of(fits):
+            held_out, by_row = np.flatnonzero(self.held_out[trial]), kept[trial].swapaxes(0, 1)
+            return lambda rows: np.ascontiguousarray(by_row[held_out.searchsorted(rows)])
         features, x, offset = self.features[trial], self.scored.x, self.scored.offset
 
         def of_any_fit(rows: Ints) -> Floats:
@@ -159,7 +187,7 @@ class Splits(Draws):
         return Predicted(scored.y[rows], prediction, weight)
 
     def eout(self, fits: Predictors) -> Floats:
-        return fits.each(self._mean_loss)
+        return self._mean_loss(fits) if self._predictions_of(fits) else fits.each(self._mean_loss)
 
     def _mean_loss(self, fits: Predictors) -> Floats:
         errors = np.zeros((len(self.trials), 1, fits.settings))
@@ -171,6 +199,8 @@ class Splits(Draws):
         return errors / total_weight(self.scored, self.held_out)[:, None, None]
 
     def eout_and_sample_noise(self, fits: Predictors) -> tuple[Floats, SampleNoise]:
+        if self._predictions_of(fits):
+            return self._score_round(fits)
         eouts, noises = zip(*map(self._score_round, fits.slabs()), strict=True)
         noise = (fits.in_order([*parts], axis=1) for parts in zip(*noises, strict=True))
         return fits.in_order([*eouts]), SampleNoise(*noise)
@@ -267,6 +297,8 @@ def total_weight(table: Table, chosen: Bools) -> Floats:
 
 def _stacked(sets: Sequence[Observations]) -> Observations:
     """Training sets of one size as one record."""
+    if len(sets) == 1:
+        return sets[0]
     designs, *others = zip(*(each[:4] for each in sets), strict=True)
     design = [each[0] for each in designs] if sets[0].is_sparse else np.concatenate(designs)
     y, weight, offset = (None if part[0] is None else np.concatenate(part) for part in others)
