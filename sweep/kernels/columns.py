@@ -30,14 +30,20 @@ def polynomials(
     Row q of `recurrence` gives P[q+1] = a·u·P[q] − b·P[q−1]. `values` is scratch space for
     (P[−1], P[0], P[1], ...) of every column, and `places` picks the features from it, flattened.
     """
-    flat = values.reshape(-1)
+    flat, width = values.reshape(-1), len(middle)
+    is_straight = len(recurrence) == 1 and len(places) == width  # Each column is one feature.
     for k in range(len(rows)):
         row, features = x[rows[k]], out[k, 1:]
+        out[k, 0] = 1.0
+        if is_straight:
+            a = recurrence[0, 0]
+            for j in range(width):
+                features[j] = a * (row[j] - middle[j]) * stretch[j]
+            continue
         for q in range(len(recurrence)):
             before, current, following = values[q], values[q + 1], values[q + 2]
             a, b = recurrence[q, 0], recurrence[q, 1]
-            for j in range(len(middle)):
+            for j in range(width):
                 following[j] = a * (row[j] - middle[j]) * stretch[j] * current[j] - b * before[j]
-        out[k, 0] = 1.0
         for feature in range(len(places)):
             features[feature] = flat[places[feature]]

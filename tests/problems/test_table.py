@@ -6,9 +6,10 @@ import pytest
 import xarray as xr
 
 import sweep
+from sweep.problems.table import condensing
 from sweep.tables import Table
 from tests.oracles import scikit_learn
-from tests.support import Shrink, assert_agree, data_spec, in_memory, random_table
+from tests.support import Shrink, assert_agree, data_spec, in_memory, random_table, shops
 
 
 @pytest.mark.parametrize("with_test", [False, True])
@@ -32,6 +33,29 @@ def test_a_cube_is_the_mean_of_scikit_learns_splits(run, saved, with_test):
         np.testing.assert_allclose(
             [cell.eout.item(), cell.ein.item()], np.mean(errors, axis=0), rtol=1e-9
         )
+
+
+@pytest.mark.parametrize("degree", [1, 2])
+@pytest.mark.parametrize("hazard", ["none", "weights", "outlier", "rare level", "exact", "twins"])
+def test_gram_matrices_of_a_tall_table_change_no_answer(hazard, degree, saved, monkeypatch):
+    frame, rng = shops(6000), np.random.default_rng(1)
+    frame["skewed"], frame["w"] = 1e6 + rng.lognormal(0, 1, 6000), rng.uniform(0.1, 3, 6000)
+    test = saved(frame[:50].assign(shelf=["new", "good"] * 25), "test.csv")
+    if hazard == "outlier":
+        frame.loc[0, "price"] = 1e5
+    if hazard == "rare level":
+        frame.loc[0, "shelf"] = "top"
+    if hazard == "exact":
+        frame["y"] = frame.price + 1e-3 * rng.normal(size=6000)
+    if hazard == "twins":
+        frame["twin"] = frame.price + 1e-4 * rng.normal(size=6000)
+    data = {"weight": "w", "test": test} if hazard == "weights" else {}
+    written = data_spec(saved(frame), 16, data, degree=degree, n=4800, lam=[0.01, 10, 1000])
+    quick = in_memory(written)
+    monkeypatch.setattr(condensing, "_MANY_ROWS", 10**9)
+    plain = in_memory(written)
+    for name in "eout", "ein", "omega", "d_eff":
+        np.testing.assert_allclose(quick[name], plain[name], rtol=1e-9, err_msg=name)
 
 
 def test_a_users_regularizer_on_a_table(run, saved):
