@@ -132,6 +132,8 @@ class Column:
         """The typed cells, and in the other rows what their text was read as."""
         if self.typed is None:
             return of_text
+        if self.written is None:
+            return self.typed
         return np.where(np.isnan(self.typed), of_text, self.typed)
 
     @property

@@ -24,8 +24,10 @@ def encoded(
 ) -> tuple[Any, dict[str, int]]:
     """The inputs of some rows as numbers, and how many rows have an unseen level in each column."""
 
+    kept = slice(None) if rows.all() else np.flatnonzero(rows)
+
     def numbers(field: Field) -> Floats:
-        return values[sheet.find(field.name)][rows, None]
+        return values[sheet.find(field.name)][kept, None]
 
     count, width = int(rows.sum()), len(schema.encoded_names)
     codes, unseen, stored = {}, {}, count * len(schema.inputs)

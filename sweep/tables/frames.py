@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -21,7 +22,7 @@ def is_frame(source: object) -> bool:
 def from_frame(source: Any, dialect: Dialect, origin: str = "the table") -> Sheet:
     check_size(origin, *source.shape)
     frame = source if isinstance(source, pd.DataFrame) else _as_pandas(source)
-    columns = [Column.of_series(str(name).strip(), values) for name, values in frame.items()]
+    columns = _columns(frame)
     taken = {column.name for column in columns}
     for level, name in enumerate(frame.index.names):
         values = frame.index.get_level_values(level)
@@ -30,6 +31,18 @@ def from_frame(source: Any, dialect: Dialect, origin: str = "the table") -> Shee
             columns.insert(0, Column.of_series(str(name), pd.Series(values)))
             columns[0].is_index = True
     return Sheet(origin, columns, dialect, lambda row: f"row {row + 1}")
+
+
+def _columns(frame: pd.DataFrame) -> list[Column]:
+    """The floats are taken out together, since a series for each of thousands is slow."""
+    rows, is_float = len(frame), (frame.dtypes == np.float64).to_numpy()
+    floats = iter(np.ascontiguousarray(frame.iloc[:, is_float].to_numpy().T))
+    others = (values for _, values in frame.iloc[:, ~is_float].items())
+    names = [str(name).strip() for name in frame.columns.tolist()]
+    return [
+        Column(name, rows, typed=next(floats)) if is_one else Column.of_series(name, next(others))
+        for name, is_one in zip(names, is_float, strict=True)
+    ]
 
 
 def from_parquet(path: Path, dialect: Dialect) -> Sheet:

@@ -84,9 +84,9 @@ class Numerals:
 
     @cached_property
     def _plain(self) -> Floats | None:
-        """The text's numbers, if all of it is written as a program would write it."""
+        """The numbers, if any text is all written as a program would write it."""
         if self.column.written is None:
-            return np.full(self.column.rows, np.nan)
+            return self.column.typed
         with suppress(pa.ArrowInvalid):
             if not self._sheet.dialect.missing:
                 return np.asarray(pc.cast(self.column.written, pa.float64()))
@@ -115,7 +115,7 @@ class Numerals:
     def counts(self) -> tuple[int, int]:
         """How many cells are numbers, and how many are neither numbers nor missing."""
         if self._plain is not None:
-            return int((~np.isnan(self.column.with_typed(self._plain))).sum()), 0
+            return int(np.count_nonzero(~np.isnan(self.column.with_typed(self._plain)))), 0
         by_point, by_comma, _, is_word = self._readings
         is_number = ~np.isnan(self.column.with_typed(np.fmax(by_point, by_comma)))
         return int(is_number.sum()), int(is_word.sum())
