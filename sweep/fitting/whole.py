@@ -12,6 +12,7 @@ import numpy as np
 
 from sweep import tables
 from sweep.arrays import Floats, Ints
+from sweep.engine.threads import numerical_work
 from sweep.errors import InputError
 from sweep.losses import SQUARED
 from sweep.observations import Observations
@@ -107,6 +108,7 @@ class WholeTable:
                 prediction = features.predict(self.table.x[rows], found.weights[0])
                 yield Scored.of(self.table, rows, prediction)
 
+    @numerical_work()
     def model(
         self, choice: Mapping[str, Any], lam: float | None = None, budget: float | None = None
     ) -> Model:
