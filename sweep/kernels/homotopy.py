@@ -14,7 +14,16 @@ from . import narrow_homotopy
 from .jit import ZERO, helper, kernel, merged
 from .products import add_product, clear, copy_unpadded
 from .simd import padded, zeros
-from .stages import HUGE, Fits, Progress, Stops, count_optimal, disown_wrong_refits, stage
+from .stages import (
+    HUGE,
+    Fits,
+    Progress,
+    Stops,
+    count_optimal,
+    disown_wrong_refits,
+    most_kinks,
+    stage,
+)
 from .tableau import (
     ACTIVE,
     LENGTH,
@@ -29,7 +38,7 @@ from .tableau import (
     slack,
 )
 
-_KINKS, _STOPS = ZERO + 32, ZERO + 48  # of one stage
+_STOPS = ZERO + 48  # of one stage
 
 
 class _Problem(NamedTuple):
@@ -60,7 +69,7 @@ def follow(
     products = design @ rows, y @ rows, np.einsum("tsn,tsn->ts", y, y)
     if p <= narrow_homotopy.MOST_COLUMNS:
         return narrow_homotopy.follow(*products, lam / 2, penalty, w, refit, measures)
-    tableau, stops = Tableau.empty(p, _KINKS), Stops.empty(_STOPS, p)
+    tableau, stops = Tableau.empty(p, most_kinks(p)), Stops.empty(_STOPS, p)
     tableau.lines[PENALTY, :p], tableau.lines[SLACK, :p] = penalty, slack(penalty)
     problem = _Problem(zeros(p, padded(p)), zeros(padded(p)), y.shape[2])
     unsolved = np.empty(y.shape[:2], np.int64)
@@ -105,7 +114,8 @@ def _follow_path(problem: _Problem, tableau: Tableau, stops: Stops, fits: Fits) 
     if np.isnan(reached.least_rss):
         return reached.unsolved
     for _ in range(len(fits.grid) + p):  # Only a path that goes in circles takes more stages.
-        reached, made, kinks = stage(tableau, width, reached, _KINKS, _STOPS, stops, fits)
+        kinks = len(tableau.pivots)
+        reached, made, kinks = stage(tableau, width, reached, kinks, _STOPS, stops, fits)
         _correlate(problem, stops.w[:made], stops.correlations)
         passed = count_optimal(lines, width, stops, made)
         if len(fits.refit):

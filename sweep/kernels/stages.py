@@ -72,6 +72,11 @@ class Stops(NamedTuple):
         return cls(zeros(most), *np.zeros((2, most + 1), np.int64), *zeros(4, most, padded(places)))
 
 
+def most_kinks(rank: int) -> int:
+    """Those of one stage. The more, the less its passes cost, and the more terms a kink reads."""
+    return min(max(rank // 8, 12), 128)
+
+
 @subroutine
 def stage(
     tableau: Tableau,

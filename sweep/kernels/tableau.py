@@ -39,6 +39,8 @@ TOLERANCE = 1e-9
 SMALLEST_PIVOT = 1e-10
 """A column with less of its square outside the active span depends on it."""
 
+_BAND = 128  # rows
+
 # The rows of `Tableau.lines`. The first four are all that a kink changes for good.
 START, SLOPE = 0, 1
 PULL = 2  # sign times penalty where active, else 0
@@ -176,7 +178,13 @@ def flush(tableau: Tableau, width: int, waiting: int) -> None:
     terms, scaled = tableau.terms[:waiting], tableau.scaled
     for a in range(waiting):
         set_scaled(tableau.pivots[a], terms[a], scaled[a][:width])
-    add_product(-1.0, scaled.T[:width], terms, swept, width)
+    # The tableau is symmetric, so each band of rows is computed only as far as its diagonal.
+    for top in range(0, width, _BAND):
+        bottom = min(top + _BAND, width)
+        add_product(-1.0, scaled.T[top:bottom], terms, swept[top:], bottom)
+        for j in range(np.uint64(top)):
+            for i in range(np.uint64(top), np.uint64(bottom)):
+                swept[j, i] = swept[i, j]
 
 
 @subroutine

@@ -12,6 +12,7 @@ import numpy as np
 
 from sweep.arrays import Floats
 
+from . import stages
 from .jit import ZERO, helper, kernel, merged, subroutine
 from .products import add_product, copy_unpadded, dot, set_product, set_scaled
 from .screening import DUALS, Screen, prepare, score_columns
@@ -22,8 +23,6 @@ from .tableau import ACTIVE, PENALTY, SLOPE, START, Tableau, fit_freely, flush
 from .watched import Watched, admit, choose, forget_all, take_place, width_of
 
 _STOPS = ZERO + DUALS - 1  # The last θ is a forecast of where the next stage will end.
-# The longer a stage, the less its passes cost for each kink, and the more columns it must watch.
-_POINTS_A_KINK, _FEWEST_KINKS, _MOST_KINKS = 8, 12, 128
 _NEWCOMERS_A_KINK = 1.4  # With fewer, too many columns are missed; with more, kinks cost more.
 _FORECAST = 0.7  # A straight line is a poor guide beyond this fraction of t.
 _RETRIES = 8  # of a stage whose first stop fails. Each takes half the kinks of the try before.
@@ -42,7 +41,7 @@ class _Work(NamedTuple):
 def follow(design: Floats, y: Floats, lam: Floats, penalty: Floats, with_refit: bool) -> Listed:
     """As `homotopy.follow`, but each fit is a list of its active columns."""
     p, n = design.shape[1:]
-    kinks = min(max(min(n, p) // _POINTS_A_KINK, _FEWEST_KINKS), _MOST_KINKS)
+    kinks = stages.most_kinks(min(n, p))
     watched = Watched.empty(n, penalty, batch=int(_NEWCOMERS_A_KINK * kinks))
     places = len(watched.column)
     work = _Work(
