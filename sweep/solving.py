@@ -190,7 +190,8 @@ def _observations(
         raise InputError(fault)
     if weights is not None and (weights.min() < 0 or not weights.any()):
         raise InputError("sample_weight must not be negative, nor all 0")
-    return Observations.of(z, y, weights, for_each_point("offset", offset), loss.outputs(y))
+    data = Observations.of(z, y, weights, for_each_point("offset", offset), loss.outputs(y))
+    return data.without_d_eff()
 
 
 def _matrix(Z: Any) -> Any:
@@ -218,8 +219,9 @@ def _class_numbers(labels: ArrayLike) -> Any:
 
 
 def _bounded(name: str, array: Floats) -> Floats:
-    if (bad := np.argwhere(~(abs(array) <= LARGEST))).size:
-        raise InputError(f"{name} holds NaN or a value past ±{LARGEST:g} at {bad[0].tolist()}")
+    if not -LARGEST <= array.min(initial=0) <= array.max(initial=0) <= LARGEST:
+        first = np.argwhere(~(abs(array) <= LARGEST))[0].tolist()
+        raise InputError(f"{name} holds NaN or a value past ±{LARGEST:g} at {first}")
     return array
 
 
