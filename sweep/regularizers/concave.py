@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from sweep import kernels
+from sweep import kernels, notes
 from sweep.arrays import Floats
 from sweep.losses import SQUARED
 from sweep.observations import Observations
@@ -55,7 +55,9 @@ class Concave(FromLasso):
         threshold = lam[:, None] / (scale * data.total_weight[:, None, None, None])
         w = found.weights.dense()
         is_free = abs(w) >= self.concavity * threshold * np.tile(factors, data.outputs)
-        _, has_none = refits(self.likelihood, data, is_free)
+        with notes.collected():  # If all of a path's have a fit together, any of them have.
+            _, may_have_none = refits(self.likelihood, data, is_free.any(axis=2, keepdims=True))
+        _, has_none = refits(self.likelihood, data, is_free & may_have_none[..., None])
         measures = np.where(has_none, np.nan, [found.loss, found.omega, found.d_eff])
         return Paths(Weights(w * ~has_none[..., None]), *measures)
 
