@@ -11,9 +11,10 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 
+from .compressing import MANY_POINTS
 from .jit import helper, kernel
 from .products import copy_unpadded, dot
-from .qr import NEGLIGIBLE, back_substitute, is_independent, orthogonalize, project_out
+from .qr import NEGLIGIBLE, back_substitute, is_independent, orthogonalize, project_out, reduce
 
 _STALE = 1e-4  # A square that has fallen to this share of its last exact value is recomputed.
 _LITTLE_CANCELLED = 0.1  # A remainder with this share of its column's square needs no second pass.
@@ -48,6 +49,12 @@ def select(
     place), their rising support (trial, response, place), and the residuals.
     """
     _, p, n = design.shape
+    rest = np.zeros(y.shape[:2])
+    if n >= max(MANY_POINTS, 2 * p):  # Each step is a pass over the design.
+        tableau, rank, rest = reduce(design, y, free)
+        n = tableau.shape[1]
+        both = tableau.mT * (np.arange(n) < rank[:, None, None])  # `rest` has the other rows.
+        design, y = both[:, :p], both[:, p : p + y.shape[1]]
     steps, shape = min(n, p), (*y.shape[:2], len(lam) + len(sizes))
     work = _Work(
         q=np.empty((steps, n)),
@@ -65,7 +72,7 @@ def select(
     w, support, rss = np.zeros((*shape, steps)), np.full((*shape[:2], steps), p), np.empty(shape)
     design, y = np.ascontiguousarray(design), np.ascontiguousarray(y)
     _select(design, y, free, lam, sizes, work, w, support, rss)
-    return w, support, rss
+    return w, support, rss + rest[..., None]
 
 
 @kernel

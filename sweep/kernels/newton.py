@@ -19,6 +19,7 @@ from sweep.arrays import Floats, Ints
 
 from . import inverse as inverses
 from . import newton_system as systems
+from .compressing import compress
 from .inverse import Inverse
 from .jit import helper, kernel
 from .newton_system import (
@@ -37,7 +38,7 @@ from .newton_system import (
     vacate_slot,
 )
 from .products import copy_unpadded, dot_row
-from .qr import NEGLIGIBLE, compress
+from .qr import NEGLIGIBLE
 from .simd import zeros
 from .sparse import Listed
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 
+from .compressing import MANY_POINTS, compress
 from .factoring import SHORT_SUM, maybe_singular, refined
 from .jit import ZERO, helper, kernel, subroutine
 from .products import dot
@@ -58,7 +59,10 @@ def _in_one_pass(design: Floats, y: Floats, first: Bools) -> tuple[Reduced, Floa
     z, c = design.swapaxes(1, 2), y.swapaxes(1, 2)
     trials, n, p = z.shape
     rest = np.zeros(y.shape[:2])
-    if n > 4 * p:  # LAPACK is quicker on the bulk of a tall matrix.
+    if n >= max(MANY_POINTS, 2 * p):
+        r, inside, rest = compress(design, y)
+        z, c, n = r.mT, inside.mT, p
+    elif n > 4 * p:  # LAPACK is quicker on the bulk of a tall matrix.
         q, z = np.linalg.qr(z)
         inside = q.swapaxes(1, 2) @ c
         rest, c, n = ((c - q @ inside) ** 2).sum(axis=1), inside, p
@@ -68,21 +72,6 @@ def _in_one_pass(design: Floats, y: Floats, first: Bools) -> tuple[Reduced, Floa
     pivots, order = np.zeros((trials, p)), np.zeros(n, np.int64)
     _reduce(tableau, first, rank, rest, pivots, order, zeros(2, padded(p)), zeros(n))
     return Reduced(tableau, rank, rest), pivots
-
-
-def compress(design: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
-    """Give tall problems as many points as columns, by LAPACK, with no regard to rank.
-
-    Returns R and c, in the layout of Z and y, and the rest: ‖Zw − y‖² = ‖Rw − c‖² + rest.
-    """
-    p = design.shape[1]
-    both = np.concatenate([design, y], axis=1).swapaxes(1, 2)
-    if y.shape[1] <= p:
-        triangle = np.asarray(np.linalg.qr(both, mode="r")).swapaxes(1, 2)
-        return triangle[:, :p, :p], triangle[:, p:, :p], (triangle[:, p:, p:] ** 2).sum(axis=2)
-    q, r = np.linalg.qr(both[..., :p])  # Many responses are cheaper to project than to factor.
-    inside = y @ q
-    return r.swapaxes(1, 2), inside, ((y - inside @ q.swapaxes(1, 2)) ** 2).sum(axis=2)
 
 
 @kernel
