@@ -18,23 +18,25 @@ import sweep
 
 from .common import laptop, report, summation, timed_run
 
-TARGETS = {(100, 10): 75, (500, 100): 10, (50, 1000): 10, (100, 1000): 8, (100, 5000): 5}
+SHAPES = (100, 10), (500, 100), (50, 1000), (100, 1000), (100, 5000)
+BETWEEN = (70, 300), (300, 300), (250, 2000), (3000, 200)
+LARGE = (600, 3000), (1000, 5000), (2000, 2000)
 SNR = np.geomspace(0.05, 6, 10)
 GAMMA = np.linspace(0, 1, 10)
 RHO, NONZEROS = 0.35, 5
 ROUNDS = 3
 SECONDS = 2.0  # of each timed run, so that making the cube is a small part of it
-PEER_TRIALS = 4
+PEER_NUMBERS = 2 * 10**6  # The peers get up to four designs, or as many as hold this many numbers.
 
 
 def problems(n, p):
     """Designs (trial, column, point) and y (trial, SNR, point), drawn by NumPy."""
     rng = np.random.default_rng(0)
-    design = rng.normal(size=(PEER_TRIALS, p, n))
+    design = rng.normal(size=(np.clip(PEER_NUMBERS // (n * p), 1, 4), p, n))
     for j in range(1, p):
         design[:, j] = RHO * design[:, j - 1] + np.sqrt(1 - RHO**2) * design[:, j]
     signal = (RHO ** abs(np.subtract.outer(range(NONZEROS), range(NONZEROS)))).sum()
-    noise = np.sqrt(signal / SNR)[:, None] * rng.normal(size=(PEER_TRIALS, 1, n))
+    noise = np.sqrt(signal / SNR)[:, None] * rng.normal(size=(len(design), 1, n))
     return design, design[:, None, :NONZEROS].sum(axis=2) + noise
 
 
@@ -58,12 +60,17 @@ def cpu_time(function, *arguments):
 
 
 def timer(written, client):
-    """A function that gives the time a path of `sweep.run`, on enough trials to fill `SECONDS`."""
+    """A function that gives the time a path of `sweep.run`, on enough trials to fill `SECONDS`.
+
+    Where the fewest trials of a run would take minutes, it times the sums of one, with no cube.
+    """
     sums = summation(written)
     sums.sum(range(1))  # compiles
     trials = 1
     while (seconds := cpu_time(sums.sum, range(trials))) < SECONDS / 16:
         trials *= 2
+    if seconds / trials > SECONDS / 2:
+        return lambda: cpu_time(sums.sum, range(1)) / len(SNR)
     trials = 16 * max(round(trials * SECONDS / seconds / 16), 1)
     return lambda: cpu_time(timed_run, written | {"trials": trials}, client) / (trials * len(SNR))
 
@@ -104,14 +111,17 @@ def against_peers(client, n, p, regularizer="lasso", alpha=1.0):
     ours = timer(spec(n, p, lam, regularizer), client)
     w = np.array([sweep.solve(design[0].T, each, lam, regularizer) for each in y[0]])
     solvers = {"sweep": lambda: (ours(), w), "glmnet": lambda: glmnet(design, y, lam, alpha)}
-    if alpha == 1:
+    if alpha == 1 and (n, p) in SHAPES:
         solvers["lars_path"] = lambda: lars(design, y, lam)
-    rounds = [{name: solve() for name, solve in solvers.items()} for _ in range(ROUNDS)]
+    rounds = [
+        {name: solve() for name, solve in solvers.items()}
+        for _ in range(ROUNDS if (n, p) in SHAPES else 1)
+    ]
     seconds = {name: median(each[name][0] for each in rounds) for name in solvers}
     for name, (_, weights) in rounds[0].items():
         figures = f"{seconds[name] * 1e3:.3g} ms, {violation(design, y, lam, weights, alpha):.0e} λ"
         report(f"{regularizer}, {n} × {p}, {name}: time a path, violation", figures)
-    target = TARGETS[n, p] if alpha == 1 else 1
+    target = 3 if (n, p) in LARGE else 15 if alpha == 1 else 8
     ratio = seconds["glmnet"] / seconds["sweep"]
     report(f"  paths a second against glmnet (target {target}×)", f"{ratio:.1f}×")
 
@@ -144,10 +154,10 @@ def _peak(n, p, lam, regularizer, more):
 
 def main():
     with laptop(1) as pool:
-        for n, p in TARGETS:
+        for n, p in SHAPES + BETWEEN + LARGE:
             against_peers(pool.client, n, p)
             against_peers(pool.client, n, p, "elastic_net", alpha=0.5)
-        for n, p in TARGETS:
+        for n, p in SHAPES:
             relaxed = usual_spec(n, p, "relaxed_lasso", gamma=GAMMA)
             ratio = ratio_of_times(pool.client, relaxed, usual_spec(n, p))
             report(f"ten γ against the lasso, {n} × {p} (at most 2×)", f"{ratio:.2f}×")
