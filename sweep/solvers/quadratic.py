@@ -52,14 +52,16 @@ def _in_the_dual(
     squares, directions = spectrum
     along = (y[:, is_used] @ directions)[:, None] / (squares + lam[:, None])
     np.matmul(along @ directions.T, z.T, out=w)
+    w[..., free] = 0.0
+    omega = np.vecdot(w, w)
     if free.any():
-        to_free, w[..., free] = np.linalg.pinv(z[free]), 0.0
+        to_free = np.linalg.pinv(z[free])
         w[..., free] = (y[:, is_used] @ to_free)[:, None] - w @ (z @ to_free)
     if is_scaled:
         w *= scale
     unused = (np.delete(y, is_used, axis=1) ** 2).sum(axis=1, keepdims=True)
     d_eff = free.sum() + (squares / (squares + lam[:, None])).sum(axis=1)
-    return unused + ((along * lam[:, None]) ** 2).sum(axis=2), along**2 @ squares, d_eff
+    return unused + ((along * lam[:, None]) ** 2).sum(axis=2), omega, d_eff
 
 
 def _spectrum_of_rows(design: Floats, free: Bools) -> tuple[Floats, Floats] | None:
