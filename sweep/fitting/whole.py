@@ -16,7 +16,8 @@ from sweep.engine.threads import numerical_work
 from sweep.errors import InputError
 from sweep.losses import SQUARED
 from sweep.observations import Observations
-from sweep.problems.table.features import Features, checked_terms, learn
+from sweep.problems.table.features import Features, checked_terms
+from sweep.problems.table.learning import learn
 from sweep.problems.table.splitting import Split, splitting_of
 from sweep.problems.table.terms import Terms
 from sweep.regularizers import Regularizer, built_in, linear

@@ -19,6 +19,8 @@ SHORT_SUM = 128
 CLEAR = 1e-6
 """No sum is long enough to leave a dependent column this share of its length."""
 
+_ROWS = 4096  # at once. More would not stay in the cache.
+
 
 def triangular(blocks: Iterable[Floats]) -> Floats:
     """R of the matrix (row, column) whose rows come in these blocks."""
@@ -58,6 +60,7 @@ def refined(blocks: Iterable[Floats], rough: Floats, lengths: Floats) -> Floats:
         block[:, used] = (block[:, used] / lengths[used]) @ rotation.T
         return block
 
-    factor = triangular(map(combined, blocks))
+    pieces = (each[top : top + _ROWS] for each in blocks for top in range(0, len(each), _ROWS))
+    factor = triangular(map(combined, pieces))
     factor[:, used] = (factor[:, used] @ rotation) * lengths[used]
     return triangular([factor])

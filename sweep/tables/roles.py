@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -32,6 +33,7 @@ _TIME = re.compile(
 )
 
 
+@lru_cache(maxsize=1)  # Several questions in a row are asked of each name.
 def _words(name: str) -> str:
     """A name such as "itemID" or "item_id" as "item id"."""
     return folded(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", name))

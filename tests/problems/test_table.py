@@ -6,7 +6,10 @@ import pytest
 import xarray as xr
 
 import sweep
+from sweep import tables
 from sweep.problems.table import condensing
+from sweep.problems.table.features import checked_terms
+from sweep.problems.table.learning import learn
 from sweep.tables import Table
 from tests.oracles import scikit_learn
 from tests.support import Shrink, assert_agree, data_spec, in_memory, random_table, shops
@@ -35,7 +38,7 @@ def test_a_cube_is_the_mean_of_scikit_learns_splits(run, saved, with_test):
         )
 
 
-@pytest.mark.parametrize("degree", [1, 2])
+@pytest.mark.parametrize("degree", [1, 3])
 @pytest.mark.parametrize("hazard", ["none", "weights", "outlier", "rare level", "exact", "twins"])
 def test_gram_matrices_of_a_tall_table_change_no_answer(hazard, degree, saved, monkeypatch):
     frame, rng = shops(6000), np.random.default_rng(1)
@@ -56,6 +59,14 @@ def test_gram_matrices_of_a_tall_table_change_no_answer(hazard, degree, saved, m
     plain = in_memory(written)
     for name in "eout", "ein", "omega", "d_eff":
         np.testing.assert_allclose(quick[name], plain[name], rtol=1e-9, err_msg=name)
+
+
+def test_a_column_that_is_constant_on_the_training_rows_of_a_tall_table_gets_no_scale():
+    frame = random_table(9000).assign(late=np.arange(9000) // 5000 * 0.3)
+    table = tables.read(frame, tables.Options(y="y"))
+    terms = checked_terms(table, "legendre", 1)[1]
+    features, _ = learn(table, np.arange(5000), terms, True, True, free_intercept=True)
+    assert features.scale[:-1].all() and features.scale[-1] == 0
 
 
 def test_a_users_regularizer_on_a_table(run, saved):

@@ -20,7 +20,8 @@ import sweep
 from sweep import engine, spec, tables
 from sweep.analysis.records import spec_of as spec_of_cube
 from sweep.plots.picture import Picture
-from sweep.problems.table.features import checked_terms, learn
+from sweep.problems.table.features import checked_terms
+from sweep.problems.table.learning import learn
 from sweep.problems.table.sample_noise import allowance_for_few
 from sweep.problems.table.splitting import RandomRows, WholeGroups
 from sweep.trials import Trials

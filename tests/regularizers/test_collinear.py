@@ -12,7 +12,8 @@ from scipy.optimize import linprog
 import sweep
 from sweep.fitting.estimator import _schema
 from sweep.observations import Observations
-from sweep.problems.table.features import checked_terms, learn
+from sweep.problems.table.features import checked_terms
+from sweep.problems.table.learning import learn
 from sweep.regularizers import built_in
 from sweep.rules.leave_one_out import by_leverages
 from sweep.tables import Table

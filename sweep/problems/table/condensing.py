@@ -30,7 +30,7 @@ def factor_of(
     if has_many_rows(len(rows), width):
         rough_means = z_and_y(rows[:: len(rows) // _ROWS_OF_A_ROUGH_MEAN]).mean(axis=0)
         centred = Rows(z_and_y, np.r_[0.0, rough_means[1:-1], mean_y], weight)
-        if (factor := centred.quick_factor(rows, centred.gram(rows))) is not None:
+        if (factor := centred.quick_factor(rows, centred.gram(rows), width - 1)) is not None:
             return factor
     centred = Rows(z_and_y, np.r_[np.zeros(width - 1), mean_y], weight)
     factor = kernels.factoring.triangular(centred.blocks(rows, min(width, 16)))
@@ -71,14 +71,14 @@ class Rows(NamedTuple):
         factor[0] += self.means * factor[0, 0]
         return factor
 
-    def quick_factor(self, rows: Ints, gram: Floats) -> Floats | None:
+    def quick_factor(self, rows: Ints, gram: Floats, most_rank: int) -> Floats | None:
         """The factor from the rows' Gram matrix, unless that or a close fit would lose digits."""
 
         def lengths(combinations: Floats) -> Floats:
             squares = [((block @ combinations) ** 2).sum(axis=0) for block in self.blocks(rows)]
             return np.sqrt(np.sum(squares, axis=0))
 
-        factor = _cholesky(gram, lengths)
+        factor = _cholesky(gram, lengths, most_rank)
         if factor is None or not factor[-1, -1] ** 2 > _LEAST_EIGENVALUE * gram[-1, -1]:
             return None
         return self.with_means(factor)
@@ -103,18 +103,18 @@ def sparse_factor_of(z: Any, y: Floats, weight: Floats) -> Floats | None:
         return np.array([np.linalg.norm(z @ c[:-1] + y * c[-1]) for c in combinations.T])
 
     cross = (y @ z)[:, None]
-    factor = _cholesky(np.block([[(z.T @ z).toarray(), cross], [cross.T, y @ y]]), lengths)
+    factor = _cholesky(np.block([[(z.T @ z).toarray(), cross], [cross.T, y @ y]]), lengths, p)
     if factor is not None:
         factor[0, p] += mean_y * factor[0, 0]
     return factor
 
 
-def _cholesky(gram: Floats, lengths: Callable[[Floats], Floats]) -> Floats | None:
+def _cholesky(gram: Floats, lengths: Callable[[Floats], Floats], most_rank: int) -> Floats | None:
     """The factor of Z beside y, where squaring the condition number leaves eleven digits.
 
     The levels of a category add up to the intercept, so the Gram matrix may be singular. The
-    columns that pivoting leaves to the last count as dependent, if the rows themselves show that
-    they are. For that, `lengths` measures combinations (column, combination) of Z and y.
+    columns that pivoting leaves to the last count as dependent, if `most_rank` or the rows show
+    that they are. For that, `lengths` measures combinations (column, combination) of Z and y.
     """
     from scipy.linalg import lapack, solve_triangular
 
@@ -129,7 +129,7 @@ def _cholesky(gram: Floats, lengths: Callable[[Floats], Floats]) -> Floats | Non
     triangle, kept = r[:, :rank], order[:rank]
     if not _is_well_conditioned(cosines[kept][:, kept]):
         return None
-    if rank < p:
+    if rank < most_rank:
         vanishing = np.zeros((p + 1, p - rank))
         vanishing[order] = np.r_[solve_triangular(triangle, r[:, rank:]), -np.eye(p - rank)]
         vanishing[:p] /= np.outer(length, np.linalg.norm(vanishing, axis=0))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sweep import kernels
 from sweep.arrays import Floats, Ints
 from sweep.tables import Table
 
@@ -22,16 +23,14 @@ class Imputation:
         schema = table.schema
         if not (schema.impute or schema.has_categories):
             return None
-        x, weight = table.x[rows], table.weights[rows]
         if table.is_sparse:
+            x, weight = table.x[rows], table.weights[rows]
             gaps = x.copy()
             gaps.data, x.data = np.isnan(x.data) * 1.0, np.nan_to_num(x.data)
             sums, known = weight @ x, weight.sum() - weight @ gaps
         else:
-            is_known = ~np.isnan(x)
-            if table.weight is not None:
-                x *= weight[:, None]
-            sums, known = x.sum(axis=0, where=is_known), np.einsum("i,ij->j", weight, is_known)
+            sums, known = np.zeros((2, table.x.shape[1]))
+            kernels.columns.known_sums(table.x, rows, table.weights, sums, known)
         means = sums / np.where(known > 0, known, 1)
         absent = ((at, at.start + np.flatnonzero(means[at] == 0)) for at in schema.category_places)
         return cls(means, tuple((category, levels) for category, levels in absent if len(levels)))

@@ -43,23 +43,15 @@ def polynomials(x: Any, terms: Terms, middle: Floats, stretch: Floats) -> tuple[
     x = x[:, columns]  # Each feature now has a copy of its column.
     feature = np.repeat(np.arange(len(columns)), np.diff(x.indptr))
     u = (x.data - middle[columns][feature]) * stretch[columns][feature]
-    shift = _polynomial((-middle * stretch)[columns] * ~is_full[columns], orders, terms)
+    shift = terms.polynomial((-middle * stretch)[columns] * ~is_full[columns], orders)
     shift[is_full[columns]] = 0.0
-    values = _polynomial(u, orders[feature], terms) - shift[feature]
+    values = terms.polynomial(u, orders[feature]) - shift[feature]
     with_intercept = (
         np.r_[np.ones(rows), values],
         np.r_[:rows, x.indices],
         np.r_[0, rows + x.indptr],
     )
     return csc_array(with_intercept, (rows, len(columns) + 1)), np.r_[0.0, shift]
-
-
-def _polynomial(u: Floats, orders: Ints, terms: Terms) -> Floats:
-    """P[order](u) of each pair."""
-    before, current = np.zeros(len(u)), np.ones(len(u))
-    for order, (a, b) in enumerate(terms.recurrence):
-        before, current = current, np.where(orders > order, a * u * current - b * before, current)
-    return current
 
 
 def scaled(z: Any, shift: Floats, weight: Floats, standardize: bool) -> tuple[Any, Floats, Floats]:

@@ -18,8 +18,9 @@ from sweep.trials import NUMBERS_AT_ONCE, Cells, Draws, SampleNoise, Trial, View
 from sweep.trials.slabs import Slabs, cut, solve_in_slabs
 
 from .condensing import chunks
-from .features import Features, learn
+from .features import Features
 from .inputs import Inputs
+from .learning import learn
 from .sample_noise import score_round
 from .terms import Terms
 

@@ -52,6 +52,14 @@ class Terms:
             a, b = a * np.sqrt((2 * q + 3) / (2 * q + 1)), b * np.sqrt((2 * q + 3) / abs(2 * q - 1))
         return np.column_stack([a, b])
 
+    def polynomial(self, u: Floats, orders: Ints) -> Floats:
+        """P[order](u) of each pair."""
+        before, current = np.zeros(u.shape), np.ones(u.shape)
+        for order, (a, b) in enumerate(self.recurrence):
+            following = a * u * current - b * before
+            before, current = current, np.where(orders > order, following, current)
+        return current
+
     @cached_property
     def places(self) -> Ints:
         """Where each feature lies in (P[−1], P[0], P[1], …) of all the columns, flattened."""
