@@ -21,6 +21,7 @@ NAMES = (
     "shapes",
     "scale",
     "listing",
+    "fits",
     "tables",
     "classifiers",
     "own",

@@ -26,11 +26,21 @@ from .common import laptop, report, timed, timed_run, typical
 LAM = np.geomspace(0.01, 1e4, 50)
 
 
-def generated(folder, rows):
+def tall(rows):
     rng = np.random.default_rng(0)
     x = rng.standard_normal((rows, 50)) + rng.standard_normal((rows, 1))
     y = x[:, :10] @ rng.standard_normal(10) + 3 * rng.standard_normal(rows)
-    pd.DataFrame(x).add_prefix("x").assign(y=y).to_parquet(path := Path(folder, f"{rows}.parquet"))
+    return pd.DataFrame(x).add_prefix("x").assign(y=y)
+
+
+def wide(columns):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((100, columns))
+    return pd.DataFrame(x).add_prefix("x").assign(y=x[:, :5].sum(axis=1) + rng.standard_normal(100))
+
+
+def generated(folder, rows):
+    tall(rows).to_parquet(path := Path(folder, f"{rows}.parquet"))
     return path
 
 
@@ -75,10 +85,9 @@ def against_scikit_learn(label, path, y, splits, client):
 
 def against_glmnet(folder, client, splits=64):
     """The lasso on 100 × 5,000. glmnet gets the same splits and λ, at its own tolerance."""
-    rng = np.random.default_rng(0)
-    x = rng.standard_normal((100, 5000))
-    y = x[:, :5].sum(axis=1) + rng.standard_normal(100)
-    pd.DataFrame(x).add_prefix("x").assign(y=y).to_parquet(path := Path(folder, "wide.parquet"))
+    frame = wide(5000)
+    frame.to_parquet(path := Path(folder, "wide.parquet"))
+    x, y = frame.drop(columns="y"), frame.y
     spec = written(path, "y", "lasso", splits)
     spec["grid"]["lam"] = lam = np.geomspace(2, 200, 100)
     timed_search(spec | {"trials": 16}, client)
