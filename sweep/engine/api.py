@@ -16,6 +16,7 @@ from sweep.spec import Spec
 
 from . import probes
 from .backlog import Backlog
+from .compiling import compiling_ahead
 from .progress import Progress, say
 from .reuse import ReusedCube
 from .start import Start
@@ -149,7 +150,11 @@ class Runner(ExitStack):
 
         if backlog.has_work():
             vetting = Vetting({"the cube": probes.from_record(writer.manifest.probes)}, trials=0)
-            with Progress(self._is_visible) as shown:
+            cores, tiles = self._pool.cores_here, backlog.tiles_left()
+            with (
+                compiling_ahead(spec, writer.manifest.layout, tiles, cores),
+                Progress(self._is_visible) as shown,
+            ):
                 noted = drive(spec, backlog, self._pool, shown, vetting)
             notes.add(self.notes, noted)
             writer.keep_notes(noted)

@@ -88,6 +88,9 @@ class Backlog:
         """Whether there are trials to hand out. Tiles that need none are committed on the way."""
         return self._next_group() is not None
 
+    def tiles_left(self) -> list[Tile]:
+        return [*self._open, *self._unopened]
+
     def seconds_left(self) -> float:
         """The work that is not done, at the mean pace so far."""
         overall = sum(self._spent.values()) / max(self._done.total(), 1)

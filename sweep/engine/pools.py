@@ -36,6 +36,7 @@ class Pool(ExitStack):
     """Workers behind a Dask client. Nothing starts until `client` is used, and exit cleans up."""
 
     in_process = False
+    cores_here = 0  # that it may use on this machine
 
     def __init__(self, wait: float) -> None:
         super().__init__()
@@ -120,14 +121,14 @@ class Laptop(Pool):
 
     def __init__(self, threads: int | None, wait: float) -> None:
         super().__init__(wait)
-        self._size = threads or CPU_COUNT
+        self.cores_here = threads or CPU_COUNT
 
     def _start(self) -> Client:
         self.enter_context(quiet())
         self.enter_context(dask.config.set(NO_ROUTES | _UNWATCHED))
         cluster = LocalCluster(
             n_workers=1,
-            threads_per_worker=self._size,
+            threads_per_worker=self.cores_here,
             processes=False,
             memory_limit=0,  # The caller's own memory must not pause the worker.
             host="127.0.0.1",

@@ -48,6 +48,13 @@ def finish(
     return work.at_optimum[:p]
 
 
+def rehearse() -> None:
+    """Finish no trials, so that this is compiled at the same time as the quick solver before it."""
+    none, lam, w = np.zeros(0, np.int64), np.ones(1), np.zeros((0, 1, 1, 1))
+    reduced = np.zeros((0, 1, 1)), none, np.zeros((0, 1))
+    _finish(none, *reduced, lam, new_work(1, lam, lam), none[:, None].copy(), w, w)
+
+
 @kernel
 def _finish(
     trials: Ints,

@@ -12,7 +12,7 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 
-from .jit import ZERO, helper
+from .jit import ZERO, helper, subroutine
 from .qr import (
     NEGLIGIBLE,
     back_substitute,
@@ -59,7 +59,7 @@ def new_work(rank: int, l1: Floats, l2: Floats) -> Work:
     )
 
 
-@helper
+@subroutine
 def factor(work: Work, reduced: Floats, rank: int, response: int, lam: float) -> int:
     """Lay out the tableau, and make the free and the non-zero weights active."""
     tableau, p = work.tableau, len(work.l1)
@@ -135,7 +135,7 @@ def _drop_rounding(work: Work, top: int, bottom: int) -> None:
             )
 
 
-@helper
+@subroutine
 def _enter(work: Work, k: int, j: int) -> int:
     _drop_rounding(work, k, len(work.tableau))
     eliminate(work.tableau, k, len(work.tableau), j, work.tableau.shape[1], work.scratch)

@@ -23,6 +23,13 @@ class CheckedCache(FunctionCache):
         super().__init__(function)
         self._cache_file = _Files(Path(self.cache_path), self._impl.filename_base)
 
+    def has(self, sig: Any, codegen: Any) -> bool:
+        return self._cache_file.path(self._index_key(sig, codegen)).exists()
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba's own first imports all that it takes to compile, which loading does not need."""
+        return self._load_overload(sig, target_context)
+
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # On a full quota, the next run compiles again.
             super().save_overload(sig, data)
@@ -34,13 +41,13 @@ class _Files:
     def __init__(self, folder: Path, kernel_name: str) -> None:
         self._folder, self._kernel_name = folder, kernel_name
 
-    def _path(self, key: Any) -> Path:
+    def path(self, key: Any) -> Path:
         digest = sha256(f"{numba.__version__} {key}".encode()).hexdigest()[:16]
         return self._folder / f"{self._kernel_name}.{digest}.nbc"
 
     def load(self, key: Any) -> Any:
         try:
-            stored = self._path(key).read_bytes()
+            stored = self.path(key).read_bytes()
         except OSError:
             return None
         checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
@@ -50,6 +57,6 @@ class _Files:
         code, draft = dumps(data), self._folder / f"{uuid4().hex}.partial"
         try:
             draft.write_bytes(sha256(code).digest() + code)
-            draft.replace(self._path(key))
+            draft.replace(self.path(key))
         finally:
             draft.unlink(missing_ok=True)

@@ -11,7 +11,9 @@ from numba.core import event
 
 from sweep.version import source_hash
 
+from . import compilers
 from .cache import CheckedCache
+from .linking import HelperCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -22,7 +24,6 @@ ZERO = cast(int, np.int64(0))
 _ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract"}}
 # With no reference counts, which would put atomic operations in the inner loops.
 _njit: Any = partial(numba.njit, nogil=True, no_cfunc_wrapper=True, _nrt=False, **_ARITHMETIC)
-_njit_inner: Any = partial(_njit, no_cpython_wrapper=True)
 
 
 def kernel(function: F) -> F:
@@ -32,6 +33,28 @@ def kernel(function: F) -> F:
     compiled = _njit()(function)
     with suppress(RuntimeError):  # Neither the install nor the home directory is writable.
         compiled._cache = CheckedCache(function)
+        compiled.compile = partial(_compile, compiled, compiled.compile)
+    return cast(F, compiled)
+
+
+def _compile(compiled: Any, load_or_compile: Callable[[Any], Any], signature: Any) -> Any:
+    """Another process may fill the cache first, while this one's other threads go on."""
+    compilers.fill_cache(compiled, signature)
+    return load_or_compile(signature)
+
+
+def _inner(function: F, **options: Any) -> F:
+    compiled = _njit(no_cpython_wrapper=True, pipeline_class=HelperCompiler, **options)(function)
+    template_for = compiled.get_call_template
+
+    def without_literals(arguments: Any, keywords: Any) -> Any:
+        """Numba would compile it anew for each whole number that a caller spells out."""
+        plain = [
+            t.literal_type if isinstance(t, numba.types.IntegerLiteral) else t for t in arguments
+        ]
+        return template_for(plain, keywords)
+
+    compiled.get_call_template = without_literals
     return cast(F, compiled)
 
 
@@ -40,12 +63,12 @@ def helper(function: F) -> F:
 
     It is always inlined, since a call copies every field of every array that it is given.
     """
-    return cast(F, _njit_inner(forceinline=True)(function))
+    return _inner(function, forceinline=True)
 
 
 def subroutine(function: F) -> F:
     """As `helper`, but its code is not copied to every call, which keeps the first run short."""
-    return cast(F, _njit_inner()(function))
+    return _inner(function)
 
 
 def merged(function: F) -> F:
@@ -53,7 +76,7 @@ def merged(function: F) -> F:
 
     Numba would otherwise optimize its code once alone, and again in the caller.
     """
-    return cast(F, _njit_inner(inline="always")(function))
+    return _inner(function, inline="always")
 
 
 class _Watch(event.Listener):
@@ -71,5 +94,5 @@ event.register("numba:compile", _watch)
 
 
 def compiling() -> bool:
-    """Whether a thread of this process is compiling, as opposed to loading from the cache."""
-    return _watch.depth > 0
+    """Whether a thread of this process waits for a compiler, as opposed to the cache."""
+    return _watch.depth > 0 or compilers.are_at_work()

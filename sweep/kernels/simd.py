@@ -15,7 +15,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from sweep.arrays import Floats
 
@@ -59,20 +59,20 @@ def _shuffle(builder: Any, value: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(_INDEX, WIDTH), order))
 
 
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _vector:
+        return value
+    number = context.cast(builder, value, kind, types.float64)
+    first = builder.insert_element(_VECTOR(ir.Undefined), number, _INDEX(0))
+    return _shuffle(builder, first, [0] * WIDTH)
+
+
 def _operation(emit: Callable[..., Any], result: Any = _vector) -> Any:
     """Turn `emit(builder, *vectors)` into a function that kernels can call."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vectors = []
-        for value, kind in zip(
-            cgutils.unpack_tuple(builder, args[0]), signature.args[0], strict=True
-        ):
-            if kind != _vector:
-                number = context.cast(builder, value, kind, types.float64)
-                value = builder.insert_element(_VECTOR(ir.Undefined), number, _INDEX(0))
-                value = _shuffle(builder, value, [0] * WIDTH)
-            vectors.append(value)
-        return emit(builder, *vectors)
+        operands = zip(cgutils.unpack_tuple(builder, args[0]), signature.args[0], strict=True)
+        return emit(builder, *(_as_vector(context, builder, *each) for each in operands))
 
     def typer(context: Any, *operands: Any) -> Any:
         return result(types.StarArgTuple.from_types(operands)), codegen
@@ -136,16 +136,18 @@ largest = _across(lambda builder, a, b: _if_less(builder, a, b, b, a))
 
 
 def _define(python_operators: tuple[Any, Any], instruction: str) -> None:
-    apply = _operation(lambda builder, a, b: getattr(builder, instruction)(a, b))
+    def typer(context: Any) -> Any:
+        return lambda a, b: _vector if _vector in (a, b) else None
 
-    def choose(a: Any, b: Any) -> Any:
-        def implementation(a: Any, b: Any) -> Any:
-            return apply(a, b)
-
-        return implementation if _vector in (a, b) else None
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        operands = zip(args, signature.args, strict=True)
+        a, b = (_as_vector(context, builder, *each) for each in operands)
+        return getattr(builder, instruction)(a, b)
 
     for python_operator in python_operators:
-        overload(python_operator, jit_options={"fastmath": {"contract"}})(choose)
+        type_callable(python_operator)(typer)
+        for kinds in (_vector, _vector), (_vector, types.Number), (types.Number, _vector):
+            lower_builtin(python_operator, *kinds)(codegen)
 
 
 _define((operator.add, operator.iadd), "fadd")

@@ -31,6 +31,7 @@ def is_wide(columns: int, points: int) -> bool:
 
 def _dense_paths(design: Floats, y: Floats, lam: Floats, l1: Floats, l2: Floats) -> Paths:
     p = len(l1)
+    kernels.compilers.rehearse(kernels.active_set.rehearse)
     if p > _FEW_COLUMNS and lam[-1] > 0:
         listed = kernels.newton.follow(design, y, lam, l1, l2, dense=True)
     else:

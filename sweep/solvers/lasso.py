@@ -56,6 +56,7 @@ def _solve_on_gram(
     refit = np.empty(w.shape) if with_refit else None
     measures = np.empty((3 + with_refit, *w.shape[:3]))
     measures[3:] = np.nan
+    kernels.compilers.rehearse(kernels.active_set.rehearse)
     unsolved = kernels.homotopy.follow(design, y, lam, factors, w, measures, refit)
     kernels.active_set.finish(design, y, lam, factors, 0 * factors, unsolved, w, measures[:3])
     return Solved(Weights(w), measures, refit)
