@@ -1,7 +1,7 @@
 """The work that is left, dealt out in tasks whose size follows from how long trials have taken."""
 
 import time
-from collections import Counter, defaultdict, deque
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from sweep.cube import Survey, Tile, Writer
 from sweep.spec import Spec
 from sweep.trials import BATCHES, power_of_two
 
+from .forecast import Account, Forecast, spread_out
 from .goals import FIRST_STOP
 from .job import Job
 from .reuse import ReusedCube
@@ -54,7 +55,7 @@ def task_seconds(seconds_left: float, threads: int, seconds_spent: float = 0.0) 
 class Backlog:
     """Opens the unfinished tiles as they are needed, and commits each when it is complete.
 
-    Work is counted by regularizer, in trials of one curve.
+    The work is taken in an order that soon times a fair sample of it, for the `forecast`.
     """
 
     def __init__(
@@ -64,18 +65,18 @@ class Backlog:
         self._spec, self._writer, self._survey, self._source = spec, writer, survey, source
         self.commits = writer.commit_queue(survey)
         # Regularizers take turns, so that the pace of each is soon known.
-        self._unopened = deque(sorted(survey.unfinished, key=lambda tile: (tile[1:], tile[0])))
+        places = spread_out(sorted({tile[1:] for tile in survey.unfinished}))
+        turns = {place: turn for turn, place in enumerate(places)}
+        self._unopened = deque(sorted(survey.unfinished, key=lambda t: (turns[t[1:]], t[0])))
+        self._begun: set[int] = set()  # the regularizers that have had a tile opened
         self._open: dict[Tile, OpenTile] = {}
         self._half_changed: set[OpenTile] = set()
         self._ready: deque[Owner] = deque()
-        self._left: Counter[str] = Counter()
-        self._done: Counter[str] = Counter()
-        self._spent: defaultdict[str, float] = defaultdict(float)  # seconds
-        self._latest_pace: dict[str, float] = {}  # seconds for a trial of one curve
+        self.forecast = Forecast({name: Account() for name in spec.grid["regularizer"]})
         self._started_at, self._showing_seconds = time.monotonic(), 0.0
         self.copied_cells = 0
         for tile in survey.unfinished:
-            self._left[spec.grid["regularizer"][tile[0]]] += self._guess(tile)
+            self.forecast[spec.grid["regularizer"][tile[0]]].untimed += self._guess(tile)
 
     def _guess(self, tile: Tile) -> int:
         """The work of a tile that is not open yet."""
@@ -91,21 +92,9 @@ class Backlog:
     def tiles_left(self) -> list[Tile]:
         return [*self._open, *self._unopened]
 
-    def seconds_left(self) -> float:
-        """The work that is not done, at the mean pace so far."""
-        overall = sum(self._spent.values()) / max(self._done.total(), 1)
-        return sum(
-            work * (self._spent[name] / self._done[name] if self._done[name] else overall)
-            for name, work in self._left.items()
-        )
-
-    def fraction_done(self) -> float:
-        spent = sum(self._spent.values())
-        return spent / (spent + self.seconds_left()) if spent else 0.0
-
     def assign(self, threads: int) -> Assignment | None:
         """The next task, or None if all the work has been handed out."""
-        seconds = task_seconds(self.seconds_left(), threads, sum(self._spent.values()))
+        seconds = task_seconds(self.forecast.seconds_left(), threads, self.forecast.seconds_spent())
         subtasks: list[Subtask] = []
         owners, planned, cells = [], 0.0, 0
         while planned < seconds / 2 and cells < MOST_CELLS and len(subtasks) < MOST_SUBTASKS:
@@ -118,8 +107,11 @@ class Backlog:
                 trials = _take(job, (seconds - planned) / each)
                 planned += len(trials) * each
             else:  # A few trials find the pace, and a few are left for every other thread.
-                trials = _take(job, min(self._left.total() / threads, BATCHES))
+                untimed = sum(account.untimed for account in self.forecast.values())
+                trials = _take(job, min(untimed / threads, BATCHES))
                 planned += seconds
+            if not job.seconds_a_trial:  # Every job is timed before any is worked through.
+                self._ready.rotate(-1)
             subtasks.append(Subtask(job.region, trials, each))
             owners.append(owner)
             cells += job.cells.responses * job.cells.settings
@@ -127,12 +119,12 @@ class Backlog:
 
     def _seconds_a_trial(self, job: Job) -> float | None:
         """The job's own pace, or else that of the latest job of its regularizer."""
-        latest = self._latest_pace.get(job.cells.regularizer.name)
+        latest = self.forecast[job.cells.regularizer.name].latest_pace
         return job.seconds_a_trial or (latest and latest * job.cells.responses)
 
     def _next_group(self) -> Owner | None:
         while self._ready or self._unopened:
-            if not self._ready:
+            if not self._ready or (self._unopened and self._unopened[0][0] not in self._begun):
                 self._open_next_tile()
             elif (job := self._ready[0].group.job) and job.unassigned:
                 return self._ready[0]
@@ -146,8 +138,9 @@ class Backlog:
         stored = self._writer.contents(place, record) if record else None
         tile = OpenTile(self._spec, self._writer.manifest, place, stored, self._source)
         self._open[place] = tile
-        self._left[self._spec.grid["regularizer"][place[0]]] -= self._guess(place)
-        for group in tile.groups:
+        self._begun.add(place[0])
+        self.forecast[self._spec.grid["regularizer"][place[0]]].untimed -= self._guess(place)
+        for group in spread_out(tile.groups):
             self._offer(tile, group)
         self._close_if_complete(tile)
 
@@ -155,7 +148,7 @@ class Backlog:
         """Queue the job that a group has just been given, if it has."""
         if (job := group.job) and tile.is_busy(group):
             trials = job.plan.stop - job.done
-            self._left[job.cells.regularizer.name] += trials * job.cells.responses
+            self.forecast[job.cells.regularizer.name].untimed += trials * job.cells.responses
             self._ready.append(Owner(tile, group))
 
     def _close_if_complete(self, tile: OpenTile) -> None:
@@ -169,13 +162,14 @@ class Backlog:
         """Take in what a task did, and take back what it had no time for."""
         task, owners = assignment
         results = list(zip(task.subtasks, owners, outcomes, strict=True))
-        # Last first, since what is taken back goes to the front of its queue.
+        # Last first, since what is taken back goes to the front of its job's queue.
         for subtask, (tile, group), outcome in reversed(results):
             job, done = group.job, sum(map(len, outcome.blocks))
             assert job
             if rest := subtask.trials[done:]:
                 job.unassigned.appendleft(rest)
-                self._ready.appendleft(Owner(tile, group))
+                turn = 0 if job.seconds_a_trial else len(self._ready)
+                self._ready.insert(turn, Owner(tile, group))
             if done:
                 self._note_pace(job, done, outcome.seconds_a_trial)
             with self._changing(tile):
@@ -199,10 +193,8 @@ class Backlog:
 
     def _note_pace(self, job: Job, trials: int, seconds_a_trial: float) -> None:
         name, curves = job.cells.regularizer.name, job.cells.responses
-        job.seconds_a_trial, self._latest_pace[name] = seconds_a_trial, seconds_a_trial / curves
-        self._left[name] -= trials * curves
-        self._done[name] += trials * curves
-        self._spent[name] += trials * seconds_a_trial
+        job.seconds_a_trial, left = seconds_a_trial, job.plan.stop - job.done - trials
+        self.forecast[name].note(job, trials * curves, left * curves, seconds_a_trial / curves)
 
     def commit(self) -> None:
         """Queue the sums of every tile that has changed, and as many means as there is time for."""

@@ -65,9 +65,12 @@ def drive(
                     backlog.commit()
                     committed_at = time.monotonic()
                 if pool.in_process and any(spec.user_code()):
-                    processes.grow(min(threads, len(dispatcher)), backlog.seconds_left())
+                    processes.grow(min(threads, len(dispatcher)), backlog.forecast.seconds_left())
                 note = pool.note or processes.note
-                progress.show(backlog.fraction_done(), note, is_idle=not dispatcher.threads())
+                # A precision may call for any number of further stages.
+                is_least = bool(spec.precision) or not backlog.forecast.is_founded()
+                is_idle = not dispatcher.threads()
+                progress.show(backlog.forecast.fraction_done(), note, is_idle, is_least)
     finally:
         backlog.commit()
         backlog.commits.wait()

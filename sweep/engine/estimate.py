@@ -17,6 +17,7 @@ from sweep.trials import BATCHES
 
 from . import plan
 from .backlog import MOST_CELLS, MOST_SUBTASKS, task_seconds
+from .forecast import GOLDEN
 from .job import Job, JobPlan
 from .reuse import ReusedCube, ReusedTile
 from .start import Start
@@ -26,7 +27,6 @@ MOST_SAMPLES = 32  # groups that are timed for each regularizer
 SAMPLE_SECONDS = 0.05  # for each of them
 SAMPLING_SECONDS = 4.0  # for all of them, if they are slow
 SCHEDULER_SECONDS = 0.006  # that Dask spends on a task
-_GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread evenly, and fall in step with no grid.
 
 
 class Estimate(NamedTuple):
@@ -93,7 +93,7 @@ def _computing_seconds(spec: Spec, manifest: Manifest, trials_left: dict[Tile, f
     deadline = time.monotonic() + SAMPLING_SECONDS
     while len(samples) < MOST_SAMPLES and (not samples or time.monotonic() < deadline):
         # Pick a point of all the work, then the tile that it falls in, and then the group.
-        at = (0.5 + len(samples) * _GOLDEN) % 1 * bounds[-1]
+        at = (0.5 + len(samples) * GOLDEN) % 1 * bounds[-1]
         place = int(np.searchsorted(bounds, at, side="right")) - 1
         share_of_tile = (at - bounds[place]) / (bounds[place + 1] - bounds[place])
         groups = plan.groups(spec, layout, tiles[place])

@@ -33,7 +33,8 @@ class Progress(ExitStack):
             is_live = sys.stderr.isatty() or "ipykernel" in sys.modules
             self._display = _Bar(self) if is_live else _Log()
 
-    def show(self, fraction: float, note: str, is_idle: bool) -> None:
+    def show(self, fraction: float, note: str, is_idle: bool, is_least: bool = False) -> None:
+        """`is_least` says that some of the work to come is not known yet."""
         if not self._display:
             return
         now, compiling = time.monotonic(), kernels.jit.compiling()
@@ -42,9 +43,9 @@ class Progress(ExitStack):
         self._updated_at = now
         if compiling:
             note = COMPILING
-        left = (
-            f"about {duration(self._working_seconds * (1 / fraction - 1))} left" if fraction else ""
-        )
+        how = "at least" if is_least else "about"
+        seconds = fraction and self._working_seconds * (1 / fraction - 1)
+        left = f"{how} {duration(seconds)} left" if seconds else ""
         words = ", ".join(filter(None, [f"{int(100 * fraction)}% done", left, note]))
         self._display.update(fraction, words, note)
 
