@@ -1,10 +1,17 @@
-"""Whole processes: the preset against a bare Dask and Zarr script, and compile times."""
+"""Whole processes, with an empty cache of kernels and with a full one.
+
+Each is set beside the checkout that the variable SWEEP_PEER names, if there is one. The warm preset
+is also set beside a bare script of Dask and Zarr.
+"""
 
 import os
 import subprocess
 import sys
+from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from .common import report, timed
 
@@ -27,21 +34,41 @@ def process(*arguments, **variables):
         return timed(lambda: subprocess.run([sys.executable, *arguments], check=True, **options))[0]
 
 
+def cold_and_warm(checkout, *arguments):
+    """The seconds of a command's first run, and of a typical later one."""
+    with TemporaryDirectory() as cache:
+        variables = {"PYTHONPATH": str(checkout), "NUMBA_CACHE_DIR": cache}
+        cold, *warm = (process("-m", "sweep", *arguments, **variables) for _ in range(4))
+    return cold, median(warm)
+
+
+def compare(label, ours, theirs=None):
+    beside = f", against {theirs:.2f} s: {theirs / ours:.1f}×" if theirs else ""
+    report(label, f"{ours:.2f} s{beside}")
+
+
 def main():
-    preset = "-m", "sweep", "run", "optimal-lambda", "-o", "cube.zarr"
-    process(*preset)
-    ours, bare = map(
-        median, zip(*((process(*preset), process("-c", BARE)) for _ in range(5)), strict=True)
-    )
-    report(
-        "the optimal-lambda preset, and the bare script",
-        f"{ours:.2f} s, {bare:.2f} s: {ours / bare:.2f}×",
-    )
-    report("sweep --help", f"{median(process('-m', 'sweep', '--help') for _ in range(3)):.2f} s")
-    for name in "optimal-lambda", "regularizers", "overfit":
-        command = *preset[:3], name, *preset[4:]
-        with TemporaryDirectory() as cache:
-            cold, warm = (process(*command, NUMBA_CACHE_DIR=cache) for _ in range(2))
-        report(
-            f"{name}: time, and compiling on the first run", f"{warm:.1f} s, +{cold - warm:.1f} s"
-        )
+    checkouts = [Path(__file__).parents[1]]
+    if peer := os.environ.get("SWEEP_PEER"):
+        checkouts.append(Path(peer).resolve())
+
+    def timings(*arguments):
+        return np.transpose([cold_and_warm(checkout, *arguments) for checkout in checkouts])
+
+    compare("sweep --help", *timings("--help")[1])
+    cold, warm = timings("run", "optimal-lambda", "-o", "cube.zarr")
+    compare("optimal-lambda, first run", *cold)
+    compare("optimal-lambda, warm", *warm)
+    bare = median(process("-c", BARE) for _ in range(3))
+    compare("optimal-lambda, warm, beside the bare script", warm[0], bare)
+    for name in "sparse", "regularizers", "overfit", "classification":
+        having = [each for each in checkouts if (each / f"sweep/spec/presets/{name}.toml").exists()]
+        few_trials = "run", name, "-o", "cube.zarr", "--trials", "32"
+        cold, warm = np.transpose([cold_and_warm(checkout, *few_trials) for checkout in having])
+        compare(f"{name}, compiling", *(cold - warm))
+    with TemporaryDirectory() as folder:
+        table, rows = Path(folder, "table.csv"), np.random.default_rng(0).normal(size=(200, 6))
+        np.savetxt(table, rows.cumsum(axis=1), delimiter=",", header="a,b,c,d,e,y", comments="")
+        cold, warm = timings("fit", str(table), "--y", "y")
+    compare("sweep fit at 200 × 5, first run", *cold)
+    compare("sweep fit at 200 × 5, warm", *warm)
