@@ -6,8 +6,8 @@ Importing the package adds the `sweep` accessor to xarray Datasets.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import accessor as accessor
 from .errors import DamagedCubeError, FitFailed, InputError, RunError, SweepError, TableWarning
+from .registering import register_accessor
 from .version import __version__
 
 if TYPE_CHECKING:
@@ -72,6 +72,8 @@ _HOMES = {
     "run_trial": "running",
     "solve": "solving",
 }
+
+register_accessor()
 
 
 def __getattr__(name: str) -> Any:

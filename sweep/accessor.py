@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 MetricChoice = str | UserMetric | None
 
 
-@xr.register_dataset_accessor("sweep")
 class Accessor:
     def __init__(self, ds: xr.Dataset) -> None:
         self._ds = in_current_shape(ds)

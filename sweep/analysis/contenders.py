@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy
 import xarray as xr
-from scipy.special import stdtrit
 
 from sweep.arrays import Bools, Floats, Ints
 from sweep.errors import InputError, unknown
@@ -156,7 +156,7 @@ def _contenders(settings: Optima) -> Bools:
     evidence, left = _evidence_against(settings), np.isfinite(settings.eout)
     while True:
         count = np.maximum(_count_distinct(settings, left), 2)
-        critical = -stdtrit(BATCHES - 1, _RISK / (count * (count - 1)))
+        critical = -scipy.special.stdtrit(BATCHES - 1, _RISK / (count * (count - 1)))
         out = left & (evidence > critical[:, None])
         if not out.any():
             return left

@@ -13,9 +13,8 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import scipy
 import xarray as xr
-from scipy.linalg import hadamard
-from scipy.special import bdtrik
 
 from sweep.arrays import Floats
 from sweep.averaging.variables import FAILED
@@ -28,8 +27,6 @@ from .trials import sample
 
 MOST_TRIALS = 2**14
 """A median takes the cube's own count of trials, unless that is over this."""
-
-_HALVES = hadamard(BATCHES)[1:]  # (halving, batch): 1 where a batch is in the half
 
 
 def with_medians(
@@ -84,8 +81,9 @@ def as_batches(values: Floats) -> tuple[Floats, Floats]:
     batch = np.arange(values.shape[-1]) % BATCHES
     median, low, high = _median_and_bounds(values)
     reach = np.maximum(median - low, high - median)[..., 0] / T_95
-    halves = [_median_and_bounds(values[..., half[batch] > 0])[0] for half in _HALVES]
-    deviations = (np.concatenate(halves, axis=-1) - median) @ _HALVES
+    halvings = scipy.linalg.hadamard(BATCHES)[1:]  # (halving, batch): 1 where it is in the half
+    halves = [_median_and_bounds(values[..., half[batch] > 0])[0] for half in halvings]
+    deviations = (np.concatenate(halves, axis=-1) - median) @ halvings
 
     # Among counts, every half may have one median though another is nearly as likely. So there a
     # batch deviates by how many of its trials lie over the median, less those under it.
@@ -101,7 +99,8 @@ def _median_and_bounds(values: Floats) -> tuple[Floats, Floats, Floats]:
     """Each is shaped (..., 1). They are NaN if no trial has a value."""
     rising = np.sort(values)  # NaN comes last.
     last = np.count_nonzero(~np.isnan(values), axis=-1, keepdims=True) - 1
-    outside = np.nan_to_num(bdtrik(0.025, last + 1, 0.5)).astype(int)  # trials, on each side
+    # The trials on each side:
+    outside = np.nan_to_num(scipy.special.bdtrik(0.025, last + 1, 0.5)).astype(int)
     places = last // 2, (last + 1) // 2, outside, last - outside
     under, over, low, high = (np.take_along_axis(rising, each, axis=-1) for each in places)
     return (under + over) / 2, low, high

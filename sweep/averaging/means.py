@@ -13,7 +13,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from sweep import kernels
 from sweep.arrays import Bools, Floats
@@ -99,7 +99,7 @@ def _allowance_for_lost(weight: Floats, lost: Floats) -> Floats:
     batches = left.sum(axis=-1) ** 2 / np.square(left).sum(axis=-1)
     freedom = np.where(np.count_nonzero(left, axis=-1) > 1, np.maximum(batches - 1, 1), np.nan)
     unbias = np.sqrt(batches / (batches - 1) * (BATCHES - 1) / BATCHES)
-    return np.where(lost.any(axis=-1), unbias * stdtrit(freedom, 0.975) / T_95, 1.0)
+    return np.where(lost.any(axis=-1), unbias * scipy.special.stdtrit(freedom, 0.975) / T_95, 1.0)
 
 
 def _left(weight: Floats, lost: Floats) -> Floats:

@@ -5,17 +5,18 @@ import os
 import signal
 import sys
 
-from sweep.engine.signals import interrupting
 from sweep.errors import SweepError
+from sweep.signals import interrupting
 
-from . import commands, table_commands  # noqa: F401  They add their commands to the app.
-from .app import app, with_flags
+from .app import app_for, with_flags
+
+_WITHOUT_DASK_ARRAYS = {"run", "best", "fit", "predict"}  # commands that make none
 
 
 def invoke(arguments: list[str]) -> int:
     """Run a command line, and return its exit status."""
     try:
-        app(arguments, prog_name="sweep")
+        app_for(arguments)(arguments, prog_name="sweep")
     except SystemExit as stop:
         return int(stop.code or 0)
     except BrokenPipeError:  # The reader, such as head, has seen enough.
@@ -26,11 +27,26 @@ def invoke(arguments: list[str]) -> int:
     return 0
 
 
+def _spare_dask_arrays() -> None:
+    """xarray's first variable would import `dask.array`, which takes a fifth of a short run.
+
+    It only wants to know that class, and looks for it just once.
+    """
+    import xarray
+
+    if "dask.array" not in sys.modules:
+        sys.modules["dask.array"] = None  # type: ignore[assignment]  # Importing it then fails.
+        xarray.Variable((), 0)
+        del sys.modules["dask.array"]
+
+
 def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     gc.set_threshold(200_000)  # Imports make many objects and little garbage.
     with interrupting():
+        if _WITHOUT_DASK_ARRAYS.intersection(sys.argv[1:2]):
+            _spare_dask_arrays()
         status = invoke(sys.argv[1:])
     try:
         sys.stdout.flush()

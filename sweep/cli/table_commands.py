@@ -15,7 +15,7 @@ from sweep.files import check_output, local_path, write_csv
 from sweep.fitting import Model, account
 from sweep.fitting.options import OPTIONS
 
-from .app import app, with_flags
+from .app import with_flags
 from .output import aligned, to_json
 
 _MOST_TERMS_SHOWN = 200
@@ -36,7 +36,6 @@ def _as_flag(option: schema.Option) -> Parameter:
     return option.as_keyword().replace(annotation=Annotated[kind, flag])
 
 
-@app.command()
 @schema.takes([each for each in OPTIONS.values() if each.name not in _ONLY_IN_PYTHON], _as_flag)
 def fit(
     table: Table,
@@ -48,7 +47,6 @@ def fit(
     format: Annotated[Literal["table", "json"], Option(case_sensitive=False)] = "table",
     **options: Any,
 ) -> None:
-    """Choose λ for your own table by cross-validation, and print the model."""
     given = {name: value for name, value in options.items() if value is not None}
     save = given.pop("save", None)
     if report:
@@ -71,14 +69,12 @@ def fit(
         _print_predictions(model, new)
 
 
-@app.command()
 @schema.takes([OPTIONS[name] for name in ("id", *tables.Dialect.model_fields)], _as_flag)
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="What `sweep fit --save` wrote.")],
     table: Table,
     **options: Any,
 ) -> None:
-    """Print a saved model's predictions for a table as CSV, with any classes' probabilities."""
     identifiers = options.pop("id")
     dialect = tables.Dialect.read(options)
     loaded = fitting.load(model)

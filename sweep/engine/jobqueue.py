@@ -15,11 +15,12 @@ from typing import Any
 import dask
 from distributed import Client, Security
 
+from sweep import signals
 from sweep.cube import Storage
 from sweep.errors import InputError, RunError, unknown
 from sweep.files import local_path
 
-from . import signals, slurm
+from . import slurm
 from .pools import NO_ROUTES, Pool, quiet
 
 KINDS = ("slurm", "pbs", "lsf", "sge", "oar", "moab", "htcondor")

@@ -9,7 +9,7 @@ then has a variance if, at each rarity, d² stays under r.
 import math
 
 import numpy as np
-from scipy.special import gammaincinv
+import scipy
 
 from sweep.arrays import Bools, Floats
 from sweep.regularizers import Columns, Shrinkage
@@ -24,7 +24,7 @@ large may occur that the mean under an L1 penalty alone has no bound."""
 
 def least_scale(points: int) -> float:
     """The least standard deviation that so many standard normals have, down to that rarity."""
-    return math.sqrt(2 * gammaincinv((points - 1) / 2, math.exp(-_RARITY)) / points)
+    return math.sqrt(2 * scipy.special.gammaincinv((points - 1) / 2, math.exp(-_RARITY)) / points)
 
 
 def poisson_tails(

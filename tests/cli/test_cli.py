@@ -155,13 +155,47 @@ def test_bad_input_names_its_cause_and_changes_nothing(
     assert len(err.splitlines()) == 1
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["run", "spec.toml", "-o", "cube"]])
-def test_help_and_spec_errors_import_neither_dask_nor_numba(tmp_path, arguments):
+LIST_IMPORTS = """
+import sys, sweep.cli
+sweep.cli.invoke(sys.argv[1:])
+print(*sys.modules)"""
+FOR_RUNS = {"distributed", "numba", "scipy.linalg"}
+FOR_OTHERS = {"altair", "matplotlib", "sweep.fitting"}
+
+
+@pytest.mark.parametrize(
+    ("line", "used", "unused"),
+    [
+        ("--help", "typer", {"numpy", "pydantic", "scipy", "xarray"}),
+        ("run spec.toml -o cube", "sweep.spec", FOR_RUNS | FOR_OTHERS | {"dask"}),  # a bad spec
+        ("status CUBE", "sweep.cube", FOR_RUNS | FOR_OTHERS | {"scipy.special"}),
+        ("best CUBE", "sweep.analysis", FOR_RUNS | FOR_OTHERS),
+        ("predict --help", "sweep.fitting", FOR_RUNS | {"altair", "matplotlib"}),
+    ],
+)
+def test_a_command_imports_only_what_it_uses(tmp_path, lecture_path, line, used, unused):
     write_spec(tmp_path / "spec.toml", small(regularizer="l0", degree=50))
-    _, _, err = finish(sys.executable, "-X", "importtime", "-m", "sweep", *arguments, cwd=tmp_path)
-    imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
-    assert "sweep.spec" in imported
-    assert not imported & {"dask", "distributed", "numba"}
+    arguments = [lecture_path if word == "CUBE" else word for word in line.split()]
+    _, out, _ = finish(sys.executable, "-c", LIST_IMPORTS, *arguments, cwd=tmp_path)
+    imported = set(out.splitlines()[-1].split())
+    assert used in imported
+    assert not imported & unused
+
+
+@pytest.mark.parametrize(
+    "imports",
+    [
+        "import sweep, xarray",
+        "import xarray, sweep",
+        "import sweep, importlib.util as u; u.find_spec('xarray'); import xarray",
+        "import sweep.cube, xarray",
+    ],
+)
+def test_datasets_have_the_accessor_whichever_is_imported_first(lecture_path, imports):
+    script = f"{imports}; print(*xarray.open_zarr({str(lecture_path)!r}).sweep.optimal_lambda())"
+    status, out, err = finish(sys.executable, "-c", script)
+    assert (status, err) == (0, "")
+    assert "lam_opt" in out.split()
 
 
 def test_a_log_gets_plain_lines_with_the_time_left(capsys, monkeypatch):
@@ -172,6 +206,9 @@ def test_a_log_gets_plain_lines_with_the_time_left(capsys, monkeypatch):
     first, second = capsys.readouterr().err.splitlines()
     assert first.startswith("25% done, about ") and first.endswith(" left")
     assert second.endswith("left, waiting for workers")
+    with progress.Progress(visible=True) as shown:
+        shown.show(0.25, "", is_idle=False, is_least=True)
+    assert capsys.readouterr().err.startswith("25% done, at least ")
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from sweep import kernels
 from sweep.arrays import Bools, Floats, Ints
@@ -114,4 +114,4 @@ def effective_counts(weight: np.ndarray) -> tuple[float, float]:
 
 def _for_freedom(count: float) -> float:
     freedom = max(count - 1, 1)
-    return float(np.sqrt(count / freedom) * max(stdtrit(freedom, 0.975) / T_95, 1))
+    return float(np.sqrt(count / freedom) * max(scipy.special.stdtrit(freedom, 0.975) / T_95, 1))

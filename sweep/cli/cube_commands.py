@@ -1,4 +1,4 @@
-"""Each command parses its options, calls the library and prints."""
+"""The commands that read a cube. Each parses its options, calls the library and prints."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -6,19 +6,16 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from sweep import cube, engine, running, spec
+from sweep import cube, spec
 from sweep.analysis.objective import judged_by
 from sweep.analysis.tabulating import tabulate
 from sweep.analysis.typesetting import FORMATS
 from sweep.discovery import look_up
-from sweep.engine.api import WAIT_SECONDS
 from sweep.engine.progress import say
 from sweep.errors import InputError, MissingCodeError
 
 from . import output, selections
-from .app import app
 from .best import print_answer
-from .summary import summary
 
 Cube = Annotated[str, Argument(metavar="CUBE", help="A cube that `sweep run` wrote.")]
 Selection = Annotated[
@@ -33,75 +30,13 @@ Metric = Annotated[
 Scale = Annotated[str | None, Option(help="linear or log.")]
 
 
-@app.command()
-def init(preset: Annotated[str, Argument(help=f"One of {', '.join(spec.presets())}.")]) -> None:
-    """Print a commented spec to edit."""
-    print(spec.preset(preset), end="")
-
-
-@app.command()
-def run(
-    source: Annotated[str, Argument(metavar="SPEC", help="A TOML file or a preset's name.")],
-    path: Annotated[str, Option("-o", "--output", metavar="CUBE", help="The cube to write.")],
-    trials: Annotated[int | None, Option(help="Trials a cell, in place of the spec's.")] = None,
-    precision: Annotated[
-        float | None, Option(help="Stop a curve once its best Eout is known to this fraction.")
-    ] = None,
-    workers: Annotated[
-        int | None, Option(help="Threads here (default: all cores), or jobs with --cluster.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Use this running Dask scheduler.")
-    ] = None,
-    cluster: Annotated[
-        str | None, Option(metavar="KIND", help="Start workers in a queue: slurm, pbs, lsf, ...")
-    ] = None,
-    wait: Annotated[
-        float, Option(metavar="SECONDS", help="How long to bear having no workers.")
-    ] = WAIT_SECONDS,
-    reuse: Annotated[
-        str | None, Option(metavar="OLD_CUBE", help="Copy what still applies from this cube.")
-    ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the cube at CUBE.")] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Estimate, and write nothing.")] = False,
-) -> None:
-    """Run, resume, top up or grow a sweep, then summarize it."""
-    if dry_run:
-        loaded = spec.load(source, trials, precision).prepared()
-        if loaded.finds_lam:
-            loaded = running.with_lam_found_so_far(loaded, reuse, None if overwrite else path)
-        print(output.estimate(engine.estimate(loaded, path, reuse, overwrite)))
-        return
-    try:
-        ds = running.run(
-            source,
-            path,
-            trials=trials,
-            precision=precision,
-            workers=workers,
-            scheduler=scheduler,
-            cluster=cluster,
-            wait=wait,
-            reuse=reuse,
-            overwrite=overwrite,
-        )
-    except KeyboardInterrupt:
-        flag = ", without --overwrite," if overwrite else ""
-        say(f"interrupted; what was committed is safe. Run the same command{flag} again to go on")
-        raise typer.Exit(130) from None
-    print(summary(ds, path, cube.Store.at(path).manifest.precision))
-
-
-@app.command()
 def status(path: Cube) -> None:
-    """Show progress and verify every chunk. Exits 0 only if the cube is whole."""
     store = cube.Store.at(path)
     survey = store.survey()
     print(output.status(path, store.manifest, survey))
     raise typer.Exit(0 if survey.whole else 1)
 
 
-@app.command()
 def best(
     path: Cube,
     sel: Selection = None,
@@ -117,9 +52,7 @@ def best(
     metric: Metric = None,
     format: Annotated[Literal["table", "csv", "json"], Option(case_sensitive=False)] = "table",
 ) -> None:
-    """Print every curve's optimum and its Eout, or the best setting over some axes.
-
-    A curve runs along λ, or along the last tuning axis of a method that has no λ.
+    """A curve runs along λ, or along the last tuning axis of a method that has no λ.
     The answer is the oracle's, unless --sel rule=NAME or --over rule is given.
     """
     ds = judged_by(selections.opened(path, sel), metric)
@@ -128,7 +61,6 @@ def best(
     print_answer(ds, [selections.axis_named(ds, name) for name in over or []], rules, format)
 
 
-@app.command()
 def table(
     path: Cube,
     rows: Annotated[str, Option(metavar="DIM", help="An axis, or rule. Its labels compete.")],
@@ -142,10 +74,7 @@ def table(
     ] = None,
     format: Annotated[str, Option(help="markdown, latex or csv.")] = "markdown",
 ) -> None:
-    """Print a paper's table, with the contenders of each column in bold.
-
-    Each entry is at its optimal λ, unless --sel rule=NAME is given or rule is a dimension.
-    """
+    """Each entry is at its optimal λ, unless --sel rule=NAME is given or rule is a dimension."""
     typeset = look_up("format", format, FORMATS)
     objects: dict[str, Any] = {"spec": spec.load(source)} if source else {}
     try:
@@ -162,7 +91,6 @@ def table(
         say(found.subject)
 
 
-@app.command()
 def plot(
     path: Cube,
     figure: Annotated[Path, Option("-o", "--output", help="A .png, .svg or .pdf file.")],
@@ -183,7 +111,6 @@ def plot(
     vmax: Annotated[float | None, Option(help="The highest height or colour.")] = None,
     trial: Annotated[int | None, Option(help="fits and path: which trial to show.")] = None,
 ) -> None:
-    """Draw a figure. With no options, it is the one that answers the cube's question."""
     from sweep import plots
 
     options: dict[str, Any] = {"variable": variable or None, "x": x, "y": y, "hue": hue, "col": col}
@@ -195,13 +122,11 @@ def plot(
     say(f"wrote {figure}")
 
 
-@app.command()
 def report(
     path: Cube,
     page: Annotated[Path, Option("-o", "--output", help="The HTML file to write.")],
     sel: Selection = None,
 ) -> None:
-    """Write the λ explorer: one HTML file that works offline."""
     from sweep.plots import report
 
     report.write(selections.opened(path, sel), page)
