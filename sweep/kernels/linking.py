@@ -1,8 +1,8 @@
-"""Compiles a helper only as far as LLVM's IR, which is all that a kernel takes from it.
+"""Spares Numba work whose result no kernel uses.
 
-Numba would also make machine code of each helper, which nothing ever calls. It has no option
-against that, so this overrides a private method. The helper is still optimized alone: without that,
-other products are fused with their sums, and the last bits of the results change.
+A kernel takes only LLVM's IR from a helper, and optimizes it as a part of itself. Numba would also
+optimize each helper alone and make machine code of it. It has no option against that, so this
+overrides two private methods.
 """
 
 from types import SimpleNamespace
@@ -13,6 +13,14 @@ from numba.core.compiler import Compiler
 
 
 class _LinkedOnly(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        """Only the innermost helpers are optimized alone, which is cheap.
+
+        Without that, other products are fused with their sums, and results change in the last bits.
+        """
+        if not any(isinstance(callee, _LinkedOnly) for callee in self._linking_libraries):
+            super()._optimize_final_module()
+
     def _finalize_final_module(self) -> None:
         self._finalized = True
 
