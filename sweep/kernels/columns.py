@@ -98,8 +98,7 @@ def _prefetch_ahead(x: Floats, rows: Ints, k: int) -> None:
             _prefetch(row.ctypes.data + j * row.strides[0])
 
 
-@intrinsic
-def _prefetch(context: Any, address: Any) -> Any:
+def _prefetch_code(context: Any, address: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer, flag = cgutils.voidptr_t, cgutils.int32_t
         kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
@@ -108,6 +107,9 @@ def _prefetch(context: Any, address: Any) -> Any:
         builder.call(function, [builder.inttoptr(args[0], pointer), to_read, every_cache, data])
 
     return types.none(types.uintp), codegen
+
+
+_prefetch: Any = intrinsic(_prefetch_code)
 
 
 @helper

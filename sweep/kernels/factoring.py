@@ -51,7 +51,7 @@ def refined(blocks: Iterable[Floats], rough: Floats, lengths: Floats) -> Floats:
 
     The other columns are responses, and are not combined. The blocks are overwritten.
     """
-    used = np.flatnonzero(lengths)
+    used = slice(len(lengths)) if lengths.all() else np.flatnonzero(lengths)  # A slice is quicker.
     # Pivoting puts the combinations that nearly vanish last. So would an SVD, but LAPACK's now and
     # then fails to converge on dozens of singular values that are all rounding error.
     rotation = scipy.linalg.qr((rough[:, used] / lengths[used]).T, pivoting=True)[0].T
