@@ -1,10 +1,12 @@
 """A whole `sweep.fit` of a frame, against peers at their defaults, scaled to as many splits.
 
 Times are CPU seconds. Ours include reading the frame, the refit and the assessment of its error.
+The table of 500 levels is also fitted by any checkout that the variable SWEEP_PEER names.
 """
 
 import os
 import subprocess
+import sys
 import warnings
 from functools import partial
 from pathlib import Path
@@ -20,6 +22,15 @@ import sweep
 from .classifiers import cpu_seconds
 from .common import report
 from .tables import tall, wide
+
+TIMED_FIT = """
+import sys, time, pandas, sweep
+frame = pandas.read_parquet(sys.argv[1])
+sweep.fit(frame[:60].drop(columns="kind"), "y")
+start = time.process_time()
+sweep.fit(frame, "y")
+print(time.process_time() - start)
+"""
 
 
 def spectra(rows=165, wavelengths=1107):
@@ -70,6 +81,17 @@ def against_lasso_cv(label, frame):
     )
 
 
+def against_checkout(label, frame, peer):
+    with TemporaryDirectory() as folder:
+        frame.to_parquet(path := Path(folder, "table.parquet"))
+        command = [sys.executable, "-P", "-c", TIMED_FIT, path]
+        ours, theirs = (
+            float(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(checkout)}))
+            for checkout in (Path(__file__).parents[1], peer)
+        )
+    report(label, f"{ours:.1f} s: {theirs / ours:.1f}× sooner than the peer's {theirs:.0f} s")
+
+
 def main():
     warnings.simplefilter("ignore")
     for frame in spectra(20, 300), with_category(50, 200):  # These load the compiled loops.
@@ -79,3 +101,5 @@ def main():
     against_cv_glmnet("spectra, 165 × 1,107", spectra())
     for levels in 50, 500:
         against_cv_glmnet(f"5,000 rows with {levels} levels", with_category(levels))
+    if peer := os.environ.get("SWEEP_PEER"):
+        against_checkout("5,000 rows with 500 levels", with_category(500), peer)
