@@ -1,5 +1,6 @@
 """Compiling the kernels of a first run side by side, on the cores that would wait for them."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, closing
 from functools import partial
@@ -11,6 +12,7 @@ from sweep.spec import Spec
 from sweep.trials import BATCHES
 
 from . import plan
+from .progress import COMPILING, say
 from .task import Subtask, Task
 
 
@@ -27,3 +29,9 @@ def compiling_ahead(
             yield partial(Task([first], seconds=0.0).do, spec)
 
     return closing(kernels.compilers.Compilers(cores, rehearsals()))
+
+
+def compiling_aside(is_visible: bool) -> AbstractContextManager[Any]:
+    """For work in this one thread, where only the solvers' own rehearsals are known ahead."""
+    announcement = [partial(say, COMPILING)] if is_visible else []
+    return closing(kernels.compilers.Compilers(min(os.cpu_count() or 1, 2), announcement))

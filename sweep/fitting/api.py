@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sweep import tables
+from sweep.engine.compiling import compiling_aside
 from sweep.engine.threads import numerical_work
 from sweep.errors import InputError, TableWarning, listing
 from sweep.schema import takes
@@ -61,7 +62,8 @@ def fit(
     spec, request = planned({"y": y, "x": x} | options, path)
     rows = tables.read(table, spec.problem.settings.data)
     held_out = None if request.test is None else tables.read_test(request.test, rows.schema)
-    model = fit_rows(spec, rows, request)
+    with compiling_aside(request.progress):
+        model = fit_rows(spec, rows, request)
     if held_out:
         model = _tested(model, held_out)
     if request.save is not None:
