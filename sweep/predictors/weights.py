@@ -1,13 +1,13 @@
 """Fitted weights, which leave out the columns that a sparse path never uses."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Bools, Floats, Ints, blocks
+from sweep.caching import cached_property
 from sweep.errors import InputError
 from sweep.losses import SQUARED, Loss
 from sweep.observations import Observations

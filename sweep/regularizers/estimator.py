@@ -3,12 +3,12 @@
 from collections.abc import Collection, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from sweep.arrays import Floats
+from sweep.caching import cached_property
 from sweep.errors import FitFailed, InputError, UserCodeError, unknown
 from sweep.losses import POISSON, SQUARED, ClassLoss, Loss
 from sweep.notes import note_failure, warnings_noted

@@ -1,11 +1,11 @@
 """Regularizers that are a loss, a penalty, and the solver that the pair selects."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from sweep import solvers
 from sweep.arrays import Floats
+from sweep.caching import cached_property
 from sweep.losses import Loss
 from sweep.observations import Observations
 from sweep.penalties import L2, ElasticNet, Penalty

@@ -3,12 +3,12 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
 
 from sweep.arrays import Bools, Floats
+from sweep.caching import cached_property
 from sweep.errors import FitError, FitFailed, InputError
 from sweep.observations import Observations
 from sweep.predictors import Paths, Weights

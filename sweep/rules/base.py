@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
+from sweep.caching import cached_property
 from sweep.problems import Problem, Size, Validation
 from sweep.regularizers import Need
 from sweep.trials import Cells, Draws, Fits, Stream

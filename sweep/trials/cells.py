@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Mapping, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from sweep.arrays import Bools, Floats
+from sweep.caching import cached_property
 from sweep.errors import FitError, RunError, SweepError
 from sweep.observations import Observations
 from sweep.predictors import Paths

@@ -7,12 +7,12 @@ takes fresh points, and a linear regression has an exact way in its place, from 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
+from sweep.caching import cached_property
 from sweep.errors import FitFailed, UserCodeError
 from sweep.observations import Observations
 from sweep.predictors import Paths, Predictors, as_weights

@@ -6,13 +6,14 @@ Slabs that fit in memory are kept. The others are solved again whenever somethin
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints, blocks
+from sweep.caching import cached_property
 from sweep.predictors import Paths, Weights, as_weights
 
 if TYPE_CHECKING:

@@ -1,11 +1,11 @@
 """Trials of the Gaussian problem, and the exact scores of linear fits to them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from sweep.arrays import Floats
+from sweep.caching import cached_property
 from sweep.errors import InputError
 from sweep.losses import LOGISTIC, POISSON, SQUARED
 from sweep.predictors import Predictors, Weights, as_weights

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints, fair_sample
+from sweep.caching import cached_property
 from sweep.observations import Observations
 from sweep.predictors import Paths, Predictors, Weights
 from sweep.scores import Predicted

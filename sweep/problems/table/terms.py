@@ -1,11 +1,11 @@
 """Which polynomial of which column each feature is."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from sweep.arrays import Floats, Ints
+from sweep.caching import cached_property
 from sweep.regularizers import Columns
 from sweep.tables import Schema
 
