@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from sweep import notes
+from sweep import kernels, notes
 from sweep.averaging import Summation
 from sweep.spec import Region, Spec
 from sweep.trials import BATCHES, Sums, SumTree, aligned_blocks, power_of_two
@@ -56,7 +56,7 @@ class Outcome:
     """The first trials of a subtask, which may be all or none of them."""
 
     blocks: dict[range, Sums]
-    seconds_a_trial: float  # in the last step, by when everything had been compiled
+    seconds_a_trial: float  # in the last step, apart from compiling
     notes: Mapping[str, int] = field(default_factory=dict)  # and how often each was made
 
 
@@ -67,10 +67,10 @@ def _sum(spec: Spec, subtask: Subtask, must_stop: Callable[[], bool]) -> Outcome
     step = min(STEP_SECONDS / subtask.seconds_a_trial, BATCHES) if subtask.seconds_a_trial else 1
     while True:
         block = next(aligned_blocks(trials, max(power_of_two(step), summation.shortest_block)))
-        started = time.perf_counter()
+        started = kernels.jit.working_clock()
         with reproducible_errors(spec, summation.cells, block):
             tree.add(block, summation.sum(block))
-        seconds_a_trial = max(time.perf_counter() - started, 1e-6) / len(block)
+        seconds_a_trial = max(kernels.jit.working_clock() - started, 1e-6) / len(block)
         trials, step = trials[len(block) :], STEP_SECONDS / seconds_a_trial
         if not trials or must_stop():
             return Outcome(tree.blocks, seconds_a_trial)

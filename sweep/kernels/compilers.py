@@ -24,7 +24,8 @@ import gc, importlib, pickle, signal, sys
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 gc.set_threshold(1_000_000)
 sys.path[:], answers, sys.stdout = sys.argv[1:], sys.stdout, sys.stderr
-import sweep.kernels.jit
+import numba, sweep.kernels.jit
+numba.njit(lambda: 0)()  # The first compile has much to import.
 while True:
     module, name, signature = pickle.load(sys.stdin.buffer)
     getattr(importlib.import_module(module), name).compile(signature)

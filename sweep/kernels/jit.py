@@ -1,5 +1,7 @@
 """How kernels are compiled: without the GIL, and cached on disk."""
 
+import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -18,7 +20,7 @@ from .linking import HelperCompiler
 F = TypeVar("F", bound=Callable[..., Any])
 
 ZERO = cast(int, np.int64(0))
-"""Starts a counter that is passed to a helper. A literal 0 would compile the helper twice."""
+"""A 0 whose type is that of any whole number, and not a literal's."""
 
 # Fused multiply-adds only: reordering sums would make the bits depend on an array's length.
 _ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract"}}
@@ -39,8 +41,23 @@ def kernel(function: F) -> F:
 
 def _compile(compiled: Any, load_or_compile: Callable[[Any], Any], signature: Any) -> Any:
     """Another process may fill the cache first, while this one's other threads go on."""
+    started = time.perf_counter()
     compilers.fill_cache(compiled, signature)
-    return load_or_compile(signature)
+    entry_point = load_or_compile(signature)
+    _waited.seconds += time.perf_counter() - started
+    return entry_point
+
+
+class _Waited(threading.local):
+    seconds = 0.0
+
+
+_waited = _Waited()
+
+
+def working_clock() -> float:
+    """Seconds on a clock that stands still while this thread waits for a kernel."""
+    return time.perf_counter() - _waited.seconds
 
 
 def _inner(function: F, **options: Any) -> F:

@@ -1,12 +1,17 @@
 """Compiling a first run's kernels in other processes."""
 
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import sweep
-from sweep.kernels import active_set
+from sweep import spec
+from sweep.averaging import Summation
+from sweep.engine import plan
+from sweep.engine.task import Subtask, Task
+from sweep.kernels import active_set, jit
 from tests.support import assert_same_bits, finish, in_memory, small, write_spec
 
 RUN = """
@@ -39,3 +44,24 @@ def test_the_stable_solver_is_rehearsed_with_the_types_that_it_is_called_with():
     before = active_set._finish.signatures
     active_set.rehearse()
     assert active_set._finish.signatures == before
+
+
+def test_compiling_is_no_part_of_a_trials_pace(monkeypatch):
+    """It would count as work done, and the time left would be shown as far too short."""
+    loaded, real, clock = spec.load(small(regularizer="lasso")).prepared(), Summation.sum, [0.0]
+    region = plan.groups(
+        loaded, (layout := plan.manifest_for(loaded).layout), next(layout.tiles())
+    )[0]
+
+    def take(seconds):
+        clock[0] += seconds
+
+    def compile_and_sum(self, block):
+        jit._compile(None, take, 20.0)
+        take(0.5 * len(block))
+        return real(self, block)
+
+    monkeypatch.setattr(jit, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    monkeypatch.setattr(Summation, "sum", compile_and_sum)
+    (outcome,) = Task([Subtask(region, range(1), None)], seconds=0.0).do(loaded)
+    assert outcome.seconds_a_trial == pytest.approx(0.5)
