@@ -49,7 +49,7 @@ def select(
     place), their rising support (trial, response, place), and the residuals.
     """
     _, p, n = design.shape
-    rest = np.zeros(y.shape[:2])
+    rest: Floats = np.zeros(y.shape[:2])
     if n >= max(MANY_POINTS, 2 * p):  # Each step is a pass over the design.
         tableau, rank, rest = reduce(design, y, free)
         n = tableau.shape[1]

@@ -58,7 +58,7 @@ def _in_one_pass(design: Floats, y: Floats, first: Bools) -> tuple[Reduced, Floa
     """The reduced problems, and the pivot of each (trial, column), which is 0 if it has none."""
     z, c = design.swapaxes(1, 2), y.swapaxes(1, 2)
     trials, n, p = z.shape
-    rest = np.zeros(y.shape[:2])
+    rest: Floats = np.zeros(y.shape[:2])
     if n >= max(MANY_POINTS, 2 * p):
         r, inside, rest = compress(design, y)
         z, c, n = r.mT, inside.mT, p

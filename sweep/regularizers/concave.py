@@ -56,7 +56,7 @@ class Concave(FromLasso):
         w = found.weights.dense()
         is_free = abs(w) >= self.concavity * threshold * np.tile(factors, data.outputs)
         with notes.collected():  # If all of a path's have a fit together, any of them have.
-            _, may_have_none = refits(self.likelihood, data, is_free.any(axis=2, keepdims=True))
+            _, may_have_none = refits(self.likelihood, data, is_free.max(axis=2, keepdims=True))
         _, has_none = refits(self.likelihood, data, is_free & may_have_none[..., None])
         measures = np.where(has_none, np.nan, [found.loss, found.omega, found.d_eff])
         return Paths(Weights(w * ~has_none[..., None]), *measures)
