@@ -76,13 +76,16 @@ def sklearn_loop(count):
 def main():
     batchings = product((64, 256, 1024), (8, 16, 32, 64))
     sizes = min(batchings, key=lambda sizes: typical(lambda: numpy_means(1024, *sizes), 3))
-    runs, numpy_times = {1024: [], 16384: []}, []
+    runs, numpy_times, with_metrics = {1024: [], 16384: []}, [], []
     with laptop(1) as pool:
         timed_run(work("ridge", 16), pool.client)
         for seed in range(SEEDS):  # In turns, so that both see the same machine.
             numpy_times.append(timed(numpy_means, 8192, *sizes)[0] / 8192)
             for trials, results in runs.items():
                 results.append(timed_run(work("ridge", trials, seed), pool.client))
+            split = work("ridge", 16384, seed) | {"metrics": ["bias2", "variance"]}
+            with_metrics.append(timed_run(split, pool.client)[0] / runs[16384][-1][0])
+    report("with bias and variance, against without", f"{median(with_metrics):.1f}× the time")
     peers = {
         "batched NumPy": median(numpy_times),
         "Ridge.fit loop": timed(list, sklearn_loop(4))[0] / 4,

@@ -1,5 +1,6 @@
 """Measuring the fits of some trials, and scoring what each rule chooses among them."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ class Choices(NamedTuple):
     settings: Ints  # (trial, response, rule), with the first in place of none
 
 
-def measure_all(spec: Spec, fits: Fits) -> dict[str, Floats]:
+def measure_all(spec: Spec, fits: Fits, but: Collection[str] = ()) -> dict[str, Floats]:
     """Each measure that the metrics take (trial, response, setting), by the name of its tally.
 
     One that is of each coefficient has a last axis, with NaN for those that these fits lack.
@@ -39,6 +40,8 @@ def measure_all(spec: Spec, fits: Fits) -> dict[str, Floats]:
         metric.check(fits.draws)
     measured, applicable = {}, measures(spec, fits.draws.cells.regularizer)
     for name, measure in measures(spec).items():
+        if name in but:
+            continue
         if measure.per_coefficient:
             measured[name] = np.full((*fits.failed.shape, spec.coefficients), np.nan)
             if name in applicable:

@@ -33,6 +33,7 @@ from .variables import (
     TRAINING_NOISE,
     WEIGHT,
     may_fail,
+    measures,
     tallies,
 )
 
@@ -47,6 +48,10 @@ class Summation:
         self._spec, self._problem, self.cells = spec, spec.problem.at(cells), cells
         has_shortcut = self._problem.has_shortcut(cells.regularizer)
         self._shortcut = self._problem.shortcut(cells) if has_shortcut else None
+        offered = self._shortcut.measures if self._shortcut else ()
+        built_in = (each for m in spec.metrics.values() if not m.code for each in m.measures)
+        # The tally of each measure that the shortcut sums, by the measure's name.
+        self._without_fits = {each.name: each.tally() for each in built_in if each.name in offered}
 
     @property
     def shortest_block(self) -> int:
@@ -60,8 +65,13 @@ class Summation:
         if not self._shortcut:
             return _merged(self._drawn_sums(block))
         parts = aligned_blocks(block, self.shortest_block)
-        sums = _merged((part, self._shortcut.sums(Trials(self._spec.seed, part))) for part in parts)
-        return sums.beside(_merged(self._drawn_sums(block))) if self._spec.needs_fits else sums
+        spec, shortcut = self._spec, self._shortcut
+        needs_draws = spec.rules or len(measures(spec)) > len(self._without_fits)
+        asked = self._without_fits
+        if asked and not needs_draws:
+            asked = asked | {WEIGHT: METRIC_WEIGHT}
+        sums = _merged((part, shortcut.sums(Trials(spec.seed, part), asked)) for part in parts)
+        return sums.beside(_merged(self._drawn_sums(block))) if needs_draws else sums
 
     def expand(self, sums: Sums) -> Sums:
         """Sums as `sum` gives them, which may be in a shortcut's own form, as the tallies."""
@@ -106,7 +116,8 @@ class Summation:
 
     def _measure(self, fits: Fits) -> Sums:
         sums = Sums.empty() if self._shortcut else self._errors(fits)
-        weight, measured = fits.draws.weight, measure_all(self._spec, fits)
+        weight = fits.draws.weight
+        measured = measure_all(self._spec, fits, but=self._without_fits.values())
         if self._spec.needs_fits:
             sums.by_batch[METRIC_WEIGHT] = _total_weight(weight)
         if self._spec.rules:

@@ -22,6 +22,7 @@ from .threads import numerical_work
 
 CHUNK_NUMBERS = 2**21
 MOST_CHUNK_NUMBERS = 10**8  # A curve's trials stay in one chunk, since quantiles need that.
+_THREE_VARIANCES = np.array([0.0, 1.0, 4.0])  # of the noise, so that σ is 0, 1 and 2
 
 
 def plain_fits(spec: Spec, cells: Cells, trials: range) -> Iterator[Fits]:
@@ -87,7 +88,11 @@ def sampled(spec: Spec, grid: dict[str, Any], trials: int) -> dict[str, Any]:
 def _chunk(spec: Spec, labels: dict[str, Any], trials: int, count: int) -> Floats:
     """Cells that share their designs. A rule chooses from all of the spec's settings."""
     single = {axis: labels[axis][0] for axis in ("regularizer", *spec.unshared_axes)}
-    cells = spec.cells(labels | single)
+    cells, noise = spec.cells(labels | single), spec.problem.noise_axis
+    has_only_errors = not (spec.rules or spec.metrics)
+    if noise and len(labels[noise]) > 3 and has_only_errors and cells.regularizer.is_quadratic:
+        at_three = _chunk(spec, labels | {noise: _THREE_VARIANCES}, trials, count)
+        return _parabolas(at_three, np.sqrt(labels[noise]), axis=1 + list(labels).index(noise))
     values = np.full((count, cells.responses, len(spec.rules) or cells.settings, trials), np.nan)
     with numerical_work(), suppress(FitFailed):
         for fits in plain_fits(spec, cells, range(trials)):
@@ -100,3 +105,15 @@ def _chunk(spec: Spec, labels: dict[str, Any], trials: int, count: int) -> Float
     return np.broadcast_to(
         values.reshape(count, *shape, trials), (count, *map(len, labels.values()), trials)
     )
+
+
+def _parabolas(at_three: Floats, sigma: Floats, axis: int) -> Floats:
+    """The errors at each σ, from those at 0, 1 and 2. A fit that is linear in y is linear in σ."""
+    at_0, at_1, at_2 = np.split(at_three, 3, axis)
+    curvature = (at_2 - at_1 - (at_1 - at_0)) / 2
+    sigma = sigma.reshape(-1, *[1] * (at_three.ndim - axis - 1))
+    errors = curvature * sigma
+    errors += at_1 - at_0 - curvature
+    errors *= sigma
+    errors += at_0
+    return np.maximum(errors, 0.0, out=errors)

@@ -91,10 +91,12 @@ def triangular_factor(diagonal: Floats, beside: Floats, out: Floats) -> None:
     store(load(beside, 0), out, 0, 0)
     for q in range(len(out) - 1):
         up, down = (2 * q + 1) / (q + 1), q / (q + 1)
-        for k in range(min(q + 2, rows)):
-            product = load(diagonal, k) * load(out, q, k)
-            if k > 0:
-                product += load(beside, k) * load(out, q, k - 1)
-            if k + 1 < rows:
-                product += load(beside, k + 1) * load(out, q, k + 1)
-            store(up * product - down * load(out, max(q - 1, 0), k), out, q + 1, k)
+        before, here, from_above = out[max(q - 1, 0)], load(out, q, 0), broadcast(0.0)
+        for k in range(min(q + 2, rows - 1)):
+            link, below = load(beside, k + 1), load(out, q, k + 1)
+            product = load(diagonal, k) * here + from_above + link * below
+            store(up * product - down * load(before, k), out, q + 1, k)
+            here, from_above = below, link * here
+        if q + 2 >= rows:  # The last row has none below it.
+            product = load(diagonal, rows - 1) * here + from_above
+            store(up * product - down * load(before, rows - 1), out, q + 1, rows - 1)

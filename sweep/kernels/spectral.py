@@ -11,13 +11,27 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 
-from .jit import helper, kernel
+from .jit import ZERO, helper, kernel, subroutine
 from .legendre import jacobi_matrix, triangular_factor
-from .simd import WIDTH, Vector, broadcast, if_less, least, load, magnitude, sqrt, store, zeros
+from .simd import (
+    WIDTH,
+    Vector,
+    broadcast,
+    if_less,
+    largest,
+    least,
+    load,
+    magnitude,
+    sqrt,
+    store,
+    zeros,
+)
 
 _TINY = 1e-300
 _ORTHOGONAL = 1e-15
 _MOST_SWEEPS = 60
+_YES, _NO = np.True_, np.False_  # Literals would compile a subroutine once for each.
+_AT_ONCE = 4  # sums that `_products` makes side by side. Arrays that it reads are padded to this.
 
 
 class Sums(NamedTuple):
@@ -30,6 +44,11 @@ class Sums(NamedTuple):
     rss: Floats
     omega: Floats
     d_eff: Floats
+    pair_error: Floats  # the mean of the errors of the fits to a sample and to its twin
+    pair_spread: Floats  # half of the mean square of the difference of those fits
+
+
+_EOUT, _RSS, _OMEGA, _D_EFF, _PAIR_ERROR, _PAIR_SPREAD = range(len(Sums._fields))
 
 
 def integrate(
@@ -46,10 +65,11 @@ def integrate(
 
     Parameters
     ----------
-    x : (round, batch, point)
+    x : (data set, round, batch, point)
         Each batch takes one SIMD lane, so their number must be a multiple of `simd.WIDTH`.
-    weight : (round, batch)
-        The importance weight that multiplies each trial's terms.
+        A second data set is the *twin*, with the same target. Without it the pairs' sums are 0.
+    weight : (data set, round, batch)
+        The importance weight that multiplies each trial's terms. A pair has the product of two.
     basis, inverse : (column, order) and (order, column)
         The columns of Z in Legendre coordinates, and the inverse of that map.
     free : int
@@ -59,27 +79,45 @@ def integrate(
     cuts : (band,)
         The last order of each band. Bands lie wholly inside or wholly outside the model.
     """
-    rounds, batches, n = x.shape
+    sets, rounds, batches, n = x.shape
     p, orders, rank = len(basis), len(variance), min(n, len(basis))
-    by_lane = np.ascontiguousarray(x.reshape(rounds, -1, WIDTH, n).transpose(1, 0, 3, 2))
-    weights = np.ascontiguousarray(weight.reshape(rounds, -1, WIDTH).swapaxes(0, 1))
-    sums = zeros(len(by_lane), 4, len(cuts) + 1, len(lam), WIDTH)
+    by_lane = np.ascontiguousarray(x.reshape(sets, rounds, -1, WIDTH, n).transpose(2, 1, 0, 4, 3))
+    weights = np.ascontiguousarray(weight.reshape(sets, rounds, -1, WIDTH).transpose(2, 1, 0, 3))
+    rows, lams = (count + -count % _AT_ONCE for count in (rank, len(lam)))
+    model = _Model(basis, inverse, free, np.sqrt(variance), cuts, np.resize(lam, lams))
     work = _Work(
         recurrence=zeros(2, min(n, orders), WIDTH),
-        factor=zeros(orders, min(n, orders), WIDTH),
+        factor=zeros(orders + _AT_ONCE, min(n, orders), WIDTH),
         rows=zeros(rank, p + rank, WIDTH),
-        strength=zeros(rank, WIDTH),
-        fit=zeros(rank, p, WIDTH),
-        overlap=zeros(rank, rank, WIDTH),
-        kept=zeros(len(lam), rank, WIDTH),
-        dropped=zeros(len(lam), rank, WIDTH),
-        form=zeros(rank, rank, WIDTH),
         turns=zeros(2, rank, WIDTH),
-        **{name: zeros(rank, WIDTH) for name in ("loading", "cross", "energy", "cost")},
+        overlap=zeros(rank, rows, WIDTH),
+        form=zeros(rank, rows, WIDTH),
+        dropped=zeros(lams, rank, WIDTH),
+        **{name: zeros(rank, WIDTH) for name in ("strength", "cross", "energy", "cost")},
     )
-    _integrate(by_lane, weights, basis, inverse, free, variance, cuts, lam, work, sums)
-    sums = sums.transpose(1, 0, 4, 2, 3).reshape(4, batches, len(cuts) + 1, len(lam))
-    return Sums(sums[0], sums[1], sums[2], sums[3, :, 0])
+    sample, twin = (
+        _Spectrum(
+            zeros(rows, p, WIDTH),
+            zeros(rows, orders + _AT_ONCE, WIDTH),
+            zeros(lams, rank, WIDTH),
+        )
+        for _ in range(2)
+    )
+    sums = zeros(len(by_lane), len(Sums._fields), len(cuts) + 1, lams, WIDTH)
+    _integrate(by_lane, weights, model, work, sample, twin, sums)
+    sums = sums.transpose(1, 0, 4, 2, 3).reshape(-1, batches, len(cuts) + 1, lams)[..., : len(lam)]
+    return Sums(*sums)._replace(d_eff=sums[_D_EFF, :, 0])
+
+
+class _Model(NamedTuple):
+    """As `integrate` takes them."""
+
+    basis: Floats
+    inverse: Floats
+    free: int
+    deviation: Floats  # the root of `variance`
+    cuts: Ints
+    lam: Floats
 
 
 class _Work(NamedTuple):
@@ -88,43 +126,58 @@ class _Work(NamedTuple):
     recurrence: Floats  # the two diagonals of the Jacobi matrix
     factor: Floats  # (order, row): R
     rows: Floats  # (component, column): the rotated rows of Z's factor, then the rotation itself
-    strength: Floats  # s²
-    fit: Floats  # (component, order): the polynomial that one unit of a component adds to g
-    overlap: Floats  # (component, component): inner products of those polynomials
-    kept: Floats  # (λ, component): s²/(s² + λ)
-    dropped: Floats  # (λ, component): λ/(s² + λ)
-    form: Floats  # (component, component): second moments of one source
     turns: Floats  # (cosine | sine, pair of rows)
-    loading: Floats  # (component,): of one order of the target
+    overlap: Floats  # (component, component): inner products of the components' polynomials
+    form: Floats  # (component, component): the same, times the second moments of one source
+    dropped: Floats  # (λ, component): λ/(s² + λ)
+    strength: Floats  # s²
     cross: Floats  # (component,): the expected inner product of its polynomial with the target
     energy: Floats  # (component,): its expected square
     cost: Floats  # (component,): its expected Ω, if it is kept whole
+
+
+class _Spectrum(NamedTuple):
+    """The fits to one sample, by their components. The last axis of each array is the lane."""
+
+    fit: Floats  # (component, order): what one unit of a component adds to g, in orthonormal terms
+    loading: Floats  # (component, order): the units of it in one deviation of a target's order
+    kept: Floats  # (λ, component): s²/(s² + λ)
 
 
 @kernel
 def _integrate(
     x: Floats,
     weight: Floats,
-    basis: Floats,
-    inverse: Floats,
-    free: int,
-    variance: Floats,
-    cuts: Ints,
-    lam: Floats,
+    model: _Model,
     work: _Work,
+    sample: _Spectrum,
+    twin: _Spectrum,
     out: Floats,
 ) -> None:
-    p, rank = len(basis), len(work.rows)
-    unshrunk = min(free, rank)
+    is_paired = x.shape[2] > 1
     for group in range(len(x)):
         for t in range(x.shape[1]):
-            jacobi_matrix(x[group, t], work.recurrence[0], work.recurrence[1])
-            triangular_factor(work.recurrence[0], work.recurrence[1], work.factor)
-            _start_rows(work.factor, basis, unshrunk, work.rows)
-            _orthogonalize(work.rows[:unshrunk], 0, free, work.strength[:unshrunk], work.turns)
-            _orthogonalize(work.rows[unshrunk:], free, p, work.strength[unshrunk:], work.turns)
-            _components(work, basis, free, lam)
-            _score(work, weight[group, t], inverse, free, variance, cuts, x.shape[2], out[group])
+            first = load(weight, group, t, 0)
+            pair = first * load(weight, group, t, 1) if is_paired else broadcast(0.0)
+            for data_set in range(x.shape[2]):
+                spectrum = twin if data_set else sample
+                _decompose(x[group, t, data_set], model, work, spectrum)
+                own = broadcast(0.0) if data_set else first
+                _score(own, 0.5 * pair, model, work, spectrum, x.shape[3], out[group])
+            if is_paired:
+                _score_pair(pair, model, work, sample, twin, out[group])
+
+
+@helper
+def _decompose(x: Floats, model: _Model, work: _Work, spectrum: _Spectrum) -> None:
+    p, free, unshrunk = len(model.basis), model.free, min(model.free, len(work.rows))
+    jacobi_matrix(x, work.recurrence[0], work.recurrence[1])
+    triangular_factor(work.recurrence[0], work.recurrence[1], work.factor[: len(model.deviation)])
+    _start_rows(work.factor, model.basis, unshrunk, work.rows)
+    _orthogonalize(work.rows[:unshrunk], 0, free, work.strength[:unshrunk], work.turns)
+    _orthogonalize(work.rows[unshrunk:], free, p, work.strength[unshrunk:], work.turns)
+    _components(model, work, spectrum)
+    _loadings(model, work, spectrum.loading)
 
 
 @helper
@@ -195,19 +248,19 @@ def _orthogonalize(rows: Floats, first: int, last: int, strength: Floats, turns:
 
 
 @helper
-def _components(work: _Work, basis: Floats, free: int, lam: Floats) -> None:
+def _components(model: _Model, work: _Work, spectrum: _Spectrum) -> None:
     """Find what each component adds to the fit, and how much of it each λ keeps."""
-    rows, strength, fit = work.rows, work.strength, work.fit
+    rows, strength, fit = work.rows, work.strength, spectrum.fit
+    basis, free, lam = model.basis, model.free, model.lam
     p, rank = len(basis), len(rows)
     for i in range(rank):
         scale = 1.0 / load(strength, i)
         for q in range(p):
-            store(broadcast(0.0), fit, i, q)
-        for j in range(0 if i < free else free, free if i < free else p):
-            weight = scale * load(rows, i, j)
-            for q in range(p):
+            value = broadcast(0.0)
+            for j in range(0 if i < free else free, free if i < free else p):
                 if basis[j, q] != 0.0:
-                    store(load(fit, i, q) + basis[j, q] * weight, fit, i, q)
+                    value += basis[j, q] * (scale * load(rows, i, j))
+            store(value * (1.0 / np.sqrt(2 * q + 1)), fit, i, q)
         # The free weights make up for whatever a penalized component adds to their rows.
         for k in range(0 if i < free else free):
             spill = broadcast(0.0)
@@ -215,87 +268,170 @@ def _components(work: _Work, basis: Floats, free: int, lam: Floats) -> None:
                 spill += load(rows, k, j) * scale * load(rows, i, j)
             for q in range(p):
                 store(load(fit, i, q) - spill * load(fit, k, q), fit, i, q)
-        for k in range(i + 1):
-            product = broadcast(0.0)
-            for q in range(p):
-                product += load(fit, i, q) * load(fit, k, q) * (1.0 / (2 * q + 1))
-            store(product, work.overlap, i, k)
-        for m in range(len(lam)):
+    for m in range(len(lam)):
+        for i in range(rank):
             penalty = 0.0 if i < free else lam[m]
             share = 1.0 / (load(strength, i) + penalty)
-            store(load(strength, i) * share, work.kept, m, i)
+            store(load(strength, i) * share, spectrum.kept, m, i)
             store(penalty * share, work.dropped, m, i)
 
 
 @helper
-def _score(
-    work: _Work,
-    weight: Floats,
-    inverse: Floats,
-    free: int,
-    variance: Floats,
-    cuts: Ints,
-    n: int,
-    sums: Floats,
-) -> None:
-    """Add each source's expected Eout, residual and Ω at every λ to the sums."""
-    rows, factor, form = work.rows, work.factor, work.form
-    loading, cross, energy, cost = work.loading, work.cross, work.energy, work.cost
+def _loadings(model: _Model, work: _Work, loading: Floats) -> None:
+    """Find how much of each component there is in each order of the target."""
+    rows, inverse, deviation = work.rows, model.inverse, model.deviation
     p, rank = len(inverse), len(rows)
-    for source in range(len(cuts) + 1):
-        noise = source == len(cuts)
+    for q in range(p):  # From the rotated rows, whose rounding the weakest components share.
         for i in range(rank):
-            store(broadcast(0.0), cross, i)
-            for k in range(i + 1):
-                store(broadcast(1.0 if noise and i == k else 0.0), form, i, k)
-        size, unfitted = 0.0, broadcast(n - rank if noise else 0)
-        start = cuts[source - 1] + 1 if source else 0
-        for q in range(start, start if noise else cuts[source] + 1):
-            size += variance[q] / (2 * q + 1)
-            for k in range(rank, min(q + 1, factor.shape[1])):
-                unfitted += variance[q] * load(factor, q, k) * load(factor, q, k)
-            for i in range(rank):
-                value = broadcast(0.0)
-                if q < p:  # From the rotated rows, whose rounding the weakest components share.
-                    for j in range(p):
-                        if inverse[q, j] != 0.0:
-                            value += inverse[q, j] * load(rows, i, j)
-                    gain = variance[q] / (2 * q + 1) * value * load(work.fit, i, q)
-                    store(load(cross, i) + gain, cross, i)
-                else:
-                    for k in range(rank):
-                        value += load(rows, i, p + k) * load(factor, q, k)
-                store(value, loading, i)
-                for k in range(i + 1):
-                    store(load(form, i, k) + variance[q] * value * load(loading, k), form, i, k)
+            store(broadcast(0.0), loading, i, q)
+        for j in range(p):
+            for i in range(rank if inverse[q, j] != 0.0 else 0):
+                value = deviation[q] * inverse[q, j] * load(rows, i, j)
+                store(load(loading, i, q) + value, loading, i, q)
+    for q in range(p, len(deviation), _AT_ONCE):
         for i in range(rank):
-            store(load(form, i, i), energy, i)
-            store((0.0 if i < free else 1.0) * load(form, i, i) / load(work.strength, i), cost, i)
-            for k in range(i + 1):
-                twice = 1.0 if i == k else 2.0
-                store(twice * load(form, i, k) * load(work.overlap, i, k), form, i, k)
-        _add_path(work, weight, source, size, unfitted, sums)
+            values = _products(rows[i, p:], work.factor, q, 0, rank)
+            for each in range(_AT_ONCE):
+                store(
+                    deviation[min(q + each, len(deviation) - 1)] * values[each],
+                    loading,
+                    i,
+                    q + each,
+                )
 
 
 @helper
-def _add_path(
-    work: _Work, weight: Floats, source: int, size: float, unfitted: Vector, sums: Floats
+def _products(
+    row: Floats, others: Floats, first: int, start: int, stop: int
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """The inner products of a row with four of the `others`, over the columns `start:stop`.
+
+    One sum alone would keep the processor waiting for each of its terms.
+    """
+    a = b = c = d = broadcast(0.0)
+    for j in range(start, stop):
+        value = load(row, j)
+        a, b = a + value * load(others, first, j), b + value * load(others, first + 1, j)
+        c, d = c + value * load(others, first + 2, j), d + value * load(others, first + 3, j)
+    return a, b, c, d
+
+
+@subroutine
+def _gram(left: Floats, right: Floats, start: int, stop: int, is_lower: bool, out: Floats) -> None:
+    """Fill `out`, or its lower triangle, with the rows' inner products over `start:stop`."""
+    for i in range(len(out)):
+        for k in range(0, i + 1 if is_lower else len(out), _AT_ONCE):
+            values = _products(left[i], right, k, start, stop)
+            for each in range(_AT_ONCE):
+                store(values[each], out, i, k + each)
+
+
+@helper
+def _bilinear(
+    form: Floats, left: Floats, right: Floats, m: int, is_lower: bool
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """left[λ]·form·right[λ] at four λ from `m` on."""
+    a = b = c = d = broadcast(0.0)
+    for i in range(len(form)):
+        inner = _products(form[i], right, m, 0, i + 1 if is_lower else len(form))
+        a, b = a + inner[0] * load(left, m, i), b + inner[1] * load(left, m + 1, i)
+        c, d = c + inner[2] * load(left, m + 2, i), d + inner[3] * load(left, m + 3, i)
+    return a, b, c, d
+
+
+@helper
+def _add(value: Vector, sums: Floats, term: int, source: int, m: int) -> None:
+    store(load(sums, term, source, m) + value, sums, term, source, m)
+
+
+@helper
+def _score(
+    weight: Vector,
+    in_pair: Vector,
+    model: _Model,
+    work: _Work,
+    spectrum: _Spectrum,
+    n: int,
+    sums: Floats,
 ) -> None:
-    """Evaluate one source's quadratic forms along λ."""
-    cross, energy, cost = work.cross, work.energy, work.cost
-    kept, form, count = work.kept, work.form, load(weight)
-    for m in range(len(kept)):
-        eout, rss, omega, d_eff = broadcast(size), unfitted, broadcast(0.0), broadcast(0.0)
+    """Add each source's expected errors at every λ, alone and as one of a pair, to the sums."""
+    form, fit, kept, rank = work.form, spectrum.fit, spectrum.kept, len(work.form)
+    is_own, is_paired = largest(weight) > 0.0, largest(in_pair) > 0.0
+    _gram(fit, fit, ZERO, fit.shape[1], _YES, work.overlap)
+    for source in range(len(model.cuts) + 1):
+        size, unfitted = _moments(model, work, spectrum, source, n)
+        for first in range(0, len(kept), _AT_ONCE):
+            squares = _bilinear(form, kept, kept, first, True)
+            crosses = _products(work.cross, kept, first, 0, rank)
+            for each in range(_AT_ONCE):
+                m, eout = first + each, size - 2.0 * crosses[each] + squares[each]
+                if is_paired:
+                    _add(in_pair * eout, sums, _PAIR_ERROR, source, m)
+                    _add(in_pair * squares[each], sums, _PAIR_SPREAD, source, m)
+                if not is_own:
+                    continue
+                rss, omega, d_eff = unfitted, broadcast(0.0), broadcast(0.0)
+                for i in range(rank):
+                    keep, drop = load(kept, m, i), load(work.dropped, m, i)
+                    rss += drop * drop * load(work.energy, i)
+                    omega += keep * keep * load(work.cost, i)
+                    d_eff += keep
+                _add(weight * eout, sums, _EOUT, source, m)
+                _add(weight * rss, sums, _RSS, source, m)
+                _add(weight * omega, sums, _OMEGA, source, m)
+                if source == 0:
+                    _add(weight * d_eff, sums, _D_EFF, source, m)
+
+
+@helper
+def _moments(
+    model: _Model, work: _Work, spectrum: _Spectrum, source: int, n: int
+) -> tuple[float, Vector]:
+    """Fill in one source's `form`, `cross`, `energy` and `cost`.
+
+    Returns its mean square as a target, and the residual that least squares leaves of it.
+    """
+    factor, form, fit, loading = work.factor, work.form, spectrum.fit, spectrum.loading
+    p, rank, cuts = len(model.basis), len(form), model.cuts
+    is_noise = source == len(cuts)
+    start = cuts[source - 1] + 1 if source else 0
+    stop = start if is_noise else cuts[source] + 1
+    size, unfitted = 0.0, broadcast(n - rank if is_noise else 0)
+    for i in range(rank):
+        store(broadcast(0.0), work.cross, i)
+    for q in range(start, stop):
+        length, outside = model.deviation[q] / np.sqrt(2 * q + 1), broadcast(0.0)
+        for k in range(rank, min(q + 1, factor.shape[1])):
+            outside += load(factor, q, k) * load(factor, q, k)
+        size, unfitted = size + length**2, unfitted + model.deviation[q] ** 2 * outside
+        for i in range(rank if q < p else 0):
+            gain = length * load(loading, i, q) * load(fit, i, q)
+            store(load(work.cross, i) + gain, work.cross, i)
+    _gram(loading, loading, start, stop, _YES, form)
+    for i in range(rank):
+        energy = broadcast(1.0) if is_noise else load(form, i, i)
+        store(energy, work.energy, i)
+        store((0.0 if i < model.free else 1.0) * energy / load(work.strength, i), work.cost, i)
+        store(energy * load(work.overlap, i, i), form, i, i)
+        for k in range(i):
+            store(2.0 * load(form, i, k) * load(work.overlap, i, k), form, i, k)
+    return size, unfitted
+
+
+@helper
+def _score_pair(
+    weight: Vector, model: _Model, work: _Work, sample: _Spectrum, twin: _Spectrum, sums: Floats
+) -> None:
+    """Take the inner product of the two fits off their spread. Their noises add nothing to it."""
+    form, cuts = work.form, model.cuts
+    _gram(sample.fit, twin.fit, ZERO, twin.fit.shape[1], _NO, work.overlap)
+    for source in range(len(cuts)):
+        start = cuts[source - 1] + 1 if source else 0
+        _gram(sample.loading, twin.loading, start, cuts[source] + 1, _NO, form)
         for i in range(len(form)):
-            inner = -2.0 * load(cross, i)
-            for k in range(i + 1):
-                inner += load(form, i, k) * load(kept, m, k)
-            keep, drop = load(kept, m, i), load(work.dropped, m, i)
-            eout += keep * inner
-            rss += drop * drop * load(energy, i)
-            omega += keep * keep * load(cost, i)
-            d_eff += keep
-        store(load(sums, 0, source, m) + count * eout, sums, 0, source, m)
-        store(load(sums, 1, source, m) + count * rss, sums, 1, source, m)
-        store(load(sums, 2, source, m) + count * omega, sums, 2, source, m)
-        store(load(sums, 3, source, m) + count * d_eff, sums, 3, source, m)
+            for k in range(len(form)):
+                store(load(form, i, k) * load(work.overlap, i, k), form, i, k)
+        for first in range(0, len(twin.kept), _AT_ONCE):
+            products = _bilinear(form, sample.kept, twin.kept, first, False)
+            for each in range(_AT_ONCE):
+                _add(0.0 - weight * products[each], sums, _PAIR_SPREAD, source, first + each)

@@ -66,9 +66,16 @@ class Shortcut(ABC):
     trials_at_once: int
     """The most to ask of `sums`: a power of two from 16 on, which depends on the cells alone."""
 
+    measures: frozenset[str] = frozenset()
+    """The names of the metrics' measures that it can sum too, so that they need no fits."""
+
     @abstractmethod
-    def sums(self, trials: Trials) -> Sums:
-        """Sum over whole rounds of trials, in any form that adds up."""
+    def sums(self, trials: Trials, measures: Mapping[str, str]) -> Sums:
+        """Sum over whole rounds of trials, in any form that adds up.
+
+        `measures` names some of its own, or `weight`, each with the name that its sum is to have.
+        Those sums are by batch, response and setting at once, as they would be from fits.
+        """
 
     @abstractmethod
     def expand(self, sums: Sums) -> Sums:
@@ -100,6 +107,9 @@ class Problem(ABC):
 
     has_finite_sample: ClassVar[bool] = False
     """Whether all trials come from one sample, whose own error more trials cannot remove."""
+
+    noise_axis: str | None = None
+    """Its last shared axis, if that is the variance of a noise that is added to y."""
 
     tail_traits: ClassVar[TailTraits] = TailTraits()
 

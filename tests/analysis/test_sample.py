@@ -120,3 +120,14 @@ def test_a_users_metric_is_sampled_if_it_is_given():
 def test_bad_samples(ds, query, cause):
     with pytest.raises(sweep.InputError, match=cause):
         query(ds)
+
+
+@pytest.mark.parametrize("n", [4, 20])
+def test_many_noise_levels_give_what_each_gives_alone(n):
+    grid = {"regularizer": ["ridge", "low_order"], "n": n, "sigma2": [0, 1e-4, 0.3, 2, 50]}
+    ds = in_memory(small(16, 0, **grid, qf=[2, 8], lam=[0.01, 1]))
+    together = ds.sweep.sample(20).compute()
+    for sigma2 in grid["sigma2"]:
+        alone = ds.sel(sigma2=[sigma2]).sweep.sample(20).compute()
+        for name in "eout", "ein":
+            np.testing.assert_allclose(together[name].sel(sigma2=[sigma2]), alone[name], rtol=1e-9)

@@ -7,6 +7,8 @@ from numpy.polynomial import legendre
 import sweep
 from sweep import metrics
 from sweep.metrics import classification
+from sweep.problems.polynomial.tilts import tilted_inputs
+from sweep.trials import Trials
 from tests.support import Outliers, WorstWeight, assert_agree, gaussian, in_memory, outliers, small
 
 DEFINITIONS = {
@@ -149,3 +151,26 @@ def test_a_metric_that_needs_a_truth_says_so_of_a_test_set(run):
 
     with pytest.raises(sweep.RunError, match="metric 'f1' needs trials with a truth"):
         run(outliers(problem=Tested(), metrics=["nonzeros", "f1"]))
+
+
+@pytest.mark.parametrize(("regularizer", "n"), [("ridge", 12), ("ridge", 3), ("symmetry", 12)])
+def test_integrated_pairs_equal_the_fits_to_each_order_and_each_point(regularizer, n):
+    """The targets' orders and the points' noises are independent, so their errors add up."""
+    lam, sigma2, mean_square = [0.1, 1, 10], 0.5, 1 / (2 * np.arange(9) + 1)
+    grid = {"regularizer": regularizer, "n": n, "degree": 4, "qf": 8, "sigma2": sigma2, "lam": lam}
+    ds = in_memory(small(16, 0, {"metrics": "variance"}, **grid)).squeeze()
+    targets, weight, fits = np.eye(9) / np.sqrt(mean_square.sum()), 1.0, []
+    for data_set in 0, 1:
+        x, tilt = tilted_inputs(Trials(0, range(16), data_set), n, 4)
+        w = np.zeros((16, 9 + 2 * n, len(lam), 9))
+        for t, phi in enumerate(np.polynomial.legendre.legvander(x, 8)):
+            noises = np.sqrt(sigma2) * np.eye(2 * n, n, -n * data_set)
+            for source, y in enumerate([*targets @ phi.T, *noises]):
+                w[t, source, :, :5] = sweep.solve(phi[:, :5], y, lam, regularizer)
+        w[:, :9] -= targets[:, None]
+        fits.append(w)
+        weight = weight * tilt
+    first, second = fits
+    error = weight @ ((first**2 + second**2) @ mean_square).sum(axis=1)
+    spread = weight @ ((first - second) ** 2 @ mean_square).sum(axis=1)
+    np.testing.assert_allclose(ds.variance / (ds.eout - sigma2), spread / error, rtol=1e-10)

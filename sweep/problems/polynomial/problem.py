@@ -47,6 +47,7 @@ class PolynomialProblem(Problem):
     name = "polynomial"
     axes = (replace(DEGREE, default=15), POINTS, TARGET_ORDER, DENSITY, NOISE_VARIANCE)
     Settings = Settings
+    noise_axis = NOISE_VARIANCE.name
     panels = (
         Panel("Stochastic noise", along="sigma2", held={}),
         Panel("Deterministic noise", along="qf", held={"sigma2": 0}),
