@@ -60,7 +60,10 @@ def sampled(spec: Spec, grid: dict[str, Any], trials: int) -> dict[str, Any]:
             f"a curve's sample holds at most {MOST_CHUNK_NUMBERS:,} numbers; "
             f"ask for fewer trials, or select fewer values of {listing([*whole])}"
         )
-    most = min(CHUNK_NUMBERS // curve, most_responses(spec))
+    most = most_responses(spec)
+    if noise := _parabolic_axis(spec, grid):  # Only three of its labels are fitted.
+        most = max(most, most // 3 * len(grid[noise]))
+    most = min(CHUNK_NUMBERS // curve, most)
     lengths = even_cut({axis: len(grid[axis]) for axis in spec.shared_axes}, most) | whole
     chunks = [count, *(lengths.get(axis, 1) for axis in grid), trials]
     shape = [count, *map(len, grid.values()), trials]
@@ -88,11 +91,10 @@ def sampled(spec: Spec, grid: dict[str, Any], trials: int) -> dict[str, Any]:
 def _chunk(spec: Spec, labels: dict[str, Any], trials: int, count: int) -> Floats:
     """Cells that share their designs. A rule chooses from all of the spec's settings."""
     single = {axis: labels[axis][0] for axis in ("regularizer", *spec.unshared_axes)}
-    cells, noise = spec.cells(labels | single), spec.problem.noise_axis
-    has_only_errors = not (spec.rules or spec.metrics)
-    if noise and len(labels[noise]) > 3 and has_only_errors and cells.regularizer.is_quadratic:
+    if noise := _parabolic_axis(spec, labels):
         at_three = _chunk(spec, labels | {noise: _THREE_VARIANCES}, trials, count)
         return _parabolas(at_three, np.sqrt(labels[noise]), axis=1 + list(labels).index(noise))
+    cells = spec.cells(labels | single)
     values = np.full((count, cells.responses, len(spec.rules) or cells.settings, trials), np.nan)
     with numerical_work(), suppress(FitFailed):
         for fits in plain_fits(spec, cells, range(trials)):
@@ -105,6 +107,14 @@ def _chunk(spec: Spec, labels: dict[str, Any], trials: int, count: int) -> Float
     return np.broadcast_to(
         values.reshape(count, *shape, trials), (count, *map(len, labels.values()), trials)
     )
+
+
+def _parabolic_axis(spec: Spec, labels: dict[str, Any]) -> str | None:
+    """The axis of the noise, if three of its labels give all that is asked of these cells."""
+    noise = spec.problem.noise_axis
+    is_linear_in_y = all(spec.regularizers[name].is_quadratic for name in labels["regularizer"])
+    has_many = noise and len(labels[noise]) > len(_THREE_VARIANCES)
+    return noise if has_many and is_linear_in_y and not spec.needs_fits else None
 
 
 def _parabolas(at_three: Floats, sigma: Floats, axis: int) -> Floats:
