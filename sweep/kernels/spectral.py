@@ -11,7 +11,7 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 
-from .jit import ZERO, helper, kernel, subroutine
+from .jit import helper, kernel, subroutine
 from .legendre import jacobi_matrix, triangular_factor
 from .simd import (
     WIDTH,
@@ -30,7 +30,6 @@ from .simd import (
 _TINY = 1e-300
 _ORTHOGONAL = 1e-15
 _MOST_SWEEPS = 60
-_YES, _NO = np.True_, np.False_  # Literals would compile a subroutine once for each.
 _AT_ONCE = 4  # sums that `_products` makes side by side. Arrays that it reads are padded to this.
 
 
@@ -357,7 +356,7 @@ def _score(
     """Add each source's expected errors at every λ, alone and as one of a pair, to the sums."""
     form, fit, kept, rank = work.form, spectrum.fit, spectrum.kept, len(work.form)
     is_own, is_paired = largest(weight) > 0.0, largest(in_pair) > 0.0
-    _gram(fit, fit, ZERO, fit.shape[1], _YES, work.overlap)
+    _gram(fit, fit, 0, fit.shape[1], True, work.overlap)
     for source in range(len(model.cuts) + 1):
         size, unfitted = _moments(model, work, spectrum, source, n)
         for first in range(0, len(kept), _AT_ONCE):
@@ -407,7 +406,7 @@ def _moments(
         for i in range(rank if q < p else 0):
             gain = length * load(loading, i, q) * load(fit, i, q)
             store(load(work.cross, i) + gain, work.cross, i)
-    _gram(loading, loading, start, stop, _YES, form)
+    _gram(loading, loading, start, stop, True, form)
     for i in range(rank):
         energy = broadcast(1.0) if is_noise else load(form, i, i)
         store(energy, work.energy, i)
@@ -424,10 +423,10 @@ def _score_pair(
 ) -> None:
     """Take the inner product of the two fits off their spread. Their noises add nothing to it."""
     form, cuts = work.form, model.cuts
-    _gram(sample.fit, twin.fit, ZERO, twin.fit.shape[1], _NO, work.overlap)
+    _gram(sample.fit, twin.fit, 0, twin.fit.shape[1], False, work.overlap)
     for source in range(len(cuts)):
         start = cuts[source - 1] + 1 if source else 0
-        _gram(sample.loading, twin.loading, start, cuts[source] + 1, _NO, form)
+        _gram(sample.loading, twin.loading, start, cuts[source] + 1, False, form)
         for i in range(len(form)):
             for k in range(len(form)):
                 store(load(form, i, k) * load(work.overlap, i, k), form, i, k)
