@@ -21,7 +21,7 @@ from .qr import (
     forward_substitute,
     is_independent,
 )
-from .simd import WIDTH, broadcast, if_less, load, padded, store, zeros
+from .simd import WIDTH, broadcast, if_less, load, row_length, store, zeros
 
 _TOLERANCE = 1e-10
 _ROUNDING = 1e-6  # Rounding can make a column pass its bound by this much, and no more.
@@ -46,7 +46,7 @@ class Work(NamedTuple):
 
 def new_work(rank: int, l1: Floats, l2: Floats) -> Work:
     """Room for designs of up to this rank."""
-    rows, width = rank + int(np.count_nonzero(l2)), padded(len(l1) + 1)
+    rows, width = rank + int(np.count_nonzero(l2)), row_length(len(l1) + 1)
     by_column = "w", "sign", "barred", "whole", "correlation", "at_optimum", "dual", "step"
     return Work(
         tableau=zeros(rows, width),

@@ -19,7 +19,7 @@ from sweep.arrays import Bools, Floats, Ints
 from .inverse import SMALLEST_PIVOT, Inverse, add_product_as_term, invert, multiply, weighted_trace
 from .jit import helper
 from .products import add_row, dot_row
-from .simd import WIDTH, load, padded, store, zeros
+from .simd import WIDTH, load, padded, row_length, store, zeros
 
 MOST_CHANGES = 32
 """The inverse has room for at least this many columns to enter or leave before a `refresh`."""
@@ -53,7 +53,7 @@ class System(NamedTuple):
 
 def most_terms(points: int, l1: Floats) -> int:
     """The room that the inverse needs. In the dual, each free column adds a term."""
-    return padded(points + min(int((l1 == 0).sum()), points) + MOST_CHANGES)
+    return row_length(points + min(int((l1 == 0).sum()), points) + MOST_CHANGES)
 
 
 def allocate(points: int, l1: Floats, l2: Floats) -> System:

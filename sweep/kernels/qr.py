@@ -13,7 +13,7 @@ from .compressing import MANY_POINTS, compress
 from .factoring import SHORT_SUM, maybe_singular, refined
 from .jit import ZERO, helper, kernel, subroutine
 from .products import dot
-from .simd import WIDTH, broadcast, if_less, load, magnitude, padded, store, zeros
+from .simd import WIDTH, broadcast, if_less, load, magnitude, padded, row_length, store, zeros
 
 NEGLIGIBLE = 1e-13
 """A column whose remainder is this small beside its own length depends on the others."""
@@ -67,7 +67,7 @@ def _in_one_pass(design: Floats, y: Floats, first: Bools) -> tuple[Reduced, Floa
         inside = q.swapaxes(1, 2) @ c
         rest, c, n = ((c - q @ inside) ** 2).sum(axis=1), inside, p
     width = p + c.shape[2]
-    tableau, rank = zeros(trials, n, padded(width)), np.zeros(trials, np.int64)
+    tableau, rank = zeros(trials, n, row_length(width)), np.zeros(trials, np.int64)
     tableau[..., :p], tableau[..., p:width] = z, c
     pivots, order = np.zeros((trials, p)), np.zeros(n, np.int64)
     _reduce(tableau, first, rank, rest, pivots, order, zeros(2, padded(p)), zeros(n))

@@ -47,6 +47,14 @@ def padded(count: int) -> int:
     return -(-count // WIDTH) * WIDTH
 
 
+def row_length(count: int) -> int:
+    """As `padded`, for a matrix that is read down its columns.
+
+    Rows that lie a multiple of 2,048 bytes apart compete for a few places in the cache.
+    """
+    return padded(count) + WIDTH * (padded(count) % 256 == 0)
+
+
 def zeros(*shape: int) -> Floats:
     """A zeroed array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape)

@@ -28,7 +28,7 @@ from .simd import (
     least,
     load,
     magnitude,
-    padded,
+    row_length,
     store,
     zeros,
 )
@@ -64,7 +64,7 @@ class Tableau(NamedTuple):
 
     @classmethod
     def empty(cls, places: int, most_terms: int) -> "Tableau":
-        places = padded(places)
+        places = row_length(places)
         lines, (terms, scaled) = zeros(LENGTH + 1, places), zeros(2, most_terms, places)
         pivots, shares = zeros(2, most_terms)
         return cls(lines, zeros(places, places), terms, pivots, shares, scaled)

@@ -9,7 +9,7 @@ from sweep.arrays import Bools, Floats, Ints
 from .jit import helper, merged, subroutine
 from .products import add_product, clear, copy_unpadded, dot, set_product
 from .screening import Screen, highest
-from .simd import WIDTH, load, padded, store, zeros
+from .simd import WIDTH, load, padded, row_length, store, zeros
 from .stages import HUGE
 from .tableau import ACTIVE, LENGTH, PENALTY, PULL, SLACK, SLOPE, START, Tableau, slack
 
@@ -38,7 +38,7 @@ class Watched(NamedTuple):
 
     @classmethod
     def empty(cls, points: int, penalty: Floats, batch: int) -> "Watched":
-        places = padded(min(points + _MOST_BATCHES * batch, len(penalty)))
+        places = row_length(min(points + _MOST_BATCHES * batch, len(penalty)))
         rows = padded(_RESIDUALS + batch)
         return cls(
             taken=np.zeros(1, np.int64),
