@@ -1,5 +1,6 @@
 """A user's own problem, which draws one trial at a time."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields, replace
@@ -21,6 +22,9 @@ _LARGEST = 1e100  # Its square must not overflow.
 _ROUNDING = 1e-6  # of a correlation that was computed in single precision
 _MOST_TRIES = 10_000  # for a second data set, which one success in 500 all but ensures
 _FIELDS = [field.name for field in fields(Trial)]
+_FLOAT = np.dtype(float)
+
+_Shapes = dict[str, tuple[int, ...]]
 
 
 class UserProblem(Protocol):
@@ -72,23 +76,25 @@ class WrappedProblem(Problem):
         """It raises `FitFailed` only for the first trial. A later one starts the next call."""
         number = trials.numbers[0]
         try:
-            drawn = [self._draw_one(cells, trials, number)]
-            shapes = _shapes(drawn[0])
+            shapes, first = self._draw_one(cells, trials, number)
             self._check_shapes(shapes)
-            outputs = self._outputs(drawn[0])
-            most = NUMBERS_AT_ONCE // sum(array.size for array in drawn[0].values())
+            drawn, outputs = [first], self._outputs(shapes, first)
+            is_y_checked = self.loss and not self.loss.takes_any_y
+            most = NUMBERS_AT_ONCE // sum(map(math.prod, shapes.values()))
             for number in trials.numbers[1:most]:
                 try:
-                    arrays = self._draw_one(cells, trials, number)
+                    own_shapes, packed = self._draw_one(cells, trials, number)
                 except FitFailed:
                     break
-                if _shapes(arrays) != shapes or self._outputs(arrays) != outputs:
+                if own_shapes != shapes or (
+                    is_y_checked and self._outputs(shapes, packed) != outputs
+                ):
                     break  # It cannot be stacked, so it starts the next call.
-                drawn.append(arrays)
+                drawn.append(packed)
         except UserCodeError as error:
             error.trial = number
             raise
-        stacked = {name: np.array([arrays[name] for arrays in drawn]) for name in shapes}
+        stacked = _stacked(shapes, drawn)
         self._check_values(stacked, trials)
         return as_draws(cells, trials[: len(drawn)], stacked, outputs)
 
@@ -139,45 +145,54 @@ class WrappedProblem(Problem):
         )
         return Validation(first.eout, rest)
 
-    def _draw_one(self, cells: Cells, trials: Trials, number: int) -> dict[str, Floats]:
-        """The arrays of one trial, copied in case the user's code writes to them again."""
-        trial = self._call_draw(cells, trials, number)
+    def _draw_one(self, cells: Cells, trials: Trials, number: int) -> tuple[_Shapes, bytes]:
+        """The shapes of one trial's arrays, and all their numbers in a row.
+
+        Those are copied, in case the user's code writes to them again. Bytes are the quickest copy.
+        """
+        rng = trials.generator(number)
+        if trials.data_set:
+            trial = self._draw_until_it_works(cells, rng)
+        else:
+            trial = self.code.call("draw", rng, **cells.labels)
         if not isinstance(trial, Trial):
             raise self.code.fault("draw", f"gave {trial!r:.80}, not a sweep.Trial")
+        shapes, parts = {}, []
         try:
-            return {
-                name: np.asarray(value).astype(float, casting="same_kind")
-                for name in _FIELDS
-                if (value := getattr(trial, name)) is not None
-            }
+            for name in _FIELDS:
+                if (value := getattr(trial, name)) is not None:
+                    array = np.asarray(value, order="C")
+                    if array.dtype is not _FLOAT:
+                        array = array.astype(_FLOAT, casting="same_kind")
+                    shapes[name] = array.shape
+                    parts.append(array.tobytes())
         except (TypeError, ValueError) as error:
             raise self.code.fault(
                 "draw", f"gave something other than real numbers: {error}"
             ) from None
+        return shapes, b"".join(parts)
 
-    def _call_draw(self, cells: Cells, trials: Trials, number: int) -> Any:
+    def _draw_until_it_works(self, cells: Cells, rng: np.random.Generator) -> Any:
         """A further data set only measures a trial, and must not fail it, so it is tried again."""
-        rng = trials.generator(number)
-        if not trials.data_set:
-            return self.code.call("draw", rng, **cells.labels)
         for _ in range(_MOST_TRIES):
             with suppress(FitFailed):
                 return self.code.call("draw", rng, **cells.labels)
         raise self.code.fault("draw", f"failed {_MOST_TRIES:,} times to give a second data set")
 
-    def _outputs(self, arrays: dict[str, Floats]) -> int:
+    def _outputs(self, shapes: _Shapes, packed: bytes) -> int:
         """How many numbers a prediction has. Refuses a trial that the loss cannot score."""
         if not self.loss or self.loss.takes_any_y:
             return 1
-        if "truth" in arrays:
+        if "truth" in shapes:
             needs = f"the {self.loss.name} loss is scored on Z_test and y_test"
             raise self.code.fault("draw", f"gave a truth and sigma2, but {needs}")
-        y = np.concatenate([arrays["y"], arrays["y_test"]])
+        arrays = _stacked(shapes, [packed])
+        y = np.concatenate([arrays["y"][0], arrays["y_test"][0]])
         if fault := self.loss.fault(y):
             raise self.code.fault("draw", f"gave a wrong y: {fault}")
         return self.loss.outputs(y)
 
-    def _check_shapes(self, shapes: dict[str, tuple[int, ...]]) -> None:
+    def _check_shapes(self, shapes: _Shapes) -> None:
         z = shapes.get("Z", ())
         if len(z) != 2 or 0 in z:
             raise self.code.fault("draw", f"gave Z of shape {z}, not (points, columns)")
@@ -264,5 +279,11 @@ def _flaw_of(matrices: Floats) -> str | None:
     return None
 
 
-def _shapes(arrays: dict[str, Floats]) -> dict[str, tuple[int, ...]]:
-    return {name: array.shape for name, array in arrays.items()}
+def _stacked(shapes: _Shapes, packed: list[bytes]) -> dict[str, Floats]:
+    """The arrays of some trials of these shapes, each with the trial as its first axis."""
+    rows = np.frombuffer(b"".join(packed)).reshape(len(packed), -1)
+    stacked, start = {}, 0
+    for name, shape in shapes.items():
+        stop = start + math.prod(shape)
+        stacked[name], start = rows[:, start:stop].copy().reshape(-1, *shape), stop
+    return stacked

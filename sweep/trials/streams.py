@@ -105,8 +105,8 @@ class _TrialSeed(ISpawnableSeedSequence):
         self._key, self._children = key, 0
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
-        data = shake_128(self._key.encode()).digest(n_words * np.dtype(dtype).itemsize)
-        return np.frombuffer(data, dtype)
+        enough = shake_128(self._key.encode()).digest(8 * n_words)  # A word has 4 or 8 bytes.
+        return np.ndarray(n_words, dtype, enough)
 
     def spawn(self, n_children: int) -> list[Any]:
         first, self._children = self._children, self._children + n_children

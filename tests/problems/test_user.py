@@ -89,6 +89,24 @@ def test_each_way_of_scoring_against_brute_force(run, scoring):
     assert ds.eout.item() == pytest.approx(np.mean(errors))
 
 
+@pytest.mark.parametrize(
+    "kind",
+    [np.asfortranarray, np.ndarray.tolist, lambda a: a.astype(int), lambda a: a.astype(">f8")],
+)
+def test_a_trial_is_copied_whatever_holds_its_numbers(kind):
+    def plain(self, rng, n, share):
+        Z, y = rng.integers(-9, 9, size=(n, 5)) * 1.0, rng.integers(-9, 9, size=n) * 1.0
+        return sweep.Trial(Z, y, truth=self.truth, sigma2=1.0)
+
+    def reusing(self, rng, n, share):
+        trial, y = plain(self, rng, n, share), vars(self).setdefault(f"y{n}", np.empty(n))
+        y[:] = trial.y
+        Z = kind(trial.Z) if trial.y[0] > 0 else trial.Z
+        return sweep.Trial(Z, y, truth=self.truth, sigma2=1)
+
+    assert_same_bits(*(in_memory(outliers(32, changed(draw))) for draw in (plain, reusing)))
+
+
 def test_bias_and_variance_of_a_truth_that_is_drawn_anew():
     def draw(self, rng, n, share):
         truth = rng.normal(size=5)
