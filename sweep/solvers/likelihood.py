@@ -62,9 +62,9 @@ class QuasiNewton(Solver):
         """The limit from above: of all weights with the best predictions, those of least Ω."""
         found = unpenalized(self.loss, data)
         for trial in np.flatnonzero(found.rank < data.columns).tolist():
-            one = data.one(trial, 0)._replace(offset=None, outputs=1)
-            best = found.w[trial].reshape(1, -1, data.columns) @ one.dense()
-            least = self._least_omega(one._replace(y=best), factors)
+            rows = found.rows[trial, None, :, : max(found.rank[trial], 1)]
+            best = found.w[trial].reshape(1, -1, data.columns) @ rows
+            least = self._least_omega(Observations(rows, best), factors)
             found.w[trial] = least.reshape(found.w.shape[1:])
         loss = found.loss[..., None]
         d_eff = np.full(loss.shape, found.dimension[:, None, None], float)

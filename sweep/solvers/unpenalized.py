@@ -29,6 +29,7 @@ class Unpenalized(NamedTuple):
     loss: Floats  # (trial, response); NaN there
     rank: Ints  # (trial): that of the design
     dimension: Ints  # (trial): how many weights the predictions determine
+    rows: Floats  # (trial, column, vector): a short design with the same dependent columns
 
 
 def unpenalized(loss: Likelihood, data: Observations) -> Unpenalized:
@@ -37,7 +38,7 @@ def unpenalized(loss: Likelihood, data: Observations) -> Unpenalized:
     weight = data.weights
     mean_weight = weight.mean(axis=1, keepdims=True)
     weight = weight / mean_weight
-    to_weights, rank = _orthonormal_basis(design * np.sqrt(weight)[:, None])
+    to_weights, rank, rows = _orthonormal_basis(design * np.sqrt(weight)[:, None])
     on_basis = data._replace(design=to_weights.mT @ design, weight=weight)
 
     zero, lam = np.zeros(on_basis.columns), np.array([_LAM_OF_THE_TOLERANCE])
@@ -59,9 +60,8 @@ def unpenalized(loss: Likelihood, data: Observations) -> Unpenalized:
     w = (found.w[:, :, 0] * exists[..., None]) @ to_weights.mT[:, None]
     if data.outputs > 1:
         w -= w.mean(axis=2, keepdims=True)
-    return Unpenalized(
-        w, np.where(exists, found.loss, np.nan)[..., 0] * mean_weight, rank, dimension
-    )
+    total = np.where(exists, found.loss, np.nan)[..., 0] * mean_weight
+    return Unpenalized(w, total, rank, dimension, rows)
 
 
 def refits(loss: Likelihood, data: Observations, is_used: Bools) -> tuple[Floats, Bools]:
@@ -81,8 +81,8 @@ def refits(loss: Likelihood, data: Observations, is_used: Bools) -> tuple[Floats
     return w, has_none
 
 
-def _orthonormal_basis(design: Floats) -> tuple[Floats, Ints]:
-    """The weights (trial, column, vector) that make each vector of the basis, and the rank.
+def _orthonormal_basis(design: Floats) -> tuple[Floats, Ints, Floats]:
+    """The weights (trial, column, vector) that make the basis, the rank, and the design in it.
 
     The vectors past a trial's rank are 0. No column's units bear on the rank.
     """
@@ -92,4 +92,5 @@ def _orthonormal_basis(design: Floats) -> tuple[Floats, Ints]:
     _, strength, directions = np.linalg.svd(triangle, full_matrices=False)
     is_kept = strength > strength[:, :1] * max(design.shape[1:]) * np.finfo(float).eps
     inverse = np.divide(1, strength, out=np.zeros(strength.shape), where=is_kept)
-    return scale * directions.mT * inverse[:, None], is_kept.sum(axis=1)
+    in_basis = lengths * directions.mT * (strength * is_kept)[:, None]
+    return scale * directions.mT * inverse[:, None], is_kept.sum(axis=1), in_basis
