@@ -10,13 +10,13 @@ Such an error is noisy. So it is widened to reach the two trials whose ranks bou
 
 from dataclasses import replace
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 import xarray as xr
 
-from sweep.arrays import Floats
+from sweep.arrays import Floats, Ints
 from sweep.averaging.variables import FAILED
 from sweep.errors import InputError
 from sweep.metrics import Measure, Metric
@@ -79,10 +79,11 @@ def as_batches(values: Floats) -> tuple[Floats, Floats]:
     The second result is the whole error. A trial that is NaN is counted out.
     """
     batch = np.arange(values.shape[-1]) % BATCHES
-    median, low, high = _median_and_bounds(values)
+    rising = _Sorted.of(values)
+    median, (low, high) = rising.median(), rising.bounds()
     reach = np.maximum(median - low, high - median)[..., 0] / T_95
     halvings = scipy.linalg.hadamard(BATCHES)[1:]  # (halving, batch): 1 where it is in the half
-    halves = [_median_and_bounds(values[..., half[batch] > 0])[0] for half in halvings]
+    halves = [_Sorted.of(values.compress(half[batch] > 0, axis=-1)).median() for half in halvings]
     deviations = (np.concatenate(halves, axis=-1) - median) @ halvings
 
     # Among counts, every half may have one median though another is nearly as likely. So there a
@@ -95,12 +96,26 @@ def as_batches(values: Floats) -> tuple[Floats, Floats]:
     return median + deviations, np.maximum(standard_error(deviations), reach)
 
 
-def _median_and_bounds(values: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each is shaped (..., 1). They are NaN if no trial has a value."""
-    rising = np.sort(values)  # NaN comes last.
-    last = np.count_nonzero(~np.isnan(values), axis=-1, keepdims=True) - 1
-    # The trials on each side:
-    outside = np.nan_to_num(scipy.special.bdtrik(0.025, last + 1, 0.5)).astype(int)
-    places = last // 2, (last + 1) // 2, outside, last - outside
-    under, over, low, high = (np.take_along_axis(rising, each, axis=-1) for each in places)
-    return (under + over) / 2, low, high
+class _Sorted(NamedTuple):
+    """Trials in rising order. What is taken of them is (..., 1), and NaN if none has a value."""
+
+    values: Floats  # (..., trial), with NaN last
+    count: Ints  # (..., 1): the trials that have a value
+
+    @classmethod
+    def of(cls, values: Floats) -> "_Sorted":
+        missing = np.isnan(values).sum(axis=-1, keepdims=True, dtype=np.int32)
+        return cls(np.sort(values), values.shape[-1] - missing)
+
+    def median(self) -> Floats:
+        return (self._at((self.count - 1) // 2) + self._at(self.count // 2)) / 2
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        """The two trials whose ranks bound the median. Ranks are slow to find, so each is once."""
+        counts, which = np.unique(self.count, return_inverse=True)
+        on_each_side = np.nan_to_num(scipy.special.bdtrik(0.025, counts, 0.5)).astype(int)
+        outside = on_each_side[which].reshape(self.count.shape)
+        return self._at(outside), self._at(self.count - 1 - outside)
+
+    def _at(self, places: Ints) -> Floats:
+        return np.take_along_axis(self.values, places, axis=-1)
