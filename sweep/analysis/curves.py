@@ -68,9 +68,9 @@ def _stored(ds: xr.Dataset, dims: list[str], lam: Floats, prefix: str = "") -> C
     eout, reliable = loaded.eout.reshape(shape), loaded.reliable.reshape(shape)
 
     def optional(name: str) -> Floats:
-        if name not in ds or set(ds[name].dims) != set(order):
+        if name not in ds or set(ds.variables[name].dims) != set(order):
             return np.full(eout.shape, np.nan)
-        return ds[name].transpose(*order).values.reshape(shape)
+        return ds.variables[name].transpose(*order).values.reshape(shape)
 
     ein, omega = optional("ein"), optional("omega")
     return Curves(

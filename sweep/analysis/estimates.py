@@ -11,7 +11,7 @@ from sweep.averaging.variables import FAILED, RULE
 from sweep.errors import InputError
 from sweep.trials import BATCHES
 
-from .selection import require_variables
+from .selection import broadcast, require_variables
 
 _ROUNDING = 1e-9
 
@@ -39,7 +39,7 @@ def estimates(ds: xr.Dataset, dims: list[str], prefix: str = "") -> Estimates:
     """
     if ds.sizes.get("batch") != BATCHES:
         raise InputError(f"this needs all {BATCHES} batches")
-    stored = ds[f"{prefix}eout_batch"]
+    stored = ds[f"{prefix}eout_batch"].variable
     companions = stored.attrs.get("ancillary_variables", "").split()
     require_variables(ds, companions)
     batches = stored.transpose(*dims, "batch").values
@@ -47,14 +47,13 @@ def estimates(ds: xr.Dataset, dims: list[str], prefix: str = "") -> Estimates:
         eout = np.einsum("...b->...", batches) / BATCHES
         deviations = batches - eout[..., None]
         if f"{prefix}reliable" in ds:  # `where` turns it into floats, with NaN for what it masks.
-            flags = ds[f"{prefix}reliable"].broadcast_like(stored.isel(batch=0))
-            reliable = flags.transpose(*dims).values == 1
+            reliable = broadcast(ds, ds[f"{prefix}reliable"], dims) == 1
         else:
             reliable = standard_error(deviations) <= np.maximum(0.05 * eout, 1e-12)
     components = [
-        ds[name].transpose(*dims, "component").values * np.sqrt(BATCHES * (BATCHES - 1))
-        for name in ds.data_vars
-        if "component" in ds[name].dims and name in companions
+        values.transpose(*dims, "component").values * np.sqrt(BATCHES * (BATCHES - 1))
+        for name, values in ds.variables.items()
+        if name in companions and "component" in values.dims
     ]
     deviations = np.concatenate([deviations, *components], axis=-1) if components else deviations
     with np.errstate(invalid="ignore", over="ignore"):
@@ -67,7 +66,7 @@ def _relative_error(ds: xr.Dataset, dims: list[str], prefix: str) -> Floats | fl
     names = [f"{prefix}eout", f"{prefix}eout_se"]
     if not all(name in ds for name in names):
         return 0.0
-    eout, error = (ds[name].transpose(*dims).values for name in names)
+    eout, error = (ds.variables[name].transpose(*dims).values for name in names)
     return np.divide(error, eout, out=np.zeros(eout.shape), where=np.isfinite(eout) & (eout > 0))
 
 

@@ -15,7 +15,8 @@ from sweep.averaging.variables import FAILED
 
 def failed(ds: xr.Dataset, prefix: str = "") -> xr.DataArray:
     """The share of each cell's trials that failed. A cube that keeps no record has had none."""
-    return ds.get(prefix + FAILED, xr.DataArray(0.0)).compute().fillna(0.0)
+    share = ds[prefix + FAILED] if prefix + FAILED in ds else xr.DataArray(0.0)
+    return share.copy(deep=False, data=np.nan_to_num(share.values))
 
 
 def competing(eout: Floats, share: Floats, axis: int = -1) -> Floats:

@@ -18,7 +18,9 @@ def axes(ds: xr.Dataset, but: Collection[str | None] = ()) -> list[str]:
     """The cube's dimensions that this selection keeps, `but` for some."""
     if "eout_batch" not in ds:
         raise InputError("this needs a cube's eout_batch variable, which the selection has dropped")
-    return [str(dim) for dim in ds.eout_batch.dims if dim != "batch" and dim not in but]
+    return [
+        str(dim) for dim in ds.variables["eout_batch"].dims if dim != "batch" and dim not in but
+    ]
 
 
 def is_axis(ds: xr.Dataset, name: object) -> bool:
