@@ -110,6 +110,17 @@ def test_the_integrals_of_a_classifier_are_sums_over_a_fine_grid(case):
     assert found.calibration_slope() == pytest.approx(line.x[1], rel=1e-5)
 
 
+@pytest.mark.parametrize("score", ["brier", "error_rate", "auc"])
+def test_scores_with_no_intercept_are_the_limit_of_those_with_one(score):
+    variance, covariance = np.array([0.01, 1, 1, 400]), np.array([0.1, -1, 2, 39])
+
+    def at(intercept):
+        true = Normal(np.array([intercept]), np.array([4.0]))
+        return getattr(Joint(true, Normal(np.full(4, intercept), variance), covariance), score)()
+
+    np.testing.assert_allclose(at(0.0), at(1e-30), rtol=1e-12)
+
+
 @pytest.mark.parametrize(("mean", "error_rate"), [(0.0, "ones"), (-1.0, "ones"), (1.0, "zeros")])
 def test_a_constant_fit_guesses_one_class(mean, error_rate):
     found = joint(-1.0, 1.0, mean, 0.0, 0.0)

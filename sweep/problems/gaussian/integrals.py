@@ -139,7 +139,18 @@ def _density(x: Floats) -> Floats:
 
 
 def _both_below(h: Floats, k: Floats, correlation: Floats) -> Floats:
-    """The chance that two standard normals are below h and k, by Owen's formula."""
+    """The chance that two standard normals are below h and k.
+
+    With no intercept both are 0, and Sheppard's formula is far quicker than Owen's.
+    """
+    h, k, correlation = np.broadcast_arrays(h, k, correlation)
+    chance = 0.25 + np.arcsin(np.clip(correlation, -1, 1)) / (2 * np.pi)
+    off_centre = (h != 0) | (k != 0)
+    chance[off_centre] = _by_owen(h[off_centre], k[off_centre], correlation[off_centre])
+    return chance
+
+
+def _by_owen(h: Floats, k: Floats, correlation: Floats) -> Floats:
     correlation = np.clip(correlation, -1 + 1e-16, 1 - 1e-16)
     h, k = (np.where(abs(each) < 1e-100, 1e-100, each) for each in (h, k))  # It divides by both.
     rest = np.sqrt(1 - correlation**2)
