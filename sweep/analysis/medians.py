@@ -100,7 +100,7 @@ class _Sorted(NamedTuple):
     """Trials in rising order. What is taken of them is (..., 1), and NaN if none has a value."""
 
     values: Floats  # (..., trial), with NaN last
-    count: Ints  # (..., 1): the trials that have a value
+    present: Ints  # (..., 1): how many trials have a value
 
     @classmethod
     def of(cls, values: Floats) -> "_Sorted":
@@ -108,14 +108,14 @@ class _Sorted(NamedTuple):
         return cls(np.sort(values), values.shape[-1] - missing)
 
     def median(self) -> Floats:
-        return (self._at((self.count - 1) // 2) + self._at(self.count // 2)) / 2
+        return (self._at((self.present - 1) // 2) + self._at(self.present // 2)) / 2
 
     def bounds(self) -> tuple[Floats, Floats]:
         """The two trials whose ranks bound the median. Ranks are slow to find, so each is once."""
-        counts, which = np.unique(self.count, return_inverse=True)
+        counts, which = np.unique(self.present, return_inverse=True)
         on_each_side = np.nan_to_num(scipy.special.bdtrik(0.025, counts, 0.5)).astype(int)
-        outside = on_each_side[which].reshape(self.count.shape)
-        return self._at(outside), self._at(self.count - 1 - outside)
+        outside = on_each_side[which].reshape(self.present.shape)
+        return self._at(outside), self._at(self.present - 1 - outside)
 
     def _at(self, places: Ints) -> Floats:
         return np.take_along_axis(self.values, places, axis=-1)

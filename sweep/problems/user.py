@@ -282,7 +282,8 @@ def _flaw_of(matrices: Floats) -> str | None:
 def _stacked(shapes: _Shapes, packed: list[bytes]) -> dict[str, Floats]:
     """The arrays of some trials of these shapes, each with the trial as its first axis."""
     rows = np.frombuffer(b"".join(packed)).reshape(len(packed), -1)
-    stacked, start = {}, 0
+    stacked: dict[str, Floats] = {}
+    start = 0
     for name, shape in shapes.items():
         stop = start + math.prod(shape)
         stacked[name], start = rows[:, start:stop].copy().reshape(-1, *shape), stop
