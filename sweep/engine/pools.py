@@ -14,6 +14,8 @@ from distributed import Client, LocalCluster
 
 from sweep.errors import InputError, RunError
 
+from .keys import new_keys
+
 SCHEDULER_LOST = "lost the Dask scheduler. What was committed is safe; run the sweep again"
 NO_ROUTES: dict[str, Any] = {
     "distributed.scheduler.http.routes": [],
@@ -133,7 +135,7 @@ class Laptop(Pool):
             memory_limit=0,  # The caller's own memory must not pause the worker.
             host="127.0.0.1",
             protocol="tls://",
-            security=True,
+            security=new_keys(),
             dashboard_address="127.0.0.1:0",
             worker_dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
