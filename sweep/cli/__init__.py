@@ -43,7 +43,8 @@ def _spare_dask_arrays() -> None:
 def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    gc.set_threshold(200_000)  # Imports make many objects and little garbage.
+    gc.set_threshold(500_000)  # Imports make many objects and little garbage.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # Or idle threads spin for 0.1 s.
     with interrupting():
         if _WITHOUT_DASK_ARRAYS.intersection(sys.argv[1:2]):
             _spare_dask_arrays()
