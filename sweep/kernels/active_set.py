@@ -13,7 +13,7 @@ from sweep.arrays import Floats, Ints
 from sweep.errors import RunError
 
 from .active_set_steps import Work, descend, factor, new_work
-from .jit import ZERO, helper, kernel
+from .jit import helper, kernel
 from .qr import NEGLIGIBLE, forward_substitute, reduce, residual_square
 
 # λ = 0 is solved at the first of these fractions of the problem's own scale. Where exact ties leave
@@ -71,7 +71,7 @@ def _finish(
     for i in range(len(trials)):
         trial = trials[i]
         for s in range(unsolved.shape[1]):
-            first, k = unsolved[trial, s], ZERO - 1
+            first, k = unsolved[trial, s], -1
             scale = _scale_of_lam(reduced[i], ranks[i], p + s, p)
             for j in range(p):
                 work.w[j] = w[trial, s, first, j] if first < len(lam) else 0.0

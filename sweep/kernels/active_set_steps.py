@@ -12,7 +12,7 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 
-from .jit import ZERO, helper, subroutine
+from .jit import helper, subroutine
 from .qr import (
     NEGLIGIBLE,
     back_substitute,
@@ -72,7 +72,7 @@ def factor(work: Work, reduced: Floats, rank: int, response: int, lam: float) ->
         if work.l2[j] > 0.0:
             tableau[row, j] = np.sqrt(lam * work.l2[j])
             row += 1
-    k = ZERO
+    k = 0
     column_squares(tableau, k, len(tableau), work.whole)
     for signed in range(2):
         for j in range(p):

@@ -11,7 +11,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 
 from . import narrow_homotopy
-from .jit import ZERO, helper, kernel, merged
+from .jit import helper, kernel, merged
 from .products import add_product, clear, copy_unpadded
 from .simd import padded, zeros
 from .stages import (
@@ -38,7 +38,7 @@ from .tableau import (
     slack,
 )
 
-_STOPS = ZERO + 48  # of one stage
+_STOPS = 48  # of one stage
 
 
 class _Problem(NamedTuple):

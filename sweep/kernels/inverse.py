@@ -10,7 +10,7 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 
-from .jit import ZERO, helper
+from .jit import helper
 from .products import add_row, clear, dot_row
 from .simd import WIDTH, broadcast, load, padded, store, total, zeros
 
@@ -59,7 +59,7 @@ def invert(inverse: Inverse, matrix: Floats, ridge: Floats, lam: float, size: in
             factor[i, i] += lam * ridge[i]
             vectors[i, i] = 1.0
         for j in range(corner, size, WIDTH):
-            _subtract_rows_above(factor, factor, ZERO, top, j)
+            _subtract_rows_above(factor, factor, 0, top, j)
         for j in range(0, top, WIDTH):
             _subtract_rows_above(factor, vectors, j, top, j)
         for i in range(top, min(top + _BLOCK, size)):
@@ -70,7 +70,7 @@ def invert(inverse: Inverse, matrix: Floats, ridge: Floats, lam: float, size: in
                 return False
             scale = 1.0 / np.sqrt(pivot)
             _finish_row(factor, factor, top, i, corner, size, scale)
-            _finish_row(factor, vectors, top, i, ZERO, i + 1, scale)
+            _finish_row(factor, vectors, top, i, 0, i + 1, scale)
             inverse.weights[i], inverse.lengths[i] = 1.0, i + 1
     inverse.terms[0] = size
     return True

@@ -8,19 +8,15 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
 from numba.core import event
 
 from sweep.version import source_hash
 
 from . import compilers
 from .cache import CheckedCache
-from .linking import HelperCompiler
+from .linking import HelperCompiler, KernelCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-ZERO = cast(int, np.int64(0))
-"""A 0 whose type is that of any whole number, and not a literal's."""
 
 # Fused multiply-adds only: reordering sums would make the bits depend on an array's length.
 _ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract"}}
@@ -32,7 +28,7 @@ def kernel(function: F) -> F:
     """Compile a function that Python calls. It cannot allocate or return arrays."""
     # Numba names its cache after the function, and misses edits to helpers in other files.
     function.__qualname__ += f"_{source_hash('kernels')}"
-    compiled = _njit()(function)
+    compiled = _njit(pipeline_class=KernelCompiler)(function)
     with suppress(RuntimeError):  # Neither the install nor the home directory is writable.
         compiled._cache = CheckedCache(function)
         compiled.compile = partial(_compile, compiled, compiled.compile)

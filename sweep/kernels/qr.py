@@ -11,7 +11,7 @@ from sweep.arrays import Bools, Floats, Ints
 
 from .compressing import MANY_POINTS, compress
 from .factoring import SHORT_SUM, maybe_singular, refined
-from .jit import ZERO, helper, kernel, subroutine
+from .jit import helper, kernel, subroutine
 from .products import dot
 from .simd import WIDTH, broadcast, if_less, load, magnitude, padded, row_length, store, zeros
 
@@ -88,7 +88,7 @@ def _reduce(
     n, p = tableaux.shape[1], len(first)
     whole, left = squares[0], squares[1]
     for t in range(len(tableaux)):
-        tableau, k = tableaux[t], ZERO
+        tableau, k = tableaux[t], 0
         column_squares(tableau, k, n, whole)
         while k < n:
             column_squares(tableau, k, n, left)

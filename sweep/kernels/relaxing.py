@@ -7,7 +7,7 @@ import numpy as np
 from sweep.arrays import Bools, Floats, Ints
 
 from .factoring import CLEAR, SHORT_SUM
-from .jit import ZERO, helper, kernel
+from .jit import helper, kernel
 from .products import copy_unpadded, dot, set_scaled
 from .qr import back_substitute, is_independent, orthogonalize, project_out
 from .simd import WIDTH, broadcast, if_less, least, load, magnitude, padded, total, zeros
@@ -61,7 +61,7 @@ def _refit_path(
     for m in range(len(w)):
         if not np.isnan(rss[m]):
             continue
-        k = ZERO
+        k = 0
         for is_free in (True, False):
             for a in range(len(support)):
                 refit[m, a], j = 0.0, support[a]

@@ -10,7 +10,7 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 
-from .jit import ZERO, helper, subroutine
+from .jit import helper, subroutine
 from .simd import WIDTH, broadcast, if_less, least, load, magnitude, padded, store, total, zeros
 from .tableau import (
     ACTIVE,
@@ -93,7 +93,7 @@ def stage(
     """
     lines, grid = tableau.lines, fits.grid
     t, left, room, least_rss = start
-    made = kinks = ZERO
+    made = kinks = 0
     stops.unsolved[0] = left
     reset(lines, width)
     while True:

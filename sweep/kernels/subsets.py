@@ -12,7 +12,7 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 
-from .jit import ZERO, helper, kernel
+from .jit import helper, kernel
 from .qr import (
     NEGLIGIBLE,
     back_substitute,
@@ -97,7 +97,7 @@ def _best(
 @helper
 def _project(work: _Work, reduced: Floats, rank: int, response: int, free: Bools, mask: int) -> int:
     """Lay out y and Z, and eliminate the free columns and those in `mask`. Returns their rank."""
-    loose, k = work.loose, ZERO
+    loose, k = work.loose, 0
     for i in range(rank):
         loose[i, 0] = reduced[i, response]
         for j in range(len(free)):
@@ -118,7 +118,7 @@ def _project(work: _Work, reduced: Floats, rank: int, response: int, free: Bools
 
 @helper
 def _search(work: _Work, reduced: Floats, rank: int, response: int, free: Bools) -> None:
-    depth = ZERO
+    depth = 0
     free_rank = _project(work, reduced, rank, response, free, depth)
     column_squares(work.loose, free_rank, rank, work.left)
     margin = 1e-14 * work.left[0] + NEGLIGIBLE**2 * work.whole[0]
@@ -141,7 +141,7 @@ def _search(work: _Work, reduced: Floats, rank: int, response: int, free: Bools)
                 store(load(work.nodes, depth, i, j), work.loose, i, j)
         for j in range(place + 1):
             work.loose_names[j] = work.names[depth, j]
-        top = ZERO
+        top = 0
         eliminate(work.loose, top, height, place, place + 1, work.scratch)
         for j in range(place + 1):
             work.triangle[free_rank + depth, work.loose_names[j]] = work.loose[top, j]

@@ -16,7 +16,7 @@ import numpy as np
 
 from sweep.arrays import Floats
 
-from .jit import ZERO, helper, subroutine
+from .jit import helper, subroutine
 from .products import add_product, set_scaled
 from .simd import (
     WIDTH,
@@ -191,6 +191,6 @@ def flush(tableau: Tableau, width: int, waiting: int) -> None:
 def fit_freely(tableau: Tableau, width: int, k: int) -> float:
     """`toggle` for a free column, before the path begins. It leaves no term waiting."""
     reset(tableau.lines, width)
-    gain = toggle(tableau, width, ZERO, k, 0.0)
-    flush(tableau, width, ZERO + 1)
+    gain = toggle(tableau, width, 0, k, 0.0)
+    flush(tableau, width, 1)
     return gain

@@ -13,7 +13,7 @@ import numpy as np
 from sweep.arrays import Floats
 
 from . import stages
-from .jit import ZERO, helper, kernel, merged, subroutine
+from .jit import helper, kernel, merged, subroutine
 from .products import add_product, copy_unpadded, dot, set_product, set_scaled
 from .screening import DUALS, Screen, prepare, score_columns
 from .simd import WIDTH, load, padded, store, zeros
@@ -22,7 +22,7 @@ from .stages import HUGE, Fits, Progress, Stops, count_optimal, disown_wrong_ref
 from .tableau import ACTIVE, PENALTY, SLOPE, START, Tableau, fit_freely, flush
 from .watched import Watched, admit, choose, forget_all, take_place, width_of
 
-_STOPS = ZERO + DUALS - 1  # The last θ is a forecast of where the next stage will end.
+_STOPS = DUALS - 1  # The last θ is a forecast of where the next stage will end.
 _NEWCOMERS_A_KINK = 1.4  # With fewer, too many columns are missed; with more, kinks cost more.
 _FORECAST = 0.7  # A straight line is a poor guide beyond this fraction of t.
 _RETRIES = 8  # of a stage whose first stop fails. Each takes half the kinks of the try before.
@@ -101,8 +101,8 @@ def _follow_path(
     if room < 0:
         return len(work.grid)
     checked, most_kinks, retries = Progress(HUGE, len(work.grid), room, 0.0), work.kinks, 0
-    _forecast(lines, width_of(watched), 1.0, stops, ZERO)  # Any t will do, since there is no slope.
-    _screen(work, screen, watched, stops, ZERO)
+    _forecast(lines, width_of(watched), 1.0, stops, 0)  # Any t will do, since there is no slope.
+    _screen(work, screen, watched, stops, 0)
     for _ in range(len(work.grid) + 20 * design.shape[1] + 50):  # Only circles take more stages.
         new = choose(watched, lines, screen, retries > 0)
         least_rss = admit(watched, tableau, design, new)
@@ -116,7 +116,7 @@ def _follow_path(
         ahead = max(work.grid[max(reached.unsolved - _STOPS, 0)], _FORECAST * reached.t)
         # After a miss, a look ahead could outrank the columns that were missed.
         _forecast(lines, width, reached.t if retries else ahead, stops, made)
-        without_y = ZERO
+        without_y = 0
         if checked.room == 0 and least_rss <= (_REFINABLE * fits.y_length) ** 2:
             without_y = _take_slopes(work.saved, width, checked.t, stops, made)
         _screen(work, screen, watched, stops, without_y)
@@ -132,7 +132,7 @@ def _follow_path(
                 continue
             reached, made, kinks = stage(tableau, width, checked, most_kinks, passed, stops, fits)
         if len(fits.refit):
-            _correlate(watched, stops.refit, stops, work.duals, ZERO)
+            _correlate(watched, stops.refit, stops, work.duals, 0)
             disown_wrong_refits(lines, width, stops, made, fits)
         _list_fits(watched, lines, fits, reached.unsolved, checked.unsolved, paths, path)
         checked, most_kinks, retries = reached, min(2 * most_kinks, work.kinks), 0
@@ -151,8 +151,8 @@ def _fit_free_columns(design: Floats, watched: Watched, tableau: Tableau) -> int
             if room == 0:
                 return -1
             place, room = watched.taken[0], room - 1
-            take_place(watched, ZERO, j, place)
-            admit(watched, tableau, design, ZERO + 1)
+            take_place(watched, 0, j, place)
+            admit(watched, tableau, design, 1)
             if np.isnan(fit_freely(tableau, width_of(watched), place)):
                 return -1
     return room
@@ -181,7 +181,7 @@ def _take_slopes(lines: Floats, width: int, t: float, stops: Stops, made: int) -
     There θ is the residual's slope, however small λ is, and y would only add rounding error.
     Returns how many such stops there are.
     """
-    stop = ZERO
+    stop = 0
     while stop < made and stops.kinks[stop] == 0:
         stops.t[stop] = t
         for j in range(0, width, WIDTH):

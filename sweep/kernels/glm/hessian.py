@@ -11,7 +11,7 @@ import numpy as np
 
 from sweep.arrays import Bools, Floats, Ints
 
-from ..jit import ZERO, helper, subroutine
+from ..jit import helper, subroutine
 from ..products import add_scaled, clear, copy_unpadded, dot
 from ..simd import WIDTH, broadcast, load, padded, store, total, zeros
 from .active import L2, SCALE, SIGN, Active
@@ -82,7 +82,7 @@ def extend(hessian: Hessian, design: Design, penalty: Penalty, active: Active, a
     if hessian.is_full[0]:
         _times_curvature(hessian, design, active.entries, a, by_point)
         clear(cross[: a + 1])
-        correlate(design, active.entries, a, by_point, cross, (ZERO, by_point.shape[1]))
+        correlate(design, active.entries, a, by_point, cross, (np.int64(0), by_point.shape[1]))  # type: ignore
     return _add_row(hessian, design, penalty, active, a, cross)
 
 
@@ -119,7 +119,7 @@ def _times_curvature(hessian: Hessian, design: Design, entries: Ints, a: int, ou
     """Set `out` to how the slopes change with the weight of entry a."""
     column, output, coupling = entries[COLUMN, a], entries[OUTPUT, a], hessian.coupling
     clear(out[output])
-    add_column(design, column, 1.0, out[output], (ZERO, out.shape[1]))
+    add_column(design, column, 1.0, out[output], (np.int64(0), out.shape[1]))  # type: ignore
     for i in range(0, out.shape[1], WIDTH):
         z = load(out, output, i)
         for k in range(len(out)):

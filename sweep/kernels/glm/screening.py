@@ -12,7 +12,7 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 
-from ..jit import ZERO, helper, subroutine
+from ..jit import helper, subroutine
 from ..simd import WIDTH, broadcast, load, store, total, zeros
 from .design import COLUMN, OUTPUT, Design, correlate
 from .penalty import Penalty, is_grouped, sum_over_groups
@@ -46,7 +46,7 @@ def look(waiting: Waiting, design: Design, penalty: Penalty, slope: Floats, lam:
     count = _list_due(waiting.due, travelled, found)
     gradient, pull = waiting.gradient[:count], waiting.pull[:count]
     gradient[:] = 0.0
-    correlate(design, found, count, slope, gradient, (ZERO, slope.shape[1]))
+    correlate(design, found, count, slope, gradient, (np.int64(0), slope.shape[1]))  # type: ignore
     for a in range(count):
         pull[a] = abs(gradient[a])
     if is_grouped(penalty):
