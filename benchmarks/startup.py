@@ -4,12 +4,14 @@ Each is set beside the checkout that the variable SWEEP_PEER names, if there is 
 is also set beside a bare script of Dask and Zarr.
 """
 
+import compileall
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
 
@@ -34,11 +36,19 @@ def process(*arguments, **variables):
         return timed(lambda: subprocess.run([sys.executable, *arguments], check=True, **options))[0]
 
 
-def cold_and_warm(checkout, *arguments):
+def installed(checkout, folder):
+    """A copy of the package as an installer leaves it: with bytecode, and with no kernels."""
+    package = Path(mkdtemp(dir=folder), "sweep")
+    shutil.copytree(Path(checkout, "sweep"), package, ignore=shutil.ignore_patterns("__pycache__"))
+    compileall.compile_dir(package, quiet=1)
+    return package.parent
+
+
+def cold_and_warm(install, arguments, repeats):
     """The seconds of a command's first run, and of a typical later one."""
     with TemporaryDirectory() as cache:
-        variables = {"PYTHONPATH": str(checkout), "NUMBA_CACHE_DIR": cache}
-        cold, *warm = (process("-m", "sweep", *arguments, **variables) for _ in range(4))
+        variables = {"PYTHONPATH": str(install), "NUMBA_CACHE_DIR": cache}
+        cold, *warm = (process("-m", "sweep", *arguments, **variables) for _ in range(1 + repeats))
     return cold, median(warm)
 
 
@@ -48,27 +58,19 @@ def compare(label, ours, theirs=None):
 
 
 def main():
-    checkouts = [Path(__file__).parents[1]]
-    if peer := os.environ.get("SWEEP_PEER"):
-        checkouts.append(Path(peer).resolve())
-
-    def timings(*arguments):
-        return np.transpose([cold_and_warm(checkout, *arguments) for checkout in checkouts])
-
-    compare("sweep --help", *timings("--help")[1])
-    cold, warm = timings("run", "optimal-lambda", "-o", "cube.zarr")
-    compare("optimal-lambda, first run", *cold)
-    compare("optimal-lambda, warm", *warm)
-    bare = median(process("-c", BARE) for _ in range(3))
-    compare("optimal-lambda, warm, beside the bare script", warm[0], bare)
-    for name in "sparse", "regularizers", "overfit", "classification":
-        having = [each for each in checkouts if (each / f"sweep/spec/presets/{name}.toml").exists()]
-        few_trials = "run", name, "-o", "cube.zarr", "--trials", "32"
-        cold, warm = np.transpose([cold_and_warm(checkout, *few_trials) for checkout in having])
-        compare(f"{name}, compiling", *(cold - warm))
+    checkouts = filter(None, [Path(__file__).parents[1], os.environ.get("SWEEP_PEER")])
     with TemporaryDirectory() as folder:
-        table, rows = Path(folder, "table.csv"), np.random.default_rng(0).normal(size=(200, 6))
-        np.savetxt(table, rows.cumsum(axis=1), delimiter=",", header="a,b,c,d,e,y", comments="")
-        cold, warm = timings("fit", str(table), "--y", "y")
-    compare("sweep fit at 200 × 5, first run", *cold)
-    compare("sweep fit at 200 × 5, warm", *warm)
+        installs = [installed(checkout, folder) for checkout in checkouts]
+
+        def timings(*arguments, repeats=3):
+            return np.transpose([cold_and_warm(each, arguments, repeats) for each in installs])
+
+        compare("sweep --help", *timings("--help")[1])
+        cold, warm = timings("run", "optimal-lambda", "-o", "cube.zarr")
+        compare("optimal-lambda, first run", *cold)
+        compare("optimal-lambda, warm", *warm)
+        bare = median(process("-c", BARE) for _ in range(3))
+        compare("optimal-lambda, warm, beside the bare script", warm[0], bare)
+        for name in "sparse", "regularizers":
+            cold, warm = timings("run", name, "-o", "cube.zarr", "--trials", "32", repeats=1)
+            compare(f"{name}, compiling", *(cold - warm))
