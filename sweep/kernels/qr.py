@@ -64,8 +64,10 @@ def _in_one_pass(design: Floats, y: Floats, first: Bools) -> tuple[Reduced, Floa
         z, c, n = r.mT, inside.mT, p
     elif n > 4 * p:  # LAPACK is quicker on the bulk of a tall matrix.
         q, z = np.linalg.qr(z)
-        inside = q.swapaxes(1, 2) @ c
-        rest, c, n = ((c - q @ inside) ** 2).sum(axis=1), inside, p
+        c, n = q.mT @ c, p
+        residual = c.mT @ q.mT  # laid out as y is
+        residual -= y
+        rest = np.vecdot(residual, residual)
     width = p + c.shape[2]
     tableau, rank = zeros(trials, n, row_length(width)), np.zeros(trials, np.int64)
     tableau[..., :p], tableau[..., p:width] = z, c
