@@ -1,0 +1,81 @@
+"""The SVD of small matrices by Jacobi's rotations, with one matrix in each SIMD lane.
+
+On such sizes LAPACK spends most of its time in calls.
+"""
+
+import numpy as np
+
+from sweep.arrays import Floats
+
+from .jit import ZERO, helper, kernel
+from .simd import WIDTH, broadcast, if_less, least, load, magnitude, padded, sqrt, store, zeros
+
+_TINY = 1e-300
+_ORTHOGONAL = 1e-15
+_MOST_SWEEPS = 60
+
+
+def svd(wide: Floats) -> tuple[Floats, Floats, Floats]:
+    """U, s and Vᵀ of matrices (matrix, row, column) of full row rank. s is in no order."""
+    count, rank, columns = wide.shape
+    # A power of two changes no digit, and keeps fourth powers in range.
+    _, exponent = np.frexp(abs(wide).max(axis=(1, 2), initial=0.0))
+    unit = np.ldexp(1.0, exponent)[:, None]
+    both = np.zeros((padded(count), rank, columns + rank))
+    both[:count, :, :columns], both[:, :, columns:] = wide / unit[..., None], np.eye(rank)
+    groups = len(both) // WIDTH
+    rows, squares = zeros(groups, rank, columns + rank, WIDTH), zeros(groups, rank, WIDTH)
+    rows[:] = np.moveaxis(both.reshape(groups, WIDTH, rank, columns + rank), 1, 3)
+    _rotate(rows, columns, squares, zeros(2, rank, WIDTH))
+    rotated = np.moveaxis(rows, 3, 1).reshape(both.shape)[:count]
+    s = np.sqrt(squares.mT.reshape(len(both), rank)[:count])
+    u = np.ascontiguousarray(rotated[..., columns:].mT)
+    return u, s * unit, np.ascontiguousarray(rotated[..., :columns]) / s[..., None]
+
+
+@kernel
+def _rotate(rows: Floats, columns: int, squares: Floats, turns: Floats) -> None:
+    for group in range(len(rows)):
+        rotate_rows(rows[group], ZERO, columns, squares[group], turns)
+
+
+@helper
+def rotate_rows(rows: Floats, first: int, last: int, strength: Floats, turns: Floats) -> None:
+    """Rotate whole rows until their columns `first:last` are orthogonal (one-sided Jacobi).
+
+    Pairs are taken an anti-diagonal at a time. Those share no row, so the processor can overlap
+    the divisions and square roots of their angles.
+    """
+    count = len(rows)
+    for _ in range(_MOST_SWEEPS):
+        settled = broadcast(1.0)
+        for diagonal in range(1, 2 * count - 2):
+            pairs = range(max(0, diagonal - count + 1), (diagonal + 1) // 2)
+            for i in pairs:
+                aa, bb, ab = broadcast(0.0), broadcast(0.0), broadcast(0.0)
+                for j in range(first, last):
+                    a, b = load(rows, i, j), load(rows, diagonal - i, j)
+                    aa, bb, ab = aa + a * a, bb + b * b, ab + a * b
+                half = 0.5 * (bb - aa)
+                root = magnitude(half) + sqrt(half * half + ab * ab)
+                tan = ab / if_less(half, 0.0, 0.0 - root, root)
+                tan = if_less(_ORTHOGONAL**2 * aa * bb, ab * ab, tan, 0.0)
+                cos = 1.0 / sqrt(1.0 + tan * tan)
+                store(cos, turns, 0, i)
+                store(cos * tan, turns, 1, i)
+                # Convergence is quadratic, so after a sweep of such small turns none is left.
+                settled = if_less(_ORTHOGONAL * aa * bb, ab * ab, 0.0, settled)
+                settled = if_less(_ORTHOGONAL, tan * tan, 0.0, settled)
+            for i in pairs:
+                cos, sin = load(turns, 0, i), load(turns, 1, i)
+                for j in range(rows.shape[1] if least(0.0 - magnitude(sin)) < 0.0 else 0):
+                    a, b = load(rows, i, j), load(rows, diagonal - i, j)
+                    store(cos * a - sin * b, rows, i, j)
+                    store(cos * b + sin * a, rows, diagonal - i, j)
+        if least(settled) == 1.0:
+            break
+    for i in range(count):
+        square = broadcast(_TINY)
+        for j in range(first, last):
+            square += load(rows, i, j) * load(rows, i, j)
+        store(square, strength, i)
