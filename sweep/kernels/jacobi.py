@@ -7,7 +7,7 @@ import numpy as np
 
 from sweep.arrays import Floats
 
-from .jit import ZERO, helper, kernel
+from .jit import helper, kernel
 from .simd import WIDTH, broadcast, if_less, least, load, magnitude, padded, sqrt, store, zeros
 
 _TINY = 1e-300
@@ -36,7 +36,7 @@ def svd(wide: Floats) -> tuple[Floats, Floats, Floats]:
 @kernel
 def _rotate(rows: Floats, columns: int, squares: Floats, turns: Floats) -> None:
     for group in range(len(rows)):
-        rotate_rows(rows[group], ZERO, columns, squares[group], turns)
+        rotate_rows(rows[group], 0, columns, squares[group], turns)
 
 
 @helper
