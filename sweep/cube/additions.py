@@ -26,7 +26,7 @@ FILLED_AT = "filled_at"
 def users_nodes(storage: Storage, layout: Layout) -> list[str]:
     """The arrays and groups that a user has saved into the cube."""
     files, folders = storage.listing()
-    others = {*files, *folders} - {LEDGER, *layout.arrays}
+    others = {*files, *folders} - {LEDGER, NODE, *layout.arrays}
     return sorted(name for name in others if storage.exists(f"{name}/{NODE}"))
 
 

@@ -57,6 +57,9 @@ class _Contents:
 
 
 class Archive:
+    requests_at_once = 1
+    secret_variables = ()
+
     def __init__(self, path: Path) -> None:
         self._contents, self._within = _Contents(path), PurePosixPath()
         self.local_path = path.resolve()

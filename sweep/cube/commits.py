@@ -8,21 +8,17 @@ new one does, wherever its parts are.
 import json
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sweep.errors import DamagedCubeError
-
-from .checksums import verified, with_checksum
-from .keys import STAGED
+from .checksums import with_checksum
 from .layout import Tile
 from .packing import pack
 from .storage import StagedFile, writing
 from .store import CHECKPOINT, Record, Store
 
-_THREADS = 4  # They mostly wait for the disk, so they need no cores of their own.
+_THREADS = 8  # They mostly wait for the storage, so they need no cores of their own.
 _MOST_WAITING = 8  # Each may hold a tile's chunks.
 
 
@@ -77,7 +73,12 @@ def make_commit(cube: Store, commit: Commit, last: Record | None) -> Record:
         parts, checksums = [], {}
         for part, data in _encoded(cube, commit.chunks or {}, commit.checkpoint):
             file, checksums[part] = with_checksum(data, layout.checksum_count(part))
-            parts.append(StagedFile(cube.staged(part, tile), cube.home(part, tile), file))
+            is_in_use = bool(
+                last and cube.needs_file(part, last) and last.checksums[part] != checksums[part]
+            )
+            parts.append(
+                StagedFile(cube.staged(part, tile), cube.home(part, tile), file, is_in_use)
+            )
         if commit.chunks:
             extent = [slice(p.stop - p.start) for p in layout.region(tile).values()]
             trials, kept = int(commit.chunks["trials"][tuple(extent)].min()), {}
@@ -90,7 +91,7 @@ def make_commit(cube: Store, commit: Commit, last: Record | None) -> Record:
         file, _ = with_checksum(json.dumps(record._asdict()).encode())
         staged_record = StagedFile(cube.staged("_record", tile), cube.record_key(tile), file)
         cube.storage.commit(parts, staged_record)
-        if not commit.checkpoint:
+        if last and CHECKPOINT in last.checksums and not commit.checkpoint:
             cube.storage.delete(cube.home(CHECKPOINT, tile))
     return record
 
@@ -111,13 +112,6 @@ def _encoded(
 
 def recover(cube: Store) -> None:
     """Finish each commit that had written its record, and forget each one that had not."""
-    for name in cube.storage.listing(STAGED).files:
-        part, _, place = name.partition("@")
-        with suppress(DamagedCubeError, ValueError, KeyError):
-            tile = tuple(map(int, place.split(".")))
-            if record := cube.record(tile):
-                checksum, count = record.checksums[part], cube.manifest.layout.checksum_count(part)
-                file = cube.storage.read(f"{STAGED}/{name}")
-                if verified(file, checksum, count):
-                    cube.storage.put({cube.home(part, tile): file})
-        cube.storage.delete(f"{STAGED}/{name}")
+    staged = cube.staged_files()
+    cube.storage.move({key: home for key, home in staged.items() if home})
+    cube.storage.delete(*staged)

@@ -18,6 +18,7 @@ from .format1 import in_current_shape
 from .growth import is_moving
 from .layout import Layout, Tile
 from .manifest_copies import root_attributes
+from .storage import each
 from .store import Record, Store
 from .zarr_access import zarr_store
 
@@ -32,7 +33,7 @@ def open(path: PathLike) -> xr.Dataset:
     Parameters
     ----------
     path : str or path
-        A cube that any release wrote.
+        A cube that any release wrote: a folder, a zip file, or an `s3://` address.
 
     Returns
     -------
@@ -84,24 +85,35 @@ def as_dataset(layout: Layout, arrays: dict[str, Any], attributes: dict[str, Any
 
 
 class _Snapshot:
-    """Each tile as of its last commit. Tiles that a run will rewrite are held in memory."""
+    """Each tile as of its last commit. Tiles that a run will rewrite are held in memory.
+
+    A finished cube has none of those, so its records are read only when their tiles are.
+    """
 
     def __init__(self, store: Store, names: list[str]) -> None:
         self.store, layout = store, store.manifest.layout
         self.records: dict[Tile, Record | DamagedCubeError | None] = {}
         self.pinned: dict[Tile, dict[str, Any]] = {}
-        for tile in layout.tiles():
+        if store.is_marked_finished():
+            return
+
+        def look_at(tile: Tile) -> None:
             try:
                 record = self.records[tile] = store.record(tile)
             except DamagedCubeError as error:
                 self.records[tile] = error
-                continue
+                return
             room = len(self.pinned) * layout.tile_bytes < _MOST_PINNED_BYTES
             if record and not store.is_finished(record) and room:
                 with suppress(DamagedCubeError):  # It is raised again if the tile is ever read.
                     self.pinned[tile] = store.chunks(tile, record, names)
 
+        self.records = dict.fromkeys(layout.tiles())
+        each(store.storage, look_at, store.begun_tiles())
+
     def chunk(self, name: str, tile: Tile) -> Any:
+        if tile not in self.records:
+            self.records[tile] = self.store.finished_record(tile)
         record = self.records[tile]
         if isinstance(record, DamagedCubeError):
             raise record
@@ -140,10 +152,14 @@ class _Variable(BackendArray):
         spans = [k if isinstance(k, slice) else slice(k, k + 1) for k in key]
         wanted = [range(size)[span] for size, span in zip(self.shape, spans, strict=True)]
         out = np.full([len(places) for places in wanted], self.fill)
-        for overlaps in product(*map(_by_tile, wanted, self.layout.tile_shape.values())):
+
+        def fill(overlaps: tuple[tuple[int, slice, slice], ...]) -> None:
             tile, inside, outside = zip(*overlaps, strict=True)
             if (chunk := self.snapshot.chunk(self.name, tile)) is not None:
                 out[outside] = chunk[(*inside, *spans[len(tile) :])]
+
+        by_tile = product(*map(_by_tile, wanted, self.layout.tile_shape.values()))
+        each(self.snapshot.store.storage, fill, by_tile)
         return out[tuple(slice(None) if isinstance(k, slice) else 0 for k in key)]
 
 

@@ -28,6 +28,9 @@ _NO_FLOCK = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP
 
 
 class Folder:
+    requests_at_once = 1
+    secret_variables = ()
+
     def __init__(self, path: Path) -> None:
         self._given = path
         self._root = path.absolute()  # A lazy Dataset may outlast the working directory.
@@ -81,11 +84,12 @@ class Folder:
         for folder in {parent for key in keys for parent in Path(key).parents}:
             disk.sync_folder(self._root / folder)
 
-    def delete(self, key: str) -> None:
-        if _is_folder(path := self._root / key):
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+    def delete(self, *keys: str) -> None:
+        for key in keys:
+            if _is_folder(path := self._root / key):
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
 
     def commit(self, parts: list[StagedFile], record: StagedFile) -> None:
         root = self._root
@@ -99,7 +103,9 @@ class Folder:
         for file in parts:
             disk.move(root / file.staged, root / file.home)
 
-    def lock(self, empty_cube: Callable[[], Mapping[str, bytes]]) -> bool:
+    def lock(
+        self, empty_cube: Callable[[], Mapping[str, bytes]], tell: Callable[[str], None]
+    ) -> bool:
         self._lock = _lock_of(self._root)
         try:
             is_new = not self.exists() and self._create(empty_cube())

@@ -2,16 +2,19 @@
 
 import json
 import warnings
-from functools import reduce
-from operator import getitem
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
+
+from sweep.errors import SweepError
 
 from .additions import users_nodes
 from .keys import LEDGER, NODE
 from .layout import Layout
 from .manifest import Manifest
 from .manifest_copies import root_attributes
-from .storage import Storage, files_under
+from .storage import Storage, each, files_under
 from .zarr_access import open_array
 
 
@@ -91,32 +94,39 @@ def unsound_arrays(storage: Storage, layout: Layout) -> list[str]:
     names = layout.arrays
 
     def has_its_labels(name: str) -> bool:
-        chunk = f"{name}/c.0"
-        if storage.exists(chunk) and storage.read(chunk) == expected[chunk]:
-            return True
+        with suppress(FileNotFoundError):
+            if storage.read(f"{name}/c.0") == expected[f"{name}/c.0"]:
+                return True
         return open_array(storage, name)[:].tolist() == layout.coordinates[name].labels
 
-    def is_sound(name: str, *keys: str) -> bool:
-        """Check an array's own file, or its entry under these keys of the root."""
-        try:
-            node = json.loads(storage.read(NODE if keys else f"{name}/{NODE}"))
-            described = _meaning(reduce(getitem, keys, node))
-            if described != _meaning(json.loads(expected[f"{name}/{NODE}"])):
-                return False
-            return name not in layout.coordinates or has_its_labels(name)
-        except Exception:  # Damaged files can make Zarr raise almost anything.
+    def describes(name: str, node: dict[str, Any]) -> bool:
+        return _meaning(node) == _meaning(json.loads(expected[f"{name}/{NODE}"]))
+
+    def is_sound(name: str) -> bool:
+        if not describes(name, json.loads(storage.read(f"{name}/{NODE}"))):
             return False
+        return name not in layout.coordinates or has_its_labels(name)
 
-    if unsound := [name for name in names if not is_sound(name)]:
-        return unsound
-    is_listed = (is_sound(name, "consolidated_metadata", "metadata", name) for name in names)
-    return [] if all(is_listed) and not _lists_what_is_gone(storage) else [NODE]
+    def root_is_sound() -> bool:
+        """A variable that a user has removed, and that the root lists, would read as all fill."""
+        listed = json.loads(storage.read(NODE))["consolidated_metadata"]["metadata"]
+        others = (f"{name}/{NODE}" for name in listed.keys() - names)
+        return all(describes(name, listed[name]) for name in names) and all(
+            map(storage.exists, others)
+        )
+
+    verdicts = each(storage, lambda name: _holds(partial(is_sound, name)), names)
+    unsound = [name for name, passes in zip(names, verdicts, strict=True) if not passes]
+    return unsound or ([] if _holds(root_is_sound) else [NODE])
 
 
-def _lists_what_is_gone(storage: Storage) -> bool:
-    """Whether the root lists a variable that a user has removed, which would read as all fill."""
-    listed = json.loads(storage.read(NODE))["consolidated_metadata"]["metadata"]
-    return not all(storage.exists(f"{name}/{NODE}") for name in listed)
+def _holds(check: Callable[[], bool]) -> bool:
+    try:
+        return check()
+    except SweepError:  # The storage failed, which says nothing of the files.
+        raise
+    except Exception:  # Damaged files can make Zarr raise almost anything.
+        return False
 
 
 def _meaning(node: dict[str, Any]) -> str:

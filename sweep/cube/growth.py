@@ -10,7 +10,7 @@ So a chunk's file is never deleted, but replaced by an empty one, and no new chu
 its array's chunks have had before (see `Layout.in_place_of`).
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from sweep.errors import DamagedCubeError, InputError
@@ -35,9 +35,13 @@ def is_moving(storage: Storage) -> bool:
     return storage.exists(_NEW_MANIFEST)
 
 
-def places_of(storage: Storage, home: str) -> list[str]:
-    """The keys at which a file may be, in the order in which it moves."""
-    return [*(f"{place}/{home}" for place in _WAITING), home] if is_moving(storage) else [home]
+def places_of(storage: Storage, home: str, *staged: str) -> Iterator[str]:
+    """The keys at which a file may be: its home, and then all in the order in which it moves."""
+    yield home
+    yield from staged
+    if is_moving(storage):
+        yield from (f"{place}/{home}" for place in _WAITING)
+    yield home
 
 
 def manifest_at(storage: Storage, key: str) -> Manifest | None:
@@ -75,8 +79,7 @@ def _bring_home(storage: Storage, place: str) -> None:
         for name in arrays:
             _empty_chunks(storage, name, but=of_arrays)
         if of_tiles:
-            for key in set(files_under(storage, TILES)) - of_tiles:
-                storage.delete(key)
+            storage.delete(*set(files_under(storage, TILES)) - of_tiles)
         storage.move({f"{place}/{_FIRST_TO_MOVE}": _FIRST_TO_MOVE})
     storage.move({f"{place}/{key}": key for key in sorted(of_arrays | of_tiles)})
     if has_root:
@@ -109,8 +112,9 @@ def clear(storage: Storage, new: Layout) -> None:
     """Empty a cube for a new layout: records first and manifest last, so that it stays a cube."""
     give_up_another(storage, wanted=None)
     in_ledger = set(files_under(storage, LEDGER)) - {LOCK, MANIFEST}
-    for key in sorted(in_ledger, key=lambda key: "@" in key):  # Only a record's parts have an @.
-        storage.delete(key)
+    parts = {key for key in in_ledger if "@" in key}
+    storage.delete(*in_ledger - parts)
+    storage.delete(*parts)
     storage.delete(NODE)
     for name in storage.listing().folders:
         if name in new.former_sizes:

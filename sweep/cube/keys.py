@@ -12,6 +12,9 @@ TILES = f"{LEDGER}/tiles"
 MANIFEST = f"{LEDGER}/manifest.json"
 """The root's attributes hold a copy, but xarray replaces those when it adds a variable."""
 
+FINISHED = f"{LEDGER}/finished"
+"""Names the last goal that every tile has met, so that a reader need not ask each of them."""
+
 STAGED = f"{LEDGER}/staged"
 """Where a commit's parts wait until its record is written."""
 

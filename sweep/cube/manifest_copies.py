@@ -1,6 +1,7 @@
 """Telling whether a storage holds a cube, and finding a sound copy of its manifest."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -46,12 +47,18 @@ def has_sound_manifest(storage: Storage) -> bool:
     return True
 
 
-def read_manifest(storage: Storage) -> Manifest:
-    """The manifest of a cube of any format, from the first copy that is sound."""
+def _copies(storage: Storage) -> Iterator[dict[str, Any]]:
+    """Each is read only if those before it are unsound."""
+    yield _ledger_attributes(storage.within(GROWN))
+    yield _ledger_attributes(storage)
     if not looks_like_cube(storage):
         raise InputError(f"{storage} {'is not a cube' if storage.exists() else 'does not exist'}")
-    grown = storage.within(GROWN)
-    for stated in _ledger_attributes(grown), _ledger_attributes(storage), root_attributes(storage):
+    yield root_attributes(storage)
+
+
+def read_manifest(storage: Storage) -> Manifest:
+    """The manifest of a cube of any format, from the first copy that is sound."""
+    for stated in _copies(storage):
         version = stated.get("format_version")
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise InputError(

@@ -1,16 +1,21 @@
 """All that a cube asks of the place where it is kept: to read, to commit and to lock.
 
 A storage holds files by key, such as `eout/c.0.0`. It says what survives a kill or a power cut, and
-the rest of the package does not know how. `folder.Folder` is the one for a mounted disk, and
-`archive.Archive` reads a zip file. A storage that fails raises `OSError`.
+the rest of the package does not know how. `folder.Folder` is the one for a mounted disk,
+`bucket.Bucket` is that for S3, and `archive.Archive` reads a zip file. An `OSError` is about one
+file. A storage that cannot be reached at all raises `RunError`, so that it is not taken for damage.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from sweep.errors import RunError
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Listing(NamedTuple):
@@ -21,11 +26,12 @@ class Listing(NamedTuple):
 
 
 class StagedFile(NamedTuple):
-    """A file of a commit. A reader looks for it at `staged`, and then at `home`."""
+    """A file of a commit. A reader looks for it at both of its keys."""
 
     staged: str
     home: str
     data: list[Any]  # buffers, which follow each other in the file
+    home_is_in_use: bool = True  # by the last commit, which has other bytes there
 
 
 @runtime_checkable
@@ -39,6 +45,14 @@ class Storage(Protocol):
     @property
     def local_path(self) -> Path | None:
         """Where the cube is on a mounted disk, if it is. It serves only for files beside it."""
+
+    @property
+    def requests_at_once(self) -> int:
+        """How many calls it takes to keep it busy."""
+
+    @property
+    def secret_variables(self) -> tuple[str, ...]:
+        """The environment variables that give access to it. No worker may inherit them."""
 
     def within(self, key: str) -> "Storage":
         """The storage of what lies under a key."""
@@ -57,24 +71,32 @@ class Storage(Protocol):
     # Committing, which only the holder of the lock may do
 
     def put(self, files: Mapping[str, bytes]) -> None:
-        """Write files in order. Each replaces the old one whole, and all are durable on return."""
+        """Write files, the first before all others and the last after them.
+
+        Each replaces the old one whole, and all are durable on return.
+        """
 
     def move(self, targets: Mapping[str, str]) -> None:
         """Put each file at its target, and then remove it. All are durable there on return."""
 
-    def delete(self, key: str) -> None:
-        """Remove whatever is at a key or under it, if anything is."""
+    def delete(self, *keys: str) -> None:
+        """Remove whatever is at some keys or under them, if anything is, in any order."""
 
     def commit(self, parts: list[StagedFile], record: StagedFile) -> None:
-        """Replace a record in one step, once its parts are durable. They go home only after it."""
+        """Replace a record in one step, once its parts are durable.
+
+        Those whose home is in use go there only after it.
+        """
 
     # Locking
 
-    def lock(self, empty_cube: Callable[[], Mapping[str, bytes]]) -> bool:
+    def lock(
+        self, empty_cube: Callable[[], Mapping[str, bytes]], tell: Callable[[str], None]
+    ) -> bool:
         """Become the only writer, or raise `InputError`. A dead run must not keep the lock.
 
-        If nothing exists yet, the files of the empty cube appear first, all or none of them.
-        Says whether they did.
+        If nothing exists yet, the files of the empty cube appear, and none before its manifest.
+        Says whether they did. `tell` is told of a long wait.
         """
 
     def unlock(self) -> None:
@@ -82,6 +104,15 @@ class Storage(Protocol):
 
     def check_writable(self, size: int = 0, replaced: str = "") -> None:
         """Raise `InputError` if a cube of this many bytes cannot take the place of a key."""
+
+
+def each(storage: Storage, use: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """`use` of every item, with as many calls under way as keep the storage busy."""
+    items = list(items)
+    if (threads := min(storage.requests_at_once, len(items))) < 2:
+        return [use(item) for item in items]
+    with ThreadPoolExecutor(threads, "sweep-storage") as pool:
+        return list(pool.map(use, items))
 
 
 def files_under(storage: Storage, key: str = "") -> list[str]:

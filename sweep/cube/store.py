@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,12 +19,12 @@ from .archive import Archive
 from .checksums import verified
 from .folder import Folder
 from .group import unsound_arrays
-from .keys import GROWING, GROWN, LEDGER, MANIFEST, STAGED, TILES
+from .keys import FINISHED, GROWING, GROWN, LEDGER, MANIFEST, STAGED, TILES
 from .layout import Tile
 from .manifest import Manifest
 from .manifest_copies import has_sound_manifest, looks_like_cube, read_manifest
 from .packing import unpack
-from .storage import Storage
+from .storage import Storage, each
 
 T = TypeVar("T")
 
@@ -65,8 +66,15 @@ def storage_at(place: PathLike | Storage) -> Storage:
     """The storage that a user's address names. Only this chooses among the kinds of storage."""
     if isinstance(place, Storage):
         return place
-    if "://" in str(place):
-        raise InputError(f"a cube is a folder on a mounted disk, not a URL such as {place}")
+    scheme, is_url, _ = str(place).partition("://")
+    if is_url and scheme.lower() == "s3":
+        if not find_spec("obstore"):
+            raise InputError("a cube on S3 needs the extra `s3`: pip install obstore")
+        from .bucket import Bucket
+
+        return Bucket(str(place))
+    if is_url:
+        raise InputError(f"a cube is a folder or an s3:// address, not a URL such as {scheme}://")
     path = local_path(place)
     return Archive(path) if path.suffix.lower() == ".zip" and not path.is_dir() else Folder(path)
 
@@ -109,19 +117,41 @@ class Store:
 
     def record(self, tile: Tile) -> Record | None:
         """The tile's last commit, if it has had one."""
-        home, strays = self.record_key(tile), 0
+        home, fault = self.record_key(tile), ""
         for key in growth.places_of(self.storage, home):
             with suppress(FileNotFoundError):
-                if not (data := verified(self.storage.read(key))):
-                    raise self._damaged(home, "corrupt")
-                record = Record(**json.loads(bytes(data)))
-                if record.identity == self.manifest.identity:
+                data = verified(self.storage.read(key))
+                record = Record(**json.loads(bytes(data))) if data else None
+                if record and record.identity == self.manifest.identity:
                     return record
-                strays += 1
+                fault = "from another sweep" if record else "corrupt"
         # In format 2 a growth took over unfinished, so an old record may await its removal.
-        if strays and not self.storage.exists(f"{GROWN}/{TILES}"):
-            raise self._damaged(home, "from another sweep")
+        if fault == "corrupt" or (fault and not self.storage.exists(f"{GROWN}/{TILES}")):
+            raise self._damaged(home, fault)
         return None
+
+    def begun_tiles(self) -> list[Tile]:
+        """Those that may have a record. One listing spares a search for each of the others."""
+        tiles = self.manifest.layout.tiles()
+        if growth.is_moving(self.storage):
+            return list(tiles)
+        names = set(self.storage.listing(self._records_folder).files)
+        return [tile for tile in tiles if _dotted(tile) in names]
+
+    def finished_record(self, tile: Tile) -> Record:
+        """That of a tile which is known to have had a commit."""
+        if not (record := self.record(tile)):
+            raise self._damaged(self.record_key(tile), "missing")
+        return record
+
+    @property
+    def _finished_mark(self) -> bytes:
+        return f"{self.manifest.identity}: {self.manifest.goal}".encode()
+
+    def is_marked_finished(self) -> bool:
+        with suppress(FileNotFoundError):
+            return self.storage.read(FINISHED) == self._finished_mark
+        return False
 
     def is_finished(self, record: Record) -> bool:
         """Whether a tile has all that was asked for, and no job is left in its checkpoint."""
@@ -130,7 +160,11 @@ class Store:
 
     def chunks(self, tile: Tile, record: Record, names: list[str]) -> dict[str, Any]:
         """Chunks as of `record`, or all as of the latest commit if a writer has replaced them."""
-        return self.following(tile, record, lambda r: {n: self.chunk(n, tile, r) for n in names})
+
+        def read(latest: Record) -> list[Any]:
+            return each(self.storage, lambda name: self.chunk(name, tile, latest), names)
+
+        return dict(zip(names, self.following(tile, record, read), strict=True))
 
     def contents(self, tile: Tile, record: Record) -> tuple[dict[str, Any], dict[str, Any]]:
         """All that a run goes on from: the chunks, and the arrays of the checkpoint."""
@@ -160,20 +194,47 @@ class Store:
 
     def _part(self, part: str, tile: Tile, record: Record) -> bytes | memoryview:
         home, layout = self.home(part, tile), self.manifest.layout
-        is_fill = layout.empty_checksums.get(part) == record.checksums[part]
-        if is_fill and layout.empty_checksums["trials"] == record.checksums["trials"]:
-            # The tile shows no trial yet. Its files are those of an earlier cube, if it has any.
+        if not self.needs_file(part, record):
             return layout.empty_chunk(part).tobytes()
-        for key in self.staged(part, tile), *growth.places_of(self.storage, home):  # as it moves
-            with suppress(FileNotFoundError):
-                file = self.storage.read(key)
-                if data := verified(file, record.checksums[part], layout.checksum_count(part)):
-                    return data
+        for key in growth.places_of(self.storage, home, self.staged(part, tile)):
+            if data := self._part_at(key, part, record):
+                return data
         if self.storage.exists(home):
             raise self._damaged(home, "corrupt")
-        if not is_fill:  # Zarr itself deletes a chunk of nothing but the fill.
+        if not self._is_fill(part, record):  # Zarr itself deletes a chunk of nothing but the fill.
             raise self._damaged(home, "missing")
         return layout.empty_chunk(part).tobytes()
+
+    def _is_fill(self, part: str, record: Record) -> bool:
+        return self.manifest.layout.empty_checksums.get(part) == record.checksums[part]
+
+    def needs_file(self, part: str, record: Record) -> bool:
+        """Not while a tile shows no trial. Its files are then an earlier cube's, if it has any."""
+        if part not in record.checksums:
+            return False
+        return not (self._is_fill(part, record) and self._is_fill("trials", record))
+
+    def _part_at(self, key: str, part: str, record: Record) -> memoryview | None:
+        with suppress(FileNotFoundError):
+            count = self.manifest.layout.checksum_count(part)
+            return verified(self.storage.read(key), record.checksums[part], count)
+        return None
+
+    def staged_files(self) -> dict[str, str | None]:
+        """Each staged file, with its home if its commit stands and it has yet to get there."""
+
+        def home_of(name: str) -> str | None:
+            part, _, place = name.partition("@")
+            with suppress(DamagedCubeError, ValueError, KeyError):
+                tile = tuple(map(int, place.split(".")))
+                record, home = self.record(tile), self.home(part, tile)
+                if record and self._part_at(f"{STAGED}/{name}", part, record):
+                    return None if self._part_at(home, part, record) else home
+            return None
+
+        names = self.storage.listing(STAGED).files
+        homes = each(self.storage, home_of, names)
+        return {f"{STAGED}/{name}": home for name, home in zip(names, homes, strict=True)}
 
     def unsound_description(self) -> list[str]:
         """The keys of the metadata, coordinates and manifest that are damaged or out of date."""
@@ -190,18 +251,20 @@ class Store:
         damage = [f"{self.storage.within(key)} is corrupt or missing" for key in unsound]
         if with_description:
             damage += misfits(self.storage, layout).values()
-        for tile in layout.tiles():
-            try:
-                if record := self.record(tile):
-                    records[tile] = self.following(tile, record, partial(self._verified, tile))
-            except DamagedCubeError as error:
-                damage.append(error.damage)
+        is_finished = self.is_marked_finished()
+        tiles = list(layout.tiles()) if is_finished else self.begun_tiles()
+        inspect = partial(self._inspected, self.finished_record if is_finished else self.record)
+        for tile, found in zip(tiles, each(self.storage, inspect, tiles), strict=True):
+            if isinstance(found, DamagedCubeError):
+                damage.append(found.damage)
+            elif found:
+                records[tile] = found
         finished = {tile for tile, record in records.items() if self.is_finished(record)}
         done = sum(
             (target if tile in finished else r.done) * layout.curves(tile)
             for tile, r in records.items()
         )
-        is_staged = any("@" in name for name in self.storage.listing(STAGED).files)
+        is_staged = any(self.staged_files().values())
         return Survey(
             records,
             unfinished=[tile for tile in layout.tiles() if tile not in finished],
@@ -210,6 +273,15 @@ class Store:
             damage=damage,
             mid_commit=is_staged or self.storage.exists(GROWING) or self.storage.exists(GROWN),
         )
+
+    def _inspected(
+        self, record_of: Callable[[Tile], Record | None], tile: Tile
+    ) -> Record | DamagedCubeError | None:
+        try:
+            record = record_of(tile)
+            return record and self.following(tile, record, partial(self._verified, tile))
+        except DamagedCubeError as error:
+            return error
 
     def _verified(self, tile: Tile, record: Record) -> Record:
         for part in record.checksums:

@@ -2,19 +2,19 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Self
 
 from sweep import notes
-from sweep.errors import DamagedCubeError, InputError, listing
+from sweep.errors import DamagedCubeError, InputError, RunError, listing
 from sweep.files import PathLike
 
 from . import additions, growth
 from .commits import CommitQueue, recover
 from .group import describing_files
-from .keys import GIVEN_UP, GROWING, MANIFEST
+from .keys import FINISHED, GIVEN_UP, GROWING, MANIFEST
 from .manifest import Manifest
 from .manifest_copies import looks_like_cube, read_manifest, root_attributes
 from .storage import Storage, writing
@@ -32,6 +32,9 @@ class Writer(Store):
         self._overwrite = overwrite
         self._queues: list[CommitQueue] = []
         self._is_locked = False
+
+        self.tell: Callable[[str], None] = lambda message: None
+        """What is told of a long wait for the lock."""
 
         self.resumed = self._cube_to_resume()
         """The cube that a run would go on with, as it stands before the lock is taken."""
@@ -85,7 +88,7 @@ class Writer(Store):
     def __enter__(self) -> Self:
         self._cube_to_resume()  # Locking would make a cube of whatever has appeared meanwhile.
         try:
-            is_new = self.storage.lock(empty_cube=self._description)
+            is_new = self.storage.lock(self._description, self.tell)
             if not is_new:
                 with writing(self.storage):
                     self._take_over()
@@ -107,7 +110,7 @@ class Writer(Store):
         for queue in self._queues:
             queue.close()
         if self._is_locked:
-            with suppress(OSError):
+            with suppress(OSError, RunError):
                 recover(self)
         self._is_locked = False
         self.storage.unlock()
@@ -148,6 +151,12 @@ class Writer(Store):
             self.manifest = replace(self.manifest, notes=tuple(sorted(kept)))
             with writing(self.storage):
                 self.storage.put(self._description())
+
+    def mark_finished(self, is_finished: bool) -> None:
+        """Tell readers whether every tile has all that the manifest asks for."""
+        if is_finished != self.is_marked_finished():
+            with writing(self.storage):
+                self.storage.put({FINISHED: self._finished_mark if is_finished else b""})
 
     @contextmanager
     def grown_copy(self) -> Iterator["Writer"]:

@@ -93,6 +93,7 @@ class Runner(ExitStack):
     def run(self, spec: Spec, reuse: PathLike | None = None, overwrite: bool = False) -> xr.Dataset:
         """Create, resume, top up or grow the cube, and open the result."""
         start = self.check(spec, reuse, overwrite)
+        start.writer.tell = self.tell
         with start.writer as writer:
             if writer.gave_up_growth:
                 self.tell("giving up a growth that was stopped, since this spec is another")
@@ -100,6 +101,7 @@ class Runner(ExitStack):
                 self._grow(spec, writer, writer.grows_into, start.reused)
             else:
                 self._fill(spec, writer, start.reused)
+            writer.mark_finished(True)
         return cube.open(self._path)
 
     def _grow(self, spec: Spec, writer: Writer, larger: Manifest, old: Store | None) -> None:
@@ -117,6 +119,8 @@ class Runner(ExitStack):
         if old:
             self.tell(self._copy_from(spec, writer, old))
         survey = writer.survey(with_description=False)
+        if survey.unfinished:
+            writer.mark_finished(False)
         if survey.damage:
             self.tell(f"recomputing {len(survey.damage)} damaged tiles")
         if survey.progress and survey.unfinished and not writer.manifest.precision:
