@@ -64,6 +64,7 @@ class Backlog:
         """With a `source`, the work is only to catch up with that cube."""
         self._spec, self._writer, self._survey, self._source = spec, writer, survey, source
         self.commits = writer.commit_queue(survey)
+        self.secret_variables = writer.storage.secret_variables
         # Regularizers take turns, so that the pace of each is soon known.
         places = spread_out(sorted({tile[1:] for tile in survey.unfinished}))
         turns = {place: turn for turn, place in enumerate(places)}

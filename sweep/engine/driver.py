@@ -45,7 +45,7 @@ def drive(
     committed_at, noted = time.monotonic(), Counter[str]()
     try:
         with (
-            closing(Processes(spec, vetting)) as processes,
+            closing(Processes(spec, vetting, backlog.secret_variables)) as processes,
             closing(Dispatcher(spec, pool, processes)) as dispatcher,
             _crash_reports(spec, pool.in_process),
         ):

@@ -175,6 +175,8 @@ class BatchQueue(Pool):
         scheduler = self._cluster.scheduler
         options = self._cluster.new_spec["options"] | {"job_script_prologue": prologue}
         job = self._cluster.job_cls(scheduler.contact_address or scheduler.address, name, **options)
+        if secret := self._cube.secret_variables:  # A queue hands its jobs this environment.
+            job.submit_command = f"env -u {' -u '.join(secret)} {job.submit_command}"
         if self._kind == "slurm":
             job.cancel_command = slurm.cancel_command(self._setting("job-extra-directives") or [])
         elif self._kind == "lsf" and job.use_stdin:

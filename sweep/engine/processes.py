@@ -15,6 +15,7 @@ import threading
 import time
 import traceback
 import warnings
+from collections.abc import Collection
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -53,8 +54,10 @@ Process = subprocess.Popen[bytes]
 class Processes:
     """The worker processes of one run. Each must pass `vetting` before it is given a task."""
 
-    def __init__(self, spec: Spec, vetting: Vetting) -> None:
-        self._spec, self._vetting = spec, vetting
+    def __init__(
+        self, spec: Spec, vetting: Vetting, secret_variables: Collection[str] = ()
+    ) -> None:
+        self._spec, self._vetting, self._secret_variables = spec, vetting, secret_variables
         self._started: list[Process] = []
         self._idle: SimpleQueue[Process] = SimpleQueue()
         self._began_at = self._looked_at = time.monotonic()
@@ -88,6 +91,7 @@ class Processes:
         pickled = pickled_as_it_is((self._spec, warnings.filters))
         setup = Setup(build(), _running_modules(), pickled, self._vetting)
         bytes_each = _BYTES_A_PROCESS + _COPIES_OF_THE_SPEC * len(pickled)
+        inherited = {name: os.environ[name] for name in os.environ.keys() - self._secret_variables}
         while len(self._started) < wanted:
             if (len(self._started) + 1) * bytes_each > MEMORY_LIMIT / 2:
                 raise MemoryError("they would take more than half of the memory")
@@ -95,7 +99,7 @@ class Processes:
                 [sys.executable, "-P", "-c", _PROGRAM, *map(str, sys.path)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | _ONE_THREAD,
+                env=inherited | _ONE_THREAD,
             )
             self._started.append(process)
             threading.Thread(target=self._admit, args=(process, setup), daemon=True).start()
