@@ -1,7 +1,9 @@
 import json
+import os
 import signal
 from collections import defaultdict
 from itertools import count
+from uuid import uuid4
 
 import matplotlib
 import pytest
@@ -12,6 +14,7 @@ from sweep import cli
 from sweep.averaging import Summation
 from sweep.engine import backlog, driver
 from sweep.engine.pools import Laptop
+from tests import s3
 from tests.support import wait_until_idle
 
 matplotlib.use("agg")
@@ -71,6 +74,29 @@ def lecture(lecture_path):
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "cube.zarr"
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with s3.minio(tmp_path_factory.mktemp("minio") / "data") as port:
+        yield port
+
+
+@pytest.fixture
+def proxy(minio, monkeypatch):
+    """The proxy that this process, and those that it starts, reach MinIO through."""
+    with s3.Proxy(minio) as proxy:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            monkeypatch.delenv(name)
+        for name, value in s3.variables(proxy.port).items():
+            monkeypatch.setenv(name, value)
+        yield proxy
+
+
+@pytest.fixture
+def address(proxy):
+    """That of a cube on the bucket, where nothing is yet."""
+    return f"s3://{s3.BUCKET}/{uuid4().hex}/cube.zarr"
 
 
 @pytest.fixture

@@ -32,8 +32,9 @@ def public(cls):
 
 
 def test_only_the_storages_use_the_disk():
-    assert importers(OF_THE_DISK) == {"folder", "disk", "archive", "storage"}  # which names a type
-    assert importers({"folder"}) == {"store"}
+    """`storage` only names a type, and `s3` reads the environment."""
+    assert importers(OF_THE_DISK) == {"folder", "disk", "archive", "storage", "s3"}
+    assert importers({"folder", "bucket"}) == {"store"}
 
 
 def test_the_folder_offers_nothing_beyond_the_interface(path):
@@ -84,3 +85,20 @@ def test_a_put_spares_a_hard_linked_backup(path):
     Folder(path).put({"eout/c.0": b""})
     assert path.with_name("backup").read_bytes() == b"old"
     assert Folder(path).read("eout/c.0") == b""
+
+
+@pytest.mark.parametrize(
+    "address",
+    ["s3://me:hidden@bucket/cube.zarr", "s3://", "s3://b//c", "s3://b/../c", "gs://hidden"],
+)
+def test_a_bad_address_is_refused_and_not_shown(address):
+    with pytest.raises(sweep.InputError, match="s3://") as caught:
+        sweep.open(address)
+    assert "hidden" not in str(caught.value)
+
+
+def test_a_bucket_with_no_keys_is_refused_before_any_client_is_made(monkeypatch):
+    monkeypatch.setattr("os.environ", {})
+    monkeypatch.setattr("sweep.cube.s3.S3Store", None)
+    with pytest.raises(sweep.InputError, match="needs keys: set AWS_ACCESS_KEY_ID"):
+        sweep.open("s3://bucket/cube.zarr")

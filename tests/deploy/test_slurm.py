@@ -15,6 +15,7 @@ import pytest
 import yaml
 
 import sweep
+from tests.s3 import ACCESS_KEY, SECRET_KEY
 from tests.support import (
     ROOT,
     TOOLS,
@@ -47,7 +48,7 @@ def on_a_laptop(run):
 def start(tmp_path):
     """Start a driver with the shipped configuration, cut down to this one node."""
 
-    def start(workers, env=None, **changes):
+    def start(workers, env=None, cube="cube.zarr", **changes):
         config = yaml.safe_load((ROOT / "deploy/slurm/jobqueue.yaml").read_text())
         local = {
             "scheduler-options": {"host": "127.0.0.1"},
@@ -59,7 +60,7 @@ def start(tmp_path):
             "run",
             write_spec(tmp_path / "spec.toml", LONG),
             "-o",
-            "cube.zarr",
+            cube,
             "--cluster",
             "slurm",
         )
@@ -96,6 +97,16 @@ def test_a_cancelled_job_is_replaced_and_the_bits_are_a_laptops(start, tmp_path,
     assert driver.returncode == 0, err
     assert "Traceback" not in err
     assert_same_bits(sweep.open(tmp_path / "cube.zarr"), on_a_laptop)
+
+
+def test_jobs_fill_a_bucket_without_its_keys(start, tmp_path, address, on_a_laptop):
+    inherited = tmp_path / "environment"
+    with start(1, cube=address, **{"job-script-prologue": [f"env > {inherited}"]}) as driver:
+        _, err = driver.communicate(timeout=240)
+    assert driver.returncode == 0, err
+    assert "AWS_ENDPOINT_URL" in inherited.read_text()
+    assert not any(key in inherited.read_text() for key in (ACCESS_KEY, SECRET_KEY))
+    assert_same_bits(sweep.open(address), on_a_laptop)
 
 
 def test_a_failed_sbatch_is_tried_again_and_the_keys_may_be_at_home(start, tmp_path):

@@ -18,6 +18,7 @@ import sweep
 from sweep.engine import processes
 from sweep.engine.threads import numerical_work
 from sweep.spec import load
+from tests.s3 import ACCESS_KEY, SECRET_KEY
 from tests.support import ROOT, Outliers, assert_same_bits, eventually, finish, outliers, process
 
 # A problem that says where it runs. The driver's threads dawdle until a process has had a task.
@@ -87,6 +88,15 @@ def test_processes_take_over_with_the_modules_as_they_are_and_give_the_same_bits
     assert pids(seen) and all(map(is_gone, pids(seen)))
     assert "hello" in capsys.readouterr().out
     assert_same_bits(ds, run(study.spec()))
+
+
+@pytest.mark.system
+def test_processes_do_not_inherit_a_buckets_keys(study, seen, address, capsys):
+    spec = study.spec(seen, in_a_process=lambda: print(dict(os.environ)))
+    sweep.run(spec, address, workers=2, progress=False)
+    inherited = capsys.readouterr().out
+    assert "AWS_ENDPOINT_URL" in inherited
+    assert ACCESS_KEY not in inherited and SECRET_KEY not in inherited
 
 
 @pytest.mark.parametrize(
