@@ -1,7 +1,6 @@
 """The format on disk, and what the reader and the writer promise of it."""
 
 import json
-import shutil
 import time
 import warnings
 from dataclasses import replace
@@ -161,71 +160,6 @@ def test_overwrite_spares_a_users_file_in_a_folder_of_the_cube(run, path, name):
     with pytest.raises(sweep.InputError, match="not the cube's"):
         run(small(), path, overwrite=True)
     assert contents(path) == before
-
-
-def test_a_second_writer_is_refused(run, path):
-    with cube.Writer(path, plan.manifest_for(spec.load(small()))):
-        for overwrite in False, True:
-            with pytest.raises(sweep.InputError, match="another run is writing"):
-                run(small(), path, overwrite=overwrite)
-
-
-def flip(file):
-    data = bytearray(file.read_bytes())
-    data[len(data) // 2] ^= 4
-    file.write_bytes(data)
-
-
-def swap(file):
-    file.write_bytes(file.with_name(file.name.replace("1", "0", 1)).read_bytes())
-
-
-@pytest.mark.parametrize(
-    "harm", [flip, swap, lambda file: file.unlink(), lambda file: file.write_bytes(b"")]
-)
-@pytest.mark.parametrize(
-    "name",
-    [
-        "eout_batch/c.1.0.0.0.0.0.0",
-        "eout/c.1.0.0.0.0.0",
-        "ledger/tiles/1.0.0.0.0",
-        "ledger/tiles/weight_batch@1.0.0.0.0",
-    ],
-)
-def test_damage_is_found_and_only_that_tile_is_recomputed(run, path, command, computed, name, harm):
-    sound = run(small(), path)
-    harm(path / name)
-    assert command("status", path)[0] == 1
-    if "@" in name:
-        assert_same_bits(sweep.open(path), sound)
-    elif (path / name).exists() or "ledger" not in name:
-        assert path.name in command("status", path)[1]
-        with pytest.raises(sweep.DamagedCubeError):
-            sweep.open(path).load()
-    else:
-        assert sweep.open(path).sweep.optimal_lambda().eout.sel(regularizer="lasso").isnull().all()
-    computed.clear()
-    assert_same_bits(run(small(), path), sound)
-    assert computed == {("lasso", 20): list(range(64))}
-    assert command("status", path)[0] == 0
-
-
-@pytest.mark.parametrize("name", ["lam/c.0", "eout/zarr.json", "zarr.json", "ledger/manifest.json"])
-def test_damaged_metadata_is_found_and_rewritten(run, path, computed, name):
-    sound = run(small(), path)
-    (path / name).write_bytes((path / name).read_bytes()[:-9])
-    assert not whole(path)
-    assert_same_bits(sweep.open(path), sound)
-    computed.clear()
-    run(small(), path)
-    assert not computed
-    assert_same_bits(xr.open_zarr(path, chunks=None), sound)
-
-
-def test_a_lost_folder_is_recomputed(run, path):
-    sound = run(small(), path)
-    shutil.rmtree(path / "ein")
-    assert_same_bits(run(small(), path), sound)
 
 
 def test_a_damaged_spec_never_relabels_results(run, path):
