@@ -3,7 +3,7 @@
 FROM python:3.13-slim
 COPY pyproject.toml README.md /source/
 COPY sweep /source/sweep
-RUN pip install --no-cache-dir /source && rm -r /source
+RUN pip install --no-cache-dir '/source[s3]' && rm -r /source
 # Solvers are compiled for the node's own processor, into the only writable folder.
 ENV HOME=/tmp NUMBA_CACHE_DIR=/tmp/numba
 USER 10001:10001

@@ -16,17 +16,29 @@ from distributed.system import MEMORY_LIMIT
 from distributed.worker_memory import parse_memory_limit
 
 import sweep
+from tests import s3
 from tests.support import ROOT, assert_same_bits, finish, process
 
 pytestmark = pytest.mark.system
 
 
+@pytest.fixture(scope="module", params=["volume", "bucket"])
+def variant(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def rendered(tmp_path_factory):
+def rendered(tmp_path_factory, variant, minio):
+    """The manifests, after the steps that the manual gives."""
     folder = shutil.copytree(
         ROOT / "deploy/kubernetes", tmp_path_factory.mktemp("deploy") / "kubernetes"
     )
     assert finish(folder / "make-keys.sh")[0] == 0
+    if variant == "bucket":
+        listed = folder / "kustomization.yaml"
+        listed.write_text(listed.read_text().replace("# components:", "components:"))
+        lines = (f"{name}={value}\n" for name, value in s3.variables(minio).items())
+        (folder / "bucket/keys.env").write_text("".join(lines))
     status, text, err = finish("kubectl", "kustomize", folder)
     assert status == 0, err
     (folder / "rendered.yaml").write_text(text)
@@ -62,7 +74,8 @@ def pods(rendered):
 
 def test_the_manifests_are_strictly_valid_and_locked_down(rendered):
     status, out, err = finish("kubernetes-validate", "--strict", rendered)
-    items = {item["kind"]: item for item in yaml.safe_load_all(rendered.read_text())}
+    listed = yaml.safe_load_all(rendered.read_text())
+    items = {item["kind"]: item for item in listed if item["metadata"]["name"] != "sweep-bucket"}
     assert status == 0, out + err
     assert out.count("passed for resource") == rendered.read_text().count("\nkind:")
     assert "\nUSER 10001" in (ROOT / "deploy/Dockerfile").read_text()
@@ -76,6 +89,12 @@ def test_the_manifests_are_strictly_valid_and_locked_down(rendered):
         )
 
 
+def test_with_a_bucket_there_is_no_volume_and_only_the_driver_has_its_keys(rendered, variant):
+    assert ("ersistentVolumeClaim" in rendered.read_text()) == (variant == "volume")
+    have_keys = {role for role, pod in pods(rendered).items() if "sweep-bucket" in str(pod)}
+    assert have_keys == ({"driver"} if variant == "bucket" else set())
+
+
 def test_a_worker_may_use_its_pods_memory_on_a_node_with_many_cores(rendered):
     (container,) = pods(rendered)["worker"]["spec"]["containers"]
     options = dict(word.split("=") for word in container["command"] if "=" in word)
@@ -85,7 +104,9 @@ def test_a_worker_may_use_its_pods_memory_on_a_node_with_many_cores(rendered):
     assert allowed == min(of_the_pod, MEMORY_LIMIT)
 
 
-def test_the_manifests_own_commands_finish_a_sweep_over_tls(rendered, tmp_path, run):
+def test_the_manifests_own_commands_finish_a_sweep_over_tls(
+    rendered, variant, minio, tmp_path, run, monkeypatch
+):
     stored = {
         item["metadata"]["name"]: item
         for item in yaml.safe_load_all(rendered.read_text())
@@ -99,7 +120,7 @@ def test_the_manifests_own_commands_finish_a_sweep_over_tls(rendered, tmp_path, 
         pod, home = pods(rendered)[role]["spec"], tmp_path / role
         (container,) = pod["containers"]
         moves = {"sweep-scheduler": "127.0.0.1", "0.0.0.0": "127.0.0.1", "8786": port}
-        moves |= {place: f"{home}{place}" for place in ("/etc/sweep", "/cubes")}
+        moves |= {"/etc/sweep": f"{home}/etc/sweep", "=/cubes": f"={home}/cubes"}
 
         def local(text):
             for old, new in moves.items():
@@ -116,6 +137,9 @@ def test_the_manifests_own_commands_finish_a_sweep_over_tls(rendered, tmp_path, 
                 for name, text in stored[volume["secret"]["secretName"]]["data"].items():
                     (folder / name).write_bytes(base64.b64decode(text))
         env = {variable["name"]: local(variable["value"]) for variable in container["env"]}
+        for source in container.get("envFrom", []):
+            secret = stored[source["secretRef"]["name"]]["data"]
+            env |= {name: base64.b64decode(text).decode() for name, text in secret.items()}
         return process(*map(local, container["command"]), env=env, cwd=home, **options)
 
     with ExitStack() as stack:
@@ -136,6 +160,7 @@ def test_the_manifests_own_commands_finish_a_sweep_over_tls(rendered, tmp_path, 
             2,
         )
         assert keyless[0] == 2
-    assert_same_bits(
-        sweep.open(tmp_path / "driver/cubes/cube.zarr"), run(rendered.with_name("spec.toml"))
-    )
+    for name, value in s3.variables(minio).items():
+        monkeypatch.setenv(name, value)
+    places = {"volume": tmp_path / "driver/cubes/cube.zarr", "bucket": "s3://cubes/cube.zarr"}
+    assert_same_bits(sweep.open(places[variant]), run(rendered.with_name("spec.toml")))
