@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 RSCRIPT ?= .venv-r/bin/Rscript
+MINIO ?= .venv-minio/bin/minio
 
 .PHONY: run test lint docs bench
 
@@ -20,9 +21,9 @@ lint: $(VENV)/installed-dev
 docs: $(VENV)/installed-dev
 	$(BIN)/mkdocs build --quiet
 
-bench: $(VENV)/installed-dev .venv-peers/installed $(filter .venv-r/%,$(RSCRIPT))
+bench: $(VENV)/installed-dev .venv-peers/installed $(filter .venv-%,$(RSCRIPT) $(MINIO))
 	$(BIN)/pip install --quiet skglm
-	RSCRIPT=$(RSCRIPT) $(BIN)/python -m benchmarks $(ARGS)
+	RSCRIPT=$(RSCRIPT) MINIO=$(MINIO) $(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -42,3 +43,6 @@ $(VENV)/installed-dev: pyproject.toml | $(BIN)/python
 
 .venv-r/bin/Rscript:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-r --channel conda-forge r-base r-glmnet r-grpreg
+
+.venv-minio/bin/minio:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-minio --channel conda-forge minio-server

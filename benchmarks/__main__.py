@@ -20,6 +20,7 @@ NAMES = (
     "growth",
     "shapes",
     "scale",
+    "bucket",
     "listing",
     "fits",
     "tables",
