@@ -31,6 +31,7 @@ nav:
       - estimators.md
       - tables.md
       - clusters.md
+      - buckets.md
       - gaussian.md
       - losses.md
       - rules.md
