@@ -15,7 +15,7 @@ from contextlib import suppress
 
 from sweep.errors import DamagedCubeError, InputError
 
-from .keys import ANY_CHUNK, GIVEN_UP, GROWING, GROWN, LEDGER, LOCK, MANIFEST, NODE, TILES
+from .keys import ANY_CHUNK, FINISHED, GIVEN_UP, GROWING, GROWN, LEDGER, LOCK, MANIFEST, NODE, TILES
 from .layout import Layout
 from .manifest import Manifest
 from .manifest_copies import read_manifest
@@ -111,6 +111,7 @@ def _is_growing_into(storage: Storage, wanted: Manifest) -> bool:
 def clear(storage: Storage, new: Layout) -> None:
     """Empty a cube for a new layout: records first and manifest last, so that it stays a cube."""
     give_up_another(storage, wanted=None)
+    storage.delete(FINISHED)
     in_ledger = set(files_under(storage, LEDGER)) - {LOCK, MANIFEST}
     parts = {key for key in in_ledger if "@" in key}
     storage.delete(*in_ledger - parts)

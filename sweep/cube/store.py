@@ -138,11 +138,14 @@ class Store:
         names = set(self.storage.listing(self._records_folder).files)
         return [tile for tile in tiles if _dotted(tile) in names]
 
-    def finished_record(self, tile: Tile) -> Record:
-        """That of a tile which is known to have had a commit."""
-        if not (record := self.record(tile)):
-            raise self._damaged(self.record_key(tile), "missing")
-        return record
+    def finished_record(self, tile: Tile) -> Record | None:
+        """That of a tile of a cube that was finished, and may since have been replaced."""
+        if record := self.record(tile):
+            return record
+        is_same_cube = read_manifest(self.storage).identity == self.manifest.identity
+        if not (is_same_cube and self.is_marked_finished()):
+            raise self._damaged(self.record_key(tile), "gone")
+        return None
 
     @property
     def _finished_mark(self) -> bytes:
@@ -251,10 +254,8 @@ class Store:
         damage = [f"{self.storage.within(key)} is corrupt or missing" for key in unsound]
         if with_description:
             damage += misfits(self.storage, layout).values()
-        is_finished = self.is_marked_finished()
-        tiles = list(layout.tiles()) if is_finished else self.begun_tiles()
-        inspect = partial(self._inspected, self.finished_record if is_finished else self.record)
-        for tile, found in zip(tiles, each(self.storage, inspect, tiles), strict=True):
+        tiles = self.begun_tiles()
+        for tile, found in zip(tiles, each(self.storage, self._inspected, tiles), strict=True):
             if isinstance(found, DamagedCubeError):
                 damage.append(found.damage)
             elif found:
@@ -274,11 +275,9 @@ class Store:
             mid_commit=is_staged or self.storage.exists(GROWING) or self.storage.exists(GROWN),
         )
 
-    def _inspected(
-        self, record_of: Callable[[Tile], Record | None], tile: Tile
-    ) -> Record | DamagedCubeError | None:
+    def _inspected(self, tile: Tile) -> Record | DamagedCubeError | None:
         try:
-            record = record_of(tile)
+            record = self.record(tile)
             return record and self.following(tile, record, partial(self._verified, tile))
         except DamagedCubeError as error:
             return error

@@ -185,12 +185,15 @@ def test_damage_is_found_and_only_that_tile_is_recomputed(run, place, command, c
     sound = run(small(), place)
     place.write({key: harm(place.files(), key)}) if harm else place.store.delete(key)
     status, out, _ = command("status", place)
-    assert (status, f"{place}/" in out) == (1, True)
+    assert status == 1
     if "@" in key:
         assert_same_bits(sweep.open(place), sound)
-    else:
+    elif harm or "ledger" not in key:
+        assert f"{place}/" in out
         with pytest.raises(sweep.DamagedCubeError):
             sweep.open(place).load()
+    else:
+        assert sweep.open(place).eout.sel(regularizer="lasso").isnull().all()
     computed.clear()
     assert_same_bits(run(small(), place), sound)
     assert computed == {("lasso", 20): list(range(64))}
