@@ -123,7 +123,7 @@ def test_a_kill_shows_no_half_commit_and_resumes_to_the_bits_of_a_folder(
     expected = run(written, path, **options)
     states = snapshots()
     assert_same_bits(run(written, place, **options), expected)
-    assert len(states) > 15
+    assert len(states) > len(expected.data_vars)  # Even one commit has a step for each.
     for files in states[:: len(states) // 6]:  # The slow tests take every step on a folder.
         killed = new_place().write(files)
         assert_consistent(sweep.open(killed))
