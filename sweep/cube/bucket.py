@@ -134,4 +134,4 @@ class Bucket:
 
     def check_writable(self, size: int = 0, replaced: str = "") -> None:
         """A bucket has room for any cube, and `lock` finds out whether it may be written."""
-        self._client.check_encryption()
+        self._client.check_writable()

@@ -56,7 +56,6 @@ _SOURCES_OF_KEYS = (
     "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
     "AWS_CONTAINER_CREDENTIALS_FULL_URI",
     "AWS_METADATA_ENDPOINT",
-    "AWS_SKIP_SIGNATURE",
 )
 _NOT_FOUND, _CONDITION_FAILED, _NOT_IMPLEMENTED = 404, 412, 501
 _BUSY = 408, 409, 429  # beside the server's own faults, from 500 on
@@ -123,7 +122,8 @@ class Client:
 
     def __init__(self, bucket: str, address: str) -> None:
         self._bucket, self._address = bucket, address
-        if not any(map(os.environ.get, _SOURCES_OF_KEYS)):
+        self._has_keys = any(map(os.environ.get, _SOURCES_OF_KEYS))
+        if not self._has_keys and os.environ.get("AWS_SKIP_SIGNATURE", "").lower() != "true":
             raise InputError(
                 f"{address} needs keys: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
                 "AWS_SKIP_SIGNATURE=true to read a public bucket"
@@ -131,7 +131,11 @@ class Client:
         try:
             self._store = S3Store(
                 bucket,
-                client_options={"allow_http": True, "timeout": timedelta(seconds=_REPLY_SECONDS)},
+                client_options={
+                    "allow_http": True,
+                    "read_timeout": timedelta(seconds=_REPLY_SECONDS),
+                    "timeout": timedelta(hours=1),  # A slow link is no fault while bytes come.
+                },
                 retry_config={"max_retries": 0},  # `_persist` does it, for writes too.
             )
         except (exceptions.BaseError, ValueError):
@@ -146,8 +150,12 @@ class Client:
     def __reduce__(self) -> tuple[Any, ...]:
         return Client, (self._bucket, self._address)  # A copy finds keys of its own.
 
-    def check_encryption(self) -> None:
-        """A signed address cannot ask for it, so the setting would be silently dropped."""
+    def check_writable(self) -> None:
+        """A write is always signed. It cannot ask for encryption, which must not be dropped."""
+        if not self._has_keys:
+            raise InputError(
+                f"writing {self._address} needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+            )
         if os.environ.get("AWS_SERVER_SIDE_ENCRYPTION"):
             raise InputError(
                 f"{self._address} is written with its bucket's default encryption; set that, and "
@@ -195,9 +203,8 @@ class Client:
             # A server may hang up on a put whose condition fails, and its reply is then lost too.
             if next(tries) and (self.head(key) or _ABSENT).tag != tag:
                 return None
-            return self._write("PUT", key, check, data=map(memoryview, data), headers=headers)[
-                "ETag"
-            ]
+            reply = self._write("PUT", key, check, data=map(memoryview, data), headers=headers)
+            return reply["ETag"]
 
         return self._persist(request)
 

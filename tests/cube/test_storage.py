@@ -7,6 +7,7 @@ import pytest
 import xarray as xr
 
 import sweep
+from sweep.cube import storage_at
 from sweep.cube.folder import Folder
 from sweep.cube.storage import Storage
 from tests.support import ROOT, assert_agree, assert_same_bits, small, whole
@@ -102,3 +103,18 @@ def test_a_bucket_with_no_keys_is_refused_before_any_client_is_made(monkeypatch)
     monkeypatch.setattr("sweep.cube.s3.S3Store", None)
     with pytest.raises(sweep.InputError, match="needs keys: set AWS_ACCESS_KEY_ID"):
         sweep.open("s3://bucket/cube.zarr")
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"AWS_SKIP_SIGNATURE": "false"}, "needs keys"),
+        ({"AWS_SKIP_SIGNATURE": "true"}, "writing s3://bucket/cube.zarr needs AWS_ACCESS_KEY_ID"),
+        ({"AWS_ACCESS_KEY_ID": "a", "AWS_SERVER_SIDE_ENCRYPTION": "aws:kms"}, "default encryption"),
+    ],
+)
+def test_variables_that_cannot_write_are_refused_before_any_request(monkeypatch, variables, cause):
+    monkeypatch.setattr("os.environ", variables)
+    monkeypatch.setattr("sweep.cube.s3.S3Store", lambda *arguments, **options: None)
+    with pytest.raises(sweep.InputError, match=cause):
+        storage_at("s3://bucket/cube.zarr").check_writable()
