@@ -22,7 +22,7 @@ from .threads import numerical_work
 
 CHUNK_NUMBERS = 2**21
 MOST_CHUNK_NUMBERS = 10**8  # A curve's trials stay in one chunk, since quantiles need that.
-_THREE_VARIANCES = np.array([0.0, 1.0, 4.0])  # of the noise, so that σ is 0, 1 and 2
+_THREE_VARIANCES = np.array([0.0, 1.0, 4.0])  # of the noise, so that σ is 0, 1 and 2 units
 
 
 def plain_fits(spec: Spec, cells: Cells, trials: range) -> Iterator[Fits]:
@@ -92,8 +92,10 @@ def _chunk(spec: Spec, labels: dict[str, Any], trials: int, count: int) -> Float
     """Cells that share their designs. A rule chooses from all of the spec's settings."""
     single = {axis: labels[axis][0] for axis in ("regularizer", *spec.unshared_axes)}
     if noise := _parabolic_axis(spec, labels):
-        at_three = _chunk(spec, labels | {noise: _THREE_VARIANCES}, trials, count)
-        return _parabolas(at_three, np.sqrt(labels[noise]), axis=1 + list(labels).index(noise))
+        unit = max(labels[noise]) / _THREE_VARIANCES[-1]  # Far beyond them, digits would be lost.
+        at_three = _chunk(spec, labels | {noise: unit * _THREE_VARIANCES}, trials, count)
+        sigma = np.sqrt(np.divide(labels[noise], unit))
+        return _parabolas(at_three, sigma, axis=1 + list(labels).index(noise))
     cells = spec.cells(labels | single)
     values = np.full((count, cells.responses, len(spec.rules) or cells.settings, trials), np.nan)
     with numerical_work(), suppress(FitFailed):

@@ -131,3 +131,12 @@ def test_many_noise_levels_give_what_each_gives_alone(n):
         alone = ds.sel(sigma2=[sigma2]).sweep.sample(20).compute()
         for name in "eout", "ein":
             np.testing.assert_allclose(together[name].sel(sigma2=[sigma2]), alone[name], rtol=1e-9)
+
+
+def test_many_noise_levels_keep_their_digits_in_any_units():
+    target = {"target": {"coefficients": [1e7, -2e7, 3e7]}}
+    written = small(16, 0, target, regularizer="ridge", sigma2=[0, 1e12, 1e13, 1e14], lam=[1])
+    del written["grid"]["qf"]
+    ds = in_memory(written)
+    together, alone = (each.sweep.sample(20).eout for each in (ds, ds.sel(sigma2=[1e13])))
+    np.testing.assert_allclose(together.sel(sigma2=[1e13]), alone, rtol=1e-9)
