@@ -1,5 +1,7 @@
 """Squared error with a penalty Σ factor·w², whose fit is linear in y."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sweep import kernels
@@ -50,9 +52,9 @@ def _in_the_dual(
     if (spectrum := _spectrum_of_rows(z, free)) is None:
         w[:], *measures = (x[0] for x in _by_reduction(design[None], y[None], lam, factors))
         return tuple(measures)
-    squares, directions = spectrum
+    squares, directions, loadings, basis = spectrum
     along = (y[:, is_used] @ directions)[:, None] / (squares + lam[:, None])
-    np.matmul(along @ directions.T, z.T, out=w)
+    np.matmul(along @ loadings, basis, out=w)
     w[..., free] = 0.0
     omega = np.vecdot(w, w)
     if free.any():
@@ -65,8 +67,15 @@ def _in_the_dual(
     return unused + ((along * lam[:, None]) ** 2).sum(axis=2), omega, d_eff
 
 
-def _spectrum_of_rows(design: Floats, free: Bools) -> tuple[Floats, Floats] | None:
-    """The squared singular values and the directions (point, value) that the free columns leave.
+class _Spectrum(NamedTuple):
+    squares: Floats  # of the singular values
+    directions: Floats  # (point, value)
+    loadings: Floats  # (value, vector): Zᵀ·direction, in terms of the basis
+    basis: Floats  # (vector, column)
+
+
+def _spectrum_of_rows(design: Floats, free: Bools) -> _Spectrum | None:
+    """That of what the free columns leave.
 
     They come from the Gram matrix of the rows, or else from their triangular factor, or not at all.
     """
@@ -80,13 +89,17 @@ def _spectrum_of_rows(design: Floats, free: Bools) -> tuple[Floats, Floats] | No
     size = np.linalg.norm(gram)
     squares, vectors = np.linalg.eigh(rest.T @ gram @ rest)
     if squares[0] > _WELL_CONDITIONED_GRAM * size:
-        return squares, rest @ vectors
+        directions = rest @ vectors
+        return _Spectrum(squares, directions, directions.T, design.T)
     # On columns of like length, as spectra have, no other method keeps more digits than this one.
     lengths = np.linalg.norm(design, axis=1)
     unevenness = lengths.max() / lengths.min(initial=np.inf, where=lengths > 0)
     least = min(_FULL_RANK * max(unevenness, 1), _WELL_CONDITIONED) * np.sqrt(size)
-    _, values, vectors = np.linalg.svd(np.linalg.qr(design, mode="r") @ rest, full_matrices=False)
-    return (values**2, rest @ vectors.T) if values[-1] > least else None
+    # The rows themselves are now too nearly dependent to make the weights of.
+    orthonormal, triangle = np.linalg.qr(design)
+    left, values, vectors = np.linalg.svd(triangle @ rest, full_matrices=False)
+    found = _Spectrum(values**2, rest @ vectors.T, (left * values).T, orthonormal.T)
+    return found if values[-1] > least else None
 
 
 def _by_reduction(design: Floats, y: Floats, lam: Floats, factors: Floats) -> tuple[Floats, ...]:
