@@ -179,7 +179,9 @@ def test_a_command_imports_only_what_it_uses(tmp_path, lecture_path, line, used,
     _, out, _ = finish(sys.executable, "-c", LIST_IMPORTS, *arguments, cwd=tmp_path)
     imported = set(out.splitlines()[-1].split())
     assert used in imported
-    assert not imported & unused
+    _, of_xarray, _ = finish(sys.executable, "-c", "import sys, xarray; print(*sys.modules)")
+    unavoidable = {"dask"} & set(of_xarray.split())  # Some versions of xarray import it.
+    assert not imported & (unused - unavoidable)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, owens_t, xlogy
+import scipy
 
 from sweep.arrays import Floats
 
@@ -34,11 +34,11 @@ class Normal(NamedTuple):
     def softplus(self) -> Floats:
         """log(1 + e^η)."""
         spread, height = self.by_scale()
-        return _over_scales(spread * (height * ndtr(height) + _density(height)))
+        return _over_scales(spread * (height * scipy.special.ndtr(height) + _density(height)))
 
     def chance(self) -> Floats:
         """σ(η)."""
-        return _over_scales(ndtr(self.by_scale()[1]))
+        return _over_scales(scipy.special.ndtr(self.by_scale()[1]))
 
     def slope(self) -> Floats:
         """σ′(η), which is σ − σ²."""
@@ -78,7 +78,9 @@ class Joint(NamedTuple):
         mean, spread = self.fitted.mean, np.sqrt(self.fitted.variance)
         height = np.where(mean > 0, _FAR, -_FAR)
         np.divide(mean, spread, out=height, where=abs(mean) < _FAR * spread)
-        return self.true.chance() + ndtr(height) - 2 * self._one_and_above(height, 1.0)
+        return (
+            self.true.chance() + scipy.special.ndtr(height) - 2 * self._one_and_above(height, 1.0)
+        )
 
     def brier(self) -> Floats:
         true_spread, true_height = (each[..., None] for each in self.true.by_scale())
@@ -154,8 +156,10 @@ def _by_owen(h: Floats, k: Floats, correlation: Floats) -> Floats:
     correlation = np.clip(correlation, -1 + 1e-16, 1 - 1e-16)
     h, k = (np.where(abs(each) < 1e-100, 1e-100, each) for each in (h, k))  # It divides by both.
     rest = np.sqrt(1 - correlation**2)
-    wedges = owens_t(h, (k / h - correlation) / rest) + owens_t(k, (h / k - correlation) / rest)
-    return (ndtr(h) + ndtr(k) - (h * k < 0)) / 2 - wedges
+    wedges = scipy.special.owens_t(h, (k / h - correlation) / rest) + scipy.special.owens_t(
+        k, (h / k - correlation) / rest
+    )
+    return (scipy.special.ndtr(h) + scipy.special.ndtr(k) - (h * k < 0)) / 2 - wedges
 
 
 def _over_scales(values: Floats) -> Floats:
@@ -183,6 +187,6 @@ def _least_poisson_loss(mean: float, variance: float) -> float:
     u = np.arange(-9, 9, step)
     mu = np.exp(mean + np.sqrt(variance) * u)
     small, y = np.minimum(mu, _LARGE_COUNT)[:, None], np.arange(2 * _LARGE_COUNT)
-    by_sum = (poisson.pmf(y, small) * xlogy(y, y / small)).sum(axis=1)
+    by_sum = (poisson.pmf(y, small) * scipy.special.xlogy(y, y / small)).sum(axis=1)
     by_series = np.polyval([19 / 120, 1 / 12, 1 / 12, 1 / 2], 1 / np.maximum(mu, _LARGE_COUNT))
     return float(step * _density(u) @ np.where(mu < _LARGE_COUNT, by_sum, by_series))
