@@ -128,11 +128,12 @@ def _shrink(
     `r` is (trial, row, column) and `c` is (trial, response, row). Returns w, rss and d_eff.
     """
     u, s, vt = _svd(r[:, top:, ~free])
-    along = c[..., top:] @ u
-    inverse = 1 / (s[..., None] ** 2 + lam)  # λ is last, since NumPy is slow on a short last axis.
-    shrunk = ((along * s[:, None])[..., None] * inverse[:, None]).mT @ vt[:, None]
-    rss = along**2 @ (lam * inverse) ** 2
-    d_eff = top + s[:, None] ** 2 @ inverse
+    along = (c[..., top:] @ u)[:, :, None]
+    s = s[:, None, None]
+    inverse = 1 / (s**2 + lam[:, None])
+    shrunk = (along * s * inverse) @ vt[:, None]
+    rss = ((along * lam[:, None] * inverse) ** 2).sum(axis=3)
+    d_eff = top + (s**2 * inverse).sum(axis=3)
     if not free.any():
         return shrunk, rss, d_eff
     # The free weights fit whatever the penalized ones leave in the top rows.
