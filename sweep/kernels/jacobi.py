@@ -3,40 +3,14 @@
 On such sizes LAPACK spends most of its time in calls.
 """
 
-import numpy as np
-
 from sweep.arrays import Floats
 
-from .jit import helper, kernel
-from .simd import WIDTH, broadcast, if_less, least, load, magnitude, padded, sqrt, store, zeros
+from .jit import helper
+from .simd import broadcast, if_less, least, load, magnitude, sqrt, store
 
 _TINY = 1e-300
 _ORTHOGONAL = 1e-15
 _MOST_SWEEPS = 60
-
-
-def svd(wide: Floats) -> tuple[Floats, Floats, Floats]:
-    """U, s and Vᵀ of matrices (matrix, row, column) of full row rank. s is in no order."""
-    count, rank, columns = wide.shape
-    # A power of two changes no digit, and keeps fourth powers in range.
-    _, exponent = np.frexp(abs(wide).max(axis=(1, 2), initial=0.0))
-    unit = np.ldexp(1.0, exponent)[:, None]
-    both = np.zeros((padded(count), rank, columns + rank))
-    both[:count, :, :columns], both[:, :, columns:] = wide / unit[..., None], np.eye(rank)
-    groups = len(both) // WIDTH
-    rows, squares = zeros(groups, rank, columns + rank, WIDTH), zeros(groups, rank, WIDTH)
-    rows[:] = np.moveaxis(both.reshape(groups, WIDTH, rank, columns + rank), 1, 3)
-    _rotate(rows, columns, squares, zeros(2, rank, WIDTH))
-    rotated = np.moveaxis(rows, 3, 1).reshape(both.shape)[:count]
-    s = np.sqrt(squares.mT.reshape(len(both), rank)[:count])
-    u = np.ascontiguousarray(rotated[..., columns:].mT)
-    return u, s * unit, np.ascontiguousarray(rotated[..., :columns]) / s[..., None]
-
-
-@kernel
-def _rotate(rows: Floats, columns: int, squares: Floats, turns: Floats) -> None:
-    for group in range(len(rows)):
-        rotate_rows(rows[group], 0, columns, squares[group], turns)
 
 
 @helper

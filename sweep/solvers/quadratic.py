@@ -14,7 +14,6 @@ from .base import Solver
 _WELL_CONDITIONED = 1e-4  # Down to this ratio of singular values, the usual SVD keeps 12 digits.
 _WELL_CONDITIONED_GRAM = 1e-5  # and down to this ratio of its eigenvalues, a Gram matrix keeps 11
 _FULL_RANK = 1e-8  # Above this ratio, no column's rounding could pass for a singular value.
-_SMALL = 24  # Up to this many columns, our own SVD is at least four times as quick as LAPACK's.
 _FEW_COLUMNS = 256  # Up to here, orthogonal steps are quick on any shape.
 
 
@@ -148,8 +147,7 @@ def _svd(wide: Floats) -> tuple[Floats, Floats, Floats]:
     """U, s and Vᵀ of matrices of full row rank, accurate however uneven their columns are."""
     from scipy.linalg.lapack import dgejsv
 
-    is_small = wide.shape[2] <= _SMALL
-    u, s, vt = kernels.jacobi.svd(wide) if is_small else np.linalg.svd(wide, full_matrices=False)
+    u, s, vt = np.linalg.svd(wide, full_matrices=False)
     uneven = (s <= _WELL_CONDITIONED * s.max(axis=1, keepdims=True, initial=0.0)).any(axis=1)
     for i in np.flatnonzero(uneven):  # Jacobi's method, with full pivoting
         values, v, u[i], scaling, *_ = dgejsv(wide[i].T, joba=2, jobr=0, jobp=0)
