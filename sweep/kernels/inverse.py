@@ -11,17 +11,16 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 
 from .jit import helper
-from .products import add_row, clear, dot_row
+from .products import ROWS_IN_CACHE, add_row, add_tile, clear, dot_row, tile_of_product
 from .simd import WIDTH, broadcast, load, padded, store, total, zeros
 
 SMALLEST_PIVOT = 1e-6
 """A pivot that is a smaller share of its diagonal entry has lost too many digits to be trusted."""
 
-_BLOCK = 4  # Rows that are eliminated together, so that each vector loaded is used four times.
-
 
 class Inverse(NamedTuple):
-    factor: Floats  # the upper Cholesky factor
+    factor: Floats  # the upper Cholesky factor, but for the tiles on its diagonal
+    strip: Floats  # (row, 8): the factor's columns above the rows that are being eliminated
     vectors: Floats  # one term in each row
     weights: Floats
     lengths: Ints  # Each vector counts as zero beyond its length.
@@ -34,6 +33,7 @@ def allocate(most: int) -> Inverse:
     most = padded(most)
     return Inverse(
         factor=zeros(most, most),
+        strip=zeros(most, WIDTH),
         vectors=zeros(most, most),
         weights=zeros(most),
         lengths=np.zeros(most, np.int64),
@@ -46,64 +46,65 @@ def allocate(most: int) -> Inverse:
 def invert(inverse: Inverse, matrix: Floats, ridge: Floats, lam: float, size: int) -> bool:
     """Invert matrix + λ·diag(ridge) from its upper triangle. Returns whether that was safe.
 
-    The row operations that turn the matrix into its factor turn the identity into the terms.
+    The row operations that turn the matrix into its factor turn the identity into the terms. They
+    are done for eight rows at a time, so that most of the work is a matrix product.
     """
     factor, vectors = inverse.factor, inverse.vectors
-    for top in range(0, size, _BLOCK):
-        corner = top - top % WIDTH  # where the vector that holds the block's diagonal starts
-        for i in range(top, top + _BLOCK):
-            for j in range(corner, size, WIDTH):
+    for top in range(0, size, WIDTH):
+        for i in range(top, top + WIDTH):
+            for j in range(top, size, WIDTH):
                 store(load(matrix, i, j), factor, i, j)
-            for j in range(0, corner + 1, WIDTH):
+            for j in range(0, top + 1, WIDTH):
                 store(broadcast(0.0), vectors, i, j)
             factor[i, i] += lam * ridge[i]
             vectors[i, i] = 1.0
-        for j in range(corner, size, WIDTH):
-            _subtract_rows_above(factor, factor, 0, top, j)
-        for j in range(0, top, WIDTH):
-            _subtract_rows_above(factor, vectors, j, top, j)
-        for i in range(top, min(top + _BLOCK, size)):
-            pivot = factor[i, i]
-            for above in range(top, i):
-                pivot -= factor[above, i] * factor[above, i]
-            if not pivot > SMALLEST_PIVOT * (matrix[i, i] + lam * ridge[i]):
+        _subtract_rows_above(inverse, top, size)
+        for i in range(top, min(top + WIDTH, size)):
+            if not factor[i, i] > SMALLEST_PIVOT * (matrix[i, i] + lam * ridge[i]):
                 return False
-            scale = 1.0 / np.sqrt(pivot)
-            _finish_row(factor, factor, top, i, corner, size, scale)
-            _finish_row(factor, vectors, top, i, 0, i + 1, scale)
-            inverse.weights[i], inverse.lengths[i] = 1.0, i + 1
+            _eliminate_in_corner(inverse, top, i)
+        operations = vectors[top:, top:]  # The corner began as the identity, and so records them.
+        for j in range(top + WIDTH, size, WIDTH):
+            _repeat(operations, factor[top:], j)
+        for j in range(0, top, WIDTH):
+            _repeat(operations, vectors[top:], j)
     inverse.terms[0] = size
     return True
 
 
 @helper
-def _subtract_rows_above(factor: Floats, rows: Floats, first: int, top: int, j: int) -> None:
-    """Eliminate rows `first:top` from the block at `top`, in the vector that starts at column j."""
-    a, b = load(rows, top, j), load(rows, top + 1, j)
-    c, d = load(rows, top + 2, j), load(rows, top + 3, j)
-    at = np.uint64(top)  # Unsigned indices scratch Numba its test for negative ones.
-    for above in range(np.uint64(first), at):
-        row = load(rows, above, j)
-        a -= factor[above, at] * row
-        b -= factor[above, at + np.uint64(1)] * row
-        c -= factor[above, at + np.uint64(2)] * row
-        d -= factor[above, at + np.uint64(3)] * row
-    store(a, rows, top, j)
-    store(b, rows, top + 1, j)
-    store(c, rows, top + 2, j)
-    store(d, rows, top + 3, j)
+def _subtract_rows_above(inverse: Inverse, top: int, size: int) -> None:
+    """Eliminate the finished rows from the eight at `top`, but for the parts that are zero."""
+    factor, vectors, strip = inverse.factor, inverse.vectors, inverse.strip
+    for first in range(0, top, ROWS_IN_CACHE):
+        last = min(first + ROWS_IN_CACHE, top)
+        for above in range(first, last):
+            store(load(factor, above, top), strip, above)
+        for j in range(top, size, WIDTH):
+            add_tile(-1.0, tile_of_product(strip.T, factor, first, last, j), factor, top, j)
+        for j in range(0, last, WIDTH):
+            tile = tile_of_product(strip.T, vectors, max(first, j), last, j)
+            add_tile(-1.0, tile, vectors, top, j)
 
 
 @helper
-def _finish_row(
-    factor: Floats, rows: Floats, top: int, i: int, start: int, stop: int, scale: float
-) -> None:
-    """Eliminate the earlier rows of its own block from row i, and scale it."""
-    for j in range(start, stop, WIDTH):
-        row = load(rows, i, j)
-        for above in range(top, i):
-            row -= factor[np.uint64(above), np.uint64(i)] * load(rows, above, j)
-        store(row * scale, rows, i, j)
+def _eliminate_in_corner(inverse: Inverse, top: int, i: int) -> None:
+    """Scale row i, and eliminate it from those below, in only the tile on the diagonal."""
+    factor, vectors, at = inverse.factor, inverse.vectors, np.uint64(i)
+    row, term, share = load(factor, i, top), load(vectors, i, top), 1.0 / factor[at, at]
+    for below in range(i + 1, top + WIDTH):
+        times = share * factor[at, np.uint64(below)]
+        store(load(factor, below, top) - times * row, factor, below, top)
+        store(load(vectors, below, top) - times * term, vectors, below, top)
+    store(np.sqrt(share) * term, vectors, i, top)
+    inverse.weights[at], inverse.lengths[at] = 1.0, i + 1
+
+
+@helper
+def _repeat(operations: Floats, rows: Floats, j: int) -> None:
+    """Do the corner's row operations on the tile at column j."""
+    for i, row in enumerate(tile_of_product(operations, rows, 0, WIDTH, j)):
+        store(row, rows, i, j)
 
 
 @helper

@@ -9,9 +9,10 @@ import numpy as np
 from sweep.arrays import Floats
 
 from .jit import helper, subroutine
-from .simd import WIDTH, broadcast, load, store, total
+from .simd import WIDTH, Vector, broadcast, load, store, total
 
-_ROWS_IN_CACHE = 32  # of the second factor in a matrix product
+ROWS_IN_CACHE = 32
+"""A matrix product takes so many rows of its second factor at a time."""
 
 
 @helper
@@ -80,20 +81,32 @@ def add_product(scale: float, a: Floats, b: Floats, out: Floats, width: int) -> 
     Rows are taken eight at a time, so `a` and `out` are the tops of arrays with so many. BLAS is
     two to three times as slow on such thin products, since it first copies `b`.
     """
-    for first in range(0, len(b), _ROWS_IN_CACHE):
-        inner = range(np.uint64(first), np.uint64(min(first + _ROWS_IN_CACHE, len(b))))
-        for i in range(0, len(a), 8):
+    for first in range(0, len(b), ROWS_IN_CACHE):
+        last = min(first + ROWS_IN_CACHE, len(b))
+        for i in range(0, len(a), WIDTH):
             factors = a[i:]
             for j in range(0, width, WIDTH):
-                s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = broadcast(0.0)
-                for k in inner:
-                    part = load(b, k, j)
-                    s0, s1 = s0 + factors[0, k] * part, s1 + factors[1, k] * part
-                    s2, s3 = s2 + factors[2, k] * part, s3 + factors[3, k] * part
-                    s4, s5 = s4 + factors[4, k] * part, s5 + factors[5, k] * part
-                    s6, s7 = s6 + factors[6, k] * part, s7 + factors[7, k] * part
-                for row, sums in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-                    store(load(out, i + row, j) + scale * sums, out, i + row, j)
+                add_tile(scale, tile_of_product(factors, b, first, last, j), out, i, j)
+
+
+@helper
+def tile_of_product(a: Floats, b: Floats, first: int, last: int, j: int) -> tuple[Vector, ...]:
+    """The eight rows of a[:8, first:last]·b[first:last, j : j + 8], which stay in registers."""
+    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = broadcast(0.0)
+    for k in range(np.uint64(first), np.uint64(last)):
+        part = load(b, k, j)
+        s0, s1 = s0 + a[0, k] * part, s1 + a[1, k] * part
+        s2, s3 = s2 + a[2, k] * part, s3 + a[3, k] * part
+        s4, s5 = s4 + a[4, k] * part, s5 + a[5, k] * part
+        s6, s7 = s6 + a[6, k] * part, s7 + a[7, k] * part
+    return s0, s1, s2, s3, s4, s5, s6, s7
+
+
+@helper
+def add_tile(scale: float, tile: tuple[Vector, ...], out: Floats, i: int, j: int) -> None:
+    """out[i : i + 8, j : j + 8] += scale·tile."""
+    for row, sums in enumerate(tile):
+        store(load(out, i + row, j) + scale * sums, out, i + row, j)
 
 
 @subroutine
