@@ -45,6 +45,7 @@ from .sparse import Listed
 _PLACES_PER_POINT = 8  # Few fits list more columns than this. If one does, all get more room.
 _TOLERANCE = 1e-10  # An inactive column may pass its bound by this share of it.
 _MOST_REFINEMENTS = 3  # Each gains many digits, unless the matrix is too near to singular.
+_FARTHEST_AHEAD = 1.5  # u is extrapolated by at most this multiple of its last step.
 _ROUND_UP = 1 + 1e-15  # keeps the distance travelled an upper bound
 
 # A weight that adds under this share of what the largest adds may be the rounding error of a tie,
@@ -66,6 +67,8 @@ class _Inactive(NamedTuple):
 
     travelled: Floats  # (1,): the length of the way that u has come
     last_u: Floats
+    earlier_u: Floats  # at the last λ but one that was solved
+    solved_at: Floats  # (2,): 1/λ there, and at the last
     due: Floats  # the distance at which each column must be read again, or ∞ if it is active
     candidates: Ints  # the columns that are due, and then those of them that violate optimality
     excess: Floats  # of each candidate that violates optimality: z·u over its bound
@@ -81,7 +84,9 @@ def follow(
         design, y, rest = compress(design, y)
     design, y, n = np.ascontiguousarray(design), np.ascontiguousarray(y), design.shape[2]
     system, inverse = systems.allocate(n, l1, l2), inverses.allocate(systems.most_terms(n, l1))
-    inactive = _Inactive(zeros(1), zeros(n), zeros(p), np.zeros(p, np.int64), zeros(p))
+    inactive = _Inactive(
+        zeros(1), zeros(n), zeros(n), zeros(2), zeros(p), np.zeros(p, np.int64), zeros(p)
+    )
     shape, places = (*y.shape[:2], len(lam)), _PLACES_PER_POINT * n
     while True:
         paths = Listed.dense(shape, p) if dense else Listed.empty(shape, min(places, p))
@@ -127,12 +132,14 @@ def _follow(
 
 @helper
 def _begin(system: System, inactive: _Inactive, y: Floats) -> tuple[float, float]:
-    """Start a path with only the free columns. Returns ‖y‖, and about the λ of the first entry."""
+    """Start at λ = ∞, with only the free columns. Returns ‖y‖, and about the first entry's λ."""
     square, largest = 0.0, 0.0
     for i in range(len(y)):
-        system.y[i], inactive.last_u[i] = y[i], 0.0
+        system.y[i] = y[i]
+        system.u[i] = inactive.last_u[i] = inactive.earlier_u[i] = 0.0
         square += y[i] * y[i]
     system.slots[0], system.is_dual[0], inactive.travelled[0] = 0, False, 0.0
+    inactive.solved_at[0] = inactive.solved_at[1] = 0.0
     for j in range(len(system.l1)):
         if system.l1[j] == 0.0:
             take_slot(system, j, 0.0)
@@ -160,6 +167,7 @@ def _descend(
     """
     if lam == 0.0 and not system.is_dual[0]:
         return False
+    _enter_ahead(system, inverse, inactive, lam)
     rounds, refinements, bulk_steps, is_stale = 0, 0, 0, True
     for _ in range(20 * system.points + 2 * len(system.l1) + 100):  # Only a cycle takes so many.
         if is_stale or changes_left(inverse) == 0:
@@ -198,6 +206,24 @@ def _descend(
         else:
             refinements += 1
     return False
+
+
+@helper
+def _enter_ahead(system: System, inverse: Inverse, inactive: _Inactive, lam: float) -> None:
+    """Let in the columns that λ will probably need, while that takes no update of the inverse.
+
+    They are found by extrapolating u in 1/λ, along which the lasso's u is straight.
+    """
+    earlier, last = inactive.solved_at[0], inactive.solved_at[1]
+    ahead = np.fmin((1.0 / lam - last) / (last - earlier), _FARTHEST_AHEAD)
+    inactive.solved_at[0], inactive.solved_at[1] = last, 1.0 / lam
+    for i in range(system.points):
+        u = system.u[i]
+        system.u[i], inactive.earlier_u[i] = u + ahead * (u - inactive.earlier_u[i]), u
+    violators = _find_violators(system, inactive)
+    for _ in range(min(violators, changes_left(inverse), MOST_CHANGES)):
+        j, sign = _take_worst(inactive, violators)
+        take_slot(system, j, sign)
 
 
 @helper
