@@ -1,7 +1,5 @@
 """Squared error with a penalty Σ factor·w², whose fit is linear in y."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from sweep import kernels
@@ -10,102 +8,88 @@ from sweep.observations import Observations
 from sweep.predictors import Paths, Weights
 
 from .base import Solver
+from .normal_equations import by_normal_equations
 
 _WELL_CONDITIONED = 1e-4  # Down to this ratio of singular values, the usual SVD keeps 12 digits.
-_WELL_CONDITIONED_GRAM = 1e-5  # and down to this ratio of its eigenvalues, a Gram matrix keeps 11
 _FULL_RANK = 1e-8  # Above this ratio, no column's rounding could pass for a singular value.
 _FEW_COLUMNS = 256  # Up to here, orthogonal steps are quick on any shape.
 
 
 class Spectral(Solver):
-    """One decomposition of a design serves every λ and every response."""
+    """One decomposition of a design serves every λ and every response.
+
+    The quick normal equations go first, and an SVD solves the designs that they cannot.
+    """
 
     def applies(self) -> bool:
         return self.l1_ratio == 0
 
     def paths(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
-        design, y = data.least_squares()
-        p, n = design.shape[1:]
-        if p <= _FEW_COLUMNS or n > p + 1:  # A condensed design has one row for what y has left.
-            w, rss, omega, d_eff = _by_reduction(design, y, lam, factors)
-        else:
-            w = np.empty((*y.shape[:2], len(lam), p))
-            rss, omega, d_eff = np.empty((3, *w.shape[:3]))
-            for t in range(len(design)):
-                rss[t], omega[t], d_eff[t] = _in_the_dual(design[t], y[t], lam, factors, w[t])
+        (design, y), free = data.least_squares(), factors == 0
+        scale = 1 / np.sqrt(np.where(free, 1.0, factors))
+        is_scaled = (scale != 1).any()
+        design = design * scale[:, None] if is_scaled else design
+        is_sound, w, rss, d_eff = by_normal_equations(design, y, lam, free)
+        if len(left := np.flatnonzero(~is_sound)):
+            w[left], rss[left], d_eff[left] = _by_svd(design[left], y[left], lam, free)
+        omega = np.vecdot(w, w * ~free if free.any() else w)
+        if is_scaled:
+            w *= scale
         return Paths(Weights(w), rss, omega, d_eff)
 
 
-def _in_the_dual(
-    design: Floats, y: Floats, lam: Floats, factors: Floats, w: Floats
-) -> tuple[Floats, ...]:
+def _by_svd(design: Floats, y: Floats, lam: Floats, free: Bools) -> tuple[Floats, ...]:
+    """w, rss and d_eff, where every column but the `free` ones has a factor of 1."""
+    p, n = design.shape[1:]
+    if p <= _FEW_COLUMNS or n > p + 1:  # A condensed design has one row for what y has left.
+        return _by_reduction(design, y, lam, free)
+    by_trial = [
+        _in_the_dual(z, ys, lam, free)
+        or [x[0] for x in _by_reduction(z[None], ys[None], lam, free)]
+        for z, ys in zip(design, y, strict=True)
+    ]
+    return tuple(map(np.array, zip(*by_trial, strict=True)))
+
+
+def _in_the_dual(design: Floats, y: Floats, lam: Floats, free: Bools) -> list[Floats] | None:
     """Solve one design through the spectrum of its rows, if they are independent enough.
 
-    Fills `w` (response, λ, column), and returns rss, Ω and d_eff.
+    On columns of like length, as spectra have, no other method keeps more digits.
     """
-    free = factors == 0
-    is_used = slice(None) if design[0].all() else design.any(axis=0)  # A row of zeros fits nothing.
-    scale = 1 / np.sqrt(np.where(free, 1.0, factors))
-    is_scaled = (scale != 1).any()
-    z = design[:, is_used] * scale[:, None] if is_scaled else design[:, is_used]
-    if (spectrum := _spectrum_of_rows(z, free)) is None:
-        w[:], *measures = (x[0] for x in _by_reduction(design[None], y[None], lam, factors))
-        return tuple(measures)
-    squares, directions, loadings, basis = spectrum
-    along = (y[:, is_used] @ directions)[:, None] / (squares + lam[:, None])
-    np.matmul(along @ loadings, basis, out=w)
-    w[..., free] = 0.0
-    omega = np.vecdot(w, w)
-    if free.any():
-        to_free = np.linalg.pinv(z[free])
-        w[..., free] = (y[:, is_used] @ to_free)[:, None] - w @ (z @ to_free)
-    if is_scaled:
-        w *= scale
-    unused = (np.delete(y, is_used, axis=1) ** 2).sum(axis=1, keepdims=True)
-    d_eff = free.sum() + (squares / (squares + lam[:, None])).sum(axis=1)
-    return unused + ((along * lam[:, None]) ** 2).sum(axis=2), omega, d_eff
-
-
-class _Spectrum(NamedTuple):
-    squares: Floats  # of the singular values
-    directions: Floats  # (point, value)
-    loadings: Floats  # (value, vector): Zᵀ·direction, in terms of the basis
-    basis: Floats  # (vector, column)
-
-
-def _spectrum_of_rows(design: Floats, free: Bools) -> _Spectrum | None:
-    """That of what the free columns leave.
-
-    They come from the Gram matrix of the rows, or else from their triangular factor, or not at all.
-    """
-    p, n = design.shape
-    if not free.sum() < n <= p:
+    is_used = design.any(axis=0)  # A row of zeros fits nothing.
+    z, unused, y = design[:, is_used], y[:, ~is_used], y[:, is_used]
+    if not free.sum() < z.shape[1] <= len(z):
         return None
-    basis, strength, _ = np.linalg.svd(design[free].T)
+    basis, strength, _ = np.linalg.svd(z[free].T)
     if (strength[-1:] <= _WELL_CONDITIONED * strength[:1]).any():
         return None
-    rest, gram = basis[:, len(strength) :], design.T @ design
-    size = np.linalg.norm(gram)
-    squares, vectors = np.linalg.eigh(rest.T @ gram @ rest)
-    if squares[0] > _WELL_CONDITIONED_GRAM * size:
-        directions = rest @ vectors
-        return _Spectrum(squares, directions, directions.T, design.T)
-    # On columns of like length, as spectra have, no other method keeps more digits than this one.
-    lengths = np.linalg.norm(design, axis=1)
-    unevenness = lengths.max() / lengths.min(initial=np.inf, where=lengths > 0)
-    least = min(_FULL_RANK * max(unevenness, 1), _WELL_CONDITIONED) * np.sqrt(size)
-    # The rows themselves are now too nearly dependent to make the weights of.
-    orthonormal, triangle = np.linalg.qr(design)
+    rest = basis[:, len(strength) :]  # the directions that the free columns leave
+
+    # The rows themselves are too nearly dependent to make the weights of.
+    orthonormal, triangle = np.linalg.qr(z)
     left, values, vectors = np.linalg.svd(triangle @ rest, full_matrices=False)
-    found = _Spectrum(values**2, rest @ vectors.T, (left * values).T, orthonormal.T)
-    return found if values[-1] > least else None
+    lengths = np.linalg.norm(z, axis=1)
+    unevenness = lengths.max() / lengths.min(initial=np.inf, where=lengths > 0)
+    size = np.sqrt(np.linalg.norm(triangle.T @ triangle))
+    if not values[-1] > min(_FULL_RANK * max(unevenness, 1), _WELL_CONDITIONED) * size:
+        return None
+
+    inverse = 1 / (values**2 + lam[:, None])
+    along = (y @ (rest @ vectors.T))[:, None] * inverse
+    w = along @ (left * values).T @ orthonormal.T
+    w[..., free] = 0.0
+    if free.any():
+        to_free = np.linalg.pinv(z[free])
+        w[..., free] = (y @ to_free)[:, None] - w @ (z @ to_free)
+    rss = (unused**2).sum(axis=1, keepdims=True) + ((along * lam[:, None]) ** 2).sum(axis=2)
+    d_eff = free.sum() + (values**2 / (values**2 + lam[:, None])).sum(axis=1)
+    return [w, rss, np.broadcast_to(d_eff, rss.shape)]
 
 
-def _by_reduction(design: Floats, y: Floats, lam: Floats, factors: Floats) -> tuple[Floats, ...]:
-    """Solve designs of any shape and rank by orthogonal steps. Returns w, rss, Ω and d_eff."""
-    p, free = len(factors), factors == 0
-    scale = 1 / np.sqrt(np.where(free, 1.0, factors))
-    tableau, rank, rest = kernels.qr.reduce(design * scale[:, None], y, free)
+def _by_reduction(design: Floats, y: Floats, lam: Floats, free: Bools) -> tuple[Floats, ...]:
+    """Solve designs of any shape and rank by orthogonal steps."""
+    p = len(free)
+    tableau, rank, rest = kernels.qr.reduce(design, y, free)
     r, c = tableau[..., :p], tableau[..., p : p + y.shape[1]].swapaxes(1, 2)
     free_rank = np.count_nonzero(r[..., free].any(axis=2), axis=1)
     w = np.empty((*y.shape[:2], len(lam), p))
@@ -114,9 +98,7 @@ def _by_reduction(design: Floats, y: Floats, lam: Floats, factors: Floats) -> tu
         alike = (rank == rows) & (free_rank == top)
         solved = _shrink(r[alike, :rows], c[alike, :, :rows], free, top, lam)
         w[alike], rss[alike], d_eff[alike] = solved
-    w *= scale
-    omega = np.vecdot(w, w if (factors == 1).all() else w * factors)
-    return w, rss + rest[..., None], omega, d_eff
+    return w, rss + rest[..., None], d_eff
 
 
 def _shrink(

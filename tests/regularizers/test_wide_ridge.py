@@ -11,6 +11,7 @@ import sweep
 from sweep.observations import Observations
 from sweep.regularizers import built_in
 from sweep.solvers import quadratic
+from sweep.solvers.normal_equations import by_normal_equations
 
 from .test_contract import LAM, problems
 
@@ -31,14 +32,16 @@ def test_against_scikit_learn_at_two_thousand_columns():
 
 @pytest.mark.parametrize("free", [0, 1, 3])
 @given(problems(most_columns=40))
-def test_the_dual_agrees_with_orthogonal_steps_on_hard_inputs(free, problem):
+def test_the_quicker_ways_agree_with_orthogonal_steps_on_hard_inputs(free, problem):
     z, y = problem
-    penalty = np.where(np.arange(z.shape[1]) < free, 0.0, 1 + np.arange(z.shape[1]) % 3)
-    w = np.empty((1, len(LAM), z.shape[1]))
-    measures = quadratic._in_the_dual(z.T, y[None], LAM, penalty, w)
-    expected = quadratic._by_reduction(z.T[None], y[None, None], LAM, penalty)
-    for found, (wanted,) in zip((w, *measures), expected, strict=True):
-        np.testing.assert_allclose(np.ravel(found), wanted.ravel(), rtol=1e-8, atol=1e-9)
+    is_free = np.arange(z.shape[1]) < free
+    z = z / np.sqrt(np.where(is_free, 1, 1 + np.arange(z.shape[1]) % 3))
+    expected = quadratic._by_reduction(z.T[None], y[None, None], LAM, is_free)
+    is_sound, *normal = by_normal_equations(z.T[None], y[None, None], LAM, is_free)
+    in_the_dual = quadratic._in_the_dual(z.T, y[None], LAM, is_free)
+    for fits in filter(None, [is_sound.item() and normal, in_the_dual]):
+        for found, wanted in zip(fits, expected, strict=True):
+            np.testing.assert_allclose(found.ravel(), wanted.ravel(), rtol=1e-8, atol=1e-9)
 
 
 def spectra(rng):
@@ -57,7 +60,9 @@ def test_the_dual_solves_these_by_itself_as_orthogonal_steps_do(inputs, monkeypa
     x = inputs(rng)
     z, y = np.c_[x.any(axis=1), x], rng.normal(size=len(x))
     penalty = np.r_[0, rng.uniform(1, 2, x.shape[1])]
-    expected = quadratic._by_reduction(z.T[None], y[None, None], LAM, penalty)
+    scale = 1 / np.sqrt(np.where(penalty, penalty, 1))
+    w, rss, d_eff = quadratic._by_reduction((z * scale).T[None], y[None, None], LAM, penalty == 0)
+    expected = w * scale, rss, (w * scale) ** 2 @ penalty, d_eff
     monkeypatch.delattr(quadratic, "_by_reduction")
     found = built_in()["ridge"].path(Observations.of(z, y), LAM, penalty)
     for part, wanted in zip(found, expected, strict=True):
