@@ -84,6 +84,7 @@ def search(
     if earlier and splits <= earlier.spec.trials:
         return earlier
     spec = replace(spec, problem=problem, tuning=spec.tuning | {"lam": lam}, trials=splits)
+    spec = replace(spec, batches_with_d_eff=0)  # Only the chosen model's is told.
     if client is None and splits * a_split <= _SEARCH_OPERATIONS:
         return Search(spec, _without_failures(engine.in_memory(spec)))
     with (

@@ -17,6 +17,7 @@ from sweep.problems import Problem
 from sweep.regularizers import Method, Need, tuning_axes
 from sweep.rules import Rule
 from sweep.schema import REGULARIZER, Axis
+from sweep.trials import BATCHES
 from sweep.trials.cells import Cells, path_length
 from sweep.user_code import UserCode
 
@@ -58,6 +59,7 @@ class Spec:
     precision: float | None = None
     finds_lam: bool = False  # `lam` was left out, so its values are only a start
     coefficients: int = 0  # the most that a fit has, once it is prepared, if a metric is of each
+    batches_with_d_eff: int = 1  # It varies little, so where it is dear one batch gives its mean.
 
     def __post_init__(self) -> None:
         if loss := self.problem.loss:
@@ -181,7 +183,8 @@ class Spec:
         labels = {axis: [self.grid[axis][i] for i in places] for axis, places in region.items()}
         single = {axis: labels[axis][0] for axis in ("regularizer", *self.unshared_axes)}
         uses_d_eff = any(Need.D_EFF in rule.needs or rule.code for rule in self.rules.values())
-        return replace(self.cells(labels | single), needs_each_d_eff=uses_d_eff)
+        batches = BATCHES if uses_d_eff else self.batches_with_d_eff
+        return replace(self.cells(labels | single), batches_with_d_eff=batches)
 
     def with_lam(self, lam: list[float]) -> "Spec":
         return replace(self, tuning=self.tuning | {"lam": lam})

@@ -16,6 +16,7 @@ from sweep.predictors import Paths
 from sweep.regularizers import Columns, Method, Need, Regularizer, linear
 
 from .slabs import solve_in_slabs
+from .streams import BATCHES
 
 MOST_WEIGHTS = 2**24
 """A path's weights are held whole up to this many (134 MB), or up to the size of its design."""
@@ -41,7 +42,7 @@ class Cells:
     shared: dict[str, Any]  # an array of rising labels on each shared axis
     tuning: dict[str, Any]  # the same on each tuning axis that changes the method's fit
     scenario: str | None = None  # which has given some of the labels
-    needs_each_d_eff: bool = True  # as a rule does, and not only its mean
+    batches_with_d_eff: int = BATCHES  # where it costs more than the fit
     needs_ein: bool = True  # as the fits to a fold or to a second data set do not
 
     @cached_property

@@ -113,8 +113,8 @@ class Draws(ABC):
 
     @property
     def wants_d_eff(self) -> Bools:
-        """Where d_eff may cost more than the fit. It varies little, so one batch gives its mean."""
-        return (np.array(self.trials.numbers) % BATCHES == 0) | self.cells.needs_each_d_eff
+        """The trials whose d_eff is worth more than the fit costs."""
+        return np.array(self.trials.numbers) % BATCHES < self.cells.batches_with_d_eff
 
     @property
     def seeds(self) -> Ints | None:
