@@ -26,6 +26,7 @@ class Observations(NamedTuple):
     seed: Ints | None = None  # (trial): for a method that makes random choices
     wants_loss: bool = True  # whether the fits' loss on these points is worth a cost of its own
     inputs: tuple[int, ...] = ()  # (column): which of a table's inputs each was made from
+    condensed_from: Floats | None = None  # (trial): N, if these points stand for other ones
 
     @classmethod
     def of(
@@ -66,7 +67,7 @@ class Observations(NamedTuple):
     @property
     def total_weight(self) -> Floats:
         """N of each trial, where a point counts as often as its weight says."""
-        return np.full(len(self.y), self.points) if self.weight is None else self.weight.sum(axis=1)
+        return self.weights.sum(axis=1) if self.condensed_from is None else self.condensed_from
 
     def one(self, trial: int, response: int) -> "Observations":
         """One of the training sets."""
@@ -75,10 +76,8 @@ class Observations(NamedTuple):
             return None if values is None else values[trial : trial + 1]
 
         y = of_trial(self.y)[:, response : response + 1]
-        design, weight, offset = map(of_trial, (self.design, self.weight, self.offset))
-        wants_d_eff, seed = of_trial(self.wants_d_eff), of_trial(self.seed)
-        by_point = self._replace(design=design, y=y, weight=weight, offset=offset)
-        return by_point._replace(wants_d_eff=wants_d_eff, seed=seed)
+        by_trial = "design", "weight", "offset", "wants_d_eff", "seed", "condensed_from"
+        return self._replace(y=y, **{name: of_trial(getattr(self, name)) for name in by_trial})
 
     def without_d_eff(self) -> "Observations":
         """The same, for fits whose d_eff nobody will read."""

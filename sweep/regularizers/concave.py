@@ -67,7 +67,3 @@ class Concave(FromLasso):
 
     def shrinkage(self, factors: Floats) -> Shrinkage:
         return Shrinkage(factors, np.zeros(len(factors)), selects=True)
-
-    @property
-    def needs_rows(self) -> bool:
-        return True  # It counts them.

@@ -51,14 +51,12 @@ def descend(
 
 
 def _compressed(data: Observations) -> tuple[Observations, Any]:
-    """As many points as columns, with the same total weight, and the squared error that is left."""
+    """As many points as columns, and the squared error that is left."""
     if data.is_sparse or data.points < 2 * data.columns:
         return data, 0.0
     design, y, rest = kernels.compressing.compress(*data.least_squares())
-    weight = np.outer(data.total_weight / data.columns, np.ones(data.columns))
-    root = np.sqrt(weight)[:, None]
-    compressed = data._replace(design=design / root, y=y / root, weight=weight, offset=None)
-    return compressed, rest[..., None]
+    compressed = data._replace(design=design, y=y, weight=None, offset=None)
+    return compressed._replace(condensed_from=data.total_weight), rest[..., None]
 
 
 def _on_their_support(w: Floats, is_used: Bools) -> Weights:

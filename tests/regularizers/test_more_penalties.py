@@ -17,8 +17,9 @@ from sweep import losses, solvers
 from sweep.observations import Observations
 from sweep.penalties import GroupLengths
 from sweep.regularizers import built_in
+from sweep.regularizers.concave import Concave
 from sweep.solvers.general import ProximalGradient
-from tests.support import Shrink, gaussian, in_memory
+from tests.support import Shrink, data_spec, gaussian, in_memory, random_table
 
 from .test_likelihoods import LOSSES, fitted, hard, loss_and_slope, sample
 
@@ -312,6 +313,19 @@ def test_a_search_finds_a_model_as_good_as_the_lassos(name, loss):
     found, lasso = (sweep.fit(table, "y", regularizer=each) for each in (name, "lasso"))
     assert found.cv_error_least == pytest.approx(lasso.cv_error_least, rel=0.05)
     assert found.cv_error < 0.9 * found.baseline_error
+
+
+@pytest.mark.parametrize("name", ["mcp", "scad"])
+@pytest.mark.parametrize("rows", [60, 6000])
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_a_condensed_table_still_counts_its_rows(name, rows, weight, saved, monkeypatch):
+    frame = random_table(rows).assign(w=np.random.default_rng(0).uniform(0.5, 4, rows))
+    data = {"weight": weight} if weight else {}
+    written = data_spec(saved(frame), 16, data, regularizer=name, lam=[0.3 * rows, rows])
+    condensed = in_memory(written)
+    monkeypatch.setattr(Concave, "needs_rows", True)
+    for variable in "eout", "ein", "omega", "d_eff":
+        np.testing.assert_allclose(condensed[variable], in_memory(written)[variable], rtol=1e-8)
 
 
 @pytest.mark.parametrize(

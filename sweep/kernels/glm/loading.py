@@ -22,6 +22,7 @@ class TrialArrays(NamedTuple):
     y: Floats
     weight: Floats
     offset: Floats
+    total_weight: Floats
 
 
 def in_parts(data: Observations) -> Iterator[tuple[Design, TrialArrays, slice]]:
@@ -29,7 +30,8 @@ def in_parts(data: Observations) -> Iterator[tuple[Design, TrialArrays, slice]]:
     weight = data.weights
     offset = np.zeros(weight.shape) if data.offset is None else data.offset
     dense = np.empty((len(data.y), 0, 0)) if data.is_sparse else data.design
-    arrays = [np.require(each, float, ["C", "W"]) for each in (dense, data.y, weight, offset)]
+    given = dense, data.y, weight, offset, data.total_weight
+    arrays = [np.require(each, float, ["C", "W"]) for each in given]
     if not data.is_sparse:
         yield Design.empty(data.columns, data.points), TrialArrays(*arrays), slice(None)
         return
@@ -44,6 +46,6 @@ def load_trial(trials: TrialArrays, trial: int, design: Design, points: Points) 
     for j in range(trials.dense.shape[1]):
         copy_unpadded(trials.dense[trial, j], design.dense[j])
     copy_unpadded(trials.weight[trial], points.weight)
-    points.total_weight[0] = points.weight.sum()
+    points.total_weight[0] = trials.total_weight[trial]
     copy_unpadded(trials.offset[trial], points.offset)
     points.lengths[OF_OFFSET] = math.sqrt(dot(points.offset, points.offset))

@@ -48,6 +48,7 @@ def learn(
         table, rows = table.of_rows(rows, imputation.filled), np.arange(len(rows))
     middle, stretch = _to_unit_range(table.x, rows, terms.basis)
     weight = None if table.weight is None else table.weight[rows]
+    total_weight = len(rows) if weight is None else weight.sum()
     mean: Floats = np.zeros(p)
     scale: Floats = np.ones(p)
     factor = None
@@ -63,7 +64,6 @@ def learn(
         z_and_y = partial(plain.unscaled, table.x, y=left)
         factor = factor_of(z_and_y, rows, p + 1, left[rows].sum() / len(rows), table.weight)
         if standardize:
-            total_weight = len(rows) if weight is None else weight.sum()
             mean, scale = _standardize_factor(factor[:, :p], total_weight)
     else:
         z = plain.unscaled(table.x, rows)
@@ -76,9 +76,15 @@ def learn(
     if factor is None:
         data = with_every_outcome(table.observations(rows, z), table.schema)
     else:
-        data = Observations.of(factor[:, :p], factor[:, p])
+        data = _condensed(factor, total_weight)
     features = Features(terms, middle, stretch, mean, scale, imputation)
     return features, data._replace(inputs=terms.inputs)
+
+
+def _condensed(factor: Floats, total_weight: float) -> Observations:
+    """From the factor of Z beside y."""
+    data = Observations.of(factor[:, :-1], factor[:, -1])
+    return data._replace(condensed_from=np.array([total_weight], float))
 
 
 def _left(table: Table) -> Floats:
@@ -139,7 +145,8 @@ def _by_difference(table: Table, rows: Ints, terms: Terms) -> tuple[Features, Ob
         plain = replace(plain, middle=middle, stretch=stretch)
         if terms.basis != "monomial":
             factor[:, :p] = factor[:, :p] @ _change_of_range(whole.features, plain)
-    mean, scale = _standardize_factor(factor[:, :p], gram[0, 0])
+    total_weight = gram[0, 0]  # Column 0 is all ones.
+    mean, scale = _standardize_factor(factor[:, :p], total_weight)
     features = replace(plain, mean=mean, scale=scale)
     if table.schema.impute or table.schema.has_categories:  # Another table may have gaps.
         means, is_linear = table.x[0].copy(), terms.orders == 1  # The other columns are constant.
@@ -147,7 +154,7 @@ def _by_difference(table: Table, rows: Ints, terms: Terms) -> tuple[Features, Ob
         slopes = terms.recurrence[0, 0] * plain.stretch[columns]
         means[columns] = plain.middle[columns] + mean[is_linear] / slopes
         features = replace(features, imputation=Imputation(means))
-    return features, Observations.of(factor[:, :p], factor[:, p])._replace(inputs=terms.inputs)
+    return features, _condensed(factor, total_weight)._replace(inputs=terms.inputs)
 
 
 def _change_of_range(old: Features, new: Features) -> Floats:

@@ -301,11 +301,12 @@ def _stacked(sets: Sequence[Observations]) -> Observations:
     """Training sets of one size as one record."""
     if len(sets) == 1:
         return sets[0]
-    designs, *others = zip(*(each[:4] for each in sets), strict=True)
-    design = [each[0] for each in designs] if sets[0].is_sparse else np.concatenate(designs)
-    y, weight, offset = (None if part[0] is None else np.concatenate(part) for part in others)
-    assert y is not None
-    return sets[0]._replace(design=design, y=y, weight=weight, offset=offset)
+    designs = [each.design[0] for each in sets]
+    stacked: dict[str, Any] = {"design": designs if sets[0].is_sparse else np.array(designs)}
+    for name in "y", "weight", "offset", "condensed_from":
+        if getattr(sets[0], name) is not None:
+            stacked[name] = np.concatenate([getattr(each, name) for each in sets])
+    return sets[0]._replace(**stacked)
 
 
 def _some(chosen: Bools) -> Ints:
