@@ -10,6 +10,7 @@ from sweep.losses import SQUARED
 from sweep.observations import Observations
 from sweep.predictors import Paths
 from sweep.solvers.leverages import by_leverages
+from sweep.solvers.likelihood import in_row_space, is_wide_and_even
 
 from .base import Shrinkage
 from .from_lasso import FromLasso
@@ -56,23 +57,28 @@ class AdaptiveLasso(FromLasso):
         return np.linalg.norm(w.reshape(*w.shape[:2], data.outputs, -1), axis=2)
 
     def _ridge_by_leave_one_out(self, data: Observations, factors: Floats) -> Floats:
-        ridge, n = replace(RIDGE, loss=self.loss), data.points
-        weight = data.weights[0]
+        ridge, weight = replace(RIDGE, loss=self.loss), data.weights[0]
         lam = _RIDGE_LAMS * (factors @ data.design[0] ** 2 @ weight / weight.sum() or 1.0)
         if self.loss == SQUARED and not data.is_sparse:
             errors = by_leverages(*data.least_squares(), lam, factors)[0][0, 0]
         else:
-            errors, folds = np.zeros(len(lam)), n if n <= _MOST_REFITS else _FOLDS
-            for fold in range(folds):
-                held_out = weight * (np.arange(n) % folds == fold)
-                if (weight - held_out).any():
-                    rest = ridge.paths(
-                        data._replace(weight=(weight - held_out)[None]), lam, factors
-                    )
-                    scored = data._replace(weight=held_out[None])
-                    errors += rest.weights.total_loss(self.loss, scored)[0, 0]
+            errors = self._errors_by_refits(data, lam, factors)
         best = len(lam) - 1 - errors[::-1].argmin()
         return ridge.path(data, lam[[best]], factors).weights[0]
+
+    def _errors_by_refits(self, data: Observations, lam: Floats, factors: Floats) -> Floats:
+        """Ridge's summed loss on held-out points, at each λ."""
+        ridge, n, weight = replace(RIDGE, loss=self.loss), data.points, data.weights[0]
+        if is_wide_and_even(data, factors):  # Once, for all of the folds.
+            data, factors, _ = in_row_space(data, factors)
+        errors, folds = np.zeros(len(lam)), n if n <= _MOST_REFITS else _FOLDS
+        for fold in range(folds):
+            held_out = weight * (np.arange(n) % folds == fold)
+            if (weight - held_out).any():
+                rest = ridge.paths(data._replace(weight=(weight - held_out)[None]), lam, factors)
+                scored = data._replace(weight=held_out[None])
+                errors += rest.weights.total_loss(self.loss, scored)[0, 0]
+        return errors
 
     def shrinkage(self, factors: Floats) -> Shrinkage:
         """A huge ŵ lifts its own penalty, so λ is about the price of a weight of any size."""

@@ -35,23 +35,15 @@ class QuasiNewton(Solver):
         return Paths.joined(parts, axis=2)
 
     def _above_zero(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
-        if self._is_wide_ridge(data, factors):
+        if self.penalty.l1_ratio == 0 and is_wide_and_even(data, factors):
             return self._in_the_row_space(data, lam, factors)
         return descend(self.loss, data, lam, kernels.glm.Penalty(*self.penalty.parts(factors)))
 
-    def _is_wide_ridge(self, data: Observations, factors: Floats) -> bool:
-        penalized = factors[factors > 0]
-        is_wide = not data.is_sparse and len(penalized) > 1.5 * data.points
-        return is_wide and self.penalty.l1_ratio == 0 and np.ptp(penalized) == 0
-
     def _in_the_row_space(self, data: Observations, lam: Floats, factors: Floats) -> Paths:
-        """Ridge's weights are a combination of the rows of Z, so N numbers describe them."""
         is_free, n = factors == 0, data.points
-        basis, triangle = np.linalg.qr(data.design[:, ~is_free])
-        design = np.concatenate([triangle, data.design[:, is_free]], axis=1)
-        reduced = np.r_[np.full(n, factors.max()), factors[is_free]]
-        found = self._above_zero(data._replace(design=design), lam, reduced)
-        small = found.weights.values.reshape(len(design), -1, len(reduced))
+        narrow, narrow_factors, basis = in_row_space(data, factors)
+        found = self._above_zero(narrow, lam, narrow_factors)
+        small = found.weights.values.reshape(len(basis), -1, narrow.columns)
         w = small[..., :n] @ basis.mT
         places = np.flatnonzero(is_free)
         if len(places):
@@ -77,3 +69,21 @@ class QuasiNewton(Solver):
         solvers = (kind(SQUARED, self.penalty) for kind in (Spectral, Homotopy, Newton))
         exact = next(solver for solver in solvers if solver.applies())
         return exact.paths(data, np.zeros(1), factors).weights.dense()
+
+
+def is_wide_and_even(data: Observations, factors: Floats) -> bool:
+    """Whether `in_row_space` applies, and saves time."""
+    penalized = factors[factors > 0]
+    return not data.is_sparse and len(penalized) > 1.5 * data.points and np.ptp(penalized) == 0
+
+
+def in_row_space(data: Observations, factors: Floats) -> tuple[Observations, Floats, Floats]:
+    """Ridge's weights are a combination of the rows of Z, so N columns predict as all of them do.
+
+    Returns those and then the free columns, their factors, and the basis (trial, column, N).
+    """
+    is_free = factors == 0
+    basis, triangle = np.linalg.qr(data.design[:, ~is_free])
+    design = np.concatenate([triangle, data.design[:, is_free]], axis=1)
+    narrow_factors = np.r_[np.full(data.points, factors.max()), factors[is_free]]
+    return data._replace(design=design), narrow_factors, basis
