@@ -13,7 +13,7 @@ from scipy.special import expit, logsumexp, softmax, xlogy
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
 import sweep
-from sweep import losses
+from sweep import kernels, losses
 from sweep.observations import Observations
 from sweep.regularizers import built_in
 
@@ -254,6 +254,22 @@ def test_the_least_overlap_has_a_fit():
     z = np.c_[np.ones(6), [-2, -1, 1e-4, -1e-4, 1, 2]]
     found = assert_optimal("ridge", "logistic", z, np.array([0, 0, 0, 1, 1, 1.0]), [0])
     assert 5 < found.weights[0, 1] < 20
+
+
+@pytest.mark.parametrize("loss", ["logistic", "multinomial"])
+def test_a_descent_gives_up_once_it_has_separated_the_classes(loss):
+    """Going on until the gradient vanishes can take a thousand times as long."""
+    (z, y), loss, none = sample(loss, 40, 30), losses.built_in()[loss], np.zeros(30)
+    data, penalty = Observations.of(z, y, outputs=loss.outputs(y)), kernels.glm.Penalty(none, none)
+    found = kernels.glm.follow(loss.family, data, np.ones(1), penalty, np.ones((1, 1), bool))
+    assert np.isnan(found.loss.item())
+
+
+def test_an_offset_that_classifies_every_point_is_no_separation():
+    z, y = sample("logistic", 40, 2)
+    found = fitted("ridge", "logistic", z, y, [0], offset=8 * (2 * y - 1))
+    peer = sm.GLM(y, z, sm.families.Binomial(), offset=8 * (2 * y - 1)).fit(tol=1e-14)
+    np.testing.assert_allclose(found.weights[0], peer.params, rtol=1e-6)
 
 
 def test_a_free_column_that_separates_fails_at_every_lambda():

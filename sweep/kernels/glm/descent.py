@@ -30,7 +30,10 @@ def minimize(state: State, lam: float) -> bool:
     if not (is_cheap and state.hessian.is_full[0]):
         renew(state, lam, is_cheap)
     next_look, best, best_step, roundings = np.inf, np.inf, 0, 1.0
+    separated = _slope_that_shows_separation(state)
     for steps in range(_MOST_STEPS):
+        if state.points.lengths[families.OF_SLOPE] < separated:
+            return False
         rounding = roundings * rounding_now(state)
         worst = _worst_gradient(state, lam, rounding)
         if worst < best or worst > _MOST_ROUNDINGS:
@@ -54,6 +57,25 @@ def minimize(state: State, lam: float) -> bool:
             _add_caution(state.points)
             renew(state, lam, state.hessian.is_full[0])
     return False
+
+
+@helper
+def _slope_that_shows_separation(state: State) -> float:
+    """Below this length of the slopes, the weights alone put every point in its own class.
+
+    If nothing is penalized, a larger multiple of them is always better, so there is no minimum.
+    """
+    points, lightest = state.points, np.inf
+    has_classes = points.family in (families.LOGISTIC, families.MULTINOMIAL)
+    if not has_classes or points.lengths[families.OF_OFFSET]:
+        return 0.0
+    for j in range(len(state.penalty.l1)):
+        if state.penalty.l1[j] or state.penalty.l2[j]:
+            return 0.0
+    for weight in points.weight:
+        if 0.0 < weight < lightest:
+            lightest = weight
+    return 0.4 * lightest  # Each point's own class has a chance of over 0.6.
 
 
 @helper
