@@ -37,7 +37,7 @@ def by_normal_equations(design: Floats, y: Floats, lam: Floats, free: Bools) -> 
         return RidgeFits(np.zeros(len(y), bool), w, *np.empty((2, *w.shape[:3])))
 
     basis, strength, turn = np.linalg.svd(design[:, free].mT, full_matrices=False)
-    basis *= design[:, free].any(axis=1)[..., None]  # A row of zeros stays one, exactly.
+    basis *= design[:, free].any(axis=1, keepdims=True).mT  # A row of zeros stays one, exactly.
     z_along, y_along = (design @ basis)[:, ~free], y @ basis
     z = design[:, ~free]
     z -= z_along @ basis.mT
