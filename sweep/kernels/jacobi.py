@@ -1,6 +1,6 @@
-"""The SVD of small matrices by Jacobi's rotations, with one matrix in each SIMD lane.
+"""Jacobi's rotations, which make a small matrix's rows orthogonal, one matrix in each SIMD lane.
 
-On such sizes LAPACK spends most of its time in calls.
+On such sizes LAPACK's SVD spends most of its time in calls.
 """
 
 from sweep.arrays import Floats
