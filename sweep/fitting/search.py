@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _SEARCH_OPERATIONS = 4e9  # a second or two, which a cluster would take to start
 _LONG_SEARCH = 8 * _SEARCH_OPERATIONS
 _PLENTY_OF_ROWS = 64_000  # over all splits. A long search with these may have under 64 splits.
-_OVERHEAD = 3e5  # the operations that a fit is worth, however small it is
+_OVERHEAD = 3e5  # the operations that Python's part of a fit is worth, however small it is
 _USUAL_SPLITS = 256
 MOST_SPLITS = 2048  # for when the usual ones leave the least error unsettled
 _SMALL_SHARE = 0.25  # of the table's own error. A smaller Monte Carlo error adds under 3% to it.
@@ -77,16 +77,20 @@ def search(
 ) -> Search:
     """Sweep over `lam`. An `earlier` search stands, unless this one can afford more splits."""
     problem = table_problem(spec).with_tables(table)
-    a_split = len(spec.regularizers) * _operations(problem, len(lam))
+    in_python = len(spec.regularizers) * len(problem.grid["degree"]) * _OVERHEAD
+    a_split = len(spec.regularizers) * _operations(problem, len(lam)) + in_python
+    has_user_code = any(spec.user_code())
     # A user's code may be slow, and a count that followed the clock would vary.
-    most = FEWEST_TRIALS if any(spec.user_code()) else most_splits
+    most = FEWEST_TRIALS if has_user_code else most_splits
     splits = _affordable_splits(a_split, len(table.y), most)
     if earlier and splits <= earlier.spec.trials:
         return earlier
     spec = replace(spec, problem=problem, tuning=spec.tuning | {"lam": lam}, trials=splits)
     spec = replace(spec, batches_with_d_eff=0)  # Only the chosen model's is told.
     if client is None and splits * a_split <= _SEARCH_OPERATIONS:
-        return Search(spec, _without_failures(engine.in_memory(spec)))
+        # Threads take turns in Python, so no more than these can be kept at work.
+        threads = 1 if has_user_code else int(a_split / in_python)
+        return Search(spec, _without_failures(engine.in_memory(spec, threads)))
     with (
         TemporaryDirectory(prefix="sweep-") as folder,
         engine.Runner(Path(folder, "cube.zarr"), engine.Workers(client), progress) as runner,
@@ -116,7 +120,7 @@ def _without_failures(cube: xr.Dataset) -> xr.Dataset:
 
 
 def _operations(problem: TableProblem, lams: int) -> float:
-    """About how much work one regularizer does on one split, over all of the degrees.
+    """About how much compiled work one regularizer does on one split, over all of the degrees.
 
     The divisors allow for each step's speed. They only set how many splits a search can afford.
     """
@@ -132,7 +136,7 @@ def _operations(problem: TableProblem, lams: int) -> float:
     else:  # Each λ takes a few steps, with a pass over the rows and one over the Hessian.
         solving = lams * outputs * (entries + 50 * rows + outputs * rank**2)
     scoring = entries * lams * outputs / 100
-    return float((building + solving + scoring + _OVERHEAD).sum())
+    return float((building + solving + scoring).sum())
 
 
 def choose(cube: xr.Dataset, lam: float | None, one_se: bool) -> Choice | None:
