@@ -47,8 +47,10 @@ class AdaptiveLasso(FromLasso):
         ridge, plain = replace(RIDGE, loss=self.loss), (factors > 0).astype(float)
         data = data.without_d_eff()
         w = np.full((*data.y.shape[:2], data.outputs * data.columns), np.nan)
+        # A condensed table has a point more than it has columns, so none of those is left out.
+        n = np.maximum(data.total_weight, np.count_nonzero(data.weights, axis=1))
         with notes.collected():  # These fits are only tried, so their failures are not told.
-            if (is_tall := data.total_weight > data.columns).any():
+            if (is_tall := n > data.columns).any():
                 found = ridge.paths(data, np.zeros(1), plain)
                 exists = is_tall[:, None] & ~found.failed[..., 0]
                 w[exists] = found.weights.dense()[exists, 0]
@@ -83,10 +85,6 @@ class AdaptiveLasso(FromLasso):
     def shrinkage(self, factors: Floats) -> Shrinkage:
         """A huge ŵ lifts its own penalty, so λ is about the price of a weight of any size."""
         return Shrinkage(np.zeros(len(factors)), np.zeros(len(factors)), selects=True)
-
-    @property
-    def needs_rows(self) -> bool:
-        return True  # It counts them, and may leave them out.
 
 
 REGULARIZER = AdaptiveLasso("adaptive_lasso")

@@ -17,7 +17,7 @@ from sweep import losses, solvers
 from sweep.observations import Observations
 from sweep.penalties import GroupLengths
 from sweep.regularizers import built_in
-from sweep.regularizers.concave import Concave
+from sweep.regularizers.method import Method
 from sweep.solvers.general import ProximalGradient
 from tests.support import Shrink, data_spec, gaussian, in_memory, random_table
 
@@ -315,7 +315,15 @@ def test_a_search_finds_a_model_as_good_as_the_lassos(name, loss):
     assert found.cv_error < 0.9 * found.baseline_error
 
 
-@pytest.mark.parametrize("name", ["mcp", "scad"])
+def test_weights_that_add_up_to_one_leave_the_adaptive_lasso_its_unpenalized_first_fit():
+    z, y = sample("squared", 80, 5)
+    plain = sweep.solve(z, y, 4.0, "adaptive_lasso")
+    shares = sweep.solve(z, y, 4.0 / 80, "adaptive_lasso", sample_weight=np.full(80, 1 / 80))
+    assert np.count_nonzero(plain) > 0
+    np.testing.assert_allclose(shares, plain, atol=1e-10)
+
+
+@pytest.mark.parametrize("name", ["mcp", "scad", "adaptive_lasso"])
 @pytest.mark.parametrize("rows", [60, 6000])
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_a_condensed_table_still_counts_its_rows(name, rows, weight, saved, monkeypatch):
@@ -323,7 +331,7 @@ def test_a_condensed_table_still_counts_its_rows(name, rows, weight, saved, monk
     data = {"weight": weight} if weight else {}
     written = data_spec(saved(frame), 16, data, regularizer=name, lam=[0.3 * rows, rows])
     condensed = in_memory(written)
-    monkeypatch.setattr(Concave, "needs_rows", True)
+    monkeypatch.setattr(Method, "needs_rows", True)
     for variable in "eout", "ein", "omega", "d_eff":
         np.testing.assert_allclose(condensed[variable], in_memory(written)[variable], rtol=1e-8)
 
