@@ -88,8 +88,8 @@ def _orthonormal_basis(design: Floats) -> tuple[Floats, Ints, Floats]:
     """
     lengths = np.linalg.norm(design, axis=2, keepdims=True)
     scale = np.divide(1, lengths, out=np.zeros(lengths.shape), where=lengths > 0)
-    triangle = np.asarray(np.linalg.qr((design * scale).mT, mode="r"))
-    _, strength, directions = np.linalg.svd(triangle, full_matrices=False)
+    triangle, *_ = kernels.compressing.compress(design * scale, y=np.zeros_like(design[:, :1]))
+    _, strength, directions = np.linalg.svd(triangle.mT, full_matrices=False)
     is_kept = strength > strength[:, :1] * max(design.shape[1:]) * np.finfo(float).eps
     inverse = np.divide(1, strength, out=np.zeros(strength.shape), where=is_kept)
     in_basis = lengths * directions.mT * (strength * is_kept)[:, None]
