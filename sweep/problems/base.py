@@ -235,7 +235,8 @@ class Problem(ABC):
         fold = Observations(scored[0], scored[1])
         paths = rest.fit()
         loss = paths.predictors.total_loss(draws.cells.regularizer.loss, fold)
-        return np.where(paths.failed, np.nan, loss)
+        loss[paths.failed] = np.nan
+        return loss
 
     def validation(self, draws: Draws) -> Validation:
         """Fresh points of the same targets."""

@@ -48,7 +48,7 @@ class Evidence:
             total += loss
             surprise = loss / rows.shape[1] - mean
             mean += surprise / count
-            squares += surprise**2 * (count - 1) / count
+            squares += surprise**2 * (1 - 1 / count)
         return FoldErrors(total / draws.points, np.sqrt(squares / (folds - 1) / folds))
 
     @cached_property
