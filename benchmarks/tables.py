@@ -4,6 +4,7 @@ Set WINE_TABLE to the red wine table of Cortez et al. (2009) to measure on that 
 """
 
 import os
+import shutil
 import subprocess
 import tracemalloc
 import warnings
@@ -126,6 +127,7 @@ def main():
     with laptop(1) as pool, TemporaryDirectory() as folder:
         against_glmnet(folder, pool.client)
         if wine := os.environ.get("WINE_TABLE"):
+            wine = shutil.copy(wine, folder)  # A cube keeps no path to a table that is far away.
             against_scikit_learn("red wine", wine, "quality", 256, pool.client)
         paths = {rows: generated(folder, rows) for rows in (100_000, 1_000_000)}
         against_scikit_learn("100,000 × 50", paths[100_000], "y", 16, pool.client)
