@@ -52,10 +52,10 @@ def encoded(
             for field in schema.inputs
         ]
         return csr_array(hstack(parts)), unseen
-    x = np.empty((count, width), order="F")  # It is filled a column at a time.
+    x = np.empty((count, width))
     for field, place in zip(schema.inputs, schema.places, strict=True):
         x[:, place] = _dense_levels(codes[field], field) if field in codes else numbers(field)
-    return np.ascontiguousarray(x), unseen
+    return x, unseen
 
 
 def _dense_levels(codes: Ints, field: Field) -> Floats:

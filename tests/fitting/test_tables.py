@@ -1,5 +1,6 @@
 """Tables as people save them."""
 
+import tracemalloc
 from zipfile import ZipFile
 
 import numpy as np
@@ -286,3 +287,14 @@ def test_only_an_input_with_a_typo_is_offered_as_a_category():
         sweep.fit(frame, "a")
     with pytest.raises(sweep.InputError, match=r"name it in `missing`. If y has classes, set"):
         sweep.fit(frame, "b")
+
+
+def test_a_file_is_read_into_its_columns_and_its_rows_and_no_third_copy(tmp_path):
+    numbers = np.random.default_rng(0).normal(size=(20_000, 50))
+    pd.DataFrame(numbers).add_prefix("x").to_parquet(path := tmp_path / "table.parquet")
+    tables.read(path, tables.Options(y="x0"))  # Imports allocate too.
+    tracemalloc.start()
+    tables.read(path, tables.Options(y="x0"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2.5 * numbers.nbytes
