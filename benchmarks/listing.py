@@ -37,7 +37,7 @@ def main():
             first = time.perf_counter() - start
             while child.stdout.read(2**20):
                 pass
-            peak = int(child.stderr.read()) * 1024 / 1e9
+            peak = int(child.stderr.read().split()[-1]) * 1024 / 1e9
     share = first / (time.perf_counter() - start)
     report(
         "a million curves as JSON",
