@@ -38,7 +38,7 @@ class Sleeper:
     def draw(self, rng, cell):
         is_slow = rng.random() < self.slow_share and cell == 0
         time.sleep(self.slow_seconds if is_slow else SLEEP)
-        return sweep.Trial([[1.0]], [1.0], truth=[1.0], sigma2=1.0)
+        return sweep.Trial([[1.0]], [1 + rng.normal()], truth=[1.0], sigma2=1.0)
 
 
 def slow_share(trials):
