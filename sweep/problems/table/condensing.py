@@ -11,9 +11,7 @@ from sweep.arrays import Floats, Ints
 _LEAST_SPREAD = 1e-7  # A first factor may misjudge a spread that is under this share of the mean.
 _NUMBERS_AT_ONCE = 2**16
 _MANY_ROWS = 4096
-_MANY_STEPS = (
-    500  # times those rows: where orthogonal steps take longer than checking a Gram matrix
-)
+_MANY_STEPS = 2_048_000  # rows × width², from which a checked Gram matrix beats orthogonal steps
 _ROWS_OF_A_ROUGH_MEAN = 256
 _LEAST_EIGENVALUE = 1e-4  # of columns of length 1. Above it, their Gram matrix keeps eleven digits.
 _NO_LENGTH = 1e-12  # A combination of such columns that is shorter is 0 but for rounding.
@@ -50,7 +48,7 @@ def factor_of(
 
 def has_many_rows(rows: int, width: int) -> bool:
     """Whether a Gram matrix saves time."""
-    is_long = rows > _MANY_ROWS or rows * width**2 > _MANY_STEPS * _MANY_ROWS
+    is_long = rows > _MANY_ROWS or rows * width**2 > _MANY_STEPS
     return is_long and rows > max(2 * width, _ROWS_OF_A_ROUGH_MEAN)
 
 
