@@ -67,4 +67,6 @@ def _as_pandas(source: Any) -> pd.DataFrame:
             table = table.set_column(place, column.name, table[place].cast(column.type.value_type))
             categories.add(column.name)
     frame = table.to_pandas(integer_object_nulls=True)
-    return frame.astype({name: "category" for name in categories if name in frame})
+    for name in categories.intersection(frame.columns):  # `frame.astype` copies all in pandas 2.
+        frame[name] = frame[name].astype("category")
+    return frame
