@@ -16,7 +16,7 @@ from sweep import cube
 from sweep.cube import lease, s3
 from sweep.cube.keys import LOCK
 from sweep.cube.storage import files_under
-from sweep.engine import plan
+from sweep.engine import backlog, driver, plan
 from tests.s3 import ACCESS_KEY, BUCKET, SECRET_KEY, Proxy, Reply, variables
 from tests.support import (
     assert_same_bits,
@@ -52,6 +52,14 @@ def short_lease(monkeypatch):
     for name, seconds in {"RENEWAL": 0.1, "TRUSTED": 0.5, "EXPIRY": 4}.items():
         monkeypatch.setattr(lease, f"{name}_SECONDS", seconds)
     monkeypatch.setattr(s3, "WRITE_SECONDS", 3)
+
+
+@pytest.fixture
+def same_commits(monkeypatch, tiny_tasks):
+    """Every run of a spec commits as much, since neither its tasks' order nor its pace can vary."""
+    monkeypatch.setattr(driver, "TASKS_PER_THREAD", 1)
+    monkeypatch.setattr(driver.Dispatcher, "threads", lambda self: 1)
+    monkeypatch.setattr(backlog, "SHARE_FOR_SHOWING", 1)
 
 
 def spoiled(proxy, request, fault):
@@ -215,7 +223,7 @@ def test_no_key_reaches_the_cube_a_page_or_a_pickle(address, proxy, tmp_path):
 
 @pytest.mark.parametrize("change", [{"trials": 64}, {"overwrite": True}, {"spec": GROWN}])
 def test_writes_that_a_stalled_run_has_on_their_way_undo_nothing(
-    run, address, minio, proxy, short_lease, tiny_tasks, monkeypatch, change
+    run, address, minio, proxy, short_lease, same_commits, monkeypatch, change
 ):
     """From some write on, all of its requests are held until a later run has finished."""
     first = {"spec": SPEC} | change
@@ -249,7 +257,7 @@ def test_writes_that_a_stalled_run_has_on_their_way_undo_nothing(
                 patch.setenv("AWS_ENDPOINT_URL", variables(slow.port)["AWS_ENDPOINT_URL"])
                 thread = threading.Thread(target=stalling_run, args=(cube.storage_at(place),))
             thread.start()
-            assert stalled.wait(60)
+            assert stalled.wait(60), errors
             newer = run(path=place, **first | {"trials": 80})
             files = objects(place)
             woken.set()
