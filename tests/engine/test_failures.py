@@ -1,7 +1,6 @@
 """Trials that have no fit are counted out of each mean, and the run goes on."""
 
 import shutil
-import zlib
 
 import numpy as np
 import pytest
@@ -206,7 +205,10 @@ def test_one_trial_prints_why_it_failed(capsys):
 
 
 class Fickle(Shrink):
-    """Ridge that fails at random, in a `share` of the trials, at each λ under 2."""
+    """Ridge that fails at random, in a `share` of the trials, at each λ under 2.
+
+    The middle digits of a sum of the inputs decide, since its last bits differ between machines.
+    """
 
     name = "fickle"
 
@@ -214,7 +216,7 @@ class Fickle(Shrink):
         self.share = share
 
     def path(self, Z, y, lam):
-        if lam.min() < 2 and zlib.crc32(Z.tobytes()) < self.share * 2**32:
+        if lam.min() < 2 and abs(Z).sum() * 1e4 % 1 < self.share:
             raise sweep.FitFailed
         return super().path(Z, y, lam)
 
@@ -315,9 +317,9 @@ def test_d_eff_is_the_mean_of_the_trials_that_have_one(run, path, monkeypatch):
 @pytest.mark.parametrize("share", [0.3, 0.8, 0.95])
 def test_the_error_bars_cover_though_most_trials_fail(share):
     """The failures are blind to the fit, so the truth is that of ridge."""
-    tables = {"metrics": ["relative_risk"]}
-    truth = in_memory(gaussian(2**16, 1000, tables, regularizer="ridge", lam=1))
-    specs = (gaussian(64, seed, tables, regularizer=Fickle(share), lam=1) for seed in range(200))
+    tables, seeds = {"metrics": ["relative_risk"]}, range(1500)  # A coverage is then within 1.3%.
+    truth = in_memory(gaussian(2**16, len(seeds), tables, regularizer="ridge", lam=1))
+    specs = (gaussian(64, seed, tables, regularizer=Fickle(share), lam=1) for seed in seeds)
     runs = xr.concat(map(in_memory, specs), "seed")
     for name in "eout", "relative_risk":
         error = runs[f"{name}_se"]
