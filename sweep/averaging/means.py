@@ -13,32 +13,24 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-import scipy
 
 from sweep import kernels
-from sweep.arrays import Bools, Floats
+from sweep.arrays import Floats
 from sweep.errors import RunError
-from sweep.metrics import Metric
 from sweep.spec import Spec
 from sweep.tails import Tails, unseen_cost
-from sweep.tails.error_bars import Spread, reliable, standard_error
-from sweep.trials import BATCHES, T_95, Cells, Sums
+from sweep.trials import BATCHES, Cells, Sums
 
+from .estimating import estimate_eout, estimate_metric, weight_left
 from .variables import (
-    COSTLIEST,
-    FAILED,
     LOG_LAM,
     LOST,
-    METRIC_WEIGHT,
     POSITIVE_LAM,
     RULE,
     TRAINING_NOISE,
-    WEIGHT,
     Tally,
     tallies,
 )
-
-_ROUNDING = 1e-12  # No more than this share of a weight is left if all of it was lost.
 
 
 def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
@@ -54,58 +46,12 @@ def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
         batches = values["eout_batch"]
         for known, value in (tails.infinite, np.inf), (tails.zero, 0.0):
             batches[known & ~np.isnan(batches[..., 0])] = value
-        values |= _eout("", values, trials, tails.unseen, tails.undersampled)
+        values |= estimate_eout("", values, trials, tails.unseen, tails.undersampled)
         for name, metric in spec.metrics.items():
-            values[name], values[f"{name}_se"] = _metric(metric, values)
+            values[name], values[f"{name}_se"] = estimate_metric(metric, values)
         if spec.rules:
             values |= _of_rules(spec, values, tails, trials)
     return values | {"trials": trials}
-
-
-def _eout(
-    prefix: str, values: Mapping[str, Any], trials: int, unseen: Floats, undersampled: Bools
-) -> dict[str, Any]:
-    """Eout, its standard error, and whether that can be trusted."""
-    spread = Spread.of(values[f"{prefix}eout_batch"])
-    weight, lost = _weights_of_eout(prefix, values)
-    failed = np.zeros(())
-    if lost.any():
-        failed = np.where(np.isnan(spread.mean), 1.0, lost.sum(axis=-1) / weight.sum(axis=-1))
-    costliest = values.get(prefix + COSTLIEST, np.nan)
-    error = standard_error(spread, trials * (1 - failed), unseen, costliest)
-    error *= _allowance_for_lost(weight, lost)
-    return {
-        f"{prefix}eout": spread.mean,
-        f"{prefix}eout_se": error,
-        f"{prefix}reliable": reliable(spread.mean, error, trials) & ~undersampled & (failed == 0),
-        prefix + FAILED: failed,
-    }
-
-
-def _weights_of_eout(prefix: str, values: Mapping[str, Floats]) -> tuple[Floats, Floats]:
-    """The weight of each batch, and how much of it has no Eout."""
-    weight = METRIC_WEIGHT if prefix else WEIGHT
-    return values[f"{weight}_batch"], values[f"{LOST}{prefix}eout_batch"]
-
-
-def _allowance_for_lost(weight: Floats, lost: Floats) -> Floats:
-    """How much to widen an error, so that its 95% interval holds though some batches are thin.
-
-    Uneven batches count as fewer even ones. A single one shows no spread, so its error is NaN.
-    """
-    if not lost.any():
-        return np.ones(())
-    left = _left(weight, lost)
-    batches = left.sum(axis=-1) ** 2 / np.square(left).sum(axis=-1)
-    freedom = np.where(np.count_nonzero(left, axis=-1) > 1, np.maximum(batches - 1, 1), np.nan)
-    unbias = np.sqrt(batches / (batches - 1) * (BATCHES - 1) / BATCHES)
-    return np.where(lost.any(axis=-1), unbias * scipy.special.stdtrit(freedom, 0.975) / T_95, 1.0)
-
-
-def _left(weight: Floats, lost: Floats) -> Floats:
-    """The weight of the trials that have a value."""
-    left = weight - lost
-    return np.where(left > _ROUNDING * weight, left, 0.0)
 
 
 def _of_rules(spec: Spec, values: Mapping[str, Any], tails: Tails, trials: int) -> dict[str, Any]:
@@ -124,11 +70,13 @@ def _of_rules(spec: Spec, values: Mapping[str, Any], tails: Tails, trials: int) 
     of_a_failure = np.broadcast_to(tails.unseen, values["eout"].shape).min(axis=1, keepdims=True)
     undersampled = (may_mislead & has_no_bound).any(axis=1)
 
-    found = _eout(RULE, values, trials, np.maximum(of_a_rare_choice, of_a_failure), undersampled)
+    found = estimate_eout(
+        RULE, values, trials, np.maximum(of_a_rare_choice, of_a_failure), undersampled
+    )
     found[f"{RULE}lam"] = np.exp(values[LOG_LAM] / values[POSITIVE_LAM])
     for name, metric in spec.metrics.items():
         if metric.of_one_fit:
-            found[RULE + name], found[f"{RULE}{name}_se"] = _metric(metric, values, RULE)
+            found[RULE + name], found[f"{RULE}{name}_se"] = estimate_metric(metric, values, RULE)
     return found
 
 
@@ -149,7 +97,7 @@ def sums_behind(spec: Spec, values: Mapping[str, Any], trials: int) -> Sums:
         lost = np.where(np.isnan(mean), weight, np.nan_to_num(lost))
         if lost.any():
             _put(sums, tally.lost, lost)
-            weight = _left(weight, lost)
+            weight = weight_left(weight, lost)
         if tally.by_batch:
             finite = np.where(np.isfinite(mean), mean, 0.0)  # `finish` marks infinite means again.
             centre = np.where(
@@ -211,7 +159,7 @@ def _mean(tally: Tally, sums: Sums, trials: int) -> Floats:
         return _total(tally, sums) / _divisor(tally, trials)
     is_any_lost = tally.lost.name in _sums_like(tally, sums)
     lost = _total(tally.lost, sums) if is_any_lost else np.zeros(())
-    left = _left(_weight(tally, sums), lost)
+    left = weight_left(_weight(tally, sums), lost)
     if not tally.by_batch:
         return sums.pooled[tally.name] / np.where(left > 0, left, np.nan)
     total = np.ascontiguousarray(sums.by_batch[tally.name])
@@ -238,20 +186,3 @@ def _batches_last(sums: Floats) -> Floats:
 
 def _lower_median(batches: Floats) -> Floats:
     return np.sort(batches)[..., [BATCHES // 2 - 1]]
-
-
-def _metric(
-    metric: Metric, values: Mapping[str, Floats], prefix: str = ""
-) -> tuple[Floats, Floats]:
-    """A metric, and its standard error by the jackknife, which leaves out each batch in turn."""
-    batches = {"eout": values[f"{prefix}eout_batch"]}
-    allowance = _allowance_for_lost(*_weights_of_eout(prefix, values))
-    for measure in metric.measures:
-        name = f"{measure.tally(prefix)}_batch"
-        batches[measure.name] = values[name]
-        of_measure = _allowance_for_lost(values[f"{METRIC_WEIGHT}_batch"], values[LOST + name])
-        # That of a coefficient has a shape of its own, and counts the failed trials too.
-        allowance = of_measure if measure.per_coefficient else np.maximum(allowance, of_measure)
-    value, deviations = metric.by_batch(batches)
-    spread = Spread.of(deviations)
-    return value, np.hypot(spread.plain_error, spread.margin_for_skew) * allowance
