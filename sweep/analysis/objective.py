@@ -11,14 +11,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.arrays import Floats
 from sweep.averaging.variables import BETTER, COEFFICIENT, RULE
 from sweep.discovery import look_up
 from sweep.errors import InputError
 from sweep.metrics import Metric, resolve
-from sweep.tails import unseen_cost
-from sweep.tails.error_bars import FEWEST_TRIALS, Spread
-from sweep.trials import BATCHES
+from sweep.tails.error_bars import FEWEST_TRIALS
 
 from .estimates import Estimates, estimates, fewest_trials, with_margin
 from .failures import failed
@@ -32,7 +29,6 @@ _ATTRIBUTE = "objective"
 
 class Objective(NamedTuple):
     metric: Metric | None = None
-    is_median: bool = False
 
     @classmethod
     def of(cls, ds: xr.Dataset) -> "Objective":
@@ -138,8 +134,6 @@ def costs(ds: xr.Dataset, dims: list[str], prefix: str = "") -> Estimates:
     with np.errstate(all="ignore"):
         value, deviations = metric.by_batch(batches)
         error = broadcast(ds, ds[f"{name}_se"], dims)
-        if not objective.is_median:
-            error = np.hypot(error, _unseen(metric, value, deviations, trials))
         deviations = with_margin(objective.sign * deviations, error)
 
     is_enough = (trials >= FEWEST_TRIALS) & (broadcast(ds, failed(ds, prefix), dims) == 0)
@@ -152,14 +146,3 @@ def costs(ds: xr.Dataset, dims: list[str], prefix: str = "") -> Estimates:
 def rests_on_one_table(ds: xr.Dataset) -> np.bool_:
     """Whether all trials share a sample. Only the error of a mean of Eout allows for that."""
     return np.bool_("component" in ds.dims)
-
-
-def _unseen(metric: Metric, value: Floats, deviations: Floats, trials: Floats) -> Floats:
-    """Where batches tie, nearly all trials have one value, and one that differs may be unseen.
-
-    It could differ by 1 in a share or a count, and otherwise by the whole value.
-    """
-    total = value * trials
-    is_count = metric.is_bounded | np.isclose(total, total.round(), rtol=1e-12, atol=0)
-    has_ties = Spread.of(value[..., None] + deviations[..., :BATCHES]).has_ties
-    return np.where(has_ties, unseen_cost(np.where(is_count, 1, abs(value)), 1.0, trials), 0.0)

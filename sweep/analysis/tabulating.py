@@ -65,7 +65,7 @@ def tabulate(
     elif not has_direction and not tuning.rules:
         ds = _at_least_eout(ds, shown)
     dims = [_HELD_LAM if dim == "lam" else dim for dim in shown]
-    entries = _entries(Objective(judged, stat == "Median").given_to(ds), dims, tuning.rules or None)
+    entries = _entries(Objective(judged).given_to(ds), dims, tuning.rules or None)
     if "lam" in shown:
         entries = entries.rename({_HELD_LAM: "lam"})
     if not has_direction:

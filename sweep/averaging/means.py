@@ -21,7 +21,7 @@ from sweep.spec import Spec
 from sweep.tails import Tails, unseen_cost
 from sweep.trials import BATCHES, Cells, Sums
 
-from .estimating import estimate_eout, estimate_metric, weight_left
+from .estimating import estimate, weight_left
 from .variables import (
     LOG_LAM,
     LOST,
@@ -46,9 +46,8 @@ def finish(spec: Spec, cells: Cells, sums: Sums, trials: int) -> dict[str, Any]:
         batches = values["eout_batch"]
         for known, value in (tails.infinite, np.inf), (tails.zero, 0.0):
             batches[known & ~np.isnan(batches[..., 0])] = value
-        values |= estimate_eout("", values, trials, tails.unseen, tails.undersampled)
-        for name, metric in spec.metrics.items():
-            values[name], values[f"{name}_se"] = estimate_metric(metric, values)
+        metrics = spec.metrics.values()
+        values |= estimate("", metrics, values, trials, tails.unseen, tails.undersampled)
         if spec.rules:
             values |= _of_rules(spec, values, tails, trials)
     return values | {"trials": trials}
@@ -70,14 +69,10 @@ def _of_rules(spec: Spec, values: Mapping[str, Any], tails: Tails, trials: int) 
     of_a_failure = np.broadcast_to(tails.unseen, values["eout"].shape).min(axis=1, keepdims=True)
     undersampled = (may_mislead & has_no_bound).any(axis=1)
 
-    found = estimate_eout(
-        RULE, values, trials, np.maximum(of_a_rare_choice, of_a_failure), undersampled
-    )
-    found[f"{RULE}lam"] = np.exp(values[LOG_LAM] / values[POSITIVE_LAM])
-    for name, metric in spec.metrics.items():
-        if metric.of_one_fit:
-            found[RULE + name], found[f"{RULE}{name}_se"] = estimate_metric(metric, values, RULE)
-    return found
+    metrics = [metric for metric in spec.metrics.values() if metric.of_one_fit]
+    unseen = np.maximum(of_a_rare_choice, of_a_failure)
+    found = estimate(RULE, metrics, values, trials, unseen, undersampled)
+    return found | {f"{RULE}lam": np.exp(values[LOG_LAM] / values[POSITIVE_LAM])}
 
 
 def sums_behind(spec: Spec, values: Mapping[str, Any], trials: int) -> Sums:

@@ -13,6 +13,8 @@ from sweep.regularizers import Method, Need
 from sweep.trials import BATCHES, Draws, Fits, KnownTargetDraws, TargetDraws
 from sweep.user_code import UserCode
 
+OfMeans = Callable[[Mapping[str, Floats]], Floats]
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -41,7 +43,7 @@ class Metric:
     title: str
     measures: tuple[Measure, ...]
 
-    finish: Callable[[Mapping[str, Floats]], Floats] = field(compare=False)
+    finish: OfMeans = field(compare=False)
     """Gives the metric from the means of its measures and of `eout`, by name."""
 
     needs_target: bool = False
@@ -60,6 +62,10 @@ class Metric:
 
     is_bounded: bool = False
     """Whether it is a share or a count, so that no rare, wild fit can move its mean far."""
+
+    per_eout: OfMeans | None = field(default=None, compare=False)
+    """For a part of Eout: how much of it one unit of Eout is, from the same means. Its error then
+    allows for the rare trials that Eout's does, whose whole cost may fall on this part."""
 
     code: UserCode | None = None  # if it is a user's own
 
@@ -110,6 +116,11 @@ class Metric:
 def _mean_of_the_others(batches: Floats, mean: Floats) -> Floats:
     """For each batch, the mean without it. An infinite mean stays so."""
     return np.where(np.isinf(mean), mean, mean + (mean - batches) / (BATCHES - 1))
+
+
+def one_for_one(means: Mapping[str, Floats]) -> Floats:
+    """The `per_eout` of a metric in the units of Eout."""
+    return np.ones(())
 
 
 NOISE = Measure("noise_variance", lambda fits: fits.with_target.noise, of_each_fit=False)

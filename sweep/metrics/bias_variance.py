@@ -14,7 +14,7 @@ from sweep.arrays import Floats
 from sweep.regularizers import Need
 from sweep.trials import Fits
 
-from .base import NOISE, Measure, Metric
+from .base import NOISE, Measure, Metric, one_for_one
 
 
 def _pair_spread(fits: Fits) -> Floats:
@@ -46,7 +46,12 @@ def _bias2(means: Mapping[str, Floats]) -> Floats:
 
 _MEASURES = Measure("pair_spread", _pair_spread), Measure("pair_error", _pair_error), NOISE
 _part = partial(
-    Metric, measures=_MEASURES, needs_target=True, needs=(Need.SQUARED_LOSS,), of_one_fit=False
+    Metric,
+    measures=_MEASURES,
+    needs_target=True,
+    needs=(Need.SQUARED_LOSS,),
+    of_one_fit=False,
+    per_eout=one_for_one,
 )
 
 METRIC = [

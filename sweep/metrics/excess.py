@@ -10,7 +10,7 @@ from sweep.arrays import Floats
 from sweep.regularizers import Need, ridge
 from sweep.trials import Fits
 
-from .base import NOISE, SIGNAL, Metric
+from .base import NOISE, SIGNAL, Metric, one_for_one
 
 
 def _excess(means: Mapping[str, Floats]) -> Floats:
@@ -20,6 +20,10 @@ def _excess(means: Mapping[str, Floats]) -> Floats:
 def _relative_risk(means: Mapping[str, Floats]) -> Floats:
     """The other fit predicts zero."""
     return _excess(means) / means[SIGNAL.name]
+
+
+def _over_signal(means: Mapping[str, Floats]) -> Floats:
+    return 1 / means[SIGNAL.name]
 
 
 def _relative_to_least_squares(fits: Fits) -> Floats:
@@ -34,8 +38,14 @@ def _relative_to_least_squares(fits: Fits) -> Floats:
 _of_means = partial(Metric, needs_target=True, needs=(Need.SQUARED_LOSS,))
 
 METRIC = [
-    _of_means("excess_error", "excess error (Eout − σ²)", (NOISE,), _excess),
-    _of_means("relative_risk", "relative risk", (NOISE, SIGNAL), _relative_risk),
+    _of_means("excess_error", "excess error (Eout − σ²)", (NOISE,), _excess, per_eout=one_for_one),
+    _of_means(
+        "relative_risk",
+        "relative risk",
+        (NOISE, SIGNAL),
+        _relative_risk,
+        per_eout=_over_signal,
+    ),
     Metric.mean_of(
         "relative_error",
         "excess error relative to least squares",

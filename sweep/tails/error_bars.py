@@ -62,21 +62,25 @@ class Spread(NamedTuple):
         return np.maximum(abs(self.skewness) - _SKEW_BY_CHANCE, 0.0) * self.plain_error
 
 
+def unseen_in_eout(spread: Spread, trials: Floats | int, known: Floats) -> Floats:
+    """What rare trials could add to a mean of Eout. `known` is what the problem knows of them.
+
+    Where all trials look alike, a rare one may differ by as much as the whole Eout.
+    """
+    is_flat = spread.has_ties & np.isfinite(spread.mean)
+    return np.maximum(known, np.where(is_flat, unseen_cost(spread.mean, 1.0, trials), 0.0))
+
+
 def standard_error(
     spread: Spread, trials: Floats | int, unseen: Floats, costliest: Floats
 ) -> Floats:
     """The error of a mean of Eout.
 
-    `unseen` is what the problem knows that rare trials could add to the mean. `costliest` is the
-    largest Eout of any trial, or NaN if that is not kept.
+    `unseen` is from `unseen_in_eout`. `costliest` is the largest Eout of any trial, or NaN if that
+    is not kept.
     """
-    mean, plain, _, has_ties = spread
-    allowed = allowed_error(mean)
-
-    # Where all trials look alike, a rare one may differ by as much as the whole Eout.
-    is_flat = has_ties & np.isfinite(mean)
-    unseen = np.maximum(unseen, np.where(is_flat, unseen_cost(mean, 1.0, trials), 0.0))
-    least = np.hypot(plain, unseen)
+    mean, plain = spread.mean, spread.plain_error
+    allowed, least = allowed_error(mean), np.hypot(plain, unseen)
 
     far = _FAR_FROM_THE_LIMIT * allowed / _WIDENING_AT_THE_LIMIT
     margin_near_the_limit = plain * np.maximum(plain / far - 1, 0.0)
@@ -87,6 +91,13 @@ def standard_error(
     # so the runs that stayed reliable would be those that missed it.
     most = np.maximum(allowed, np.maximum(least, _WIDENING_AT_THE_LIMIT * plain))
     return np.minimum(np.hypot(least, margins), most)
+
+
+def mostly_tie(batches: Floats) -> Bools:
+    """Whether half of the batches agree to rounding. Of counts, any two may agree by chance."""
+    rising, half = np.sort(batches), batches.shape[-1] // 2
+    lowest, highest = rising[..., : half + 1], rising[..., half - 1 :]
+    return np.asarray((highest - lowest <= ROUNDING * abs(highest)).any(axis=-1))
 
 
 def reliable(mean: Floats, error: Floats, trials: int) -> Bools:

@@ -65,7 +65,8 @@ def test_errors_are_the_spread_over_seeds():
     for name in names:
         spread = np.std([ds[name].values for ds in cubes], axis=0, ddof=1)
         error = np.sqrt(np.mean([ds[f"{name}_se"].values ** 2 for ds in cubes], axis=0))
-        np.testing.assert_allclose(error, spread, rtol=0.3, atol=1e-12, err_msg=name)
+        varies = spread > 1e-12  # Ridge's f1 does not, so its error is all margin.
+        np.testing.assert_allclose(error[varies], spread[varies], rtol=0.3, err_msg=name)
 
 
 def test_the_textbooks_bias_and_variance(run):
@@ -105,7 +106,11 @@ def test_a_users_metric_is_called_for_each_path_of_each_parameter(run):
         cell = ds.sel(l1_ratio=l1_ratio).squeeze()
         np.testing.assert_allclose(cell.worst_weight, worst.mean("trial"))
         batches = worst.values.reshape(2, 16, -1).mean(axis=0)
-        np.testing.assert_allclose(cell.worst_weight_se, batches.std(axis=0, ddof=1) / 4)
+        varies = [np.unique(each, return_counts=True)[1].max() < 8 for each in batches.T]
+        plain_error = batches.std(axis=0, ddof=1) / 4
+        assert sum(varies) >= 4
+        np.testing.assert_allclose(cell.worst_weight_se[varies], plain_error[varies])
+        assert (np.delete(cell.worst_weight_se.values - plain_error, varies) > 0.01).all()
 
 
 def metric(call=WorstWeight.__call__, **attributes):

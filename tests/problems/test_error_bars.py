@@ -15,11 +15,18 @@ def assert_each_cell_covered(written, truth, seeds, truth_se=0.0):
     """Returns the share of the runs in which each cell was reliable."""
     runs = [in_memory(written | {"seed": seed}).squeeze() for seed in range(seeds)]
     runs = xr.concat([run[["eout", "eout_se", "reliable"]] for run in runs], "seed")
-    holds = abs(runs.eout - truth) <= T_95 * np.hypot(runs.eout_se, truth_se) + 1e-12
-    reliable, held = runs.reliable.sum("seed"), (holds & runs.reliable).sum("seed")
-    print(f"{int(held.sum()) / max(int(reliable.sum()), 1):.0%} of {runs.reliable.mean():.0%}")
-    assert (stats.binom.cdf(held, reliable, 0.9) > 0.01 / held.size).all(), (held, reliable)
-    return reliable / seeds
+    assert_covered(runs, "eout", runs.reliable, truth, truth_se)
+    return runs.reliable.mean("seed")
+
+
+def assert_covered(runs, name, is_reliable, truth, truth_se):
+    holds = abs(runs[name] - truth) <= T_95 * np.hypot(runs[f"{name}_se"], truth_se) + 1e-12
+    is_reliable = is_reliable.broadcast_like(holds)
+    reliable, held = is_reliable.sum("seed"), (holds & is_reliable).sum("seed")
+    print(
+        f"{name}: {int(held.sum()) / max(int(reliable.sum()), 1):.0%} of {is_reliable.mean():.0%}"
+    )
+    assert (stats.binom.cdf(held, reliable, 0.9) > 0.01 / held.size).all(), (name, held, reliable)
 
 
 def fixed_target(trials, **grid):
@@ -115,6 +122,58 @@ def test_a_users_selection_that_never_failed_is_not_known_to_be_exact():
     exact = [run for run in runs if run.eout < 1e-20]
     assert exact
     assert all(1e-4 < truth < T_95 * run.eout_se and not run.reliable for run in exact)
+
+
+PARTS_OF_EOUT = ["excess_error", "relative_risk", "bias2", "variance"]
+COUNTS = ["nonzeros", "f1", "selection_rate"]
+FEW_TRIALS_DIFFER = {
+    "a weight seldom enters": fixed_target(256, regularizer="lasso", lam=list(range(15, 46, 3))),
+    "a selection seldom fails": fixed_target(
+        256, regularizer="l0", sigma2=[0, 1e-3, 0.3, 3], lam=np.geomspace(0.03, 150, 12).tolist()
+    ),
+    "gaussian": gaussian(
+        64, regularizer=["ridge", "lasso", "stepwise"], snr=[0.2, 2, 200], lam=[0, 1, 10, 100, 400]
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", FEW_TRIALS_DIFFER)
+def test_metrics_where_few_trials_differ(case):
+    written = FEW_TRIALS_DIFFER[case] | {"metrics": PARTS_OF_EOUT + COUNTS}
+    truth = in_memory(written | {"trials": 2**16, "seed": 10**6}).squeeze()
+    runs = xr.concat([in_memory(written | {"seed": s}).squeeze() for s in range(100)], "seed")
+    for name in PARTS_OF_EOUT + COUNTS:
+        is_reliable = runs.reliable | (name in COUNTS)
+        assert_covered(runs, name, is_reliable, truth[name], truth[f"{name}_se"])
+
+
+@pytest.mark.slow
+def test_a_count_where_a_rule_seldom_chooses_a_far_larger_fit():
+    grid = {"regularizer": "stepwise", "s": 2, "snr": 200, "lam": [0, 1, 10]}
+    written = gaussian(64, 0, {"rules": ["bic"], "metrics": ["nonzeros"]}, **grid)
+    truth = in_memory(written | {"trials": 2**15, "seed": 10**6}).squeeze()
+    runs = xr.concat([in_memory(written | {"seed": s}).squeeze() for s in range(100)], "seed")
+    assert 2 < truth.rule_nonzeros < 2.2
+    is_reliable = runs.rule_failed == 0
+    assert_covered(runs, "rule_nonzeros", is_reliable, truth.rule_nonzeros, truth.rule_nonzeros_se)
+
+
+def test_eout_less_a_constant_has_the_error_of_eout():
+    tables = {"metrics": ["excess_error", "relative_risk"], "rules": ["bic"]}
+    ds = in_memory(gaussian(64, 0, tables, lam=[1, 10, 1000]))
+    for prefix in "", "rule_":
+        error = ds[f"{prefix}eout_se"]
+        np.testing.assert_allclose(ds[f"{prefix}excess_error_se"], error, rtol=1e-9)
+        scale = ds[f"{prefix}relative_risk"] / ds[f"{prefix}excess_error"]
+        np.testing.assert_allclose(ds[f"{prefix}relative_risk_se"], scale * error, rtol=1e-9)
+
+
+def test_a_count_that_never_differed_allows_for_three_trials_in_the_cube_and_in_queries():
+    ds = in_memory(gaussian(64, 0, {"metrics": ["f1"]}, regularizer="lasso", lam=1000))
+    assert ds.f1 == 0
+    assert T_95 * ds.f1_se.item() == pytest.approx(3 / 64, rel=0.01)
+    assert ds.sweep.optimal_lambda(metric="f1").f1_se.item() == pytest.approx(ds.f1_se.item())
 
 
 def test_a_top_up_remembers_the_costliest_trial(run, path):
