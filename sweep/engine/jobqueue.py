@@ -21,7 +21,7 @@ from sweep.errors import InputError, RunError, unknown
 from sweep.files import local_path
 
 from . import slurm
-from .pools import NO_ROUTES, Pool, quiet
+from .pools import NO_ROUTES, Pool, quiet, quiet_client
 
 KINDS = ("slurm", "pbs", "lsf", "sge", "oar", "moab", "htcondor")
 _TRIES = 3  # rounds of jobs that may end without ever bringing a worker
@@ -79,7 +79,7 @@ class BatchQueue(Pool):
             raise RunError(f"cannot start the {self._kind} cluster: {error}") from error
         self.enter_context(self._cluster)
         self.callback(self._cancel_all)
-        return self.enter_context(Client(self._cluster, set_as_default=False))
+        return self.enter_context(quiet_client(self._cluster))
 
     def _private_folder(self) -> Path:
         """A folder for the keys. This run holds the cube's lock, so older ones are a dead run's."""

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import dask
 from dask.system import CPU_COUNT
@@ -145,7 +145,7 @@ class Laptop(Pool):
         (worker,) = cluster.workers.values()
         # A running task is not awaited.
         self.callback(cluster.sync, worker.close, executor_wait=False)
-        return self.enter_context(Client(cluster, set_as_default=False))
+        return self.enter_context(quiet_client(cluster))
 
 
 class Borrowed(Pool):
@@ -169,7 +169,7 @@ class Remote(Pool):
         super().__init__(wait)
         self.enter_context(quiet())
         try:
-            client = Client(address, timeout=min(wait, 10), set_as_default=False)
+            client = quiet_client(address, timeout=min(wait, 10))
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             self.close()
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
@@ -180,6 +180,17 @@ class Remote(Pool):
 def _hang_up(client: Client) -> None:
     with suppress(OSError):  # The scheduler may be past answering.
         client.close(timeout=3)
+
+
+def quiet_client(scheduler: Any, **options: Any) -> Client:
+    """A client whose event loop, which Dask starts for this run alone, logs nothing.
+
+    Dask may stop that loop just as one of its own timers fires. asyncio would report the unread
+    timeout whenever it is collected, long after `quiet` has ended.
+    """
+    client = Client(scheduler, set_as_default=False, **options)
+    cast(Any, client.loop).asyncio_loop.set_exception_handler(lambda loop, context: None)
+    return client
 
 
 @contextmanager

@@ -1,5 +1,6 @@
-"""Workers that pause for want of memory, and a batch queue that refuses jobs."""
+"""Workers that pause for want of memory or close, and a batch queue that refuses jobs."""
 
+import gc
 import logging
 import time
 from types import SimpleNamespace
@@ -42,6 +43,15 @@ def two_workers():
 def set_status(client, worker, status):
     client.loop.add_callback(setattr, worker, "status", status)
     eventually(lambda: client.cluster.scheduler.workers[worker.address].status == status)
+
+
+def test_a_timeout_that_dask_leaves_unread_is_not_reported_after_the_run(caplog):
+    with pools.Laptop(1, wait=60) as pool:
+        timer = pool.client.loop.asyncio_loop.create_future()
+    timer.set_exception(TimeoutError())
+    del timer
+    gc.collect()
+    assert "never retrieved" not in caplog.text
 
 
 @pytest.mark.slow
