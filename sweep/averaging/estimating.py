@@ -18,11 +18,12 @@ _ROUNDING = 1e-12  # No more than this share of a weight is left if all of it wa
 
 
 class _Margins(NamedTuple):
-    """What Eout's error adds to its plain error, in quadrature. Nothing, where Eout is infinite."""
+    """How Eout's error is widened. The first two add to its plain error, in quadrature."""
 
     unseen: Floats  # for trials of a kind that the run may have missed
     seen: Floats  # for more of the costly kinds that it met
     few_differ: Bools  # `unseen` outweighs the plain error
+    allowance: Floats  # the factor for batches that have lost trials
 
 
 def estimate(
@@ -35,7 +36,8 @@ def estimate(
 ) -> dict[str, Any]:
     """Eout and some metrics, their standard errors, and whether those can be trusted."""
     spread = Spread.of(values[f"{prefix}eout_batch"])
-    weight, lost = _weights_of_eout(prefix, values)
+    weight = values[f"{METRIC_WEIGHT if prefix else WEIGHT}_batch"]
+    lost = values[f"{LOST}{prefix}eout_batch"]
     failed = np.zeros(())
     if lost.any():
         failed = np.where(np.isnan(spread.mean), 1.0, _share_lost(weight, lost))
@@ -44,8 +46,8 @@ def estimate(
     unseen = unseen_in_eout(spread, trials_left, unseen)
     error = standard_error(spread, trials_left, unseen, costliest)
     seen = np.sqrt(np.fmax(error**2 - spread.plain_error**2 - unseen**2, 0.0))
-    margins = _Margins(unseen, seen, unseen > spread.plain_error)
-    error *= _allowance_for_lost(weight, lost)
+    margins = _Margins(unseen, seen, unseen > spread.plain_error, _allowance_for_lost(weight, lost))
+    error *= margins.allowance
     found = {
         f"{prefix}eout": spread.mean,
         f"{prefix}eout_se": error,
@@ -63,7 +65,7 @@ def _metric(
 ) -> tuple[Floats, Floats]:
     """A metric, and its standard error: the jackknife's, with margins for rare trials."""
     batches = {"eout": values[f"{prefix}eout_batch"]}
-    allowance, share_lost = _allowance_for_lost(*_weights_of_eout(prefix, values)), np.zeros(())
+    allowance, share_lost = margins.allowance, np.zeros(())
     for measure in metric.measures:
         name = f"{measure.tally(prefix)}_batch"
         batches[measure.name] = values[name]
@@ -109,12 +111,6 @@ def _unseen_difference(metric: Metric, value: Floats, trials: Floats) -> Floats:
 
 def _share_lost(weight: Floats, lost: Floats) -> Floats:
     return lost.sum(axis=-1) / weight.sum(axis=-1)
-
-
-def _weights_of_eout(prefix: str, values: Mapping[str, Floats]) -> tuple[Floats, Floats]:
-    """The weight of each batch, and how much of it has no Eout."""
-    weight = METRIC_WEIGHT if prefix else WEIGHT
-    return values[f"{weight}_batch"], values[f"{LOST}{prefix}eout_batch"]
 
 
 def _allowance_for_lost(weight: Floats, lost: Floats) -> Floats:
