@@ -67,6 +67,7 @@ def test_errors_are_the_spread_over_seeds():
         error = np.sqrt(np.mean([ds[f"{name}_se"].values ** 2 for ds in cubes], axis=0))
         varies = spread > 1e-12  # Ridge's f1 does not, so its error is all margin.
         np.testing.assert_allclose(error[varies], spread[varies], rtol=0.3, err_msg=name)
+        np.testing.assert_allclose(error[~varies], 1.4 / 256, err_msg=name)
 
 
 def test_the_textbooks_bias_and_variance(run):
