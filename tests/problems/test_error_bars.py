@@ -11,10 +11,18 @@ from sweep.trials import T_95
 from tests.support import assert_agree, gaussian, in_memory, outliers, small
 
 
+def long_run(written, trials):
+    """It stands for the truth, so it has a seed that no other run has."""
+    return in_memory(written | {"trials": trials, "seed": 10**6}).squeeze()
+
+
+def over_seeds(written, seeds):
+    return xr.concat([in_memory(written | {"seed": s}).squeeze() for s in range(seeds)], "seed")
+
+
 def assert_each_cell_covered(written, truth, seeds, truth_se=0.0):
     """Returns the share of the runs in which each cell was reliable."""
-    runs = [in_memory(written | {"seed": seed}).squeeze() for seed in range(seeds)]
-    runs = xr.concat([run[["eout", "eout_se", "reliable"]] for run in runs], "seed")
+    runs = over_seeds(written, seeds)
     assert_covered(runs, "eout", runs.reliable, truth, truth_se)
     return runs.reliable.mean("seed")
 
@@ -36,7 +44,7 @@ def fixed_target(trials, **grid):
 
 def test_a_weight_that_seldom_enters():
     written = fixed_target(256, regularizer="lasso", lam=list(range(15, 46, 3)))
-    truth = in_memory(written | {"trials": 2**17, "seed": 10**6}).squeeze()
+    truth = long_run(written, 2**17)
     reliable = assert_each_cell_covered(written, truth.eout, 60, truth.eout_se)
     assert (reliable == 1).all()
 
@@ -64,7 +72,7 @@ def test_the_floor_covers_what_scikit_learn_finds_beyond_the_trials():
 def test_a_fixed_target_at_every_lambda(name):
     lam = np.geomspace(0.03, 150, 24).tolist()
     written = fixed_target(256, regularizer=name, sigma2=[0, 1e-3, 0.3, 3], lam=lam)
-    truth = in_memory(written | {"trials": 2**17, "seed": 10**6}).squeeze()
+    truth = long_run(written, 2**17)
     assert assert_each_cell_covered(written, truth.eout, 100, truth.eout_se).mean() > 0.4
 
 
@@ -117,7 +125,7 @@ def test_a_users_light_tail_keeps_its_precision():
 def test_a_users_selection_that_never_failed_is_not_known_to_be_exact():
     """Best subset loses a true weight where its column's own part is short: χ²(9) < λ."""
     written = linear(64, 13, "none", "l0", lam=1.4)
-    truth = in_memory(written | {"trials": 8192, "seed": 10**6}).eout.item()
+    truth = long_run(written, 8192).eout.item()
     runs = [in_memory(written | {"seed": seed}).squeeze() for seed in range(10)]
     exact = [run for run in runs if run.eout < 1e-20]
     assert exact
@@ -141,8 +149,7 @@ FEW_TRIALS_DIFFER = {
 @pytest.mark.parametrize("case", FEW_TRIALS_DIFFER)
 def test_metrics_where_few_trials_differ(case):
     written = FEW_TRIALS_DIFFER[case] | {"metrics": PARTS_OF_EOUT + COUNTS}
-    truth = in_memory(written | {"trials": 2**16, "seed": 10**6}).squeeze()
-    runs = xr.concat([in_memory(written | {"seed": s}).squeeze() for s in range(100)], "seed")
+    truth, runs = long_run(written, 2**16), over_seeds(written, 100)
     for name in PARTS_OF_EOUT + COUNTS:
         is_reliable = runs.reliable | (name in COUNTS)
         assert_covered(runs, name, is_reliable, truth[name], truth[f"{name}_se"])
@@ -152,8 +159,7 @@ def test_metrics_where_few_trials_differ(case):
 def test_a_count_where_a_rule_seldom_chooses_a_far_larger_fit():
     grid = {"regularizer": "stepwise", "s": 2, "snr": 200, "lam": [0, 1, 10]}
     written = gaussian(64, 0, {"rules": ["bic"], "metrics": ["nonzeros"]}, **grid)
-    truth = in_memory(written | {"trials": 2**15, "seed": 10**6}).squeeze()
-    runs = xr.concat([in_memory(written | {"seed": s}).squeeze() for s in range(100)], "seed")
+    truth, runs = long_run(written, 2**15), over_seeds(written, 100)
     assert 2 < truth.rule_nonzeros < 2.2
     is_reliable = runs.rule_failed == 0
     assert_covered(runs, "rule_nonzeros", is_reliable, truth.rule_nonzeros, truth.rule_nonzeros_se)
